@@ -1,0 +1,28 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# Parsing the same headers for every small file would be most of the build's time, and of clang-tidy's.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each library's files together")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
+add_compile_options(-Wall -Wextra -Wconversion -Werror -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Designated initializers leave members at their defaults on purpose. The rest are false alarms of g++ 12's
+  # optimiser inside std::string, std::optional and Boost's small_vector.
+  add_compile_options(-Wno-missing-field-initializers -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
+endif()
+add_compile_definitions(JOBTOP_VERSION="${PROJECT_VERSION}" _FILE_OFFSET_BITS=64)
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+
+if(JOBTOP_SANITIZE OR JOBTOP_FUZZ)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  # Compute nodes often lack the login node's C++ runtime.
+  string(APPEND CMAKE_EXE_LINKER_FLAGS " -static-libstdc++ -static-libgcc")
+endif()
+if(JOBTOP_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

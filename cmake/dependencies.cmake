@@ -1,0 +1,22 @@
+# At run time the collector needs only glibc, and the viewer ncurses besides. All else is headers or a static archive.
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)
+endif()
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(cereal REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+
+foreach(header fmt/core.h toml++/toml.h CLI/CLI.hpp nlohmann/json.hpp elfutils/libdwfl.h zstd.h)
+  string(MAKE_C_IDENTIFIER "INCLUDE_${header}" variable)
+  find_path(${variable} ${header} REQUIRED)
+  include_directories(SYSTEM ${${variable}})
+endforeach()
+
+foreach(name dw elf z lzma bz2 zstd)
+  find_library(ARCHIVE_${name} lib${name}.a REQUIRED)
+endforeach()
+set(ZLIB_ARCHIVE ${ARCHIVE_z})
+set(ZSTD_ARCHIVE ${ARCHIVE_zstd})
+set(LIBDW_ARCHIVES ${ARCHIVE_dw} ${ARCHIVE_elf} ${ARCHIVE_z} ${ARCHIVE_lzma} ${ARCHIVE_bz2} ${ARCHIVE_zstd})

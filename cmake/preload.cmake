@@ -1,0 +1,11 @@
+# The library that `jobtop-collector run` preloads into an application. The collector carries it inside itself, so that
+# it stays one file.
+add_library(jobtop-preload MODULE collector/preload/preload.cpp)
+target_compile_options(jobtop-preload PRIVATE -fno-exceptions -fno-sanitize=all)
+target_link_options(jobtop-preload PRIVATE -fno-sanitize=all)
+
+set(preload_path ${PROJECT_BINARY_DIR}/libjobtop-preload.so)
+add_dependencies(collector_actions jobtop-preload)
+set_source_files_properties(collector/actions/wrapper.cpp PROPERTIES
+  COMPILE_DEFINITIONS JOBTOP_PRELOAD_PATH="${preload_path}"
+  OBJECT_DEPENDS ${preload_path})

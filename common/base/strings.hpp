@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jobtop {
+
+inline constexpr std::string_view kBlanks = " \t\r\n";
+
+// The whole of `text` as a number, or nothing.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value, base);
+  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  return value;
+}
+std::optional<double> parse_real(std::string_view text);
+
+std::string_view trim(std::string_view text);
+// Keeps empty pieces.
+std::vector<std::string_view> split(std::string_view text, char separator);
+// Drops empty pieces.
+std::vector<std::string_view> words(std::string_view text, std::string_view separators = kBlanks);
+std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+std::string lower_case(std::string_view text);
+std::string_view base_name(std::string_view path);
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::find(choices.begin(), choices.end(), text) != choices.end();
+}
+
+// `text` as one word of a POSIX shell command.
+std::string shell_quote(std::string_view text);
+std::string shell_command(const std::vector<std::string>& arguments);
+
+}  // namespace jobtop

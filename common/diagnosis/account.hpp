@@ -1,0 +1,20 @@
+// How a job ended, and who went first, from what the collectors saw, what Slurm says and what the log holds.
+#pragma once
+
+#include "common/model/job.hpp"
+
+namespace jobtop {
+
+struct Ending {
+  // The batch script's.
+  std::optional<int> wait_status;
+  std::string log_path;
+  // Its last part; nothing if it cannot be read.
+  std::optional<std::string> log;
+  bool log_folder_is_missing = false;
+};
+
+// `state` must still have its nodes' last statuses.
+Account give_account(const JobState& state, const Ending& ending);
+
+}  // namespace jobtop

@@ -1,0 +1,243 @@
+// Who narrowed a mask. Each suspect is named only on evidence that it, and not another, did it.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "common/base/strings.hpp"
+#include "common/diagnosis/workers.hpp"
+
+namespace jobtop {
+namespace {
+
+// The facts of one confined process.
+struct Case {
+  const Evidence& evidence;
+  const Crew& crew;
+  const ProcessState& process;
+  Processes ancestors;
+  // Where its workers may run.
+  CpuSet cpus;
+
+  std::string_view variable(std::string_view name) const { return process.program->variable(name).value_or(""); }
+  const ProcessState* launcher() const {
+    const auto found =
+        std::find_if(ancestors.begin(), ancestors.end(), [](auto* up) { return is_launcher_name(up->name); });
+    return found == ancestors.end() ? nullptr : *found;
+  }
+};
+
+std::size_t cores_for_each(const Evidence& evidence, const Crew& crew) {
+  const auto busy = crew_of(evidence.node);
+  const auto share = evidence.node.granted_cores() / std::max<std::size_t>(1, busy.processes().size());
+  return std::max<std::size_t>(1, std::min(crew.most_threads(), share));
+}
+
+std::size_t cpus_per_core(const NodeState& node) {
+  return std::max<std::size_t>(
+      1, node.allocated_cpus().size() / std::max<std::size_t>(1, node.cores_of(node.allocated_cpus()).size()));
+}
+
+// "0x00F0"
+std::optional<CpuSet> parse_hex_mask(std::string_view text) {
+  if (!text.starts_with("0x")) return std::nullopt;
+  CpuSet cpus;
+  for (std::uint32_t digit = 0; digit + 2 < text.size(); ++digit) {
+    const auto bits = parse_number<unsigned>(text.substr(text.size() - 1 - digit, 1), 16);
+    if (!bits) return std::nullopt;
+    for (std::uint32_t bit = 0; bit < 4; ++bit) {
+      if (((*bits >> bit) & 1U) != 0) cpus.insert(digit * 4 + bit);
+    }
+  }
+  return cpus;
+}
+
+// The pinning tool and its options in a command line: "taskset -c 0".
+std::string pinning_words(std::string_view command) {
+  std::vector<std::string> found;
+  for (const auto word : words(command)) {
+    if (found.empty() ? is_pinning_tool(base_name(word))
+                      : word.find_first_of("-0123456789$") == 0 || contains(word, ":")) {
+      found.emplace_back(found.empty() ? base_name(word) : word);
+    } else if (!found.empty()) {
+      break;
+    }
+  }
+  // numactl may only place memory.
+  const auto text = join(found, " ");
+  const bool binds_cpus =
+      !text.starts_with("numactl") || contains(text, "cpu") || contains(text, "-C") || contains(text, "-N");
+  return binds_cpus ? text : "";
+}
+
+std::optional<Advice> blame_wrapper(const Case& given) {
+  auto tool = given.process.program->started_through;
+  auto suspects = given.ancestors;
+  for (const auto& other : given.evidence.node.processes) {
+    if (is_launcher_name(other.name) && contains(other.program->command, given.process.name))
+      suspects.push_back(&other);
+  }
+  for (const auto* suspect : suspects) {
+    if (auto text = pinning_words(suspect->program->command); !text.empty()) {
+      tool = std::move(text);
+      break;
+    }
+    if (tool.empty()) tool = suspect->program->started_through;
+  }
+  if (tool.empty()) return std::nullopt;
+  return Advice{
+      fmt::format("`{}` in the launch command confines them to {}.", tool, name_cpus(given.crew.cpus())),
+      fmt::format("Remove {} from the command. {}", words(tool).front(), binding_remedy(given.evidence, given.crew))};
+}
+
+std::optional<Advice> blame_open_mpi(const Case& given) {
+  if (given.process.rank_source != RankSource::kOpenMpi) return std::nullopt;
+  const auto* launcher = given.launcher();
+  const auto command = launcher != nullptr ? std::string_view(launcher->program->command) : "";
+  if (given.variable("OMPI_MCA_orte_bound_at_launch") != "1") {
+    // Open MPI 5 leaves no mark, but binds to cores unless told otherwise.
+    const bool is_version_5 = launcher != nullptr && launcher->name.starts_with("prte");
+    const auto told = [](std::string_view text) { return contains(text, "none") || contains(text, "oversubscribe"); };
+    const auto& all = given.evidence.node.processes;
+    const bool told_not_to = told(given.variable("PRTE_MCA_hwloc_default_binding_policy")) ||
+                             told(given.variable("OMPI_MCA_hwloc_base_binding_policy")) || told(command);
+    const bool command_seen =
+        std::any_of(all.begin(), all.end(), [](const auto& other) { return other.name == "prterun"; });
+    if (!is_version_5 || told_not_to || !command_seen || given.evidence.node.cores_of(given.cpus).size() != 1)
+      return std::nullopt;
+  }
+  std::set<std::uint32_t> launches;
+  for (const auto* process : given.crew.processes()) launches.insert(process->world);
+  if (launches.size() > 1) {
+    return Advice{
+        fmt::format("{} mpiruns each bind from the first core, and none knows of the others.", launches.size()),
+        "Start each with mpirun --bind-to none, or give each cores of its own with --cpu-set."};
+  }
+  // Ranks of one launch share a core only if something narrowed them further.
+  const auto processes = given.crew.within(given.cpus).processes();
+  if (processes.size() > 1 && !contains(command, "overload")) return std::nullopt;
+  return Advice{fmt::format("mpirun bound each rank to {}, and all of a rank's threads inherit that.",
+                            counted(given.evidence.node.cores_of(given.cpus).size(), "core")),
+                binding_remedy(given.evidence, given.crew)};
+}
+
+std::optional<Advice> blame_srun(const Case& given) {
+  const auto mask = parse_hex_mask(given.variable("SLURM_CPU_BIND_LIST"));
+  const auto& node = given.evidence.node;
+  if (!is_one_of(given.variable("SLURM_CPU_BIND_TYPE"), {"mask_cpu:", "map_cpu:"}) || !mask ||
+      node.cores_of(*mask) != node.cores_of(given.cpus)) {
+    return std::nullopt;
+  }
+  if (const auto* launcher = given.launcher(); launcher != nullptr || given.process.rank_source != RankSource::kSrun) {
+    return Advice{
+        fmt::format("srun bound {} to {}, and everything that it starts inherits that.",
+                    launcher != nullptr ? launcher->name : "the step", name_cpus(*mask)),
+        fmt::format("Give that step the whole node: srun --cpu-bind=none --cpus-per-task={} ...", node.granted_cpus)};
+  }
+  const auto asked = parse_number<std::size_t>(given.variable("SLURM_CPUS_PER_TASK")).value_or(0);
+  if (asked > mask->size()) {
+    return Advice{
+        fmt::format("srun gave each task {}: it does not inherit sbatch's --cpus-per-task={} (Slurm 22.05 to 23.02).",
+                    counted(mask->size(), "CPU"), asked),
+        fmt::format("Use srun --cpus-per-task={} ..., or export SRUN_CPUS_PER_TASK={} before it.", asked, asked)};
+  }
+  return Advice{fmt::format("srun bound each task to {}, and all that a task starts inherits that.",
+                            counted(mask->size(), "CPU")),
+                binding_remedy(given.evidence, given.crew)};
+}
+
+std::optional<Advice> blame_openmp(const Case& given) {
+  std::vector<std::string> settings;
+  std::vector<std::string> names;
+  const bool switched_off = lower_case(given.variable("OMP_PROC_BIND")) == "false";
+  for (const std::string name : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {
+    const auto value = given.variable(name);
+    const bool binds = name == "KMP_AFFINITY"
+                           ? !contains(value, "none") && !contains(value, "disabled") && value != "verbose"
+                           : !switched_off;
+    if (value.empty() || !binds) continue;
+    settings.push_back(fmt::format("{}={}", name, value));
+    names.push_back(name);
+  }
+  // The runtime pins the main thread to a single place.
+  if (settings.empty() || given.evidence.node.cores_of(given.process.affinity).size() > 1) return std::nullopt;
+  const bool alone = given.crew.within(given.cpus).processes().size() == 1;
+  return Advice{
+      fmt::format(fmt::runtime(alone ? "{} makes the OpenMP runtime pin these threads to the same place."
+                                     : "{} pins each process to the first CPUs of the mask that they all share."),
+                  join(settings, " with ")),
+      fmt::format(
+          "Run `unset {}` before the launch.{}", join(names, " "),
+          alone || !given.process.rank ? "" : " Or keep that, and: " + binding_remedy(given.evidence, given.crew))};
+}
+
+std::optional<Advice> blame_parent(const Case& given) {
+  const ProcessState* source = nullptr;
+  for (const auto* ancestor : given.ancestors) {
+    if (ancestor->affinity.empty() || !given.crew.cpus().contains(ancestor->affinity)) break;
+    source = ancestor;
+  }
+  // A parent may be part of the pile itself.
+  if (source == nullptr) {
+    const auto processes = given.crew.processes();
+    const auto is_child = [&](const ProcessState* other) { return other->ppid == given.process.id.pid; };
+    if (std::none_of(processes.begin(), processes.end(), is_child)) return std::nullopt;
+    source = &given.process;
+  }
+  const auto everything = given.evidence.node.allocated_cpus().to_string();
+  const auto cause = fmt::format("They inherit the mask of {} (PID {}), which is itself pinned to {}", source->name,
+                                 source->id.pid, name_cpus(source->affinity));
+  if (is_launcher_name(source->name) || is_wrapper_name(source->name)) {
+    return Advice{cause + ".", fmt::format("Start {} unpinned, with no taskset or binding on it. {}", source->name,
+                                           binding_remedy(given.evidence, given.crew))};
+  }
+  return Advice{
+      cause + "; a library that pins its caller does this.",
+      source->name.starts_with("python")
+          ? fmt::format("After the imports and before starting workers, call os.sched_setaffinity(0, "
+                        "range(os.cpu_count())); for OpenBLAS, export OPENBLAS_MAIN_FREE=1.")
+          : fmt::format("Widen the mask before workers start (taskset -acp {} PID, or sched_setaffinity); for "
+                        "OpenBLAS, export OPENBLAS_MAIN_FREE=1.",
+                        everything)};
+}
+
+}  // namespace
+
+std::string binding_remedy(const Evidence& evidence, const Crew& crew) {
+  const auto& node = evidence.node;
+  const auto& process = *crew.workers().front().process;
+  const auto cores = cores_for_each(evidence, crew);
+  const auto cpus = cores * cpus_per_core(node);
+  const auto fewer_threads = cores < crew.most_threads() ? fmt::format("OMP_NUM_THREADS={} ", cores) : "";
+  switch (process.rank_source) {
+    case RankSource::kOpenMpi:
+      return fmt::format("Use {}mpirun --map-by slot:PE={} --bind-to core ..., or mpirun --bind-to none.",
+                         fewer_threads, cores);
+    case RankSource::kHydra:
+      return fmt::format("Use {}mpiexec -bind-to core:{} ..., or mpiexec -bind-to none.", fewer_threads, cores);
+    case RankSource::kSrun:
+      if (crew.processes().size() > 1 && crew.processes()[1]->rank == process.rank) {
+        return fmt::format("Use srun --ntasks-per-node=1 --cpus-per-task={} ... for a task that starts workers.",
+                           node.granted_cpus);
+      }
+      return fmt::format("Use {}srun --cpus-per-task={} --cpu-bind=cores ...", fewer_threads, cpus);
+    case RankSource::kPMatlab:
+      return fmt::format(
+          "Give each process of the pMatlab triple [nodes {} {}] CPUs of its own: start the Nth of a node with taskset "
+          "-c "
+          "$((N*{}))-$((N*{}+{})), or with no binding at all.",
+          crew_of(node).processes().size(), crew.most_threads(), cpus, cpus, cpus - 1);
+    default:
+      return fmt::format("Leave them unpinned, so that they may use {}.", name_cpus(node.allocated_cpus()));
+  }
+}
+
+Advice explain_binding(const Evidence& evidence, const Crew& crew) {
+  const auto& process = *crew.workers().front().process;
+  const Case given{evidence, crew, process, evidence.node.ancestors_of(process), crew.of(process).cpus()};
+  for (const auto blame : {blame_wrapper, blame_open_mpi, blame_srun, blame_openmp, blame_parent}) {
+    if (auto advice = blame(given)) return *advice;
+  }
+  return {"", binding_remedy(evidence, crew)};
+}
+
+}  // namespace jobtop

@@ -1,0 +1,20 @@
+// The verdict on a whole job: its nodes' findings merged, and those that only a comparison of nodes or ranks can give.
+#pragma once
+
+#include "common/diagnosis/rule.hpp"
+#include "common/model/job.hpp"
+
+namespace jobtop {
+
+// The most urgent first. Only nodes that report now are believed.
+Findings judge_job(const JobState& state, const Thresholds& limits);
+
+void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings);
+void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& findings);
+
+// "was killed by SIGSEGV", "exited with status 2", "has gone".
+std::string describe_fate(const RankExit& exit);
+// "jobtop stacks 123"
+std::string command_for(const JobState& state, std::string_view command);
+
+}  // namespace jobtop

@@ -1,0 +1,119 @@
+#include "common/model/average.hpp"
+
+#include <algorithm>
+
+namespace jobtop {
+namespace {
+
+// Folds the mean of an earlier time into a later figure.
+struct Blend {
+  float earlier_share = 0;
+
+  void operator()(float& later, float earlier) const { later += (earlier - later) * earlier_share; }
+  void operator()(std::optional<float>& later, std::optional<float> earlier) const {
+    if (later && earlier) (*this)(*later, *earlier);
+  }
+};
+
+template <class Task>
+Task idle_copy(Task task) {
+  if (task.cpu_percent) task.cpu_percent = 0;
+  if (task.wait_percent) task.wait_percent = 0;
+  return task;
+}
+
+template <class Task>
+void blend_times(Task& later, const Task& earlier, Blend blend) {
+  blend(later.cpu_percent, earlier.cpu_percent);
+  blend(later.wait_percent, earlier.wait_percent);
+}
+
+// A thread that one side does not list was not busy then. Both lists are sorted by id.
+void blend_threads(std::vector<ThreadState>& later, const std::vector<ThreadState>& earlier, Blend blend) {
+  const auto by_id = [](const ThreadState& a, const ThreadState& b) { return a.tid < b.tid; };
+  const auto listed = std::ssize(later);
+  for (auto& thread : later) {
+    const auto before = std::lower_bound(earlier.begin(), earlier.end(), thread, by_id);
+    blend_times(thread, before != earlier.end() && before->tid == thread.tid ? *before : idle_copy(thread), blend);
+  }
+  for (const auto& before : earlier) {
+    if (std::binary_search(later.begin(), later.begin() + listed, before, by_id)) continue;
+    auto thread = idle_copy(before);
+    blend_times(thread, before, blend);
+    if (thread.demand() >= 1) later.push_back(std::move(thread));
+  }
+  std::inplace_merge(later.begin(), later.begin() + listed, later.end(), by_id);
+}
+
+void blend_process(ProcessState& later, const ProcessState& earlier, Blend blend) {
+  blend_times(later, earlier, blend);
+  blend(later.read_bytes_per_second, earlier.read_bytes_per_second);
+  blend(later.write_bytes_per_second, earlier.write_bytes_per_second);
+  blend(later.major_faults_per_second, earlier.major_faults_per_second);
+  blend_threads(later.threads, earlier.threads, blend);
+}
+
+ProcessState absent_copy(const ProcessState& process) {
+  auto absent = idle_copy(process);
+  absent.read_bytes_per_second = absent.write_bytes_per_second = absent.major_faults_per_second = 0.0F;
+  absent.threads.clear();
+  return absent;
+}
+
+void blend_node_figures(NodeState& later, const NodeState& earlier, Blend blend) {
+  for (auto& cpu : later.cpus) {
+    if (const auto* before = earlier.cpu(cpu.id)) {
+      blend(cpu.busy_percent, before->busy_percent);
+      blend(cpu.job_percent, before->job_percent);
+    }
+  }
+  for (auto& gpu : later.gpus) {
+    for (const auto& before : earlier.gpus) {
+      if (before.id != gpu.id) continue;
+      blend(gpu.busy_percent, before.busy_percent);
+      blend(gpu.power_watts, before.power_watts);
+    }
+  }
+  blend(later.job_cpu_percent, earlier.job_cpu_percent);
+  blend(later.collector_cpu_percent, earlier.collector_cpu_percent);
+  blend(later.memory.stall_percent, earlier.memory.stall_percent);
+  blend(later.memory.refault_bytes_per_second, earlier.memory.refault_bytes_per_second);
+  if (later.quota && earlier.quota) {
+    blend(later.quota->throttled_percent, earlier.quota->throttled_percent);
+    blend(later.quota->throttled_seconds_per_second, earlier.quota->throttled_seconds_per_second);
+  }
+}
+
+}  // namespace
+
+void Average::add(const NodeState& next) {
+  NodeState later = next;
+  if (!empty()) {
+    later.interval += mean_.interval;
+    const Blend whole{static_cast<float>(mean_.interval / later.interval)};
+    blend_node_figures(later, mean_, whole);
+    for (auto& process : later.processes) {
+      const auto* before = mean_.find(process.id.pid);
+      if (before != nullptr && before->id != process.id) before = nullptr;
+      if (departed_ == Departed::kKeep) {
+        blend_process(process, before != nullptr ? *before : absent_copy(process), whole);
+      } else if (before != nullptr) {
+        const auto seen_for = std::clamp(before->age, 0.0, mean_.interval);
+        blend_process(process, *before, Blend{static_cast<float>(seen_for / (seen_for + next.interval))});
+      }
+    }
+    if (departed_ == Departed::kKeep) {
+      for (const auto& before : mean_.processes) {
+        if (before.threads.empty() || next.find(before.id.pid) != nullptr) continue;
+        auto& gone = later.processes.emplace_back(absent_copy(before));
+        gone.state = kDepartedState;
+        blend_process(gone, before, whole);
+      }
+      std::inplace_merge(later.processes.begin(), later.processes.begin() + std::ssize(next.processes),
+                         later.processes.end(), [](const auto& a, const auto& b) { return a.id.pid < b.id.pid; });
+    }
+  }
+  mean_ = std::move(later);
+}
+
+}  // namespace jobtop

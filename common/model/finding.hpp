@@ -1,0 +1,73 @@
+#pragma once
+
+#include "common/model/process.hpp"
+
+namespace jobtop {
+
+// In the order in which findings of equal severity are shown. The numbers are stored in recordings, so a new kind goes
+// last.
+enum class FindingKind : std::uint8_t {
+  kOomKill,
+  kRankExit,
+  kMemoryPressure,
+  kMemoryGrowth,
+  kOddRank,
+  kCorePileup,
+  kThreadPileup,
+  kOversubscribed,
+  kSmtPacking,
+  kCpuThrottled,
+  kCpuContention,
+  kGpuMemory,
+  kGpuPileup,
+  kGpuIdle,
+  kIoStall,
+  kStalled,
+  kIdleNode,
+  kIdleCores,
+  kNumaStraddle,
+  kOutsideJob,
+};
+inline constexpr FindingKind kLastFindingKind = FindingKind::kOutsideJob;
+
+enum class Severity : std::uint8_t { kInfo, kWarning, kCritical };
+
+std::string_view name_of(FindingKind kind);
+std::string_view name_of(Severity severity);
+// In capitals, for people.
+std::string_view label_of(Severity severity);
+std::optional<FindingKind> finding_kind_named(std::string_view name);
+// Kinds that a new placement can repair in the running job.
+bool rebinding_helps(FindingKind kind);
+
+struct NodePid {
+  std::string node;
+  Pid pid = 0;
+  bool operator==(const NodePid&) const = default;
+};
+
+struct Finding {
+  FindingKind kind = FindingKind::kOomKill;
+  Severity severity = Severity::kInfo;
+  std::vector<std::string> nodes;
+  RankSet ranks;
+  std::vector<NodePid> processes;
+  std::string summary;
+  std::string evidence;
+  // Empty when it is not known.
+  std::string cause;
+  std::string remedy;
+  // Tells apart cases of one kind that hide, or are hidden by, different things.
+  std::string variant;
+  // Larger is worse. Picks the node that speaks for a fault that several share.
+  float weight = 0;
+};
+
+// The most urgent first.
+void sort_findings(std::vector<Finding>& findings);
+std::optional<Severity> worst_severity(const std::vector<Finding>& findings);
+
+// "rank 3", "ranks 4-7".
+std::string describe_ranks(const RankSet& ranks);
+
+}  // namespace jobtop

@@ -1,0 +1,38 @@
+#include "common/model/job.hpp"
+
+#include <algorithm>
+
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+
+std::optional<Seconds> JobInfo::time_left() const {
+  if (!elapsed || !time_limit) return std::nullopt;
+  return std::max(0.0, *time_limit - *elapsed);
+}
+
+bool JobInfo::is_alive() const {
+  return is_one_of(state, {"RUNNING", "PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING",
+                           "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED"});
+}
+
+std::string JobInfo::title() const { return id.empty() ? name : "job " + id; }
+
+std::string_view name_of(NodeStatus status) {
+  constexpr std::array<std::string_view, 5> kNames{"connecting", "ok", "silent", "lost", "ended"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+const Node* JobState::find(std::string_view name) const {
+  const auto found = std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) { return node.name == name; });
+  return found == nodes.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> JobState::log_paths() const {
+  for (const auto& node : nodes) {
+    if (node.report && !node.report->state.log_paths.empty()) return node.report->state.log_paths;
+  }
+  return {};
+}
+
+}  // namespace jobtop

@@ -1,0 +1,75 @@
+#include "common/model/node.hpp"
+
+#include <algorithm>
+
+namespace jobtop {
+
+constexpr Percent kWorkingGpu = 1;
+
+std::string MemoryLimit::name() const {
+  switch (scope) {
+    case LimitScope::kJob:
+      return "the job's limit";
+    case LimitScope::kStep:
+      return "the limit of step " + step;
+    case LimitScope::kCgroup:
+      return "the cgroup's limit";
+    case LimitScope::kNode:
+      break;
+  }
+  return "the node's RAM";
+}
+
+// Processes are sorted by PID, and CPUs by id.
+const ProcessState* NodeState::find(Pid pid) const {
+  const auto found =
+      std::partition_point(processes.begin(), processes.end(), [&](const auto& held) { return held.id.pid < pid; });
+  return found != processes.end() && found->id.pid == pid ? &*found : nullptr;
+}
+
+std::vector<const ProcessState*> NodeState::ancestors_of(const ProcessState& process) const {
+  // Reused PIDs can make a loop.
+  constexpr std::size_t kMostAncestors = 32;
+  std::vector<const ProcessState*> ancestors;
+  for (const auto* link = find(process.ppid); link != nullptr && ancestors.size() < kMostAncestors;
+       link = find(link->ppid)) {
+    ancestors.push_back(link);
+  }
+  return ancestors;
+}
+
+const CpuState* NodeState::cpu(std::uint32_t id) const {
+  const auto found = std::partition_point(cpus.begin(), cpus.end(), [&](const auto& held) { return held.id < id; });
+  return found != cpus.end() && found->id == id ? &*found : nullptr;
+}
+
+CpuSet NodeState::allocated_cpus() const {
+  CpuSet set;
+  for (const auto& held : cpus) {
+    if (held.allocated) set.insert(held.id);
+  }
+  return set;
+}
+
+IdSet NodeState::cores_of(const CpuSet& set) const {
+  IdSet cores;
+  for (const auto& held : cpus) {
+    if (set.contains(held.id)) cores.insert(held.core);
+  }
+  return cores;
+}
+
+std::uint32_t NodeState::granted_cores() const {
+  const auto usable = allocated_cpus();
+  const auto cores = cores_of(usable).size();
+  if (allocation != Allocation::kCountOnly || usable.empty()) return static_cast<std::uint32_t>(cores);
+  return static_cast<std::uint32_t>(std::max<std::size_t>(1, granted_cpus * cores / usable.size()));
+}
+
+bool NodeState::gpu_may_be_busy() const {
+  return !gpu_problem.empty() || std::any_of(gpus.begin(), gpus.end(), [](const auto& gpu) {
+    return gpu.busy_percent.value_or(100) >= kWorkingGpu;
+  });
+}
+
+}  // namespace jobtop

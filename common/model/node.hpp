@@ -1,0 +1,139 @@
+// One node, as measured over an interval.
+#pragma once
+
+#include <array>
+
+#include "common/model/process.hpp"
+
+namespace jobtop {
+
+struct CpuState {
+  std::uint32_t id = 0;
+  // Numbered across the node, so equal numbers mean hyperthreads of one core.
+  std::uint32_t core = 0;
+  std::uint32_t socket = 0;
+  std::uint32_t numa = 0;
+  bool allocated = false;
+  // Everyone's work, and the job's part of it. The latter is an estimate for threads that move between CPUs.
+  std::optional<Percent> busy_percent;
+  std::optional<Percent> job_percent;
+};
+
+enum class Allocation : std::uint8_t {
+  // No scheduler: `allocated` marks the CPUs that the user may use.
+  kNone,
+  // `allocated` marks the job's CPUs.
+  kExact,
+  // The scheduler granted a number of CPUs, but nothing on the node says which.
+  kCountOnly,
+};
+
+enum class LimitScope : std::uint8_t { kNode, kJob, kStep, kCgroup };
+
+// One of the memory limits that a process lives under, and what counts against it.
+struct MemoryLimit {
+  LimitScope scope = LimitScope::kNode;
+  std::string step;
+  Bytes limit_bytes = 0;
+  Bytes used_bytes = 0;
+
+  Bytes headroom() const { return excess(limit_bytes, used_bytes); }
+  Percent used_percent() const { return percent_of(used_bytes, limit_bytes); }
+  // "the job's limit", "the node's RAM".
+  std::string name() const;
+};
+
+struct MemoryState {
+  // The job's; the node's RAM where nothing limits it sooner.
+  std::optional<Bytes> limit_bytes;
+  // What the kernel cannot drop. Includes shared_bytes. Without a cgroup, an upper bound from the processes.
+  std::optional<Bytes> used_bytes;
+  // Shared memory and tmpfs.
+  std::optional<Bytes> shared_bytes;
+  std::optional<Bytes> cache_bytes;
+  std::optional<Bytes> swap_bytes;
+  std::optional<Bytes> node_total_bytes;
+  std::optional<std::uint64_t> oom_kills;
+  // The limit nearest to being reached.
+  std::optional<MemoryLimit> binding;
+  // Time in which nothing in the job ran because it waited for memory.
+  std::optional<Percent> stall_percent;
+  // File pages read again after the kernel had dropped them.
+  std::optional<float> refault_bytes_per_second;
+};
+
+struct CpuQuota {
+  float cpus = 0;
+  // The share of scheduling periods in which the quota ran out.
+  Percent throttled_percent = 0;
+  float throttled_seconds_per_second = 0;
+};
+
+// A busy process that is not the job's.
+struct Neighbour {
+  Pid pid = 0;
+  std::uint32_t uid = 0;
+  std::string name;
+  Percent cpu_percent = 0;
+};
+
+struct GpuUser {
+  Pid pid = 0;
+  std::optional<Bytes> memory_bytes;
+};
+
+struct GpuState {
+  // A UUID or bus id; indices differ between tools and between steps.
+  std::string id;
+  std::string name;
+  std::optional<Percent> busy_percent;
+  std::optional<Bytes> memory_used_bytes;
+  std::optional<Bytes> memory_total_bytes;
+  std::optional<float> power_watts;
+  std::optional<float> temperature_celsius;
+  // Why it runs below its clock, if it does.
+  std::string throttling;
+  // The job's processes on it; nothing when the driver will not say, or names PIDs that are not ours to see.
+  std::optional<std::vector<GpuUser>> users;
+};
+
+struct NodeState {
+  // On the collector's steady clock.
+  Seconds time = 0;
+  // The length of time that the rates cover.
+  Seconds interval = 0;
+  std::optional<std::array<float, 3>> load_average;
+  Allocation allocation = Allocation::kNone;
+  std::uint32_t granted_cpus = 0;
+  std::vector<CpuState> cpus;
+  MemoryState memory;
+  std::optional<CpuQuota> quota;
+  std::vector<ProcessState> processes;
+  // Includes processes too short-lived to be seen.
+  Percent job_cpu_percent = 0;
+  // Since the job began, as far as living processes remember it.
+  Seconds job_cpu_time = 0;
+  std::vector<Neighbour> neighbours;
+  std::vector<GpuState> gpus;
+  // Why GPUs that the job holds cannot be read.
+  std::string gpu_problem;
+  // The files that the job's stdout and stderr really go to.
+  std::vector<std::string> log_paths;
+  // What jobtop itself costs here.
+  std::optional<Percent> collector_cpu_percent;
+  std::optional<Bytes> collector_rss_bytes;
+
+  const ProcessState* find(Pid pid) const;
+  // Those that are listed, from the parent upwards.
+  std::vector<const ProcessState*> ancestors_of(const ProcessState& process) const;
+  const CpuState* cpu(std::uint32_t id) const;
+  CpuSet allocated_cpus() const;
+  // The physical cores that hold any of `set`.
+  IdSet cores_of(const CpuSet& set) const;
+  // How many physical cores the job may count on.
+  std::uint32_t granted_cores() const;
+  // A GPU of the job works, or may work for all that we can read.
+  bool gpu_may_be_busy() const;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,53 @@
+#include "common/model/process.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+
+std::optional<std::string_view> Program::variable(std::string_view name) const {
+  for (const auto& held : variables) {
+    if (held.name == name) return held.value;
+  }
+  return std::nullopt;
+}
+
+const std::shared_ptr<const Program>& unknown_program() {
+  static const auto program = std::make_shared<const Program>();
+  return program;
+}
+
+// The kernel cuts names at 15 bytes.
+bool is_launcher_name(std::string_view name) {
+  return name.starts_with("mpirun") || name.starts_with("mpiexec") || name.starts_with("hydra_") ||
+         is_one_of(name, {"srun", "orted", "orterun", "prted", "prterun", "prte", "pmi_proxy", "mpispawn", "palsd",
+                          "torchrun", "pt_elastic", "flux-shell"});
+}
+
+bool is_pinning_tool(std::string_view name) {
+  return is_one_of(name, {"taskset", "numactl", "hwloc-bind", "likwid-pin"});
+}
+
+bool is_wrapper_name(std::string_view name) {
+  return is_pinning_tool(name) || name.ends_with(".sh") ||
+         is_one_of(name, {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "env", "time", "timeout", "nice", "stdbuf",
+                          "slurm_script", "tee", "starter", "starter-suid"});
+}
+
+std::string describe(const ProcessState& process) {
+  if (process.rank && process.leads_rank) return fmt::format("rank {} ({})", *process.rank, process.name);
+  return fmt::format("{} (PID {})", process.name, process.id.pid);
+}
+
+std::string signal_name(int number) {
+  constexpr std::array kNames{"",     "HUP",  "INT",  "QUIT", "ILL",  "TRAP", "ABRT", "BUS",    "FPE",
+                              "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM", "STKFLT", "CHLD",
+                              "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",  "XCPU", "XFSZ"};
+  if (number < 1 || number >= std::ssize(kNames)) return fmt::format("signal {}", number);
+  return fmt::format("SIG{}", kNames[static_cast<std::size_t>(number)]);
+}
+
+}  // namespace jobtop

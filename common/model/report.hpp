@@ -1,0 +1,98 @@
+// What a collector says of its node once a sample.
+#pragma once
+
+#include "common/model/finding.hpp"
+#include "common/model/node.hpp"
+
+namespace jobtop {
+
+// How a rank that does not keep a CPU busy spends its time.
+enum class Quietness : std::uint8_t { kSlow, kAsleep, kInTimedSleep, kInKernel, kStopped, kTraced };
+
+struct QuietRank {
+  Rank rank = 0;
+  Pid pid = 0;
+  Quietness how = Quietness::kSlow;
+  Seconds duration = 0;
+  Percent cpu_percent = 0;
+  bool uses_mpi = false;
+  std::string wchan;
+};
+
+// The ranks that one launch has on one node.
+struct RankGroup {
+  std::uint32_t world = 0;
+  RankSet ranks;
+  RankSet busy;
+  // Only the few that have been quiet longest.
+  std::vector<QuietRank> quiet;
+};
+
+inline constexpr std::size_t kLoadBuckets = 16;
+
+// All that the job's rules and the overview need of a node. Its size does not grow with the node's.
+struct NodeSummary {
+  std::uint32_t process_count = 0;
+  std::uint32_t cpu_count = 0;
+  std::uint32_t core_count = 0;
+  // The load of the allocated CPUs, from idle (0) to full (100), pooled into at most kLoadBuckets.
+  std::vector<std::uint8_t> load_buckets;
+  std::optional<Percent> wait_percent;
+  std::vector<RankGroup> groups;
+  // A step or a batch script runs here, not merely a user's shell.
+  bool has_batch_work = false;
+  // The job computes here, on a CPU or a GPU.
+  bool working = false;
+  // It mostly copies data.
+  bool staging = false;
+  // Every process is stopped by a signal.
+  bool all_stopped = false;
+  // How long each has been seen to hold; 0 while it does not.
+  Seconds empty_for = 0;
+  Seconds inactive_for = 0;
+  // Every rank at full speed, with no I/O and no change in memory.
+  Seconds spinning_for = 0;
+  bool ever_had_processes = false;
+  // The rank whose memory grows fastest, if any does.
+  std::optional<Rank> growing_rank;
+  float growth_bytes_per_second = 0;
+};
+
+struct NodeReport {
+  NodeState state;
+  // False when `state` lacks the CPUs and holds only the outlying processes.
+  bool detailed = true;
+  NodeSummary summary;
+  std::vector<Finding> findings;
+};
+
+// The process that led a rank, and how it went.
+struct RankExit {
+  Rank rank = 0;
+  std::uint32_t world = 0;
+  ProcessId process;
+  std::string name;
+  bool uses_mpi = false;
+  // When it was last seen.
+  std::optional<Bytes> rss_bytes;
+  // On the wire, relative to the moment of sending, so that no two clocks need agree. Afterwards on JobState's clock.
+  Seconds time = 0;
+  // Both unknown where the kernel does not tell.
+  std::optional<std::int32_t> exit_code;
+  std::optional<std::int32_t> signal;
+  // The node's count of OOM kills rose as it went.
+  bool with_oom_kill = false;
+  // Slurm was already ending the job.
+  bool during_termination = false;
+
+  bool is_abnormal() const { return signal || exit_code.value_or(0) != 0 || with_oom_kill; }
+};
+
+// What a collector cannot see from its node.
+struct JobFacts {
+  std::optional<Seconds> elapsed;
+  std::optional<Seconds> time_left;
+  std::uint32_t node_count = 1;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "common/model/process.hpp"
+
+namespace jobtop {
+
+struct Frame {
+  // Demangled; empty when the module has no symbol there.
+  std::string function;
+  // The file name of the program or library.
+  std::string module;
+  std::uint64_t offset = 0;
+  // Empty without debug information.
+  std::string file;
+  std::uint32_t line = 0;
+  bool operator==(const Frame&) const = default;
+};
+
+// The function, or "libfoo.so+0x1a2b" without one.
+std::string name_of(const Frame& frame);
+// The same, with " at wave.c:12" where that is known.
+std::string describe(const Frame& frame);
+
+struct ThreadStack {
+  Pid tid = 0;
+  // From the outermost in.
+  std::vector<Frame> frames;
+};
+
+struct ProcessStacks {
+  // Filled in by the viewer.
+  std::string node;
+  ProcessId process;
+  std::string name;
+  std::optional<Rank> rank;
+  // The main thread comes first.
+  std::vector<ThreadStack> threads;
+  // Why there are none.
+  std::string problem;
+};
+
+// The `module` of frames that come from a Python interpreter's own stack.
+inline constexpr std::string_view kPythonModule = "<python>";
+
+}  // namespace jobtop

@@ -1,0 +1,184 @@
+#include "common/settings/settings.hpp"
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <functional>
+#include <map>
+
+#include "common/base/error.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/files.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr std::string_view kDefaultSettings =
+#include "default_settings.inc"
+    ;
+
+// Thrown with what the value should have been.
+struct WrongValue : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+using Setter = std::function<void(const toml::node&)>;
+
+template <class Number>
+Setter number_setter(Number& setting, double least, double most) {
+  return [&setting, least, most](const toml::node& node) {
+    const auto value = node.value<double>();
+    constexpr bool kWhole = std::is_integral_v<Number>;
+    if (!value || !(*value >= least && *value <= most) || (kWhole && !node.is_integer())) {
+      throw WrongValue(fmt::format("a {}number from {} to {}", kWhole ? "whole " : "", least, most));
+    }
+    setting = static_cast<Number>(*value);
+  };
+}
+
+std::string string_of(const toml::node& node) {
+  if (!node.is_string()) throw WrongValue("text in quotes");
+  return node.as_string()->get();
+}
+
+std::vector<std::string> strings_of(const toml::node& node) {
+  const auto* array = node.as_array();
+  if (array == nullptr || !(array->empty() || array->is_homogeneous<std::string>())) {
+    throw WrongValue(R"(a list of texts, such as ["a", "b"])");
+  }
+  std::vector<std::string> strings;
+  for (const auto& element : *array) strings.push_back(string_of(element));
+  return strings;
+}
+
+Setter command_setter(std::vector<std::string>& setting) {
+  return [&setting](const toml::node& node) {
+    if (node.is_string()) {
+      const auto pieces = words(node.as_string()->get());
+      setting.assign(pieces.begin(), pieces.end());
+    } else {
+      setting = strings_of(node);
+    }
+    if (setting.empty() || setting.front().empty()) throw WrongValue("a program and its options");
+  };
+}
+
+Setter choice_setter(std::string& setting, const std::vector<std::string>& choices) {
+  return [&setting, choices](const toml::node& node) {
+    setting = node.is_integer() ? std::to_string(node.as_integer()->get()) : lower_case(string_of(node));
+    if (std::find(choices.begin(), choices.end(), setting) == choices.end()) {
+      throw WrongValue("one of " + join(choices, ", "));
+    }
+  };
+}
+
+void set_columns(Settings& settings, const toml::node& node) {
+  settings.columns = strings_of(node);
+  if (settings.columns.empty()) throw WrongValue("a list of at least one column");
+  for (auto& column : settings.columns) {
+    column = lower_case(column);
+    if (std::find(kColumnNames.begin(), kColumnNames.end(), column) != kColumnNames.end()) continue;
+    throw WrongValue(fmt::format("a list of columns ({}), and '{}' is none",
+                                 join({kColumnNames.begin(), kColumnNames.end()}, ", "), column));
+  }
+}
+
+void set_silence(Thresholds& thresholds, const toml::node& node) {
+  thresholds.silenced = 0;
+  for (const auto& name : strings_of(node)) {
+    const auto kind = finding_kind_named(lower_case(name));
+    if (!kind) throw WrongValue(fmt::format("a list of kinds such as \"idle-cores\", and '{}' is none", name));
+    thresholds.silence(*kind);
+  }
+}
+
+std::map<std::string, Setter> setters_for(Settings& settings) {
+  std::map<std::string, Setter> setters{
+      {"watch.interval", number_setter(settings.interval, kLeastInterval, kMostInterval)},
+      {"watch.detail_nodes", number_setter(settings.detail_nodes, 0, 100'000)},
+      {"launch.collector", [&](const toml::node& node) { settings.collector = string_of(node); }},
+      {"launch.srun_options", [&](const toml::node& node) { settings.srun_options = strings_of(node); }},
+      {"launch.ssh", command_setter(settings.ssh)},
+      {"launch.ssh_batch", number_setter(settings.ssh_batch, 1, 1000)},
+      {"launch.connect_seconds", number_setter(settings.connect_seconds, 1, 3600)},
+      {"launch.orphan_seconds", number_setter(settings.orphan_seconds, 3, 3600)},
+      {"debugger.command", command_setter(settings.debugger)},
+      {"debugger.server", command_setter(settings.debug_server)},
+      {"debugger.memory_mb", number_setter(settings.debugger_memory_mb, 0, 1'000'000)},
+      {"screen.colors", choice_setter(settings.colors, {"auto", "256", "8", "none"})},
+      {"screen.characters", choice_setter(settings.characters, {"auto", "unicode", "ascii"})},
+      {"screen.mouse",
+       [&](const toml::node& node) {
+         if (!node.is_boolean()) throw WrongValue("true or false");
+         settings.mouse = node.as_boolean()->get();
+       }},
+      {"screen.columns", [&](const toml::node& node) { set_columns(settings, node); }},
+      {"findings.silence", [&](const toml::node& node) { set_silence(settings.thresholds, node); }},
+  };
+  for (const auto& field : kThresholdFields) {
+    setters[fmt::format("findings.{}", field.key)] =
+        number_setter(settings.thresholds.*field.member, field.least, field.most);
+  }
+  return setters;
+}
+
+std::string unknown_setting_advice(const std::map<std::string, Setter>& setters, const std::string& key) {
+  const auto leaf = lower_case(key.substr(key.rfind('.') + 1));
+  for (const auto& entry : setters) {
+    const auto& name = entry.first;
+    if (name.ends_with("." + leaf)) return fmt::format("write {} under [{}]", leaf, name.substr(0, name.find('.')));
+  }
+  return "share/jobtop/jobtop.toml lists them all";
+}
+
+}  // namespace
+
+void apply_settings(Settings& settings, std::string_view text, std::string_view file) {
+  toml::table root;
+  try {
+    root = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw UsageError(fmt::format("{}:{}: {}; correct that line", file, error.source().begin.line, error.description()));
+  }
+  const auto setters = setters_for(settings);
+  const auto apply = [&](const std::string& key, const toml::node& value) {
+    const auto place = fmt::format("{}:{}", file, value.source().begin.line);
+    const auto setter = setters.find(lower_case(key));
+    if (setter == setters.end()) {
+      throw UsageError(fmt::format("{}: there is no setting {}; {}", place, key, unknown_setting_advice(setters, key)));
+    }
+    try {
+      setter->second(value);
+    } catch (const WrongValue& wanted) {
+      throw UsageError(fmt::format("{}: {} must be {}", place, key, wanted.what()));
+    }
+  };
+  for (const auto& [section, content] : root) {
+    if (const auto* table = content.as_table()) {
+      for (const auto& [key, value] : *table) apply(fmt::format("{}.{}", section.str(), key.str()), value);
+    } else {
+      apply(std::string(section.str()), content);
+    }
+  }
+}
+
+Settings default_settings() {
+  Settings settings;
+  apply_settings(settings, kDefaultSettings, "the built-in settings");
+  return settings;
+}
+
+std::string remembered_columns_file() { return user_config_directory() + "/columns.toml"; }
+
+Settings load_settings(const std::string& chosen_file) {
+  auto settings = default_settings();
+  const auto apply_file = [&](const std::string& path) { apply_settings(settings, read_user_file(path, kMiB), path); };
+  for (const auto& path : {std::string("/etc/jobtop/jobtop.toml"), program_directory() + "/../etc/jobtop/jobtop.toml",
+                           user_config_directory() + "/jobtop.toml", remembered_columns_file()}) {
+    if (file_exists(path)) apply_file(path);
+  }
+  if (!chosen_file.empty()) apply_file(chosen_file);
+  return settings;
+}
+
+}  // namespace jobtop

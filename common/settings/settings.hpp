@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/model/thresholds.hpp"
+
+namespace jobtop {
+
+inline constexpr Seconds kLeastInterval = 0.1;
+inline constexpr Seconds kMostInterval = 3600;
+
+// config/jobtop.toml explains each and holds its default.
+struct Settings {
+  Seconds interval = 0;
+  std::uint32_t detail_nodes = 0;
+
+  std::string collector;
+  std::vector<std::string> srun_options;
+  std::vector<std::string> ssh;
+  std::uint32_t ssh_batch = 0;
+  Seconds connect_seconds = 0;
+  std::uint32_t orphan_seconds = 0;
+
+  std::vector<std::string> debugger;
+  std::vector<std::string> debug_server;
+  std::uint32_t debugger_memory_mb = 0;
+
+  std::string colors;
+  std::string characters;
+  bool mouse = false;
+  std::vector<std::string> columns;
+
+  Thresholds thresholds;
+};
+
+// Every name that [screen] columns may hold.
+inline constexpr std::array<std::string_view, 20> kColumnNames{
+    "rank", "node", "step",  "pid",     "ppid",     "state", "cpu",  "wait", "res",   "mem",
+    "swap", "read", "write", "threads", "affinity", "on",    "time", "gpu",  "wchan", "command"};
+
+// The compiled-in config/jobtop.toml.
+Settings default_settings();
+
+// Lays a TOML text over `settings`. Throws UsageError, naming `file` and the line.
+void apply_settings(Settings& settings, std::string_view text, std::string_view file);
+
+// Where the screen remembers the columns chosen with F2, apart from the file that the user edits.
+std::string remembered_columns_file();
+
+// The defaults, then the site's files, the user's, the remembered columns, and `chosen_file` unless it is empty.
+Settings load_settings(const std::string& chosen_file);
+
+}  // namespace jobtop

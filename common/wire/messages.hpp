@@ -1,0 +1,136 @@
+// What the viewer and a node say to each other.
+#pragma once
+
+#include <variant>
+
+#include "common/model/binding.hpp"
+#include "common/model/report.hpp"
+#include "common/model/scope.hpp"
+#include "common/model/stack.hpp"
+#include "common/model/thresholds.hpp"
+
+namespace jobtop {
+
+// ---- To a collector. srun hands every message to every node, so some name whom they are for; an empty name
+// means whoever reads it.
+
+// Also the heartbeat.
+struct Configure {
+  Scope scope;
+  Seconds interval = 2;
+  std::uint32_t orphan_seconds = 60;
+  Thresholds thresholds;
+  JobFacts facts;
+  // When false, only `detailed_nodes` send everything, and the rest summaries.
+  bool detailed = true;
+  std::vector<std::string> detailed_nodes;
+  // The process whose every thread is wanted.
+  std::optional<NodePid> viewed;
+};
+
+struct StacksRequest {
+  std::uint32_t id = 0;
+  bool all_threads = false;
+};
+
+struct SignalRequest {
+  std::uint32_t id = 0;
+  std::string node;
+  std::vector<ProcessId> processes;
+  // Without "SIG", because numbers differ between architectures.
+  std::string signal;
+};
+
+struct RebindRequest {
+  std::uint32_t id = 0;
+  std::string node;
+  std::vector<Binding> bindings;
+};
+
+// ---- From a collector.
+
+struct Hello {
+  // A path on that node by which the collector can be started again.
+  std::string executable;
+};
+
+struct Sample {
+  // Counts up by one, so that a lost frame shows.
+  std::uint32_t sequence = 0;
+  NodeReport report;
+};
+
+struct Exits {
+  std::vector<RankExit> exits;
+};
+
+struct StacksReply {
+  std::uint32_t id = 0;
+  std::vector<ProcessStacks> processes;
+};
+
+struct ActionReply {
+  std::uint32_t id = 0;
+  std::vector<std::string> problems;
+  // The masks that a RebindRequest replaced.
+  std::vector<Binding> previous;
+};
+
+enum class Parting : std::uint8_t {
+  // By Slurm or the system: the job is ending.
+  kTerminated,
+  // The watched process and its descendants have gone.
+  kNothingLeft,
+  // The job needs the memory.
+  kGaveWay,
+  kFailed,
+};
+
+struct Goodbye {
+  Parting why = Parting::kFailed;
+  std::string text;
+};
+
+// ---- A relay runs one program (a debugger, a shell) on a node, and carries its input and output.
+
+enum class RelayMode : std::uint8_t { kTerminal, kPipes, kGdbServer };
+
+struct TerminalSize {
+  std::uint16_t rows = 24;
+  std::uint16_t columns = 80;
+};
+
+struct RelayStart {
+  RelayMode mode = RelayMode::kPipes;
+  std::vector<std::string> command;
+  std::string directory;
+  // The process that `command` will attach to.
+  std::optional<ProcessId> debuggee;
+  std::string terminal_type;
+  TerminalSize size;
+  std::uint32_t orphan_seconds = 60;
+};
+
+// Empty, it is the heartbeat.
+struct RelayData {
+  std::string bytes;
+  bool is_stderr = false;
+  bool ends_input = false;
+};
+
+struct RelayEnd {
+  std::int32_t status = 0;
+  // Why the program could not be started.
+  std::string problem;
+};
+
+using Body = std::variant<Configure, StacksRequest, SignalRequest, RebindRequest, Hello, Sample, Exits, StacksReply,
+                          ActionReply, Goodbye, RelayStart, RelayData, TerminalSize, RelayEnd>;
+
+struct Message {
+  // The node that sends it; empty from the viewer.
+  std::string node;
+  Body body;
+};
+
+}  // namespace jobtop
