@@ -1,0 +1,132 @@
+#include "collector/actions/requests.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <set>
+
+#include "collector/actions/unwinder.hpp"
+#include "collector/kernel/proc_files.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/child.hpp"
+
+namespace jobtop {
+namespace {
+
+bool is_interpreter_frame(const Frame& frame) { return frame.function.starts_with("_PyEval_EvalFrame"); }
+
+// Python's own frames replace those of the interpreter that runs them.
+void splice_python_frames(const std::string& py_spy, ProcessStacks& stacks) {
+  auto& frames = stacks.threads.front().frames;
+  const auto innermost = std::find_if(frames.rbegin(), frames.rend(), is_interpreter_frame);
+  if (innermost == frames.rend()) return;
+  // Non-blocking, it reads memory without stopping the process.
+  const auto dump = capture({py_spy, "dump", "--nonblocking", "--pid", std::to_string(stacks.process.pid)}, 5);
+  auto spliced = parse_python_stack(dump.output);
+  if (spliced.empty()) return;
+  spliced.insert(spliced.end(), innermost.base(), frames.end());
+  frames = std::move(spliced);
+}
+
+}  // namespace
+
+std::optional<int> signal_named(std::string_view name) {
+  for (const auto& [known, number] : {std::pair("TERM", SIGTERM),
+                                      {"KILL", SIGKILL},
+                                      {"INT", SIGINT},
+                                      {"HUP", SIGHUP},
+                                      {"QUIT", SIGQUIT},
+                                      {"ABRT", SIGABRT},
+                                      {"USR1", SIGUSR1},
+                                      {"USR2", SIGUSR2},
+                                      {"STOP", SIGSTOP},
+                                      {"CONT", SIGCONT}}) {
+    if (name == known) return number;
+  }
+  return std::nullopt;
+}
+
+ActionReply send_signals(Kernel& kernel, const SignalRequest& request) {
+  ActionReply reply{.id = request.id};
+  for (const auto& process : request.processes) {
+    if (process.pid <= 0 || !read_stat_of(kernel, process)) {
+      reply.problems.push_back(fmt::format("PID {} has gone", process.pid));
+    } else if (kill(process.pid, signal_named(request.signal).value_or(-1)) != 0) {
+      reply.problems.push_back(fmt::format("PID {}: {}", process.pid, last_error()));
+    }
+  }
+  return reply;
+}
+
+ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
+  constexpr int kMostPasses = 4;
+  ActionReply reply{.id = request.id};
+  for (const auto& binding : request.bindings) {
+    const Pid pid = binding.process.pid;
+    if (!read_stat_of(kernel, binding.process)) {
+      reply.problems.push_back(fmt::format("PID {} has gone", pid));
+      continue;
+    }
+    auto& previous = reply.previous.emplace_back(Binding{binding.process, kernel.affinity(pid).value_or(CpuSet()), {}});
+    std::set<Pid> done;
+    std::string problem;
+    // A thread born meanwhile may have inherited the old mask.
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      const auto done_before = done.size();
+      for (const auto& entry : kernel.list_numbers(process_path(pid, "task"))) {
+        const Pid tid = entry.number;
+        const auto old_mask = kernel.affinity(tid);
+        if (!done.insert(tid).second || !old_mask) continue;
+        if (pass == 0 && *old_mask != previous.cpus) previous.threads.push_back({tid, *old_mask});
+        const auto own =
+            std::find_if(binding.threads.begin(), binding.threads.end(), [&](auto& mask) { return mask.tid == tid; });
+        const auto& cpus = own != binding.threads.end() ? own->cpus : binding.cpus;
+        if (!set_affinity(tid, cpus)) {
+          if (errno != ESRCH) problem = errno == EINVAL ? "its step's cpuset excludes those CPUs" : last_error();
+        } else if (kernel.affinity(tid).value_or(cpus) != cpus) {
+          problem = "its step's cpuset allows only some of those CPUs";
+        }
+      }
+      if (done.size() == done_before) break;
+    }
+    if (!problem.empty()) reply.problems.push_back(fmt::format("PID {}: {}", pid, problem));
+  }
+  return reply;
+}
+
+std::vector<ProcessStacks> choose_stack_targets(const NodeState& node) {
+  const bool has_ranks =
+      std::any_of(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
+  std::vector<ProcessStacks> targets;
+  for (const auto& process : node.processes) {
+    if (has_ranks ? process.leads_rank : !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
+      targets.push_back({.process = process.id, .name = process.name, .rank = process.rank});
+    }
+  }
+  return targets;
+}
+
+void take_stacks(std::vector<ProcessStacks>& targets, bool all_threads) {
+  constexpr std::size_t kMostThreads = 256;
+  Kernel kernel;
+  Unwinder unwinder;
+  const auto py_spy = find_program("py-spy");
+  for (auto& target : targets) {
+    const Pid pid = target.process.pid;
+    if (!read_stat_of(kernel, target.process)) {
+      target.problem = "it has gone";
+      continue;
+    }
+    std::vector<Pid> tids{pid};
+    for (const auto& entry :
+         all_threads ? kernel.list_numbers(process_path(pid, "task")) : std::vector<NumberedEntry>()) {
+      if (entry.number != pid && tids.size() < kMostThreads) tids.push_back(entry.number);
+    }
+    auto taken = unwinder.unwind(pid, tids);
+    target.threads = std::move(taken.threads);
+    target.problem = std::move(taken.problem);
+    if (py_spy && !target.threads.empty()) splice_python_frames(*py_spy, target);
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,71 @@
+#include "collector/gpu/gpu_meter.hpp"
+
+#include "collector/gpu/amd.hpp"
+#include "collector/kernel/proc_files.hpp"
+
+namespace jobtop {
+
+void GpuMeter::look_for_devices() {
+  const auto environment = kernel_->read_slowly(process_path(kernel_->own_pid(), "environ"), kMiB).value_or("");
+  for (const auto* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
+    granted_ |= IdSet::parse(environment_lookup(environment, name).value_or("")).value_or(IdSet());
+  }
+  // Over ssh nothing says which GPUs are the job's, so there, as without Slurm, they are those that it uses.
+  const bool in_step = environment_lookup(environment, "SLURM_JOB_ID").has_value();
+  if (!is_job_) granted_ = {};
+  if (is_job_ && in_step && granted_.empty()) return;
+  amd_folders_ = find_amd_gpus(*kernel_);
+  if (kernel_->owner("/dev/nvidiactl") || (!granted_.empty() && amd_folders_.empty())) {
+    nvidia_ = std::make_shared<NvidiaDriver>();
+    amd_folders_.clear();
+  }
+}
+
+void GpuMeter::keep_the_jobs(GpuReading reading, NodeState& node) {
+  // With ConstrainDevices the step sees exactly the job's GPUs, under new numbers. Without, it sees all of the node's.
+  const bool confined = !granted_.empty() && reading.gpus.size() <= granted_.size();
+  for (std::uint32_t index = 0; index < reading.gpus.size(); ++index) {
+    auto& gpu = reading.gpus[index];
+    const auto all_users = gpu.users ? gpu.users->size() : 0;
+    if (gpu.users) std::erase_if(*gpu.users, [&](const GpuUser& user) { return node.find(user.pid) == nullptr; });
+    const bool used_by_job = gpu.users && !gpu.users->empty();
+    // PIDs that are none of ours may be ours as another namespace numbers them.
+    if (all_users > 0 && !used_by_job) gpu.users.reset();
+    if (confined || granted_.contains(index) || used_by_job) node.gpus.push_back(std::move(gpu));
+  }
+  if (granted_.empty()) return;
+  node.gpu_problem = reading.problem.empty() && node.gpus.empty() ? "the driver lists none of the job's GPUs"
+                                                                  : std::move(reading.problem);
+}
+
+void GpuMeter::measure(NodeState& node) {
+  constexpr Seconds kPatience = 0.3;
+  constexpr Seconds kHungAfter = 5;
+  if (!std::exchange(looked_, true)) look_for_devices();
+  if (!nvidia_ && amd_folders_.empty()) return;
+
+  if (!pending_.valid()) {
+    asked_at_ = node.time;
+    std::vector<Pid> pids;
+    for (const auto& process : node.processes) {
+      if (!is_wrapper_name(process.name) && !is_launcher_name(process.name)) pids.push_back(process.id.pid);
+    }
+    pending_ = errands_.run(
+        [nvidia = nvidia_, kernel = kernel_->for_another_thread(), folders = amd_folders_, pids = std::move(pids)] {
+          return nvidia ? nvidia->read() : read_amd_gpus(*kernel, folders, pids);
+        },
+        kPatience);
+  }
+  if (is_ready(pending_)) {
+    keep_the_jobs(pending_.get(), node);
+    last_gpus_ = node.gpus;
+    return;
+  }
+  for (const auto& gpu : last_gpus_) node.gpus.push_back({.id = gpu.id, .name = gpu.name});
+  if (!granted_.empty() || !node.gpus.empty()) {
+    node.gpu_problem =
+        node.time - asked_at_ < kHungAfter ? "the GPU driver has not answered yet" : "the GPU driver hangs";
+  }
+}
+
+}  // namespace jobtop

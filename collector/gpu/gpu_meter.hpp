@@ -1,0 +1,34 @@
+// The job's GPUs. Drivers are asked on a thread of their own, so that a hung one costs only these figures.
+#pragma once
+
+#include "collector/gpu/nvidia.hpp"
+#include "collector/kernel/errands.hpp"
+#include "collector/kernel/kernel.hpp"
+
+namespace jobtop {
+
+class GpuMeter {
+ public:
+  GpuMeter(std::shared_ptr<Kernel> kernel, bool is_job) : kernel_(std::move(kernel)), is_job_(is_job) {}
+
+  // Sets node.gpus and node.gpu_problem. The processes must be set.
+  void measure(NodeState& node);
+
+ private:
+  void look_for_devices();
+  void keep_the_jobs(GpuReading reading, NodeState& node);
+
+  std::shared_ptr<Kernel> kernel_;
+  bool is_job_;
+  bool looked_ = false;
+  // Slurm's numbers for the job's GPUs on this node, which follow the order of their bus ids.
+  IdSet granted_;
+  std::vector<std::string> amd_folders_;
+  std::shared_ptr<NvidiaDriver> nvidia_;
+  Errands errands_;
+  std::future<GpuReading> pending_;
+  Seconds asked_at_ = 0;
+  std::vector<GpuState> last_gpus_;
+};
+
+}  // namespace jobtop

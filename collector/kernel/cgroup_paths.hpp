@@ -1,0 +1,48 @@
+// Where a process sits among the cgroups, v1 and v2, and which of them are Slurm's.
+#pragma once
+
+#include "collector/kernel/kernel.hpp"
+
+namespace jobtop {
+
+struct SlurmPlace {
+  // "job_123", or the opaque name that Slurm 26.05 gives instead.
+  std::string job_directory;
+  // "0", "batch"; empty for a process directly in the job's group.
+  std::string step;
+};
+// From the text of /proc/PID/cgroup.
+std::optional<SlurmPlace> find_slurm_place(std::string_view cgroup_file);
+
+struct Cgroup {
+  std::string mount_point;
+  // Below the mount point: "" or "/a/b".
+  std::string path;
+  bool is_v2 = false;
+
+  std::string file(std::string_view name) const;
+  std::optional<Cgroup> parent() const;
+  Cgroup child(std::string_view name) const;
+  // This group or the ancestor whose directory is called `name`.
+  std::optional<Cgroup> ancestor(std::string_view name) const;
+  bool operator==(const Cgroup&) const = default;
+};
+
+class CgroupMounts {
+ public:
+  // From the text of /proc/self/mountinfo.
+  explicit CgroupMounts(std::string_view mountinfo);
+  // The group that holds a process for `controller`: in its v1 hierarchy if there is one, else in v2.
+  std::optional<Cgroup> locate(std::string_view cgroup_file, std::string_view controller) const;
+
+ private:
+  struct Mount {
+    std::string point;
+    std::string root;
+    // Comma-separated; empty for v2.
+    std::string controllers;
+  };
+  std::vector<Mount> mounts_;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,150 @@
+#include "collector/sampling/identity.hpp"
+
+#include "collector/kernel/proc_files.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/child.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr Bytes kMostCommandBytes = 1024;
+constexpr Bytes kMostEnvironmentBytes = 512 * kKiB;
+
+// An exact list, because a prefix would also let through keys and tokens such as OMPI_MCA_orte_precondition_transports.
+bool affects_placement(std::string_view name) {
+  return is_one_of(name, {"OMP_NUM_THREADS",
+                          "OMP_PROC_BIND",
+                          "OMP_PLACES",
+                          "OMP_WAIT_POLICY",
+                          "GOMP_CPU_AFFINITY",
+                          "KMP_AFFINITY",
+                          "KMP_HW_SUBSET",
+                          "OPENBLAS_NUM_THREADS",
+                          "MKL_NUM_THREADS",
+                          "BLIS_NUM_THREADS",
+                          "NUMEXPR_NUM_THREADS",
+                          "JULIA_NUM_THREADS",
+                          "JULIA_EXCLUSIVE",
+                          "SLURM_CPU_BIND_TYPE",
+                          "SLURM_CPU_BIND_LIST",
+                          "SLURM_CPUS_ON_NODE",
+                          "SLURM_CPUS_PER_TASK",
+                          "SRUN_CPUS_PER_TASK",
+                          "SLURM_LOCALID",
+                          "SLURM_MEM_PER_CPU",
+                          "OMPI_MCA_orte_bound_at_launch",
+                          "OMPI_MCA_hwloc_base_binding_policy",
+                          "PRTE_MCA_hwloc_default_binding_policy",
+                          "HYDRA_USER_PROVIDED_BINDING",
+                          "I_MPI_PIN",
+                          "I_MPI_PIN_DOMAIN",
+                          "MV2_ENABLE_AFFINITY",
+                          "MV2_CPU_MAPPING",
+                          "CUDA_VISIBLE_DEVICES",
+                          "ROCR_VISIBLE_DEVICES",
+                          "HIP_VISIBLE_DEVICES"});
+}
+
+std::vector<Variable> placement_variables(std::string_view environment) {
+  constexpr std::size_t kMostValueBytes = 200;
+  std::vector<Variable> variables;
+  for (const auto entry : split(environment, '\0')) {
+    const auto name = entry.substr(0, entry.find('='));
+    if (name.size() == entry.size() || !affects_placement(name)) continue;
+    auto value = entry.substr(name.size() + 1);
+    if (name == "SLURM_CPU_BIND_LIST") {
+      // It lists the mask of every task on the node; only this one's is kept.
+      const auto masks = split(value, ',');
+      const auto task = parse_number<std::size_t>(environment_lookup(environment, "SLURM_LOCALID").value_or("0"));
+      value = masks[task.value_or(0) % masks.size()];
+    }
+    variables.push_back({std::string(name), std::string(value.substr(0, kMostValueBytes))});
+  }
+  return variables;
+}
+
+// "…/MatMPI/MatMPIdefs3.m"
+std::optional<RankClaim> claim_pmatlab_rank(std::string_view stdin_path) {
+  constexpr std::string_view kStem = "MatMPIdefs";
+  const auto file = base_name(stdin_path);
+  const auto suffix = file.find(".m");
+  if (!file.starts_with(kStem) || suffix == std::string_view::npos) return std::nullopt;
+  const auto rank = parse_number<Rank>(file.substr(kStem.size(), suffix - kStem.size()));
+  if (!rank || *rank > IdSet::kMaxId) return std::nullopt;
+  return RankClaim{*rank, RankSource::kPMatlab, std::string(stdin_path.substr(0, stdin_path.size() - file.size()))};
+}
+
+}  // namespace
+
+std::optional<RankClaim> claim_rank(std::string_view environment, std::string_view stdin_path) {
+  if (auto claim = claim_pmatlab_rank(stdin_path)) return claim;
+  const auto text = [&](std::string_view name) {
+    return std::string(environment_lookup(environment, name).value_or(""));
+  };
+  const auto number = [&](std::string_view name) {
+    const auto rank = parse_number<Rank>(text(name));
+    return rank && *rank <= IdSet::kMaxId ? rank : std::nullopt;
+  };
+  const auto step = text("SLURM_STEP_ID");
+  // Slurm numbers its batch, extern and interactive steps from the top of the range.
+  const auto task = number("SLURM_STEP_ID") ? number("SLURM_PROCID") : std::nullopt;
+
+  if (const auto rank = number("RANK"); rank && number("LOCAL_RANK")) {
+    return RankClaim{*rank, RankSource::kTorch, text("MASTER_PORT")};
+  }
+  if (const auto rank = number("OMPI_COMM_WORLD_RANK")) {
+    return RankClaim{*rank, RankSource::kOpenMpi, text("PMIX_NAMESPACE") + text("OMPI_MCA_ess_base_jobid")};
+  }
+  if (const auto rank = number("PMIX_RANK"); rank && !text("PMIX_NAMESPACE").starts_with("slurm.")) {
+    return RankClaim{*rank, RankSource::kOther, text("PMIX_NAMESPACE")};
+  }
+  if (number("MPI_LOCALRANKID")) {
+    for (const auto* name : {"PMI_RANK", "PMI_ID"}) {
+      if (const auto rank = number(name)) return RankClaim{*rank, RankSource::kHydra, step};
+    }
+  }
+  for (const auto* name :
+       {"MV2_COMM_WORLD_RANK", "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK", "PMI_RANK", "PMI_ID"}) {
+    // srun's own plugins set some of these to the task number.
+    if (const auto rank = number(name); rank && rank != task) {
+      return RankClaim{*rank, RankSource::kOther, step + text("PALS_APID") + text("FLUX_JOB_ID")};
+    }
+  }
+  if (task) return RankClaim{*task, RankSource::kSrun, step};
+  return std::nullopt;
+}
+
+Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable>& wanted_variables) {
+  const auto environment = kernel.read_slowly(process_path(pid, "environ"), kMostEnvironmentBytes).value_or("");
+  auto command = kernel.read_slowly(process_path(pid, "cmdline"), kMostCommandBytes).value_or("");
+  std::replace(command.begin(), command.end(), '\0', ' ');
+  const auto variable = [&](std::string_view name) { return environment_lookup(environment, name); };
+  const auto started_through = base_name(variable("_").value_or(""));
+
+  Identity identity;
+  identity.program = std::make_shared<const Program>(
+      Program{.command = std::string(trim(command)),
+              .directory = kernel.link_target(process_path(pid, "cwd")),
+              .variables = placement_variables(environment),
+              .started_through = std::string(is_pinning_tool(started_through) ? started_through : "")});
+  identity.is_helper = variable(kHelperVariable).has_value();
+  identity.has_wanted_variables =
+      std::all_of(wanted_variables.begin(), wanted_variables.end(),
+                  [&](const auto& wanted) { return variable(wanted.name) == wanted.value; });
+  identity.slurm_job = variable("SLURM_JOB_ID").value_or("");
+  identity.slurm_step = variable("SLURM_STEP_ID").value_or("batch");
+  identity.claim = claim_rank(environment, kernel.link_target(process_path(pid, "fd/0")));
+  for (const auto* descriptor : {"fd/1", "fd/2"}) {
+    auto path = kernel.link_target(process_path(pid, descriptor));
+    const bool repeated = !identity.log_paths.empty() && identity.log_paths.front() == path;
+    if (path.starts_with('/') && !path.starts_with("/dev/") && !repeated) identity.log_paths.push_back(std::move(path));
+  }
+  return identity;
+}
+
+bool maps_mpi_library(const Kernel& kernel, Pid pid) {
+  const auto maps = kernel.read_slowly(process_path(pid, "maps"), 512 * kKiB).value_or("");
+  return contains(maps, "/libmpi");
+}
+
+}  // namespace jobtop

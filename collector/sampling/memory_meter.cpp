@@ -1,0 +1,103 @@
+#include "collector/sampling/memory_meter.hpp"
+
+#include <set>
+
+namespace jobtop {
+namespace {
+
+void consider_limit(MemoryState& memory, MemoryLimit limit) {
+  if (!memory.binding || limit.headroom() < memory.binding->headroom()) memory.binding = std::move(limit);
+}
+
+// Returns the group's limit, if it has one below `below`.
+std::optional<Bytes> consider_group(Kernel& kernel, const Cgroup& group, MemoryLimit limit, std::optional<Bytes> below,
+                                    MemoryState& memory) {
+  const auto bytes = read_memory_limit(kernel, group);
+  if (!bytes || (below && *bytes >= *below)) return std::nullopt;
+  if (const auto usage = read_cgroup_memory(kernel, group)) {
+    limit.limit_bytes = *bytes;
+    limit.used_bytes = usage->used_bytes;
+    consider_limit(memory, std::move(limit));
+  }
+  return bytes;
+}
+
+// Pages that a fork shares are in every RSS, so this can only be an upper bound.
+void add_up_processes(NodeState& node, std::optional<Bytes> node_used) {
+  Bytes used = 0;
+  for (const auto& process : node.processes) used += process.anonymous_bytes.value_or(process.rss_bytes.value_or(0));
+  node.memory.used_bytes = std::min(used, node_used.value_or(used));
+}
+
+}  // namespace
+
+void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& group, const Census& census, NodeState& node) {
+  // Walking every leaf of v1 is dear, and pointless while the whole node has had no new kill.
+  const auto node_kills =
+      group.is_v2 ? std::nullopt : keyed_number(kernel.read("/proc/vmstat", &vmstat_file_).value_or(""), "oom_kill");
+  if (!node_kills || node_kills != node_oom_kills_) {
+    read_oom_kills(kernel, group, census.side_step().empty() ? "" : "step_" + census.side_step(), oom_kills_);
+  }
+  node_oom_kills_ = node_kills;
+  for (const auto& entry : oom_kills_) node.memory.oom_kills = node.memory.oom_kills.value_or(0) + entry.second;
+}
+
+void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node) {
+  auto& memory = node.memory;
+  const auto usage = read_cgroup_memory(kernel, job);
+  if (!usage) return;
+  memory.used_bytes = usage->used_bytes;
+  memory.shared_bytes = usage->shared_bytes;
+  memory.cache_bytes = usage->cache_bytes;
+  memory.swap_bytes = usage->swap_bytes;
+  if (const auto limit = read_memory_limit(kernel, job)) {
+    memory.limit_bytes = limit;
+    consider_limit(memory, {LimitScope::kJob, "", *limit, usage->used_bytes});
+  }
+  std::set<std::string> steps;
+  for (const auto& process : node.processes) {
+    if (process.is_outside() || !steps.insert(process.step).second) continue;
+    const auto step = job.child("step_" + process.step);
+    consider_group(kernel, job.is_v2 ? step.child("user") : step, {LimitScope::kStep, process.step}, memory.limit_bytes,
+                   memory);
+  }
+  count_oom_kills(kernel, job, census, node);
+
+  const auto stalled =
+      job.is_v2 ? parse_full_stall(kernel.read(job.file("memory.pressure")).value_or("")) : std::nullopt;
+  if (const auto before = std::exchange(stall_microseconds_, stalled); before && stalled) {
+    memory.stall_percent = std::min(100.0F, percent_of(excess(*stalled, *before), node.interval * 1e6));
+  }
+  if (const auto before = std::exchange(refaulted_pages_, usage->refaulted_pages); before && refaulted_pages_) {
+    memory.refault_bytes_per_second =
+        percent_of(excess(*refaulted_pages_, *before) * page_bytes(), node.interval * 100);
+  }
+}
+
+void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const Census& census, NodeState& node) {
+  auto& memory = node.memory;
+  const auto meminfo = kernel.read("/proc/meminfo", &meminfo_file_).value_or("");
+  const auto available = keyed_number(meminfo, "MemAvailable");
+  memory.limit_bytes = memory.node_total_bytes = keyed_number(meminfo, "MemTotal");
+  std::optional<Bytes> node_used;
+  if (memory.node_total_bytes && available) {
+    node_used = excess(*memory.node_total_bytes, *available);
+    consider_limit(memory, {LimitScope::kNode, "", *memory.node_total_bytes, *node_used});
+  }
+
+  auto group = mounts.locate(census.member_cgroups(), "memory");
+  const auto job = group && !census.job_directory().empty() ? group->ancestor(census.job_directory()) : std::nullopt;
+  if (job) {
+    measure_job_group(kernel, *job, census, node);
+    group = job->parent();
+  }
+  if (!memory.used_bytes) add_up_processes(node, node_used);
+  // A container's limit, or a login node's for each user.
+  for (; group; group = group->parent()) {
+    if (const auto limit = consider_group(kernel, *group, {LimitScope::kCgroup}, memory.limit_bytes, memory)) {
+      memory.limit_bytes = limit;
+    }
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,117 @@
+#include "collector/sampling/sampler.hpp"
+
+#include "collector/sampling/ranks.hpp"
+
+namespace jobtop {
+
+Sampler::Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope)
+    : kernel_(std::move(kernel)),
+      is_job_(scope.kind == ScopeKind::kJob),
+      mounts_(kernel_->read_slowly(process_path(kernel_->own_pid(), "mountinfo"), 16 * kMiB).value_or("")),
+      census_(kernel_, scope),
+      gpus_(kernel_, is_job_) {}
+
+bool Sampler::uses_mpi(const ProcessState& process, Seconds now) {
+  constexpr Seconds kRetryPeriod = 30;
+  constexpr std::size_t kMostNames = 64;
+  if (process.age < 1) return false;
+  if (mpi_verdicts_.size() > kMostNames) mpi_verdicts_.clear();
+  auto& verdict = mpi_verdicts_[process.name];
+  // Python loads MPI some time after it starts.
+  const bool due = verdict.asked_at == 0 || now - verdict.asked_at > std::min(kRetryPeriod, process.age / 2);
+  if (!verdict.uses_mpi && !verdict.pending.valid() && due) {
+    verdict.asked_at = now;
+    verdict.pending =
+        census_.errands().run([kernel = kernel_, pid = process.id.pid] { return maps_mpi_library(*kernel, pid); }, 0.1);
+  }
+  if (is_ready(verdict.pending)) verdict.uses_mpi = verdict.pending.get();
+  return verdict.uses_mpi;
+}
+
+void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node) {
+  constexpr Percent kBusyOutsider = 20;
+  constexpr Seconds kOutsiderMemory = 60;
+  std::erase_if(outsiders_busy_at_, [&](const auto& entry) { return time.now - entry.second > kOutsiderMemory; });
+  std::vector<const RankClaim*> claims;
+  const ProcessState* log_writer = nullptr;
+  node.processes.reserve(census_.processes().size());
+  for (auto& [pid, tracked] : census_.processes()) {
+    const auto* claim = tracked.identity && tracked.identity->claim ? &*tracked.identity->claim : nullptr;
+    if (tracked.belonging == Belonging::kOutside) {
+      // A login shell or an editor is none of our business.
+      const bool runs = tracked.meter.stat().state == 'R' && tracked.meter.cpu_percent().value_or(1) > 0 &&
+                        tracked.meter.cpu_time() > 0.2;
+      if (runs || tracked.meter.cpu_percent().value_or(0) >= kBusyOutsider)
+        outsiders_busy_at_[tracked.meter.id()] = time.now;
+      if (claim == nullptr && !outsiders_busy_at_.contains(tracked.meter.id())) continue;
+    } else if (tracked.belonging != Belonging::kMember) {
+      continue;
+    }
+    auto& process = node.processes.emplace_back(tracked.meter.measure(*kernel_, time, pid == viewed));
+    process.step = tracked.step;
+    claims.push_back(claim);
+    if (!tracked.identity) continue;
+    process.program = tracked.identity->program;
+    // The batch script is the eldest process of its step.
+    if ((process.step == "batch" || !is_job_) && !tracked.identity->log_paths.empty() &&
+        (log_writer == nullptr || process.id.start_ticks < log_writer->id.start_ticks)) {
+      log_writer = &process;
+      node.log_paths = tracked.identity->log_paths;
+    }
+  }
+  assign_ranks(node, claims);
+  for (auto& process : node.processes) process.uses_mpi = process.leads_rank && uses_mpi(process, time.now);
+}
+
+// A process that lives and dies between two samples is never seen, but its time passes to the parent that waits for it.
+void Sampler::measure_job_cpu(SampleTime time, NodeState& node) {
+  std::map<ProcessId, FamilyTime> times;
+  Seconds reaped = 0;
+  for (const auto& process : node.processes) {
+    const FamilyTime now{process.cpu_time, census_.processes().at(process.id.pid).meter.family_cpu_time()};
+    times.emplace_hint(times.end(), process.id, now);
+    node.job_cpu_percent += process.cpu_percent.value_or(0);
+    node.job_cpu_time += now.with_children;
+    if (const auto before = family_times_.extract(process.id)) {
+      reaped += (now.with_children - now.own) - (before.mapped().with_children - before.mapped().own);
+    } else if (process.age <= time.interval) {
+      reaped += now.with_children - now.own;
+    }
+  }
+  // What the departed had used until the last sample has been counted already.
+  for (const auto& entry : family_times_) reaped -= entry.second.with_children;
+  node.job_cpu_percent += percent_of(std::max(0.0, reaped), time.interval);
+  family_times_ = std::move(times);
+}
+
+void Sampler::measure_own_cost(NodeState& node) {
+  const auto before = std::exchange(own_nanoseconds_, kernel_->cpu_nanoseconds(kernel_->own_pid()));
+  if (before && own_nanoseconds_) {
+    node.collector_cpu_percent = percent_of(excess(*own_nanoseconds_, *before), node.interval * 1e9);
+  }
+  if (const auto own = census_.processes().find(kernel_->own_pid()); own != census_.processes().end()) {
+    node.collector_rss_bytes = own->second.meter.stat().rss_pages * page_bytes();
+  }
+}
+
+NodeState Sampler::sample(std::optional<Pid> viewed) {
+  NodeState node;
+  node.time = kernel_->now();
+  node.interval = sampled_at_ > 0 ? node.time - sampled_at_ : 0;
+  sampled_at_ = node.time;
+  const SampleTime time{node.time, node.interval};
+
+  const auto load = parse_load_average(kernel_->read("/proc/loadavg", &load_file_).value_or(""));
+  if (load) node.load_average = load->load;
+  cpus_.measure_load(*kernel_, node);
+  census_.update(time, load ? load->last_pid : 0);
+  list_processes(time, viewed, node);
+  measure_job_cpu(time, node);
+  cpus_.measure_job(*kernel_, mounts_, census_, is_job_, node);
+  memory_.measure(*kernel_, mounts_, census_, node);
+  gpus_.measure(node);
+  measure_own_cost(node);
+  return node;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,51 @@
+// Turns what the kernel shows now, and showed last time, into a NodeState.
+#pragma once
+
+#include "collector/gpu/gpu_meter.hpp"
+#include "collector/sampling/cpu_meter.hpp"
+#include "collector/sampling/memory_meter.hpp"
+
+namespace jobtop {
+
+class Sampler {
+ public:
+  // Throws Failure if the scope names a process that does not exist.
+  Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope);
+
+  // The first state has no rates, and an interval of 0. `viewed` gets all of its threads listed.
+  NodeState sample(std::optional<Pid> viewed = std::nullopt);
+
+ private:
+  struct MpiVerdict {
+    std::future<bool> pending;
+    bool uses_mpi = false;
+    Seconds asked_at = 0;
+  };
+
+  void list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node);
+  void measure_job_cpu(SampleTime time, NodeState& node);
+  void measure_own_cost(NodeState& node);
+  bool uses_mpi(const ProcessState& process, Seconds now);
+
+  std::shared_ptr<Kernel> kernel_;
+  bool is_job_;
+  CgroupMounts mounts_;
+  Census census_;
+  CpuMeter cpus_;
+  MemoryMeter memory_;
+  GpuMeter gpus_;
+  KeptFile load_file_;
+  Seconds sampled_at_ = 0;
+  std::optional<std::uint64_t> own_nanoseconds_;
+  // By process name, since reading a memory map briefly holds up the process.
+  std::map<std::string, MpiVerdict> mpi_verdicts_;
+  struct FamilyTime {
+    Seconds own = 0;
+    Seconds with_children = 0;
+  };
+  std::map<ProcessId, FamilyTime> family_times_;
+  // Outside processes stay listed for a while after they were last busy.
+  std::map<ProcessId, Seconds> outsiders_busy_at_;
+};
+
+}  // namespace jobtop

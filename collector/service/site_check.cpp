@@ -1,0 +1,60 @@
+#include "collector/service/site_check.hpp"
+
+#include <fmt/core.h>
+
+#include "collector/actions/tracing.hpp"
+#include "collector/kernel/cgroup_files.hpp"
+#include "collector/kernel/proc_files.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/child.hpp"
+
+namespace jobtop {
+
+std::string check_node(Kernel& kernel, const std::string& debugger) {
+  std::string text;
+  const auto check = [&](std::string_view topic, bool good, std::string_view if_good, std::string_view level,
+                         std::string_view if_not) {
+    text += fmt::format("{}\t{}\t{}\n", good ? "ok" : level, topic, good ? if_good : if_not);
+  };
+  const Pid self = kernel.own_pid();
+  const std::string mountinfo(kernel.read(process_path(self, "mountinfo")).value_or(""));
+  const std::string cgroups(kernel.read(process_path(self, "cgroup")).value_or(""));
+  const CgroupMounts mounts(mountinfo);
+  check("collector", true,
+        fmt::format("version {} on Linux {}", JOBTOP_VERSION,
+                    trim(kernel.read("/proc/sys/kernel/osrelease").value_or("?"))),
+        "", "");
+
+  const auto memory = mounts.locate(cgroups, "memory");
+  const auto version = memory && memory->is_v2 ? "v2" : "v1";
+  if (environment_value("SLURM_JOB_ID").empty()) {
+    check("cgroups", memory.has_value(), version, "note",
+          "none are mounted, so memory is judged against the node's RAM");
+  } else {
+    const auto place = find_slurm_place(cgroups);
+    const auto job = memory && place ? memory->ancestor(place->job_directory) : std::nullopt;
+    check("cgroups", job && read_cgroup_memory(kernel, *job),
+          fmt::format("{}, with the job's memory accounted", version), "note",
+          "the job has no memory cgroup, so its memory is a sum of RSS and OOM kills are unknown; ask for "
+          "ConstrainRAMSpace=yes");
+  }
+  check("schedstat", parse_schedstat(kernel.read(process_path(self, "schedstat")).value_or("")).has_value(),
+        "run-queue wait can be measured", "problem",
+        "the kernel lacks CONFIG_SCHED_INFO, so WAIT% is unknown and pile-ups cannot be proved");
+  check("pressure", parse_full_stall(kernel.read("/proc/pressure/memory").value_or("")).has_value(),
+        "memory stalls can be measured", "note",
+        "no pressure files, so stalls are inferred from page faults; the site can boot with psi=1");
+  check("hidepid", !contains(mountinfo, "hidepid="), "other users' processes are visible", "note",
+        "other users' processes are hidden, so cpu-contention cannot name them");
+  check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach",
+        "note", explain_trace_refusal(kernel));
+  for (const auto& [program, loss] : {std::pair(debugger, "g and jobtop gdb need it; load its module"),
+                                      {"gdbserver", "only jobtop gdbserver needs it"},
+                                      {"py-spy", "stacks of Python ranks show the interpreter's frames only"}}) {
+    const auto path = find_program(program);
+    check(program, path.has_value(), path.value_or(""), "note", fmt::format("not found; {}", loss));
+  }
+  return text;
+}
+
+}  // namespace jobtop

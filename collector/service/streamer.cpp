@@ -1,0 +1,196 @@
+#include "collector/service/streamer.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "collector/actions/requests.hpp"
+#include "collector/actions/uplink.hpp"
+#include "collector/sampling/sampler.hpp"
+#include "common/base/error.hpp"
+#include "common/diagnosis/node_judge.hpp"
+#include "common/system/child.hpp"
+
+namespace jobtop {
+namespace {
+
+// The first intervals are short, so that figures and then a verdict come soon.
+constexpr std::array<Seconds, 4> kFirstIntervals{0.2, 0.6, 0.8, 1.4};
+// Unwinding was measured to need about 13 MB.
+constexpr Bytes kStacksHeadroom = 16 * kMiB;
+constexpr Seconds kStacksPatience = 60;
+constexpr Bytes kLeastHeadroom = 2 * kMiB;
+
+class Streamer {
+ public:
+  Streamer() : orders_(false, {[this](Message&& message) { obey(message.body); }}) {}
+  void run();
+
+ private:
+  void obey(const Body& order);
+  void send(Body body) const { write_all(STDOUT_FILENO, frame_of({node_, std::move(body)})); }
+  bool is_for_me(const std::string& node) const { return node.empty() || node == node_; }
+  void sample();
+  void send_report(NodeReport report);
+  void start_stacks(const StacksRequest& request);
+  void finish_stacks(const std::string& problem);
+
+  std::string node_ = own_node_name();
+  std::shared_ptr<Kernel> kernel_ = std::make_shared<Kernel>();
+  FrameReader orders_;
+  Configure configuration_;
+  Seconds configured_at_ = 0;
+  std::optional<Sampler> sampler_;
+  NodeJudge judge_;
+  std::vector<ProcessStacks> stack_targets_;
+  std::optional<Bytes> headroom_;
+  std::uint32_t sequence_ = 0;
+  Seconds sampled_at_ = 0;
+  int samples_without_room_ = 0;
+  std::vector<std::pair<FindingKind, Severity>> told_findings_;
+  bool done_ = false;
+
+  Child unwinder_;
+  StacksReply pending_stacks_;
+  std::string unwinder_output_;
+  Seconds unwinder_deadline_ = 0;
+};
+
+void Streamer::obey(const Body& order) {
+  if (const auto* configure = std::get_if<Configure>(&order)) {
+    configuration_ = *configure;
+    configured_at_ = steady_now();
+    if (sampler_) return;
+    sampler_.emplace(kernel_, configure->scope);
+    sample();
+  } else if (const auto* stacks = std::get_if<StacksRequest>(&order)) {
+    start_stacks(*stacks);
+  } else if (const auto* signal = std::get_if<SignalRequest>(&order); signal != nullptr && is_for_me(signal->node)) {
+    send(send_signals(*kernel_, *signal));
+  } else if (const auto* rebind = std::get_if<RebindRequest>(&order); rebind != nullptr && is_for_me(rebind->node)) {
+    send(apply_bindings(*kernel_, *rebind));
+  }
+}
+
+void Streamer::send_report(NodeReport report) {
+  constexpr std::uint32_t kTextPeriod = 15;
+  const auto& wanted = configuration_.detailed_nodes;
+  std::vector<std::pair<FindingKind, Severity>> findings;
+  for (const auto& finding : report.findings) findings.emplace_back(finding.kind, finding.severity);
+  const bool same_findings = std::exchange(told_findings_, findings) == findings;
+  if (!configuration_.detailed &&
+      std::none_of(wanted.begin(), wanted.end(), [&](auto& name) { return is_for_me(name); })) {
+    report = abridge(report);
+    // The viewer keeps the last texts.
+    for (auto& finding : report.findings) {
+      if (same_findings && sequence_ % kTextPeriod != 0)
+        finding.summary = finding.evidence = finding.cause = finding.remedy = "";
+    }
+  }
+  send(Sample{sequence_++, std::move(report)});
+}
+
+void Streamer::sample() {
+  const auto& viewed = configuration_.viewed;
+  sampled_at_ = steady_now();
+  auto state = sampler_->sample(viewed && is_for_me(viewed->node) ? std::optional(viewed->pid) : std::nullopt);
+  stack_targets_ = choose_stack_targets(state);
+  headroom_ = state.memory.binding ? std::optional(state.memory.binding->headroom()) : std::nullopt;
+  Exits ranks;
+  for (const auto& process : state.processes) {
+    if (!process.leads_rank || process.state == 'Z') continue;
+    ranks.exits.push_back(
+        {process.rank.value_or(0), process.world, process.id, process.name, process.uses_mpi, process.rss_bytes});
+  }
+  write_all(STDERR_FILENO, frame_of({"", std::move(ranks)}));
+  if (state.interval <= 0) return;
+  // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
+  if (state.interval > 3 * configuration_.interval + 5) {
+    judge_ = {};
+    return;
+  }
+
+  const bool nothing_left =
+      configuration_.scope.kind == ScopeKind::kTree &&
+      std::all_of(state.processes.begin(), state.processes.end(), [](auto& process) { return process.state == 'Z'; }) &&
+      !kernel_->affinity(configuration_.scope.root);
+  auto facts = configuration_.facts;
+  if (facts.elapsed) *facts.elapsed += sampled_at_ - configured_at_;
+  if (facts.time_left) *facts.time_left -= sampled_at_ - configured_at_;
+  // A job that swaps lives at its limit without being in danger.
+  const bool swaps = state.memory.swap_bytes.value_or(0) > 0;
+  send_report(judge_.judge(std::move(state), node_, configuration_.thresholds, facts));
+
+  samples_without_room_ = headroom_ && *headroom_ < kLeastHeadroom && !swaps ? samples_without_room_ + 1 : 0;
+  done_ = nothing_left || samples_without_room_ >= 3;
+  if (nothing_left) {
+    send(Goodbye{Parting::kNothingLeft, ""});
+  } else if (done_) {
+    send(Goodbye{Parting::kGaveWay,
+                 fmt::format("the job is within {} of its memory limit, so jobtop has left the node to make room",
+                             spoken_bytes(*headroom_))});
+  }
+}
+
+void Streamer::start_stacks(const StacksRequest& request) {
+  if (unwinder_.pid > 0) finish_stacks("a newer request replaced this one");
+  pending_stacks_ = {request.id, stack_targets_};
+  if (headroom_ && *headroom_ < kStacksHeadroom)
+    return finish_stacks("the job is too near its memory limit to take stacks");
+  unwinder_deadline_ = steady_now() + kStacksPatience;
+  unwinder_ = fork_child([&] {
+    die_with_parent();
+    take_stacks(pending_stacks_.processes, request.all_threads);
+    send(pending_stacks_);
+    return 0;
+  });
+}
+
+void Streamer::finish_stacks(const std::string& problem) {
+  if (unwinder_.pid > 0) kill_and_reap(unwinder_.pid);
+  unwinder_ = {};
+  if (unwinder_output_.ends_with(";\n")) {
+    write_all(STDOUT_FILENO, unwinder_output_);
+  } else {
+    for (auto& process : pending_stacks_.processes) process.problem = problem;
+    send(pending_stacks_);
+  }
+  unwinder_output_ = std::string();
+}
+
+void Streamer::run() {
+  while (!done_) {
+    const auto interval =
+        std::min(configuration_.interval, sequence_ < kFirstIntervals.size() ? kFirstIntervals.at(sequence_) : 1e9);
+    const auto due = sampler_ ? sampled_at_ + interval : steady_now() + 1;
+    std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, {unwinder_.output.get(), POLLIN, 0}}};
+    wait_for_events(events, due - steady_now());
+    if (events[0].revents != 0) {
+      const auto bytes = read_some(STDIN_FILENO);
+      if (!bytes) return;
+      orders_.feed(*bytes);
+    }
+    if (events[1].revents != 0 && events[1].fd == unwinder_.output.get()) {
+      const auto bytes = read_some(unwinder_.output.get());
+      bytes ? void(unwinder_output_ += *bytes) : finish_stacks("the unwinder died, perhaps for lack of memory");
+    }
+    if (unwinder_.pid > 0 && steady_now() > unwinder_deadline_)
+      finish_stacks("taking stacks on this node took too long");
+    if (sampler_ && steady_now() >= due) sample();
+  }
+}
+
+}  // namespace
+
+int stream_samples() {
+  volunteer_for_oom_kill();
+  try {
+    Streamer().run();
+  } catch (const std::exception& error) {
+    write_all(STDOUT_FILENO, frame_of({own_node_name(), Goodbye{Parting::kFailed, error.what()}}));
+  }
+  return 0;
+}
+
+}  // namespace jobtop
