@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(jobtop VERSION 0.1.0 DESCRIPTION "top and htop for a whole cluster job" LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests and benchmarks" ON)
+option(JOBTOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(JOBTOP_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+# One library for each folder, so that a wrong dependency fails to link.
+function(jobtop_library folder)
+  string(REPLACE "/" "_" name ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+file(READ config/jobtop.toml default_settings)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/jobtop.toml)
+file(CONFIGURE OUTPUT generated/default_settings.inc CONTENT "R\"toml(@default_settings@)toml\"\n" @ONLY)
+
+jobtop_library(common/base Boost::boost)
+jobtop_library(common/system common_base)
+jobtop_library(common/model common_base)
+jobtop_library(common/settings common_model common_system)
+jobtop_library(common/wire common_model cereal::cereal ${ZLIB_ARCHIVE})
+jobtop_library(common/diagnosis common_model)
+
+jobtop_library(collector/kernel common_model common_system Threads::Threads)
+jobtop_library(collector/gpu collector_kernel ${CMAKE_DL_LIBS})
+jobtop_library(collector/sampling collector_gpu)
+jobtop_library(collector/actions collector_sampling common_wire ${LIBDW_ARCHIVES})
+jobtop_library(collector/service collector_actions common_diagnosis common_settings)
+include(cmake/preload.cmake)
+add_executable(jobtop-collector collector/main.cpp)
+target_link_libraries(jobtop-collector PRIVATE collector_service)
+
+jobtop_library(viewer/launch common_wire common_settings Threads::Threads)
+jobtop_library(viewer/job viewer_launch common_diagnosis ${ZSTD_ARCHIVE})
+jobtop_library(viewer/report common_diagnosis)
+jobtop_library(viewer/screens viewer_report)
+jobtop_library(viewer/terminal viewer_screens common_system PkgConfig::NCURSES)
+jobtop_library(viewer/commands viewer_job viewer_terminal)
+add_executable(jobtop viewer/main.cpp)
+target_link_libraries(jobtop PRIVATE viewer_commands)
+
+#include(cmake/install.cmake)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,26 @@
+// jobtop's commands. Each returns its exit status, or throws UsageError, Failure or Interrupted.
+#pragma once
+
+#include "viewer/commands/console.hpp"
+#include "viewer/job/watch.hpp"
+
+namespace jobtop {
+
+int run_screen(EventLoop& loop, const Options& options);
+int run_replay(EventLoop& loop, const Options& options);
+int run_report(EventLoop& loop, const Options& options);
+int run_record(EventLoop& loop, const Options& options);
+int run_stacks(EventLoop& loop, const Options& options);
+int run_rebind(EventLoop& loop, const Options& options);
+int run_gdb(EventLoop& loop, const Options& options);
+int run_doctor(EventLoop& loop, const Options& options);
+int run_demo(EventLoop& loop, Options options);
+
+// The argument with which the demo starts its ranks.
+inline constexpr std::string_view kDemoRankArgument = "--demo-rank";
+int run_demo_rank();
+
+// Watches the target, which must be running, and returns when its nodes have answered.
+std::unique_ptr<Watch> attach(EventLoop& loop, const Options& options);
+
+}  // namespace jobtop

@@ -1,0 +1,226 @@
+#include "viewer/commands/debugging.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "common/base/error.hpp"
+#include "common/base/safe_text.hpp"
+#include "common/base/strings.hpp"
+#include "viewer/commands/console.hpp"
+#include "viewer/launch/remote_program.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr std::size_t kMostPanes = 16;
+
+TerminalSize terminal_size() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? TerminalSize{size.ws_row, size.ws_col}
+                                                                         : TerminalSize();
+}
+
+// Every key, Ctrl-C too, then goes to the program on the node.
+class RawMode {
+ public:
+  RawMode() {
+    tcgetattr(STDIN_FILENO, &original_);
+    auto raw = original_;
+    cfmakeraw(&raw);
+    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+  }
+  RawMode(const RawMode&) = delete;
+  RawMode& operator=(const RawMode&) = delete;
+  ~RawMode() { tcsetattr(STDIN_FILENO, TCSANOW, &original_); }
+
+ private:
+  termios original_{};
+};
+
+// The pane takes these keys itself, so that no binding of the user's tmux is touched.
+bool switches_typing(const std::string& keys) {
+  const bool to_one = keys == "\x1bOQ" || keys == "\x1b[12~";
+  if (!to_one && keys != "\x1bOR" && keys != "\x1b[13~") return false;
+  capture(Command{"tmux", "set-option", "-w", "-t", environment_value("TMUX_PANE"), "synchronize-panes",
+                  to_one ? "off" : "on"},
+          5);
+  return true;
+}
+
+std::string pane_command(const Options& options, const Subject& subject, const Debuggee& debuggee) {
+  // A pane gets the environment of tmux's server, which may be much older than ours.
+  Command command{"env"};
+  for (const auto* name :
+       {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"}) {
+    if (!environment_value(name).empty()) command.push_back(fmt::format("{}={}", name, environment_value(name)));
+  }
+  command.insert(
+      command.end(),
+      {program_path(), "gdb", fmt::format("--process={}:{}", debuggee.node, debuggee.process.pid),
+       fmt::format("--start-ticks={}", debuggee.process.start_ticks), "--collector=" + debuggee.route.collector});
+  const auto launcher = subject.route.launcher;
+  command.push_back(launcher == Launcher::kSrun  ? subject.info.id
+                    : launcher == Launcher::kSsh ? "--hosts=" + debuggee.node
+                                                 : "--local");
+  if (!options.config_file.empty())
+    command.push_back("--config=" + std::filesystem::absolute(options.config_file).string());
+  command.emplace_back("--");
+  if (!debuggee.directory.empty()) command.push_back("--cd=" + debuggee.directory);
+  command.insert(command.end(), options.debugger_arguments.begin(), options.debugger_arguments.end());
+  // An error stays long enough to be read.
+  return shell_command(
+      {"/bin/sh", "-c",
+       fmt::format("echo {}; {} || sleep 10", shell_quote(printable(debuggee.who + " on " + debuggee.node)),
+                   shell_command(command))});
+}
+
+std::string run_tmux(EventLoop& loop, Command arguments) {
+  arguments.insert(arguments.begin(), {"env", "-u", kHelperVariable, "tmux"});
+  const auto answer = ask(loop, arguments, 10);
+  if (answer.status != 0)
+    throw Failure(fmt::format("tmux failed ({}); use a larger terminal or fewer ranks", last_complaint(answer.errors)));
+  return std::string(trim(answer.output));
+}
+
+void attach_to_tmux(EventLoop& loop, const std::string& window) {
+  const pid_t client = fork();
+  if (client == 0) {
+    reset_signals();
+    close_descriptors_from(3);
+    // A closed terminal then ends the session, and with it the debuggers.
+    _exit(exec_command({"tmux", "attach-session", "-t", window, ";", "set-option", "destroy-unattached", "on"}));
+  }
+  loop.run_until([&] { return client < 0 || wait_for_exit(client, 0).has_value(); });
+}
+
+}  // namespace
+
+Debuggee find_debuggee(const Watch& watch, const std::string& node_name, ProcessId id) {
+  const auto* node = watch.state().find(node_name);
+  if (node == nullptr || !node->is_live())
+    throw Failure(fmt::format("{} does not report now; try again when it does", node_name));
+  const auto* process = node->report->state.find(id.pid);
+  if (process == nullptr && !node->report->detailed)
+    return {node_name, id, fmt::format("PID {}", id.pid), std::nullopt, "", watch.route_to(node_name)};
+  if (process == nullptr || process->id != id)
+    throw Failure(fmt::format("PID {} on {} has gone; choose another process", id.pid, node_name));
+  return {node_name, id, describe(*process), process->rank, process->program->directory, watch.route_to(node_name)};
+}
+
+std::string memory_warning(const JobState& state, const std::vector<Debuggee>& debuggees, const Settings& settings,
+                           bool all_at_once) {
+  std::map<std::string, Bytes> needs;
+  for (const auto& debuggee : debuggees)
+    needs[debuggee.node] = (all_at_once ? needs[debuggee.node] : 0) + settings.debugger_memory_mb * kMiB;
+  for (const auto& [name, need] : needs) {
+    const auto* node = state.find(name);
+    const auto limit = node != nullptr && node->report ? node->report->state.memory.binding : std::nullopt;
+    if (limit && limit->headroom() < need) {
+      return fmt::format(
+          "gdb needs about {} on {}, but only {} of memory is left under {}, so the kernel could kill part of the job",
+          spoken_bytes(need), name, spoken_bytes(limit->headroom()), limit->name());
+    }
+  }
+  return "";
+}
+
+RelayStart debugger_start(const Options& options, const Debuggee& debuggee, RelayMode mode) {
+  const auto pid = std::to_string(debuggee.process.pid);
+  auto command = mode == RelayMode::kGdbServer ? options.settings.debug_server : options.settings.debugger;
+  const auto attaching = mode == RelayMode::kGdbServer ? Command{"--once", "--attach", "-", pid} : Command{"-p", pid};
+  command.insert(command.end(), attaching.begin(), attaching.end());
+  command.insert(command.end(), options.debugger_arguments.begin(), options.debugger_arguments.end());
+  return {.mode = mode,
+          .command = std::move(command),
+          .directory = debuggee.directory,
+          .debuggee = debuggee.process,
+          .terminal_type = "dumb",
+          .orphan_seconds = options.settings.orphan_seconds};
+}
+
+int converse(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane) {
+  constexpr Seconds kPartingTime = 5;
+  const bool on_terminal = start.mode == RelayMode::kTerminal;
+  const bool has_own_interrupt = start.mode == RelayMode::kGdbServer;
+  std::optional<RawMode> raw_mode;
+  if (on_terminal) {
+    start.terminal_type = environment_value("TERM");
+    start.size = terminal_size();
+    raw_mode.emplace();
+  }
+  bool hung_up = false;
+  RemoteProgram program(loop, route, node, std::move(start), [&](const RelayData& data) {
+    if (!write_all(data.is_stderr ? STDERR_FILENO : STDOUT_FILENO, data.bytes) && !data.is_stderr) hung_up = true;
+  });
+  bool input_ended = false;
+  const auto pass_input = [&] {
+    pollfd readable{STDIN_FILENO, POLLIN, 0};
+    if (input_ended || poll(&readable, 1, 0) <= 0) return;
+    const auto bytes = read_some(STDIN_FILENO);
+    input_ended = !bytes;
+    hung_up = hung_up || (input_ended && (on_terminal || has_own_interrupt));
+    if (!bytes || !in_tmux_pane || !switches_typing(*bytes))
+      program.send(RelayData{bytes.value_or(""), false, input_ended});
+  };
+  auto typed = loop.when_readable(STDIN_FILENO, pass_input);
+  const auto resized = loop.on_signal(SIGWINCH, [&] { program.send(terminal_size()); });
+  loop.run_until([&] {
+    // A file cannot be waited for, and is always readable.
+    pass_input();
+    if (input_ended) typed.reset();
+    return hung_up || program.end() != nullptr;
+  });
+  program.hang_up();
+  for (const auto deadline = steady_now() + kPartingTime; program.end() == nullptr && steady_now() < deadline;)
+    loop.run_once(0.1);
+  const auto* end = program.end();
+  if (end != nullptr && !end->problem.empty() && !hung_up) throw Failure(end->problem);
+  return end != nullptr && !hung_up ? end->status : 0;
+}
+
+void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subject,
+                    const std::vector<Debuggee>& debuggees) {
+  if (debuggees.size() > kMostPanes)
+    throw Failure(fmt::format("at most {} debuggers fit in panes; use jobtop stacks, or -- -batch -ex bt", kMostPanes));
+  if (!find_program("tmux"))
+    throw Failure("several debuggers at once need tmux; install it, take one rank at a time, or use -- -batch -ex bt");
+  const bool inside_tmux = !environment_value("TMUX").empty();
+  const auto size = terminal_size();
+  auto opening =
+      inside_tmux ? Command{"new-window"}
+                  : Command{"new-session", "-d", "-x", std::to_string(size.columns), "-y", std::to_string(size.rows)};
+  opening.insert(opening.end(),
+                 {"-n", "gdb", "-P", "-F", "#{window_id}", pane_command(options, subject, debuggees.front())});
+  const auto window = run_tmux(loop, opening);
+  const auto close_window = [&] { capture(Command{"tmux", "kill-window", "-t", window}, 5); };
+  try {
+    for (const auto& debuggee : debuggees) {
+      if (&debuggee != &debuggees.front())
+        run_tmux(loop, {"split-window", "-t", window, pane_command(options, subject, debuggee), ";", "select-layout",
+                        "-t", window, "tiled"});
+      run_tmux(loop,
+               {"select-pane", "-t", window, "-T",
+                debuggee.rank ? fmt::format("rank {}", *debuggee.rank) : fmt::format("PID {}", debuggee.process.pid)});
+    }
+    for (const auto& [name, value] :
+         {std::pair("synchronize-panes", "on"),
+          {"pane-border-status", "top"},
+          {"pane-border-format",
+           " #{pane_title}: #{?pane_synchronized,typing to all (F2: one),typing to one (F3: all)} "}}) {
+      run_tmux(loop, {"set-option", "-w", "-t", window, name, value});
+    }
+  } catch (...) {
+    close_window();
+    throw;
+  }
+  if (inside_tmux) return;
+  attach_to_tmux(loop, window);
+  close_window();
+}
+
+}  // namespace jobtop

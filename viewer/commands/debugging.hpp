@@ -1,0 +1,34 @@
+// Debuggers and shells on the job's nodes, for both the commands and the screen.
+#pragma once
+
+#include "viewer/commands/options.hpp"
+#include "viewer/job/watch.hpp"
+
+namespace jobtop {
+
+struct Debuggee {
+  std::string node;
+  ProcessId process;
+  // "rank 3 (wave)".
+  std::string who;
+  std::optional<Rank> rank;
+  std::string directory;
+  Route route;
+};
+// Throws Failure if it has gone, or its node does not report.
+Debuggee find_debuggee(const Watch& watch, const std::string& node, ProcessId process);
+
+// What to tell the user if debuggers on these might take their job over its memory limit; empty otherwise.
+std::string memory_warning(const JobState& state, const std::vector<Debuggee>& debuggees, const Settings& settings,
+                           bool all_at_once);
+
+RelayStart debugger_start(const Options& options, const Debuggee& debuggee, RelayMode mode);
+
+// Connects our stdin and stdout to a program on a node, and returns its status. Throws Failure if it cannot start.
+int converse(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane = false);
+
+// One debugger for each, in tmux panes. Inside tmux they get a new window, and this returns at once.
+void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subject,
+                    const std::vector<Debuggee>& debuggees);
+
+}  // namespace jobtop

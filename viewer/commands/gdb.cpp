@@ -1,0 +1,142 @@
+// jobtop gdb and jobtop gdbserver.
+#include <fmt/core.h>
+
+#include <list>
+
+#include "common/base/error.hpp"
+#include "common/base/safe_text.hpp"
+#include "common/base/strings.hpp"
+#include "viewer/commands/commands.hpp"
+#include "viewer/commands/debugging.hpp"
+#include "viewer/launch/remote_program.hpp"
+#include "viewer/report/columns.hpp"
+
+namespace jobtop {
+namespace {
+
+std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& options) {
+  const auto& state = watch.state();
+  if (const auto& wanted = options.process) {
+    const auto* node = state.find(wanted->node);
+    const auto* process = node != nullptr && node->report ? node->report->state.find(wanted->pid) : nullptr;
+    if (process == nullptr)
+      throw Failure(fmt::format("{} has no process {}:{}; jobtop report lists those that it has", state.job.title(),
+                                wanted->node, wanted->pid));
+    return {find_debuggee(watch, wanted->node, process->id)};
+  }
+  const auto wanted = options.ranks.value_or(RankSet());
+  std::map<Rank, std::vector<ProcessRow>> candidates;
+  RankSet existing;
+  for (const auto& row : rows_of(state)) {
+    const auto& process = *row.process;
+    if (!process.leads_rank || !process.rank || (!options.step.empty() && process.step != options.step)) continue;
+    existing.insert(*process.rank);
+    if (wanted.contains(*process.rank)) candidates[*process.rank].push_back(row);
+  }
+  if (const auto missing = wanted - existing; !missing.empty()) {
+    throw Failure(fmt::format(
+        "{} has no {}{}; {}", state.job.title(), describe_ranks(missing),
+        options.step.empty() ? "" : " in step " + options.step,
+        existing.empty() ? "name a process with --process NODE:PID" : "it has " + describe_ranks(existing)));
+  }
+  std::vector<Debuggee> debuggees;
+  for (const auto& [rank, rows] : candidates) {
+    std::vector<std::string> names;
+    for (const auto& row : rows)
+      names.push_back(fmt::format("{}:{} ({}{})", row.node->name, row.process->id.pid, row.process->name,
+                                  row.process->step.empty() ? "" : ", step " + row.process->step));
+    if (rows.size() > 1)
+      throw UsageError(
+          fmt::format("rank {} is ambiguous: {}; choose with --step or --process", rank, join(names, ", ")));
+    debuggees.push_back(find_debuggee(watch, rows.front().node->name, rows.front().process->id));
+  }
+  return debuggees;
+}
+
+// One at a time on each node, because every gdb takes the job's memory and a CPU.
+int debug_unattended(EventLoop& loop, const Options& options, const std::vector<Debuggee>& debuggees) {
+  constexpr std::size_t kMostAtOnce = 16;
+  struct Run {
+    const Debuggee* debuggee = nullptr;
+    std::string output;
+    std::optional<RemoteProgram> program;
+    std::optional<RelayEnd> end;
+  };
+  std::list<Run> runs;
+  for (const auto& debuggee : debuggees) runs.emplace_back().debuggee = &debuggee;
+  std::size_t failures = 0;
+  while (!runs.empty()) {
+    std::set<std::string> busy_nodes;
+    for (auto& run : runs) {
+      if (const auto* end = run.program ? run.program->end() : nullptr) {
+        run.end = *end;
+        run.program.reset();
+      }
+      if (run.end || busy_nodes.size() >= kMostAtOnce || !busy_nodes.insert(run.debuggee->node).second || run.program)
+        continue;
+      run.program.emplace(loop, run.debuggee->route, run.debuggee->node,
+                          debugger_start(options, *run.debuggee, RelayMode::kPipes),
+                          [&run](const RelayData& data) { run.output += data.bytes; });
+      run.program->send(RelayData{.ends_input = true});
+    }
+    for (; !runs.empty() && runs.front().end; runs.pop_front()) {
+      const auto& run = runs.front();
+      const auto end = run.end.value_or(RelayEnd());
+      const auto text = run.output + end.problem;
+      for (const auto line : words(text, "\n"))
+        print(loop, fmt::format("rank {}: {}\n", run.debuggee->rank.value_or(0), printable(line)));
+      failures += end.status != 0 ? 1 : 0;
+    }
+    loop.run_once(0.1);
+    loop.check_stop();
+  }
+  if (failures > 0)
+    throw Failure(fmt::format("gdb failed on {}; their lines above say why", counted(failures, "rank")));
+  return 0;
+}
+
+}  // namespace
+
+int run_gdb(EventLoop& loop, const Options& options) {
+  const auto& arguments = options.debugger_arguments;
+  const bool is_batch = std::any_of(arguments.begin(), arguments.end(), [](auto& word) {
+    return word.starts_with("-batch") || word.starts_with("--batch");
+  });
+  const auto mode = options.command == "gdbserver"  ? RelayMode::kGdbServer
+                    : is_interactive() && !is_batch ? RelayMode::kTerminal
+                                                    : RelayMode::kPipes;
+  if (options.start_ticks && options.process) {
+    const Debuggee known{.node = options.process->node,
+                         .process = {options.process->pid, *options.start_ticks},
+                         .route = locate(loop, options).route};
+    return converse(loop, known.route, known.node, debugger_start(options, known, mode), true) == 0 ? 0 : kExitFailure;
+  }
+
+  auto watch = attach(loop, options);
+  const auto debuggees = choose_debuggees(*watch, options);
+  const auto subject = watch->subject();
+  const auto warning = options.force || mode == RelayMode::kGdbServer
+                           ? ""
+                           : memory_warning(watch->state(), debuggees, options.settings, mode == RelayMode::kTerminal);
+  if (!warning.empty() && !(is_interactive() && confirm(loop, fmt::format("Warning: {}. Attach anyway?", warning)))) {
+    throw Failure(warning + "; use jobtop stacks, which needs far less, or insist with --force");
+  }
+  // A collector that was carried to its node exists only as long as it runs.
+  if (std::all_of(debuggees.begin(), debuggees.end(),
+                  [&](auto& debuggee) { return debuggee.route.collector == subject.route.collector; }))
+    watch.reset();
+
+  if (debuggees.size() == 1) {
+    const auto& debuggee = debuggees.front();
+    const int status = converse(loop, debuggee.route, debuggee.node, debugger_start(options, debuggee, mode));
+    if (mode != RelayMode::kGdbServer) loop.check_stop();
+    return status == 0 ? 0 : kExitFailure;
+  }
+  if (mode == RelayMode::kPipes) return debug_unattended(loop, options, debuggees);
+  debug_in_panes(loop, options, subject, debuggees);
+  // Panes in a window of their own need a moment to start from that collector.
+  if (watch) loop.run_until([] { return false; }, 5);
+  return 0;
+}
+
+}  // namespace jobtop

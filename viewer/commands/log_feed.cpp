@@ -1,0 +1,67 @@
+#include "viewer/commands/log_feed.hpp"
+
+#include <fmt/core.h>
+
+namespace jobtop {
+
+void LogFeed::take(std::string_view bytes) {
+  log_.append(bytes);
+  has_news_ = true;
+}
+
+// Through tail, so that a file server that hangs cannot hang the screen.
+void LogFeed::start(const std::string& title, const Command& command) {
+  log_ = {.path = title};
+  command_ = command;
+  complaints_.clear();
+  has_news_ = true;
+  remote_.reset();
+  local_.emplace(
+      loop_, command, Farewell::kKill, [this](std::string_view bytes) { take(bytes); },
+      [this](std::string_view bytes) { shows_step_ ? take(bytes) : void(complaints_ = bytes); });
+}
+
+void LogFeed::switch_stream() {
+  if (!std::exchange(shows_step_, false)) ++stream_;
+}
+
+void LogFeed::attach_to_step(const std::string& job_id, const std::string& step) {
+  shows_step_ = true;
+  start(fmt::format("sattach {}.{} (e returns to the log)", job_id, step),
+        {"sattach", "--label", fmt::format("{}.{}", job_id, step)});
+}
+
+bool LogFeed::tend() {
+  const auto& state = watch_.state();
+  auto paths = state.log_paths();
+  const auto& job = watch_.subject().job;
+  if (paths.empty() && job && !job->output_path.empty()) paths = {job->output_path};
+  const auto writer = std::find_if(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
+    return node.is_live() && !node.report->state.log_paths.empty();
+  });
+  if (!shows_step_ && paths.empty()) {
+    log_ = {.problem =
+                "The job's output goes to a terminal or a pipe, not to a file. A on a rank shows its step's output."};
+  } else if (!shows_step_ && log_.path != paths[stream_ % paths.size()]) {
+    const auto& path = paths[stream_ % paths.size()];
+    start(path, {"tail", "-c", "1000000", "-f", "--", path});
+    // Without a scheduler, the same path here may be another file.
+    if (!job && watch_.subject().route.launcher == Launcher::kSsh) local_.reset();
+  }
+
+  const bool failed_here = !command_.empty() && !remote_ && (!local_ || local_->status());
+  if (failed_here && !shows_step_ && writer != state.nodes.end() && log_.lines.empty()) {
+    // It is on the node's own disk.
+    remote_.emplace(loop_, watch_.route_to(writer->name), writer->name,
+                    RelayStart{.command = command_, .orphan_seconds = orphan_seconds_}, [this](const RelayData& data) {
+                      data.is_stderr ? void(complaints_ = data.bytes) : take(data.bytes);
+                    });
+  } else if (log_.problem.empty() && (failed_here || (remote_ && remote_->end() != nullptr))) {
+    log_.problem =
+        shows_step_ ? "sattach has ended." : fmt::format("It cannot be read ({}).", last_complaint(complaints_));
+    has_news_ = true;
+  }
+  return std::exchange(has_news_, false);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,39 @@
+// Follows the job's log, or a step's output, for the log view.
+#pragma once
+
+#include "viewer/job/watch.hpp"
+#include "viewer/launch/remote_program.hpp"
+#include "viewer/screens/scene.hpp"
+
+namespace jobtop {
+
+class LogFeed {
+ public:
+  LogFeed(EventLoop& loop, const Watch& watch, LogText& log, std::uint32_t orphan_seconds)
+      : loop_(loop), watch_(watch), log_(log), orphan_seconds_(orphan_seconds) {}
+
+  // To be called often while the log is in view. Returns whether there is anything new to draw.
+  bool tend();
+  // From stdout to stderr and back; from a step's output, to the log.
+  void switch_stream();
+  // sattach gets no input, so that nothing typed can reach the job.
+  void attach_to_step(const std::string& job_id, const std::string& step);
+
+ private:
+  void start(const std::string& title, const Command& command);
+  void take(std::string_view bytes);
+
+  EventLoop& loop_;
+  const Watch& watch_;
+  LogText& log_;
+  std::uint32_t orphan_seconds_;
+  std::size_t stream_ = 0;
+  bool shows_step_ = false;
+  bool has_news_ = false;
+  std::string complaints_;
+  Command command_;
+  std::optional<Subprocess> local_;
+  std::optional<RemoteProgram> remote_;
+};
+
+}  // namespace jobtop

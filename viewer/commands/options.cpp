@@ -1,0 +1,219 @@
+#include "viewer/commands/options.hpp"
+
+#include <fmt/core.h>
+#include <regex.h>
+
+#include <CLI/CLI.hpp>
+
+#include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+namespace {
+
+// As typed, before it is checked.
+struct Words {
+  std::optional<std::string> job;
+  std::optional<std::string> hosts;
+  std::optional<std::string> host_file;
+  std::string launcher;
+  std::vector<std::string> variables;
+  std::optional<Seconds> interval;
+  std::string collector;
+  std::optional<std::string> ranks;
+  std::optional<std::string> process;
+};
+
+void add_target(CLI::App& app, Options& options, Words& words) {
+  const auto* group = "Target (default: this allocation, else your only running job)";
+  app.add_option("JOBID", words.job, "A Slurm job: 123, 123_4 or 123+1")->type_name("");
+  app.add_option("--hosts", words.hosts, "These hosts, over ssh: a,b,n[01-16]")->type_name("LIST")->group(group);
+  app.add_option("--hostfile", words.host_file, "The hosts of an MPI or PBS host file")
+      ->type_name("FILE")
+      ->group(group);
+  app.add_option("--pid", options.target.pid, "This process and its descendants")->type_name("PID")->group(group);
+  app.add_flag("--local", options.target.local, "Your processes on this machine")->group(group);
+  app.add_option("--replay", options.replay, "A recording")->type_name("FILE")->group(group);
+  app.add_option("--launcher", words.launcher, "srun, or ssh where steps are refused")->type_name("NAME")->group(group);
+  app.add_option("--name", options.target.name_pattern, "Without a job: only matching processes")
+      ->type_name("REGEX")
+      ->group(group);
+  app.add_option("--env", words.variables, "Without a job: only processes with this")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->group(group);
+  app.add_option("--interval", words.interval, "Seconds between samples (2)")->type_name("S");
+  app.add_option("--config", options.config_file, "A file of settings")->type_name("FILE");
+  app.add_option("--collector", words.collector, "Where jobtop-collector is")->type_name("PATH");
+  app.set_version_flag("--version", "jobtop " JOBTOP_VERSION);
+}
+
+void add_whom(CLI::App& app, Options& options, Words& words) {
+  app.add_option("--rank", words.ranks, "Which ranks: 3, 0-3")->type_name("RANKS");
+  app.add_option("--step", options.step, "The step, if several have that rank")->type_name("S");
+  app.add_option("--process", words.process, "A process instead of a rank")->type_name("NODE:PID");
+  app.add_flag("--force", options.force, "Attach even if the job has little memory to spare");
+  app.add_option("--start-ticks", options.start_ticks)->group("");
+}
+
+void add_commands(CLI::App& app, Options& options, Words& words) {
+  const auto command = [&](const std::string& name, const std::string& purpose,
+                           const std::string& examples) -> CLI::App& {
+    auto* added = app.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
+    add_target(*added, options, words);
+    return *added;
+  };
+  auto& report = command("report", "Watch for a few seconds, then print findings and figures",
+                         "  jobtop report 4211\n  jobtop report 4211 --json --follow\n  jobtop report --replay "
+                         "run.jobtop --html run.html");
+  auto* json = report.add_flag("--json", options.json, "One JSON object on one line");
+  report.add_flag("--csv", options.csv, "The process table as CSV")->excludes(json);
+  auto* html = report.add_option("--html", options.html, "Also write a self-contained page")->type_name("FILE");
+  report.add_option("--duration", options.duration, "Seconds to watch (3)")->type_name("S");
+  report.add_flag("--follow", options.follow, "Print again every interval until the job ends")->excludes("--csv");
+  report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
+  report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
+
+  auto& stacks = command("stacks", "Print the stacks of all ranks, merged",
+                         "  jobtop stacks 4211\n  jobtop stacks 4211 --samples 5 --threads");
+  stacks.add_flag("--json", options.json, "One JSON object on one line");
+  stacks.add_flag("--threads", options.all_threads, "Other threads too");
+  stacks.add_flag("--unfold", options.unfold, "Keep the frames inside MPI and other runtimes");
+  stacks.add_option("--samples", options.samples, "Take several, to tell stuck from moving (1)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100).description(""));
+
+  add_whom(
+      command(
+          "gdb", "Open gdb on ranks; words after -- go to gdb",
+          "  jobtop gdb 4211 --rank 2\n  jobtop gdb 4211 --rank 0-3\n  jobtop gdb 4211 --rank 0-3 -- -batch -ex bt"),
+      options, words);
+  add_whom(command("gdbserver", "Serve one rank to a local gdb or an IDE",
+                   "  gdb ./wave -ex 'set sysroot /' -ex 'target remote | jobtop gdbserver 4211 --rank 2'"),
+           options, words);
+
+  auto& rebind = command("rebind", "Show a better placement, and apply it with --yes",
+                         "  jobtop rebind 4211\n  jobtop rebind 4211 --yes\n  jobtop rebind 4211 --undo");
+  rebind.add_flag("--yes", options.yes, "Apply the plan");
+  rebind.add_flag("--undo", options.undo, "Restore the masks from before the first rebind");
+
+  auto& record = command("record", "Record the job into one file",
+                         "  jobtop record 4211 -o run.jobtop\n  jobtop record -o run.jobtop &      in a batch script\n "
+                         " jobtop --replay run.jobtop");
+  record.add_option("-o,--output", options.output, "The file to write")->type_name("FILE")->required();
+  record.add_option("--duration", options.duration, "Seconds to record (until the job ends)")->type_name("S");
+  record.add_flag("--force", options.force, "Overwrite the file if it exists");
+
+  command("doctor", "Check what this site allows", "  jobtop doctor\n  jobtop doctor 4211");
+  command("demo", "Start a badly bound job on this machine, and watch it", "  jobtop demo\n  jobtop demo --json")
+      .add_flag("--json", options.json, "Print a report instead");
+}
+
+void check_target(Options& options, const Words& words) {
+  auto& target = options.target;
+  const std::array given{
+      words.job.has_value(), words.hosts.has_value(), words.host_file.has_value(), target.pid.has_value(),
+      target.local,          !options.replay.empty()};
+  const auto targets = std::count(given.begin(), given.end(), true);
+  if (targets > 1) throw UsageError("give only one of JOBID, --hosts, --hostfile, --pid, --local and --replay");
+  if (targets > 0 && options.command == "demo")
+    throw UsageError("jobtop demo starts a job of its own; leave out the target");
+  if (!options.replay.empty() && !is_one_of(options.command, {"", "report", "stacks"})) {
+    throw UsageError(fmt::format("jobtop {} needs a running job; a recording serves the screen, report and stacks",
+                                 options.command));
+  }
+  if (words.job && !is_job_id(*words.job))
+    throw UsageError(fmt::format(
+        "'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", *words.job));
+  if (target.pid && *target.pid <= 0) throw UsageError("--pid needs a positive number; find it with ps");
+  target.job_id = words.job.value_or("");
+  if (words.hosts) target.hosts = expand_hosts(*words.hosts);
+  if (words.host_file) target.hosts = parse_host_file(read_user_file(*words.host_file, 64 * kMiB), *words.host_file);
+
+  const bool without_job = words.hosts || words.host_file || target.local;
+  const auto launcher = lower_case(words.launcher);
+  if (!is_one_of(launcher, {"", "srun", "ssh"}))
+    throw UsageError(fmt::format("there is no launcher '{}'; use srun or ssh", words.launcher));
+  if (!launcher.empty() && targets > 0 && !words.job && !(launcher == "ssh" && !target.hosts.empty()))
+    throw UsageError("--launcher goes with a job id; leave it out");
+  target.over_ssh = launcher == "ssh";
+  if ((!target.name_pattern.empty() || !words.variables.empty()) && !without_job) {
+    throw UsageError(
+        "--name and --env go with --hosts, --hostfile or --local; for a job, filter on the screen with F4");
+  }
+  regex_t pattern{};
+  if (regcomp(&pattern, target.name_pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
+    throw UsageError(fmt::format("--name '{}' is no extended regular expression; see regex(7)", target.name_pattern));
+  }
+  regfree(&pattern);
+  for (const auto& variable : words.variables) {
+    const auto equals = variable.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw UsageError(fmt::format("--env '{}' is not NAME=VALUE; add the value", variable));
+    target.variables.push_back({variable.substr(0, equals), variable.substr(equals + 1)});
+  }
+}
+
+void check_whom(Options& options, const Words& words) {
+  if (words.ranks.has_value() == words.process.has_value())
+    throw UsageError("say whom to debug, with either --rank RANKS or --process NODE:PID");
+  if (words.ranks) {
+    options.ranks = RankSet::parse(*words.ranks);
+    if (!options.ranks || options.ranks->empty())
+      throw UsageError(fmt::format("--rank '{}' names no ranks; write 3, 0-3 or 0,2", *words.ranks));
+    if (options.command == "gdbserver" && options.ranks->size() > 1)
+      throw UsageError("gdbserver serves one rank; run one for each");
+    return;
+  }
+  const auto text = words.process.value_or("");
+  const auto colon = text.rfind(':');
+  const auto pid = colon == std::string::npos ? std::nullopt : parse_number<Pid>(text.substr(colon + 1));
+  if (!pid || *pid <= 0 || colon == 0)
+    throw UsageError(fmt::format("--process '{}' is not NODE:PID; jobtop report lists both", text));
+  options.process = NodePid{text.substr(0, colon), *pid};
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(std::vector<std::string> arguments) {
+  Options options;
+  Words words;
+  if (const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+      dashes != arguments.end() && std::find(arguments.begin(), dashes, "gdb") != dashes) {
+    options.debugger_arguments.assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
+  CLI::App app("top and htop for a whole cluster job. Without a command, it opens the live screen.", "jobtop");
+  app.get_formatter()->column_width(24);
+  add_target(app, options, words);
+  add_commands(app, options, words);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Examples:\n  jobtop 4211\n  jobtop report 4211\n  jobtop --hosts pi[1-4]\n  jobtop demo\n\nOn the screen, ? "
+      "lists the keys. jobtop COMMAND --help tells more.");
+  try {
+    std::reverse(arguments.begin(), arguments.end());
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; see jobtop {}--help", error.what(),
+                                 app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " "));
+  }
+  if (!app.get_subcommands().empty()) options.command = app.get_subcommands().front()->get_name();
+  check_target(options, words);
+  if (options.command.starts_with("gdb")) check_whom(options, words);
+  if (options.duration && !(*options.duration >= kLeastInterval && *options.duration <= 1e8))
+    throw UsageError("--duration must be from 0.1 to 100000000 seconds");
+  if (words.interval && !(*words.interval >= kLeastInterval && *words.interval <= kMostInterval))
+    throw UsageError("--interval must be from 0.1 to 3600 seconds");
+
+  options.settings = load_settings(options.config_file);
+  options.settings.interval = words.interval.value_or(options.settings.interval);
+  if (!words.collector.empty()) options.settings.collector = words.collector;
+  return options;
+}
+
+}  // namespace jobtop

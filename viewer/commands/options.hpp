@@ -1,0 +1,44 @@
+// The command line.
+#pragma once
+
+#include "viewer/launch/subject.hpp"
+
+namespace jobtop {
+
+struct Options {
+  // Empty for the live screen.
+  std::string command;
+  Target target;
+  std::string replay;
+  Settings settings;
+  std::string config_file;
+
+  bool json = false;
+  bool csv = false;
+  std::string html;
+  std::optional<Seconds> duration;
+  bool follow = false;
+  bool check = false;
+
+  // Whom to debug.
+  std::optional<RankSet> ranks;
+  std::string step;
+  std::optional<NodePid> process;
+  // Given to a tmux pane, which then need not look the process up again.
+  std::optional<std::uint64_t> start_ticks;
+  std::vector<std::string> debugger_arguments;
+
+  bool all_threads = false;
+  bool unfold = false;
+  std::uint32_t samples = 1;
+
+  bool yes = false;
+  bool undo = false;
+  std::string output;
+  bool force = false;
+};
+
+// Nothing if help or the version was asked for, and has been printed. Throws UsageError.
+std::optional<Options> parse_options(std::vector<std::string> arguments);
+
+}  // namespace jobtop

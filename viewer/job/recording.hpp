@@ -1,0 +1,94 @@
+// Recordings: a header, then blocks that each stand alone, so that damage costs only the block that it hits.
+// docs/reference.md describes the format.
+#pragma once
+
+#include <deque>
+
+#include "common/system/files.hpp"
+#include "common/wire/codec.hpp"
+
+namespace jobtop {
+
+inline constexpr std::uint32_t kFormatVersion = 1;
+
+std::string recording_header();
+
+class BlockBuilder {
+ public:
+  void add(const JobState& state, const std::vector<ProcessStacks>& stacks = {});
+  // A few seconds' worth, or a few megabytes.
+  bool is_due(Seconds now) const;
+  // The finished block; empty if nothing was added.
+  std::string take();
+
+ private:
+  std::string moments_;
+  Seconds first_ = 0;
+  Seconds last_ = 0;
+  std::uint32_t alarms_ = 0;
+};
+
+class RecordingWriter {
+ public:
+  // Throws UsageError if the file exists and `overwrite` is false, and Failure if it cannot be written.
+  RecordingWriter(std::string path, bool overwrite);
+  void write(std::string_view blocks);
+
+ private:
+  std::string path_;
+  Descriptor file_;
+};
+
+// The recent past of a live screen, compressed, in bounded memory.
+class Backlog {
+ public:
+  void add(const JobState& state, const std::vector<ProcessStacks>& stacks = {});
+  void save(RecordingWriter& writer);
+
+ private:
+  BlockBuilder builder_;
+  std::deque<std::string> blocks_;
+  Bytes size_ = 0;
+};
+
+class Recording {
+ public:
+  // Reads only the blocks' headers. Throws Failure for a file that is foreign, newer or empty.
+  explicit Recording(const std::string& path);
+
+  Seconds start() const { return blocks_.front().first; }
+  Seconds end() const { return blocks_.back().last; }
+  // The last moment at or before `time`, or else the first. Throws Failure if none can be read.
+  Moment at(Seconds time);
+  // The first moment after `time`.
+  std::optional<Moment> after(Seconds time);
+  // When next a warning or worse appears that does not stand at `time`.
+  std::optional<Seconds> next_alarm(Seconds time);
+  // What has been found to be missing so far; empty if nothing.
+  std::string damage() const;
+
+ private:
+  struct Block {
+    Bytes offset = 0;
+    std::uint32_t length = 0;
+    std::uint32_t checksum = 0;
+    Seconds first = 0;
+    Seconds last = 0;
+    std::uint32_t alarms = 0;
+    bool is_damaged = false;
+  };
+  std::string read(Bytes offset, std::size_t length) const;
+  void index(Bytes size);
+  const std::vector<Moment>& load(std::size_t block);
+  std::size_t block_at(Seconds time) const;
+
+  std::string path_;
+  Descriptor file_;
+  std::vector<Block> blocks_;
+  std::size_t gaps_ = 0;
+  bool is_cut_short_ = false;
+  std::optional<std::size_t> loaded_block_;
+  std::vector<Moment> loaded_;
+};
+
+}  // namespace jobtop

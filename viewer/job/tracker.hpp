@@ -1,0 +1,37 @@
+// Builds a JobState from what nodes say. Time is passed in, and nothing is read or written.
+#pragma once
+
+#include "common/model/job.hpp"
+#include "common/wire/messages.hpp"
+
+namespace jobtop {
+
+class Tracker {
+ public:
+  Tracker(JobInfo job, const std::vector<std::string>& nodes, Seconds interval, const Thresholds& limits);
+
+  // Samples, exits and goodbyes; anything else is ignored.
+  void receive(std::size_t node, Body&& body, Seconds time);
+  void lose(std::size_t node, const std::string& why);
+  // Moves the clock, marks silent nodes, and judges the job.
+  void advance(Seconds time, Seconds wall_time);
+  void set_job(JobInfo job, Seconds time);
+  void set_nodes(const std::vector<std::string>& nodes);
+  void end_nodes();
+
+  JobState& state() { return state_; }
+  const JobState& state() const { return state_; }
+  // Samples that were sent and never arrived.
+  std::uint64_t missed_samples() const { return missed_samples_; }
+
+ private:
+  void take_sample(std::size_t index, Sample sample, Seconds time);
+
+  JobState state_;
+  Thresholds limits_;
+  std::optional<Seconds> started_at_;
+  std::vector<std::uint32_t> next_sequence_;
+  std::uint64_t missed_samples_ = 0;
+};
+
+}  // namespace jobtop

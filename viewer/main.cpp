@@ -1,0 +1,46 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "viewer/commands/commands.hpp"
+
+namespace jobtop {
+namespace {
+
+int run_command(const Options& options) {
+  EventLoop loop;
+  const auto& command = options.command;
+  if (command == "record") return run_record(loop, options);
+  if (command == "stacks") return run_stacks(loop, options);
+  if (command == "rebind") return run_rebind(loop, options);
+  if (command == "gdb" || command == "gdbserver") return run_gdb(loop, options);
+  if (command == "doctor") return run_doctor(loop, options);
+  if (command == "demo") return run_demo(loop, options);
+  if (command == "report" || !is_interactive()) return run_report(loop, options);
+  return options.replay.empty() ? run_screen(loop, options) : run_replay(loop, options);
+}
+
+}  // namespace
+}  // namespace jobtop
+
+int main(int count, char** arguments) {
+  using namespace jobtop;
+  if (count == 2 && arguments[1] == kDemoRankArgument) return run_demo_rank();
+  // A closed standard descriptor would be taken by the first pipe that we open.
+  while (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0 || fcntl(STDERR_FILENO, F_GETFD) < 0) {
+    if (open("/dev/null", O_RDWR) < 0) break;
+  }
+  raise_open_file_limit();
+  try {
+    const auto options = parse_options({arguments + 1, arguments + count});
+    return options ? run_command(*options) : 0;
+  } catch (const Interrupted& interruption) {
+    return interruption.signal == 0 ? 0 : 128 + interruption.signal;
+  } catch (const UsageError& error) {
+    remark(error.what());
+    return kExitUsage;
+  } catch (const std::exception& error) {
+    remark(error.what());
+    return kExitFailure;
+  }
+}

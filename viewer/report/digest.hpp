@@ -1,0 +1,86 @@
+// Many moments of a job boiled down to one report: average figures, the findings that appeared, and its course.
+#pragma once
+
+#include <map>
+
+#include "common/model/average.hpp"
+#include "common/model/job.hpp"
+
+namespace jobtop {
+
+// The whole job at one time. A figure is unknown when no node that reports knows it.
+struct Totals {
+  Seconds time = 0;
+  std::size_t live_nodes = 0;
+  std::size_t ranks = 0;
+  std::size_t cores = 0;
+  std::size_t gpus = 0;
+  std::optional<float> busy_cpus;
+  std::optional<float> waiting_cpus;
+  std::optional<Bytes> memory_used;
+  std::optional<Bytes> memory_limit;
+  // Of the node that uses most.
+  std::optional<Bytes> node_memory_used;
+  std::optional<Bytes> node_memory_limit;
+  std::optional<Percent> gpu_percent;
+};
+Totals totals_of(const JobState& state);
+
+// A finding's life.
+struct Episode {
+  // At its worst; among equals, its latest.
+  Finding finding;
+  Seconds first_seen = 0;
+  Seconds last_seen = 0;
+  bool is_over = false;
+};
+
+// The course of a job in bounded memory, however long it is watched.
+class Chronicle {
+ public:
+  void note(const JobState& state);
+
+  // Evenly spaced; each point keeps the peak of memory in its stretch.
+  const std::vector<Totals>& timeline() const { return timeline_; }
+  // The oldest first.
+  const std::vector<Episode>& episodes() const { return episodes_; }
+  // The worst of each kind, the most urgent first. Information that has passed is left out.
+  std::vector<Finding> verdict() const;
+
+ private:
+  std::vector<Totals> timeline_;
+  Seconds spacing_ = 0;
+  std::vector<Episode> episodes_;
+};
+
+class Averager {
+ public:
+  // Takes a node's report if it is new.
+  void note(const Node& node);
+  // `state`, with each node's rates replaced by their averages.
+  JobState apply_to(JobState state) const;
+  std::size_t samples_of(const std::string& node) const;
+
+ private:
+  struct Entry {
+    Average average{Departed::kDrop};
+    std::optional<Seconds> last_time;
+    std::size_t samples = 0;
+  };
+  std::map<std::string, Entry> nodes_;
+};
+
+// What a report is made from.
+struct Digest {
+  JobState state;
+  Chronicle chronicle;
+  // The moment that shows the worst finding best; else the last with processes.
+  JobState exhibit;
+  // The last stacks that were taken, if any.
+  std::vector<std::string> stack_lines;
+
+  // Keeps `exhibit` and `chronicle` up to date.
+  void note(const JobState& moment);
+};
+
+}  // namespace jobtop

@@ -1,0 +1,238 @@
+#include "viewer/report/html_report.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/property_tree/detail/xml_parser_utils.hpp>
+#include <cmath>
+#include <functional>
+
+#include "common/base/safe_text.hpp"
+#include "common/diagnosis/rule.hpp"
+#include "viewer/report/columns.hpp"
+#include "viewer/report/text_report.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr std::string_view kStyle = R"(
+body{font:15px/1.45 system-ui,sans-serif;max-width:62em;margin:2em auto;padding:0 1em;color:#1c2128;background:#fff}
+h1{font-size:1.4em}h2{font-size:1.1em;margin-top:1.8em}h3{font-size:1em;margin:1em 0 .2em}p{margin:.3em 0;overflow-wrap:anywhere}
+section{border-left:5px solid #0969da;background:#f6f8fa;padding:.5em 1em;margin:.7em 0}
+.warning{border-color:#bf8700}.critical{border-color:#cf222e}.muted,svg text{color:#59636e;fill:#59636e;font-size:12px}
+table{border-collapse:collapse;font-size:13px}td,th{padding:.1em .6em;text-align:left;border-bottom:1px solid #e4e8ec;overflow-wrap:anywhere}
+.figure{text-align:right;white-space:nowrap}pre{white-space:pre-wrap;overflow-wrap:anywhere;margin:0}svg{max-width:100%;height:auto}
+)";
+
+std::string escaped(std::string_view text) {
+  return boost::property_tree::xml_parser::encode_char_entities(printable(text));
+}
+
+struct Series {
+  std::string_view name;
+  std::string_view colour;
+  std::function<std::optional<double>(const Totals&)> value;
+};
+
+std::string plot(std::string_view title, const std::vector<Totals>& timeline, const std::vector<Series>& all_series,
+                 const std::function<std::string(double)>& label) {
+  constexpr double kLeft = 70;
+  constexpr double kWidth = 820;
+  constexpr double kHeight = 130;
+  double top = 0;
+  for (const auto& series : all_series) {
+    for (const auto& point : timeline) top = std::max(top, series.value(point).value_or(0));
+  }
+  if (top <= 0) return "";
+  const auto span = std::max(1.0, timeline.back().time - timeline.front().time);
+  auto html =
+      fmt::format(R"(<h3>{}</h3><svg width="900" viewBox="0 0 900 175" role="img" aria-label="{}">)", title, title);
+  for (const double share : {0.0, 0.5, 1.0}) {
+    html += fmt::format(
+        R"(<path d="M{0} {1}h{2}" stroke="#e4e8ec"/><text x="{3}" y="{1}" dy="4" text-anchor="end">{4}</text>)"
+        R"(<text x="{5}" y="172" text-anchor="{6}">{7}</text>)",
+        kLeft, 25 + kHeight * (1 - share), kWidth, kLeft - 6, label(top * share), kLeft + kWidth * share,
+        share == 0   ? "start"
+        : share == 1 ? "end"
+                     : "middle",
+        clock_time(span * share));
+  }
+  double legend = kLeft;
+  for (const auto& series : all_series) {
+    std::string path;
+    bool joined = false;
+    for (const auto& point : timeline) {
+      // What was not known stays a gap.
+      const auto value = point.live_nodes > 0 ? series.value(point) : std::nullopt;
+      if (value)
+        path += fmt::format("{}{:.1f} {:.1f}h.1", joined ? 'L' : 'M',
+                            kLeft + kWidth * (point.time - timeline.front().time) / span,
+                            25 + kHeight * (1 - *value / top));
+      joined = value.has_value();
+    }
+    html += fmt::format(
+        R"(<path d="{0}M{1} 9h18" fill="none" stroke="{2}" stroke-width="2" stroke-linecap="round"/><text x="{3}" y="13">{4}</text>)",
+        path, legend, series.colour, legend + 24, series.name);
+    legend += 170;
+  }
+  return html + "</svg>";
+}
+
+std::string plots(const std::vector<Totals>& timeline) {
+  const auto real = [](auto figure) { return figure ? std::optional(static_cast<double>(*figure)) : std::nullopt; };
+  return plot("CPU", timeline,
+              {{"allocated cores", "#8c959f", [](auto& at) { return static_cast<double>(at.cores); }},
+               {"CPUs busy", "#1a7f37", [&](auto& at) { return real(at.busy_cpus); }},
+               {"threads waiting", "#cf222e", [&](auto& at) { return real(at.waiting_cpus); }}},
+              [](double value) { return fmt::format("{:.4g}", value); }) +
+         plot("Memory of the fullest node", timeline,
+              {{"limit", "#8c959f", [&](auto& at) { return real(at.node_memory_limit); }},
+               {"used", "#0969da", [&](auto& at) { return real(at.node_memory_used); }}},
+              [](double value) { return spoken_bytes(value); }) +
+         plot("GPU", timeline,
+              {{"all busy", "#8c959f", [](auto& at) { return at.gpus > 0 ? std::optional(100.0) : std::nullopt; }},
+               {"mean use", "#8250df", [&](auto& at) { return real(at.gpu_percent); }}},
+              [](double value) { return fmt::format("{:.0f}%", value); });
+}
+
+std::string placement_picture(const Node& node) {
+  constexpr std::size_t kMostRows = 64;
+  const auto& state = node.report->state;
+  std::vector<CpuState> cpus;
+  std::copy_if(state.cpus.begin(), state.cpus.end(), std::back_inserter(cpus),
+               [](const CpuState& cpu) { return cpu.allocated; });
+  std::stable_sort(cpus.begin(), cpus.end(), [](auto& a, auto& b) {
+    return std::tie(a.socket, a.numa, a.core) < std::tie(b.socket, b.numa, b.core);
+  });
+  const auto cell = std::min(36.0, 700.0 / static_cast<double>(std::max<std::size_t>(1, cpus.size())));
+  std::string body;
+  std::size_t row = 0;
+  for (const auto& process : state.processes) {
+    if ((process.threads.empty() && !process.leads_rank) || row >= kMostRows) continue;
+    const auto y = 18 * ++row;
+    body += fmt::format(R"(<text x="0" y="{}">{}</text>)", y + 12, escaped(describe(process)));
+    auto mask = process.affinity;
+    for (const auto& thread : process.threads) mask |= thread.affinity;
+    const bool waits = percent_of(process.wait_percent.value_or(0), process.demand()) >= 20;
+    for (std::size_t index = 0; index < cpus.size(); ++index) {
+      const auto here = std::count_if(process.threads.begin(), process.threads.end(),
+                                      [&](auto& thread) { return thread.last_cpu == cpus[index].id; });
+      const auto x = 190 + cell * static_cast<double>(index);
+      body += fmt::format(R"(<rect x="{:.1f}" y="{}" width="{:.1f}" height="16" fill="{}"/>)", x, y, cell * 0.92,
+                          here > 0                        ? (waits ? "#cf222e" : "#1a7f37")
+                          : mask.contains(cpus[index].id) ? "#b6d7f7"
+                                                          : "#f0f2f4");
+      if (here > 0 && cell > 12)
+        body += fmt::format(R"(<text x="{:.1f}" y="{}" style="fill:#fff">{}</text>)", x + 3, y + 12, here);
+    }
+  }
+  if (row == 0 || cpus.empty()) return "";
+  for (std::size_t index = 0; index < cpus.size(); index += static_cast<std::size_t>(std::ceil(26 / cell))) {
+    body +=
+        fmt::format(R"(<text x="{:.1f}" y="12">{}</text>)", 190 + cell * static_cast<double>(index), cpus[index].id);
+  }
+  return fmt::format(
+      R"(<h3>{}</h3><svg width="900" viewBox="0 0 900 {}" role="img" aria-label="placement"><text x="150" y="12">CPU</text>{}</svg>)",
+      escaped(node.name), 18 * row + 20, body);
+}
+
+std::string placement(const JobState& state) {
+  constexpr std::size_t kMostNodes = 8;
+  std::vector<const Node*> nodes;
+  for (const auto& node : state.nodes) {
+    if (node.report) nodes.push_back(&node);
+  }
+  std::stable_sort(nodes.begin(), nodes.end(), [](auto* a, auto* b) {
+    return worst_severity(a->report->findings) > worst_severity(b->report->findings);
+  });
+  nodes.resize(std::min(nodes.size(), kMostNodes));
+  std::string html;
+  for (const auto* node : nodes) html += placement_picture(*node);
+  if (html.empty()) return "";
+  return fmt::format(
+      R"(<h2>Placement</h2><p class="muted">Light blue: where a process may run. Green: where its busy threads do, and how many. )"
+      R"(Red: the same, when they wait for a CPU. {} of {} shown.</p>{})",
+      nodes.size(), counted(state.nodes.size(), "node"), html);
+}
+
+std::string process_table(const JobState& state) {
+  constexpr std::size_t kMostRows = 500;
+  const auto rows = rows_of(state);
+  if (rows.empty()) return "";
+  const auto names = {"rank", "node", "pid", "state", "cpu", "wait", "res", "threads", "affinity", "gpu", "command"};
+  std::string html = "<h2>Processes</h2><table><tr>";
+  for (const auto* name : names) html += fmt::format(R"(<th class="figure">{}</th>)", column_named(name).title);
+  for (const auto& row : std::span(rows).first(std::min(rows.size(), kMostRows))) {
+    html += "</tr>\n<tr>";
+    for (const std::string_view name : names)
+      html += fmt::format("<td{}>{}</td>", name == "command" ? "" : R"( class="figure")",
+                          escaped(column_named(name).text(row)));
+  }
+  return html + "</tr></table>" +
+         (rows.size() > kMostRows ? fmt::format("<p>{} more are left out.</p>", rows.size() - kMostRows) : "");
+}
+
+}  // namespace
+
+std::vector<std::string> fitting_request(const Digest& digest) {
+  Totals peak;
+  float wanted = 0;
+  for (const auto& point : digest.chronicle.timeline()) {
+    peak.node_memory_used = std::max(peak.node_memory_used, point.node_memory_used);
+    peak.cores = std::max(peak.cores, point.cores);
+    wanted = std::max(wanted, point.busy_cpus.value_or(0) + point.waiting_cpus.value_or(0));
+  }
+  if (!peak.node_memory_used) return {};
+  const auto& findings = digest.state.findings;
+  const bool wanted_more = has_kind(findings, FindingKind::kOomKill) ||
+                           has_kind(findings, FindingKind::kMemoryGrowth) ||
+                           (digest.state.account && digest.state.account->cause == "out-of-memory");
+  const auto cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
+  const auto nodes = std::max<std::size_t>(1, digest.state.nodes.size());
+  return {
+      fmt::format("--mem={}{}: the fullest node reached {}{}.",
+                  memory_request(static_cast<double>(*peak.node_memory_used)), wanted_more ? " at the very least" : "",
+                  spoken_bytes(*peak.node_memory_used), wanted_more ? " and wanted more" : ", and this adds a quarter"),
+      fmt::format("{} ({} on each node, as --ntasks-per-node times --cpus-per-task): its threads wanted at most "
+                  "{:.1f}, and it had {}.",
+                  counted(cores, "core"), (cores + nodes - 1) / nodes, wanted, peak.cores)};
+}
+
+std::string html_report(const Digest& digest) {
+  const auto& state = digest.state;
+  const auto& timeline = digest.chronicle.timeline();
+  auto html = fmt::format(
+      R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
+      R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
+      R"(<title>jobtop: {0}</title><style>{1}</style><h1>{2}</h1><p class="muted">Watched for {3} by jobtop {4}. {5}</p><h2>Verdict</h2>)",
+      escaped(state.job.title()), kStyle, escaped(headline(state)),
+      spoken_duration(timeline.empty() ? 0 : state.time - timeline.front().time), JOBTOP_VERSION,
+      escaped(state.notice));
+  if (state.account) {
+    html += fmt::format(R"(<section class="{}"><pre>)", state.account->cause == "completed" ? "info" : "critical");
+    for (const auto& line : account_lines(state)) html += escaped(line) + '\n';
+    html += "</pre></section>";
+  }
+  for (const auto& finding : state.findings) {
+    html += fmt::format(
+        R"(<section class="{}"><p><b>{} {}</b> {}</p><p><b>Evidence.</b> {}</p>{}<p><b>Remedy.</b> {}</p></section>)",
+        name_of(finding.severity), label_of(finding.severity), name_of(finding.kind), escaped(finding.summary),
+        escaped(finding.evidence), finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escaped(finding.cause) + "</p>",
+        escaped(finding.remedy));
+  }
+  if (state.findings.empty() && !state.account) html += "<section><p>" + escaped(all_clear(state)) + "</p></section>";
+  for (const auto& node : state.nodes) {
+    if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded)
+      html += fmt::format("<p>{}: {}</p>", escaped(node.name), escaped(node_trouble(state, node)));
+  }
+  if (const auto request = fitting_request(digest); !request.empty()) {
+    html += "<h2>A request that would have fitted the time watched</h2>";
+    for (const auto& line : request) html += "<p>" + escaped(line) + "</p>";
+  }
+  html += placement(digest.exhibit);
+  if (!timeline.empty()) html += "<h2>Over time</h2>" + plots(timeline);
+  if (!digest.stack_lines.empty()) html += "<h2>Stacks</h2><pre>";
+  for (const auto& line : digest.stack_lines) html += escaped(line) + '\n';
+  return html + (digest.stack_lines.empty() ? "" : "</pre>") + process_table(digest.exhibit) + "</html>\n";
+}
+
+}  // namespace jobtop

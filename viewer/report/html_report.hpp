@@ -1,0 +1,13 @@
+#pragma once
+
+#include "viewer/report/digest.hpp"
+
+namespace jobtop {
+
+// One page that needs no other file, and holds no script.
+std::string html_report(const Digest& digest);
+
+// The --mem and CPU request that would have fitted what was seen; empty if too little is known.
+std::vector<std::string> fitting_request(const Digest& digest);
+
+}  // namespace jobtop

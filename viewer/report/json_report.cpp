@@ -1,0 +1,189 @@
+#include "viewer/report/json_report.hpp"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace jobtop {
+namespace {
+
+using Json = nlohmann::ordered_json;
+constexpr int kSchema = 1;
+
+template <class Number>
+Json figure(std::optional<Number> number) {
+  if (!number) return nullptr;
+  if constexpr (std::is_floating_point_v<Number>) return std::round(static_cast<double>(*number) * 100) / 100;
+  return *number;
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  auto array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+std::string line_of(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'; }
+
+Json json_of(const NodeState& node, const ProcessState& process) {
+  const auto total = node.memory.node_total_bytes;
+  return {{"pid", process.id.pid},
+          {"ppid", process.ppid},
+          {"step", text_or_null(process.step)},
+          {"rank", figure(process.rank)},
+          {"name", process.name},
+          {"command", process.program->command},
+          {"state", std::string(1, process.state)},
+          {"threads", process.thread_count},
+          {"affinity", text_or_null(process.affinity.to_string())},
+          {"cpu_percent", figure(process.cpu_percent)},
+          {"wait_percent", figure(process.wait_percent)},
+          {"rss_bytes", figure(process.rss_bytes)},
+          {"mem_percent",
+           total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json()},
+          {"last_cpu", figure(process.last_cpu)},
+          {"swap_bytes", figure(process.swap_bytes)},
+          {"read_bytes_per_second", figure(process.read_bytes_per_second)},
+          {"write_bytes_per_second", figure(process.write_bytes_per_second)},
+          {"busy_threads", array_of(process.threads, [](const ThreadState& thread) {
+             return Json{{"tid", thread.tid},
+                         {"name", thread.name},
+                         {"affinity", thread.affinity.to_string()},
+                         {"last_cpu", figure(thread.last_cpu)},
+                         {"cpu_percent", figure(thread.cpu_percent)},
+                         {"wait_percent", figure(thread.wait_percent)}};
+           })}};
+}
+
+Json json_of(const NodeState& node, const GpuState& gpu) {
+  RankSet ranks;
+  auto pids = Json::array();
+  for (const auto& user : gpu.users.value_or(std::vector<GpuUser>())) {
+    pids.push_back(user.pid);
+    if (const auto* process = node.find(user.pid); process != nullptr && process->rank) ranks.insert(*process->rank);
+  }
+  return {{"id", gpu.id},
+          {"name", gpu.name},
+          {"busy_percent", figure(gpu.busy_percent)},
+          {"memory_used_bytes", figure(gpu.memory_used_bytes)},
+          {"memory_total_bytes", figure(gpu.memory_total_bytes)},
+          {"power_watts", figure(gpu.power_watts)},
+          {"temperature_celsius", figure(gpu.temperature_celsius)},
+          {"throttling", gpu.throttling},
+          {"pids", gpu.users ? pids : Json()},
+          {"ranks", gpu.users ? Json(ranks.ids()) : Json()}};
+}
+
+Json json_of(const JobState& job, const Node& node) {
+  const NodeState nothing;
+  const auto& state = node.report ? node.report->state : nothing;
+  const auto& memory = state.memory;
+  const auto number = [](auto value) { return figure(std::optional(value)); };
+  return {
+      {"name", node.name},
+      {"status", name_of(node.status)},
+      {"note", node.note},
+      {"age_seconds", node.report ? number(std::max(0.0, job.time - node.reported_at)) : Json()},
+      {"load_average", state.load_average ? array_of(*state.load_average, number) : Json()},
+      {"cpus", array_of(state.cpus,
+                        [&](const CpuState& cpu) {
+                          return Json{
+                              {"id", cpu.id},
+                              {"core", cpu.core},
+                              {"socket", cpu.socket},
+                              {"numa", cpu.numa},
+                              {"allocated", state.allocation == Allocation::kCountOnly ? Json() : Json(cpu.allocated)},
+                              {"busy_percent", figure(cpu.busy_percent)},
+                              {"job_percent", figure(cpu.job_percent)}};
+                        })},
+      {"memory",
+       {{"limit_bytes", figure(memory.limit_bytes)},
+        {"used_bytes", figure(memory.used_bytes)},
+        {"cache_bytes", figure(memory.cache_bytes)},
+        {"node_total_bytes", figure(memory.node_total_bytes)},
+        {"oom_kills", figure(memory.oom_kills)},
+        {"shared_bytes", figure(memory.shared_bytes)},
+        {"swap_bytes", figure(memory.swap_bytes)}}},
+      {"gpus", array_of(state.gpus, [&](const GpuState& gpu) { return json_of(state, gpu); })},
+      {"gpu_problem", state.gpu_problem},
+      {"collector",
+       {{"cpu_percent", figure(state.collector_cpu_percent)}, {"rss_bytes", figure(state.collector_rss_bytes)}}},
+      {"processes", array_of(state.processes, [&](const ProcessState& process) { return json_of(state, process); })}};
+}
+
+Json json_of(const Finding& finding) {
+  return {{"kind", name_of(finding.kind)},
+          {"severity", name_of(finding.severity)},
+          {"nodes", finding.nodes},
+          {"ranks", finding.ranks.ids()},
+          {"processes", array_of(finding.processes,
+                                 [](const NodePid& process) {
+                                   return Json{{"node", process.node}, {"pid", process.pid}};
+                                 })},
+          {"summary", finding.summary},
+          {"evidence", finding.evidence},
+          {"cause", finding.cause},
+          {"remedy", finding.remedy}};
+}
+
+Json json_of(const Account& account) {
+  return {{"cause", account.cause},
+          {"rank", figure(account.rank)},
+          {"node", text_or_null(account.node)},
+          {"summary", account.summary},
+          {"known", account.known},
+          {"inferred", account.inferred},
+          {"casualties", account.casualties.ids()},
+          {"log_path", text_or_null(account.log_path)},
+          {"log_lines", account.log_lines}};
+}
+
+Json json_of(const StackGroup& group) {
+  Json json{{"ranks", group.ranks.ids()}};
+  if (group.frames.empty()) {
+    json["reason"] = group.problem;
+  } else {
+    json["frames"] = array_of(group.frames, [](const Frame& frame) { return name_of(frame); });
+    json["locations"] = array_of(group.frames, [](const Frame& frame) {
+      return text_or_null(frame.file.empty() ? "" : frame.file + ":" + std::to_string(frame.line));
+    });
+    json["stuck"] = group.is_stuck ? Json(*group.is_stuck) : Json();
+  }
+  json["processes"] = array_of(group.owners, [](const StackOwner& owner) {
+    return Json{{"node", owner.node}, {"pid", owner.process.pid == 0 ? Json() : Json(owner.process.pid)}};
+  });
+  return json;
+}
+
+}  // namespace
+
+std::string json_report(const JobState& state) {
+  const auto& job = state.job;
+  return line_of({{"schema", kSchema},
+                  {"time", figure(std::optional(state.wall_time))},
+                  {"job",
+                   {{"id", text_or_null(job.id)},
+                    {"name", job.name},
+                    {"state", job.state},
+                    {"elapsed_seconds", figure(job.elapsed)},
+                    {"time_limit_seconds", figure(job.time_limit)}}},
+                  {"nodes", array_of(state.nodes, [&](const Node& node) { return json_of(state, node); })},
+                  {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
+                  {"notice", state.notice},
+                  {"lost_frames", state.lost_frames},
+                  {"account", state.account ? json_of(*state.account) : Json()}});
+}
+
+std::string json_stacks(const MergedStacks& stacks) {
+  Json json{{"schema", kSchema},
+            {"groups", Json::array()},
+            {"unavailable", array_of(stacks.unavailable, [](auto& group) { return json_of(group); })},
+            {"other_threads", Json::array()},
+            {"samples", stacks.samples}};
+  for (const auto& group : stacks.groups) json[group.is_main ? "groups" : "other_threads"].push_back(json_of(group));
+  return line_of(json);
+}
+
+}  // namespace jobtop

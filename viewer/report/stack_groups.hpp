@@ -1,0 +1,61 @@
+// The stacks of many ranks, merged.
+#pragma once
+
+#include "common/model/job.hpp"
+#include "common/model/stack.hpp"
+
+namespace jobtop {
+
+struct StackOwner {
+  std::string node;
+  ProcessId process;
+  std::string name;
+};
+
+struct StackGroup {
+  RankSet ranks;
+  std::vector<StackOwner> owners;
+  // From the outermost in.
+  std::vector<Frame> frames;
+  // False for threads other than the main ones.
+  bool is_main = true;
+  // Whether every owner was here in every sample; unknown with a single sample.
+  std::optional<bool> is_stuck;
+  // Why there are no frames, for a group that is unavailable.
+  std::string problem;
+
+  // "ranks 0-1,3", "python3 (PID 52)".
+  std::string who() const;
+  // "rank 2 is in exchange_halo, waiting in MPI_Recv".
+  std::string sentence() const;
+};
+
+struct MergedStacks {
+  // The smallest first.
+  std::vector<StackGroup> groups;
+  std::vector<StackGroup> unavailable;
+  std::size_t samples = 0;
+};
+
+// Each sample holds every process once; the last is shown. With `fold`, what lies inside MPI and other runtimes is
+// cut off, because it differs from one moment to the next.
+MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples, bool fold);
+
+// An entry for the ranks of each node that gave no stacks.
+void add_absent_nodes(const JobState& state, std::vector<ProcessStacks>& sample);
+
+struct StackLine {
+  int depth = 0;
+  std::string text;
+  // Set where ranks part ways.
+  std::string who;
+  // The first group below this line.
+  std::size_t group = 0;
+};
+// Common callers appear once.
+std::vector<StackLine> stack_tree(const MergedStacks& stacks, bool main_threads);
+
+// Raw lines: the sentences, the tree, and who is unavailable.
+std::vector<std::string> describe_stacks(const MergedStacks& stacks);
+
+}  // namespace jobtop

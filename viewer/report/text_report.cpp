@@ -1,0 +1,192 @@
+#include "viewer/report/text_report.hpp"
+
+#include <fmt/core.h>
+
+#include "common/base/host_list.hpp"
+#include "common/base/safe_text.hpp"
+#include "common/base/strings.hpp"
+#include "viewer/report/columns.hpp"
+
+namespace jobtop {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+// The last column is left as it is.
+void append_table(std::vector<std::string>& lines, const Table& table, const std::vector<bool>& right_aligned) {
+  std::vector<std::size_t> widths(right_aligned.size());
+  for (const auto& row : table) {
+    for (std::size_t index = 0; index + 1 < row.size(); ++index)
+      widths[index] = std::max(widths[index], row[index].size());
+  }
+  lines.emplace_back();
+  for (const auto& row : table) {
+    auto& line = lines.emplace_back();
+    for (std::size_t index = 0; index + 1 < row.size(); ++index) {
+      line += right_aligned[index] ? fmt::format("{:>{}}  ", row[index], widths[index])
+                                   : fmt::format("{:<{}}  ", row[index], widths[index]);
+    }
+    line += row.back();
+    line.erase(line.find_last_not_of(' ') + 1);
+  }
+}
+
+void append_nodes(std::vector<std::string>& lines, const JobState& state) {
+  Table table{{"NODE", "CPUS", "CORES", "BUSY", "MEMORY", "LIMIT", "CACHE", "LOAD", "STATUS"}};
+  std::vector<std::string> gpus;
+  for (const auto& node : state.nodes) {
+    const auto trouble = node_trouble(state, node);
+    if (!node.report) {
+      table.push_back({node.name, "?", "?", "?", "?", "?", "?", "?", trouble});
+      continue;
+    }
+    const auto& figures = node.report->state;
+    table.push_back({node.name, figures.allocated_cpus().abridged(), std::to_string(node.report->summary.core_count),
+                     fmt::format("{:.1f}", figures.job_cpu_percent / 100), short_bytes(figures.memory.used_bytes),
+                     short_bytes(figures.memory.limit_bytes), short_bytes(figures.memory.cache_bytes),
+                     figures.load_average ? fmt::format("{:.1f}", figures.load_average->front()) : "?",
+                     trouble.empty() ? "ok" : trouble});
+    for (std::size_t index = 0; index < figures.gpus.size(); ++index) {
+      gpus.push_back(fmt::format("{} GPU {}: {}", node.name, index, describe_gpu(figures, figures.gpus[index])));
+    }
+    if (!figures.gpu_problem.empty())
+      gpus.push_back(fmt::format("{} GPUs are unknown: {}", node.name, figures.gpu_problem));
+  }
+  append_table(lines, table, {false, false, true, true, true, true, true, true, false});
+  lines.insert(lines.end(), gpus.begin(), gpus.end());
+}
+
+void append_processes(std::vector<std::string>& lines, const JobState& state) {
+  constexpr std::size_t kMostCommandBytes = 100;
+  const auto rows = rows_of(state);
+  if (rows.empty()) return;
+  Table table(rows.size() + 1);
+  std::vector<bool> right_aligned;
+  for (const auto* name :
+       {"rank", "node", "pid", "state", "cpu", "wait", "res", "mem", "threads", "affinity", "command"}) {
+    const auto& column = column_named(name);
+    right_aligned.push_back(column.figure != nullptr);
+    table.front().emplace_back(column.title);
+    for (std::size_t index = 0; index < rows.size(); ++index)
+      table[index + 1].push_back(column.text(rows[index]).substr(0, kMostCommandBytes));
+  }
+  append_table(lines, table, right_aligned);
+}
+
+// A spreadsheet runs a cell that starts like a formula, and turns "0-3" into a date.
+std::string csv_text(std::string_view raw, bool is_cpu_list) {
+  const auto text = printable(raw);
+  const bool needs_guard =
+      trim(text).find_first_of("=+-@") == 0 || (is_cpu_list && text.find_first_of("-,") != std::string::npos);
+  std::string cell = needs_guard ? "\"'" : "\"";
+  for (const char byte : text) cell.append(byte == '"' ? 2 : 1, byte);
+  return cell + '"';
+}
+
+}  // namespace
+
+std::string printable_lines(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const auto& line : lines) text += printable(line) + '\n';
+  return text;
+}
+
+std::string headline(const JobState& state) {
+  const auto& job = state.job;
+  if (job.id.empty()) return job.state == "RUNNING" ? job.name : job.name + "  " + job.state;
+  return fmt::format("job {}{}  {}{}{}", job.id, job.name.empty() ? "" : " (" + job.name + ")", job.state,
+                     job.elapsed ? " " + clock_time(*job.elapsed) : "",
+                     job.elapsed && job.time_limit ? " of " + clock_time(*job.time_limit) : "");
+}
+
+std::string node_trouble(const JobState& state, const Node& node) {
+  const auto age = spoken_duration(state.time - node.reported_at);
+  if (node.status == NodeStatus::kOk) return "";
+  if (node.status == NodeStatus::kSilent) return "silent for " + age;
+  const auto status = std::string(name_of(node.status)) + (node.report ? fmt::format(", figures {} old", age) : "");
+  return node.note.empty() || node.status != NodeStatus::kLost ? status : status + ": " + node.note;
+}
+
+std::string all_clear(const JobState& state) {
+  if (state.job.state == "PENDING")
+    return fmt::format("The job is pending{}; jobtop attaches when it starts.",
+                       state.job.reason.empty() ? "" : " (" + state.job.reason + ")");
+  if (state.job.state != "RUNNING")
+    return fmt::format("The job is {}, so nothing is judged.", lower_case(state.job.state));
+  std::vector<std::string> absent;
+  for (const auto& node : state.nodes) {
+    if (!node.is_live()) absent.push_back(node.name);
+  }
+  if (absent.size() == state.nodes.size()) return "No node reports, so nothing can be said.";
+  return absent.empty()
+             ? "No findings."
+             : fmt::format("No findings on the nodes that report; nothing is known of {}.", abridged_hosts(absent));
+}
+
+std::string describe_gpu(const NodeState& node, const GpuState& gpu) {
+  std::vector<std::string> users;
+  for (const auto& user : gpu.users.value_or(std::vector<GpuUser>())) {
+    if (const auto* process = node.find(user.pid)) users.push_back(describe(*process));
+  }
+  return fmt::format("{}% busy, {} of {}, {} W, {} C{}; used by {}; {} {}", whole_number(gpu.busy_percent),
+                     short_bytes(gpu.memory_used_bytes), short_bytes(gpu.memory_total_bytes),
+                     whole_number(gpu.power_watts), whole_number(gpu.temperature_celsius),
+                     gpu.throttling.empty() ? "" : ", throttled by " + gpu.throttling,
+                     !gpu.users      ? "?"
+                     : users.empty() ? "nobody"
+                                     : join(users, ", "),
+                     gpu.name, gpu.id);
+}
+
+std::vector<std::string> account_lines(const JobState& state) {
+  if (!state.account) return {};
+  const auto& account = *state.account;
+  std::vector<std::string> lines{
+      fmt::format("{} has {}: {}", state.job.title(), state.job.id.empty() ? "ended" : "finished", account.summary)};
+  for (const auto& fact : account.known) lines.push_back("  Known:    " + fact);
+  for (const auto& guess : account.inferred) lines.push_back("  Inferred: " + guess);
+  if (!account.log_lines.empty()) lines.push_back(fmt::format("  From {}:", account.log_path));
+  for (const auto& line : account.log_lines) lines.push_back("    " + line);
+  return lines;
+}
+
+std::string text_report(const JobState& state) {
+  std::vector<std::string> lines{headline(state)};
+  if (!state.notice.empty()) lines.push_back("Note: " + state.notice + ".");
+  for (const auto& finding : state.findings) {
+    lines.insert(lines.end(),
+                 {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind), finding.summary),
+                  "  Evidence: " + finding.evidence});
+    if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
+    lines.push_back("  Remedy:   " + finding.remedy);
+    if (rebinding_helps(finding.kind) && !state.account && !state.job.id.empty())
+      lines.push_back("  Now:      jobtop rebind " + state.job.id);
+  }
+  if (state.findings.empty() && !state.account) lines.insert(lines.end(), {"", all_clear(state)});
+  if (std::any_of(state.nodes.begin(), state.nodes.end(),
+                  [&](const Node& node) { return node.report || !state.account; }))
+    append_nodes(lines, state);
+  append_processes(lines, state);
+  if (state.account) lines.emplace_back();
+  for (auto& line : account_lines(state)) lines.push_back(std::move(line));
+  return printable_lines(lines);
+}
+
+std::string csv_report(const JobState& state) {
+  std::string text = "node_status";
+  for (const auto& column : all_columns()) text += fmt::format(",{}", column.name);
+  for (const auto& row : rows_of(state)) {
+    text += fmt::format("\r\n{}", name_of(row.node->status));
+    for (const auto& column : all_columns()) {
+      text += ',';
+      if (column.figure == nullptr) {
+        text += csv_text(column.text(row), column.name == "affinity");
+      } else if (const auto figure = column.figure(row)) {
+        text += fmt::format("{:.{}f}", *figure, is_one_of(column.name, {"cpu", "wait", "mem", "time"}) ? 2 : 0);
+      }
+    }
+  }
+  return text + "\r\n";
+}
+
+}  // namespace jobtop

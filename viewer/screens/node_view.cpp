@@ -1,0 +1,167 @@
+// One node: every CPU, its memory and GPUs, and its processes.
+#include <fmt/core.h>
+
+#include "viewer/report/text_report.hpp"
+#include "viewer/screens/views.hpp"
+
+namespace jobtop {
+namespace {
+
+using Cpus = std::vector<const CpuState*>;
+
+// By socket and NUMA node.
+std::vector<Cpus> split_domains(const Cpus& cpus) {
+  std::vector<Cpus> domains;
+  for (const auto* cpu : cpus) {
+    if (domains.empty() || domains.back().back()->socket != cpu->socket || domains.back().back()->numa != cpu->numa)
+      domains.emplace_back();
+    domains.back().push_back(cpu);
+  }
+  return domains;
+}
+
+Line cpu_meter(const CpuState& cpu, int width) {
+  const auto own = double{cpu.job_percent.value_or(0)} / 100;
+  Line line;
+  line.field(cpu.allocated ? std::to_string(cpu.id) : fmt::format("({})", cpu.id), 5,
+             cpu.allocated ? Style{Tone::kAccent} : kMuted, true);
+  return line.add(meter(width - 5,
+                        {{own, U'|', Tone::kGood}, {cpu.busy_percent.value_or(0) / 100 - own, U'+', Tone::kOthers}},
+                        whole_number(cpu.busy_percent) + "%"));
+}
+
+// The hyperthreads of a core stay side by side.
+Lines cpu_meters(const std::vector<Cpus>& domains, int width, int columns) {
+  Lines lines;
+  for (const auto& domain : domains) {
+    if (domains.size() > 1)
+      lines.emplace_back(fmt::format("socket {}, NUMA node {}", domain.front()->socket, domain.front()->numa), kMuted);
+    for (std::size_t index = 0; index < domain.size(); ++index) {
+      if (index % static_cast<std::size_t>(columns) == 0) lines.emplace_back();
+      lines.back().add(cpu_meter(*domain[index], width / columns));
+    }
+  }
+  return lines;
+}
+
+// A cell for each CPU, with a space between cores where that fits.
+Lines cpu_cells(const NodeState& node, const std::vector<Cpus>& domains, int width, bool spaced) {
+  constexpr int kLabelWidth = 12;
+  Lines lines;
+  for (const auto& domain : domains) {
+    const auto waiting = waiting_threads(node, domain);
+    for (std::size_t index = 0; index < domain.size(); ++index) {
+      const auto& cpu = *domain[index];
+      const bool new_core = index > 0 && cpu.core != domain[index - 1]->core;
+      if (index == 0 || (new_core && lines.back().width() + (spaced ? 3 : 2) > width)) {
+        lines.emplace_back()
+            .field(index == 0 ? fmt::format("S{} N{}", cpu.socket, cpu.numa) : "", 7, kMuted)
+            .field(std::to_string(cpu.id), kLabelWidth - 8, {Tone::kAccent}, true)
+            .add(" ");
+      } else if (new_core && spaced) {
+        lines.back().add(" ");
+      }
+      const auto busy = cpu.busy_percent.value_or(0);
+      const bool others = cpu.job_percent.value_or(0) < busy / 2 && busy >= 8;
+      if (waiting[index] > 1) {
+        lines.back().add(waiting[index] > 9 ? U'#' : U'0' + static_cast<char32_t>(waiting[index]),
+                         {Tone::kCritical, true});
+      } else if (!cpu.allocated) {
+        lines.back().add(busy >= 50 ? U'▒' : U'░', kMuted);
+      } else {
+        lines.back().add(!cpu.busy_percent      ? U'?'
+                         : others && busy >= 50 ? U'+'
+                                                : level_glyph(busy),
+                         {others     ? Tone::kOthers
+                          : busy < 8 ? Tone::kMuted
+                                     : Tone::kGood});
+      }
+    }
+  }
+  return lines;
+}
+
+Lines cpu_box(const NodeState& node, Size size) {
+  const auto domains = split_domains(cpus_in_order(node, false));
+  const int inside = std::max(16, size.width - 4);
+  const auto fits = [&](const Lines& lines) { return std::ssize(lines) <= size.height - 2; };
+  for (int columns = node.cpus.size() > 2 || inside > 60 ? 2 : 1; inside / columns >= 16;
+       columns += columns == 1 ? 1 : 2) {
+    if (const auto lines = cpu_meters(domains, inside, columns);
+        fits(lines) && (lines.size() <= 10 || inside / (columns + 2) < 22)) {
+      return boxed(Line("CPUs", kBold)
+                       .add("  | the job", {Tone::kGood})
+                       .add("  + others", {Tone::kOthers})
+                       .add("  (n) not allocated", kMuted),
+                   lines, size.width);
+    }
+  }
+  auto lines = cpu_cells(node, domains, inside, true);
+  if (!fits(lines)) lines = cpu_cells(node, domains, inside, false);
+  return boxed(Line("CPUs", kBold)
+                   .add("  █ the job", {Tone::kGood})
+                   .add("  + others", {Tone::kOthers})
+                   .add("  2 threads queue", {Tone::kCritical})
+                   .add("  ░ not allocated", kMuted),
+               lines, size.width);
+}
+
+Lines figure_lines(const Scene& scene, const NodeReport& report, int width) {
+  const auto& state = report.state;
+  const auto& memory = state.memory;
+  const auto& traces = scene.traces[scene.node];
+  const auto label = [](std::string_view text) { return Line(" ").field(text, 5, {Tone::kAccent}); };
+  const auto private_bytes =
+      memory.used_bytes ? std::optional(excess(*memory.used_bytes, memory.shared_bytes.value_or(0))) : std::nullopt;
+  Lines lines{label("MEM")
+                  .add(memory_meter(std::max(14, width / 3), memory))
+                  .add(" used " + short_bytes(private_bytes), {Tone::kGood})
+                  .add(" shared " + short_bytes(memory.shared_bytes), {Tone::kOthers})
+                  .add(" cache " + short_bytes(memory.cache_bytes), {Tone::kWarning})
+                  .add(" swap " + short_bytes(memory.swap_bytes))};
+  const int length = std::max(0, (width - 18) / 2);
+  lines.push_back(label("past")
+                      .add("CPU ", kMuted)
+                      .add(sparkline(Trace(traces.cpu.begin(), traces.cpu.end()), length, 100, {Tone::kGood}))
+                      .add("  MEM ", kMuted)
+                      .add(sparkline(Trace(traces.memory.begin(), traces.memory.end()), length, 100, {Tone::kInfo})));
+  for (std::size_t index = 0; index < state.gpus.size(); ++index) {
+    const auto& gpu = state.gpus[index];
+    lines.push_back(label(fmt::format("GPU{}", index))
+                        .add(meter(12, {{gpu.busy_percent.value_or(0) / 100, U'|', Tone::kOthers}}, ""))
+                        .add(" " + describe_gpu(state, gpu)));
+  }
+  if (!state.gpu_problem.empty()) lines.push_back(label("GPU").add("unknown: " + state.gpu_problem, {Tone::kWarning}));
+  return lines;
+}
+
+}  // namespace
+
+Page node_view(const Scene& scene, Size size) {
+  Page page;
+  const auto* node = scene.current_node();
+  if (node == nullptr) return {.head = verdict_lines(scene, size)};
+  auto& title = page.head.emplace_back(
+      Line(" " + node->name, kBold)
+          .add(fmt::format(" ({} of {}; [ ] for others) ", scene.node + 1, scene.state.nodes.size()), kMuted));
+  title.add(trouble_line(scene, *node));
+  if (!node->report) return page;
+  const auto& state = node->report->state;
+  if (const auto& load = state.load_average; load && node->is_live())
+    title.add(" load ", {Tone::kAccent}).add(fmt::format("{:.1f} {:.1f} {:.1f}", (*load)[0], (*load)[1], (*load)[2]));
+  if (state.collector_cpu_percent && node->is_live())
+    title.add(fmt::format("  jobtop costs {:.1f}% CPU, {}", *state.collector_cpu_percent,
+                          short_bytes(state.collector_rss_bytes)),
+              kMuted);
+
+  const auto figures = figure_lines(scene, *node->report, size.width);
+  auto body = node->report->detailed
+                  ? cpu_box(state, {size.width, size.height * 2 / 3 - static_cast<int>(figures.size())})
+                  : Lines{Line(" Asking this node for detail…", kMuted)};
+  append(body, figures);
+  for (auto& line : body) page.head.push_back(node->is_live() ? line : line.restyle(kMuted));
+  add_process_table(scene, size.width, page);
+  return page;
+}
+
+}  // namespace jobtop

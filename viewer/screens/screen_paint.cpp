@@ -1,0 +1,151 @@
+#include <fmt/core.h>
+
+#include "viewer/report/text_report.hpp"
+#include "viewer/screens/screen.hpp"
+
+namespace jobtop {
+namespace {
+
+struct ViewEntry {
+  Page (*make)(const Scene&, Size);
+  std::string_view tab;
+  Verb verb;
+};
+// In the order of View.
+constexpr std::array<ViewEntry, 8> kViews{{{job_view, "1 Job", Verb::kJobView},
+                                           {node_view, "2 Node", Verb::kNodeView},
+                                           {placement_view, "3 Placement", Verb::kPlacementView},
+                                           {process_view, "4 Process", Verb::kProcessView},
+                                           {findings_view, "5 Findings", Verb::kFindingsView},
+                                           {log_view, "6 Log", Verb::kLogView},
+                                           {stacks_view, "b Stacks", Verb::kStacks},
+                                           {help_view, "? Help", Verb::kHelp}}};
+
+}  // namespace
+
+Line Screen::title_line(int width) const {
+  const auto& state = scene_.state;
+  Line status;
+  if (scene_.paused) status.add(" PAUSED", {Tone::kWarning, true});
+  if (scene_.replay_end) {
+    status.add(fmt::format(" REPLAY {}/{} ", clock_time(state.time), clock_time(*scene_.replay_end)),
+               {Tone::kOthers, true});
+  } else {
+    if (const auto left = state.job.time_left(); left && state.job.state == "RUNNING")
+      status.add(fmt::format(" {} left", spoken_duration(*left)), {*left < 300 ? Tone::kWarning : Tone::kPlain});
+    if (const auto* node = scene_.current_node();
+        width >= 120 && node != nullptr && node->is_live() && node->report->state.collector_cpu_percent) {
+      status.add(fmt::format("  jobtop costs {} {:.1f}% CPU", node->name, *node->report->state.collector_cpu_percent),
+                 kMuted);
+    }
+    status.add(fmt::format("  {:g}s ", state.interval), kMuted);
+  }
+  return Line(" jobtop ", {Tone::kAccent, true})
+      .add(" " + headline(state), kBold)
+      .fit(width - status.width())
+      .add(status);
+}
+
+Line Screen::tab_line(int y) {
+  Line line;
+  for (const auto& entry : kViews) {
+    const bool current = &entry == &kViews.at(static_cast<std::size_t>(scene_.view));
+    const auto start = line.width();
+    line.add(current ? fmt::format("[{}]", entry.tab) : fmt::format(" {} ", entry.tab),
+             current ? Style{Tone::kAccent, true} : kMuted);
+    hotspots_.push_back({y, start, line.width(), std::nullopt, "", entry.verb});
+  }
+  return line;
+}
+
+Line Screen::bottom_line(int width, int y) {
+  if (prompt_) {
+    const auto* name = prompt_->verb == Verb::kSearch   ? " Search: "
+                       : prompt_->verb == Verb::kFilter ? " Filter: "
+                                                        : " Go to rank or node: ";
+    return Line(name, {Tone::kAccent, true})
+        .add(prompt_->text)
+        .add(" ", {Tone::kSelected})
+        .add("  " + message_, kMuted);
+  }
+  if (!message_.empty()) return Line(" " + message_, {Tone::kWarning, true}).fit(width);
+  Line line;
+  if (!scene_.choices.filter.empty())
+    line.add(fmt::format(" Filter: {} (Esc clears) ", scene_.choices.filter), {Tone::kWarning, true});
+  if (!scene_.choices.only.empty()) line.add(" One finding's processes (Esc: all) ", {Tone::kWarning, true});
+  if (scene_.replay_end)
+    return line.add(" p pause   Left Right step   - + seek   j next finding   ? help   q quit", {Tone::kAccent});
+  const auto cost = [](const KeyBinding& binding) {
+    return static_cast<int>(name_of_key(binding.keys.front()).size() + binding.label.size()) + 3;
+  };
+  int worst_rank = -1;
+  for (int used = line.width(); worst_rank < 9; ++worst_rank) {
+    for (const auto& binding : key_bindings())
+      used += !binding.label.empty() && binding.rank == worst_rank + 1 ? cost(binding) : 0;
+    if (used > width) break;
+  }
+  for (const auto& binding : key_bindings()) {
+    if (binding.label.empty() || binding.rank > worst_rank) continue;
+    hotspots_.push_back({y, line.width(), line.width() + cost(binding), std::nullopt, "", binding.verb});
+    line.add(" " + name_of_key(binding.keys.front()), kBold).add(fmt::format(" {} ", binding.label), {Tone::kSelected});
+  }
+  return line;
+}
+
+void Screen::paint(Canvas& canvas) {
+  // Below this nothing is legible, so the layout keeps its proportions and is cut.
+  constexpr int kLeastWidth = 30;
+  const int width = std::max(kLeastWidth, canvas.width());
+  const int bottom = canvas.height() - 1;
+  hotspots_.clear();
+  int y = 0;
+  canvas.put(0, y++, title_line(width));
+  if (canvas.height() >= 12) {
+    canvas.put(0, y, tab_line(y));
+    ++y;
+  }
+  auto page = kViews.at(static_cast<std::size_t>(scene_.view)).make(scene_, {width, std::max(1, bottom - y)});
+  for (auto& hotspot : page.hotspots) {
+    hotspot.line += y;
+    hotspots_.push_back(std::move(hotspot));
+  }
+  for (const auto& line : page.head) {
+    if (y < bottom) canvas.put(0, y++, line);
+  }
+  list_top_ = y;
+  list_height_ = static_cast<std::size_t>(std::max(1, bottom - y));
+  if (scene_.following && scene_.view == View::kLog) {
+    scroll_ = page.length;
+  } else if (page.focus && scene_.following) {
+    scroll_ = excess(*page.focus, list_height_ / 2);
+  } else if (page.focus && keep_focus_in_sight_) {
+    scroll_ = std::min<std::size_t>(
+        *page.focus, std::max<std::size_t>(scroll_, excess(*page.focus + page.focus_length, list_height_)));
+  }
+  scroll_ = std::min<std::size_t>(scroll_, excess(page.length, list_height_));
+  for (auto index = scroll_; index < page.length && y < bottom; ++index) canvas.put(0, y++, page.line(index));
+  if (bottom > 0) canvas.put(0, bottom, bottom_line(width, bottom));
+  if (dialog_) dialog_->paint(canvas);
+}
+
+std::optional<Request> Screen::click(int x, int y) {
+  if (dialog_ || prompt_) return std::nullopt;
+  message_.clear();
+  const auto hit = std::find_if(hotspots_.rbegin(), hotspots_.rend(),
+                                [&](auto& spot) { return spot.line == y && spot.left <= x && x < spot.right; });
+  if (hit != hotspots_.rend()) {
+    if (const auto verb = hit->verb) return perform(*verb);
+    if (const auto node = hit->node) {
+      switch_view(View::kNode);
+      switch_node(*node);
+    } else {
+      sort_by(std::string(hit->sort_column));
+    }
+  } else if (const auto row = scroll_ + static_cast<std::size_t>(y - list_top_);
+             y >= list_top_ && scene_.view <= View::kPlacement && row < scene_.rows.size()) {
+    select(row);
+  }
+  return std::nullopt;
+}
+
+}  // namespace jobtop

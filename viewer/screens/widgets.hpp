@@ -1,0 +1,37 @@
+// Meters, sparklines and frames.
+#pragma once
+
+#include <deque>
+
+#include "common/model/job.hpp"
+#include "viewer/screens/canvas.hpp"
+
+namespace jobtop {
+
+Style style_of(Severity severity);
+// "!!", "!" or "i", so that severity shows without colour.
+std::string_view mark_of(std::optional<Severity> severity);
+
+struct Segment {
+  double share = 0;
+  char32_t glyph = U'|';
+  Tone tone = Tone::kGood;
+};
+// As htop's: "[|||||     12G/32G]", `width` cells in all.
+Line meter(int width, const std::vector<Segment>& segments, std::string_view label);
+Line memory_meter(int width, const MemoryState& memory);
+
+// From '·' for idle to '█' for full.
+char32_t level_glyph(Percent percent);
+// The last `width` values, against `top`.
+Line sparkline(const std::deque<float>& values, int width, float top, Style style);
+
+// `body` in a frame `width` cells wide.
+Lines boxed(const Line& title, const Lines& body, int width);
+
+// In the order of the hardware: by socket, NUMA node and core.
+std::vector<const CpuState*> cpus_in_order(const NodeState& node, bool only_allocated);
+// How many busy threads wait on each CPU, counted where they last ran.
+std::vector<int> waiting_threads(const NodeState& node, const std::vector<const CpuState*>& cpus);
+
+}  // namespace jobtop
