@@ -48,7 +48,7 @@ jobtop_library(viewer/commands viewer_job viewer_terminal)
 add_executable(jobtop viewer/main.cpp)
 target_link_libraries(jobtop PRIVATE viewer_commands)
 
-#include(cmake/install.cmake)
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -87,7 +87,7 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
   finding.evidence =
       empty.empty()
           ? fmt::format("Every process there has slept for {}.", spoken_duration(asleep_for))
-          : fmt::format("The job has no process there{}.",
+          : fmt::format("The job runs no program there{}.",
                         state.job.elapsed ? ", " + spoken_duration(*state.job.elapsed) + " after its start" : "");
   if (!empty.empty() && working.size() == 1) {
     finding.cause =

@@ -93,10 +93,13 @@ void NodeHistory::note_ranks(const NodeState& sample) {
 void NodeHistory::note(const NodeState& sample, const NodeState& recent, float idle_cores_percent) {
   const auto interval = sample.interval;
   watched_for += interval;
-  ever_had_processes = ever_had_processes || !sample.processes.empty();
+  // mpirun starts a daemon on every node of the job, also where it places no rank.
+  const bool is_empty = std::all_of(sample.processes.begin(), sample.processes.end(),
+                                    [](const auto& process) { return is_launcher_name(process.name); });
+  ever_had_processes = ever_had_processes || !is_empty;
   memory.note(sample);
   note_ranks(sample);
-  empty.note(sample.processes.empty(), interval);
+  empty.note(is_empty, interval);
   // One late tick must not break a streak, so a short interval is allowed the CPU time of a whole second.
   const auto cpu = sample.job_cpu_percent * std::min(1.0, interval);
   inactive.note(cpu < kInactiveCpu && job_traffic(sample) < kInactiveBytesPerSecond && !sample.gpu_may_be_busy(),

@@ -44,7 +44,7 @@ void Doctor::check_node(const Route& route, const std::string& node) {
   Subprocess check(
       loop_, route.start({node}, {"--check-node", options_.settings.debugger.front()}), route.farewell(),
       [&](std::string_view bytes) { output += bytes; }, [](std::string_view) {});
-  loop_.run_until([&] { return check.status().has_value(); }, route.connect_seconds);
+  loop_.run_until([&] { return check.status().has_value(); }, route.start_patience());
   bool answered = false;
   for (auto line : words(output, "\n")) {
     if (line.starts_with("0: ")) line.remove_prefix(3);

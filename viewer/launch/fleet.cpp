@@ -165,7 +165,7 @@ void Fleet::launch_due_nodes(Seconds now) {
 bool Fleet::tend_connection(Connection& connection, Seconds now, bool may_launch) {
   const Seconds orphan_seconds = configuration_.orphan_seconds;
   const bool ended = connection.link->has_ended();
-  const auto start_limit = route_.connect_seconds + 0.02 * static_cast<double>(connection.nodes.size());
+  const auto start_limit = route_.start_patience() + 0.02 * static_cast<double>(connection.nodes.size());
   const bool clogged = connection.link->writes() >
                        connection.intact_until_write.value_or(connection.link->writes()) + kMostWritesPastAbsence;
   bool in_use = false;

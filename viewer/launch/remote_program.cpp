@@ -21,7 +21,7 @@ RemoteProgram::RemoteProgram(EventLoop& loop, Route route, const std::string& no
 }
 
 const RelayEnd* RemoteProgram::end() {
-  if (!end_ && (link_.has_ended() || (!greeted_ && steady_now() - started_at_ > route_.connect_seconds))) {
+  if (!end_ && (link_.has_ended() || (!greeted_ && steady_now() - started_at_ > route_.start_patience()))) {
     end_ = RelayEnd{kExitFailure,
                     greeted_ ? "the connection to the node was lost; the job runs on" : link_.explain_failure()};
   }

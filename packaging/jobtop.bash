@@ -1,0 +1,32 @@
+# bash completion for jobtop
+
+_jobtop() {
+  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words
+  case $previous in
+    --hostfile | --replay | --config | --collector | --html | --output | -o)
+      compopt -o default 2>/dev/null
+      COMPREPLY=()
+      return
+      ;;
+    --launcher) words='srun ssh' ;;
+    --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
+    *)
+      if [[ $current == -* ]]; then
+        words='--hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --help --version'
+        case ${COMP_WORDS[1]} in
+          report) words+=' --json --csv --html --duration --follow --check --force' ;;
+          stacks) words+=' --json --threads --unfold --samples' ;;
+          gdb | gdbserver) words+=' --rank --step --process --force' ;;
+          rebind) words+=' --yes --undo' ;;
+          record) words+=' --output --duration --force' ;;
+          demo) words+=' --json' ;;
+        esac
+      else
+        words=$(timeout 2 squeue --noheader --user="$UID" --states=RUNNING --format=%i 2>/dev/null)
+        ((COMP_CWORD == 1)) && words+=' report stacks gdb gdbserver rebind record doctor demo'
+      fi
+      ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+complete -F _jobtop jobtop

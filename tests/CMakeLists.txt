@@ -1,0 +1,61 @@
+include(GoogleTest)
+find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC collector_service viewer_commands)
+
+# Optimising tests would only slow the build.
+foreach(part common collector viewer)
+  file(GLOB sources CONFIGURE_DEPENDS ${part}/*_test.cpp)
+  add_executable(${part}-tests ${sources})
+  target_compile_options(${part}-tests PRIVATE -O0)
+  target_compile_definitions(${part}-tests PRIVATE JOBTOP_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  target_link_libraries(${part}-tests PRIVATE test_support GTest::gmock_main ${RAPIDCHECK})
+  gtest_discover_tests(${part}-tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1")
+endforeach()
+
+add_executable(simulated-srun programs/simulated_srun.cpp)
+target_link_libraries(simulated-srun PRIVATE test_support)
+add_executable(thread-load programs/thread_load.cpp)
+target_link_libraries(thread-load PRIVATE Threads::Threads)
+add_executable(long-runs bench/long_runs.cpp)
+target_link_libraries(long-runs PRIVATE test_support benchmark::benchmark)
+
+# The same application under both MPI libraries. It is the thing watched, so it is never sanitized.
+foreach(mpi ompi-c mpich)
+  pkg_check_modules(MPI_${mpi} IMPORTED_TARGET ${mpi})
+  if(MPI_${mpi}_FOUND AND NOT JOBTOP_FUZZ)
+    add_executable(wave-${mpi} programs/wave.cpp)
+    set_target_properties(wave-${mpi} PROPERTIES UNITY_BUILD OFF)
+    target_compile_options(wave-${mpi} PRIVATE -g -O1 -fopenmp -fno-sanitize=all)
+    target_link_options(wave-${mpi} PRIVATE -fopenmp -fno-sanitize=all)
+    target_link_libraries(wave-${mpi} PRIVATE PkgConfig::MPI_${mpi})
+  endif()
+endforeach()
+
+# Built against NVIDIA's own header, so that it cannot share the collector's mistakes.
+file(GLOB nvml_hints ${PROJECT_SOURCE_DIR}/build-tools/targets/*/include)
+find_path(NVML_INCLUDE nvml.h HINTS ${nvml_hints} /usr/local/cuda/include)
+if(NVML_INCLUDE)
+  add_library(nvidia-ml SHARED programs/stand_in_nvml.cpp)
+  target_include_directories(nvidia-ml SYSTEM PRIVATE ${NVML_INCLUDE})
+  set_target_properties(nvidia-ml PROPERTIES SOVERSION 1)
+endif()
+
+if(JOBTOP_FUZZ)
+  add_executable(fuzz-parsers programs/fuzz_parsers.cpp)
+  target_link_options(fuzz-parsers PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz-parsers PRIVATE test_support)
+endif()
+
+file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/test_*.py)
+foreach(path ${cluster_tests})
+  get_filename_component(name ${path} NAME_WE)
+  add_test(NAME cluster.${name} COMMAND ${PYTHON} -B ${path} -v)
+  set_tests_properties(cluster.${name} PROPERTIES
+    LABELS cluster RUN_SERIAL ON TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT JOBTOP_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

@@ -1,0 +1,134 @@
+"""What the end-to-end tests share: jobs, reports and a terminal."""
+
+import json
+import os
+import re
+import shlex
+import sys
+import time
+import unittest
+
+from cluster import BUILD, HAS_CGROUP_V1, Cluster, wait_for
+
+CPUS = len(os.sched_getaffinity(0))
+needs_cgroups = unittest.skipUnless(HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1")
+
+
+def alarms(report):
+    return {finding["kind"]: finding for finding in report["findings"] if finding["severity"] != "info"}
+
+
+def processes(report):
+    return [dict(process, node=node["name"]) for node in report["nodes"] for process in node["processes"]]
+
+
+def ranks(report):
+    return sorted({process["rank"] for process in processes(report)} - {None})
+
+
+class Terminal:
+    """A command in a tmux of its own. `run` executes a shell script where that tmux lives."""
+
+    count = 0
+
+    def __init__(self, test, run, command, size=(100, 30)):
+        Terminal.count += 1
+        self.run, self.socket = run, f"terminal-{Terminal.count}"
+        test.addCleanup(self.close)
+        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", size[0], "-y", size[1], f"{command}; echo exit status $?; exec bash --norc")
+
+    def tmux(self, *words):
+        return self.run(f'tmux -u -S "$HOME/{self.socket}" {shlex.join(map(str, words))}').stdout
+
+    def text(self):
+        return self.tmux("capture-pane", "-p", "-J")
+
+    def expect(self, pattern, seconds=30):
+        try:
+            return wait_for(lambda: re.search(pattern, self.text()), seconds)
+        except TimeoutError:
+            raise AssertionError(f"no /{pattern}/ on this screen:\n{self.text()}") from None
+
+    def press(self, *keys, expect=None):
+        for key in keys:
+            self.tmux("send-keys", key)
+            # Without a pause, Escape and the next key would be one sequence.
+            time.sleep(0.15 if key == "Escape" else 0)
+        return self.expect(expect) if expect else None
+
+    def close(self):
+        self.tmux("kill-server")
+
+
+class ClusterTest(unittest.TestCase):
+    cgroups = True
+
+    @classmethod
+    def setUpClass(cls):
+        cls.cluster = Cluster(cgroups=cls.cgroups)
+        cls.addClassCleanup(cls.cluster.close)
+        cls.home = cls.cluster.home
+
+    def tearDown(self):
+        self.doCleanups()
+        self.cancel_jobs()
+
+    def cancel_jobs(self):
+        self.shell("scancel --me")
+        wait_for(lambda: not self.shell("squeue -h"), 90)
+
+    def shell(self, script, host="login", root=False):
+        result = self.cluster.run(script, host, root)
+        self.assertEqual(result.returncode, 0, f"{script}\n{result.stdout}{result.stderr}")
+        return result.stdout.strip()
+
+    def refusal(self, script, status=3):
+        """The one sentence with which `script` fails."""
+        result = self.cluster.run(script)
+        self.assertEqual((result.returncode, result.stderr.count("\n")), (status, 1), result.stdout + result.stderr)
+        return result.stderr
+
+    def submit(self, options, script, ready="started"):
+        (self.home / "job.sh").write_text(f"#!/bin/bash\nexport OMP_NUM_THREADS=1\n{script}\n")
+        job = self.shell(f"sbatch --parsable {options} job.sh")
+        if ready:
+            self.await_log(job, ready)
+        return job
+
+    def log(self, job):
+        return "".join(path.read_text(errors="replace") for path in self.home.glob(f"slurm-{job}[._]*"))
+
+    def await_log(self, job, pattern):
+        try:
+            return wait_for(lambda: re.search(pattern, self.log(job)), 60)
+        except TimeoutError:
+            raise AssertionError(f"no /{pattern}/ in the log:\n{self.log(job)}") from None
+
+    def report(self, arguments, seconds=2):
+        return json.loads(self.shell(f"jobtop report --json --duration {seconds} {arguments}"))
+
+    def terminal(self, command, size=(100, 30)):
+        return Terminal(self, self.cluster.run, command, size)
+
+    def pids(self, pattern, host="login"):
+        return self.cluster.run(f"pgrep -u tester -f {shlex.quote(pattern)}", host).stdout.split()
+
+    def assert_unharmed(self, job):
+        """The job runs on at 0:0, with nothing of jobtop's left and no process stopped."""
+        def leftovers():
+            lines = [line for host in self.cluster.hosts for line in self.cluster.run("ps -u tester -o stat=,comm=", host, root=True).stdout.splitlines()]
+            return [line for line in lines if re.search(r"^[Tt]|jobtop|gdb", line)] + re.findall("jobtop", self.shell("squeue -h -s -o %j"))
+        try:
+            wait_for(lambda: not leftovers(), 40)
+        except TimeoutError:
+            self.fail(f"left behind: {leftovers()}")
+        record = self.shell(f"scontrol -d show job {job}")
+        self.assertEqual(set(re.findall(r"(?:JobState|DerivedExitCode)=(\S+)", record)), {"RUNNING", "0:0"})
+        self.assertNotRegex(self.log(job), "error|signal")
+
+
+def main(needs_root=True):
+    if needs_root and (os.geteuid() != 0 or not (BUILD / "tests/wave-ompi-c").exists()):
+        print("skipped: the tests in a real Slurm cluster need root and Open MPI")
+        sys.exit(77)
+    unittest.main()

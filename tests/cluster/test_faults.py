@@ -1,0 +1,167 @@
+"""When the cluster misbehaves, the job is unharmed, other nodes stay live, and jobtop tells the truth."""
+
+import json
+import time
+
+from cluster import wait_for
+from harness import ClusterTest, alarms, main, needs_cgroups
+
+QUICK = "[watch]\ninterval = 0.5\n[launch]\norphan_seconds = 6\n"
+
+
+class Faults(ClusterTest):
+    def start(self, options="-N3", script="srun --mpi=pmix wave idle"):
+        self.job = self.submit(options, script)
+        self.follow()
+
+    def follow(self):
+        (self.home / "quick.toml").write_text(QUICK)
+        self.viewer = self.shell(f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml >follow.json 2>follow.err & echo $!")
+        self.addCleanup(self.cluster.run, f"kill {self.viewer}")
+
+    def latest(self):
+        lines = (self.home / "follow.json").read_text().split("\n")
+        return json.loads(lines[-2]) if len(lines) > 1 else {"nodes": [], "job": {"state": None}, "notice": ""}
+
+    def expect(self, *statuses, seconds=45):
+        try:
+            wait_for(lambda: tuple(node["status"] for node in self.latest()["nodes"]) == statuses, seconds)
+        except TimeoutError:
+            self.fail(f"not {statuses}: {[(n['status'], n['note']) for n in self.latest()['nodes']]} {(self.home / 'follow.err').read_text()}")
+
+    def finish(self):
+        self.shell(f"kill {self.viewer}")
+        self.assert_unharmed(self.job)
+
+    def collector_on(self, node):
+        """The guard, and the collector under it."""
+        return self.pids("^[^ ]*jobtop-collector --stream", node)
+
+    def test_a_cable_pulled_for_seconds_and_for_good(self):
+        self.start()
+        self.expect("ok", "ok", "ok")
+        self.addCleanup(self.cluster.plug, "n2", True)
+        self.cluster.plug("n2", False)
+        self.expect("ok", "silent", "ok")
+        self.cluster.plug("n2", True)
+        self.expect("ok", "ok", "ok")
+        self.cluster.plug("n2", False)
+        self.expect("ok", "lost", "ok")
+        self.shell(f"kill {self.viewer}")
+        wait_for(lambda: not self.pids("^srun|^jobtop") and not self.collector_on("n2"))
+        self.cluster.plug("n2", True)
+        self.assertIn("DerivedExitCode=0:0", self.shell(f"scontrol -d show job {self.job}"))
+
+    def test_a_node_dead_at_the_start_returns(self):
+        self.job = self.submit("-N3", "srun --mpi=pmix wave idle")
+        self.addCleanup(self.cluster.plug, "n3", True)
+        self.cluster.plug("n3", False)
+        self.follow()
+        self.expect("ok", "ok", "lost")
+        self.cluster.plug("n3", True)
+        self.expect("ok", "ok", "ok", seconds=70)
+        self.finish()
+
+    def test_collectors_killed_and_stopped_beside_a_second_viewer(self):
+        self.start()
+        self.expect("ok", "ok", "ok")
+        self.assertNotIn("jobtop", json.dumps(self.report(self.job, 0.5)["nodes"][0]["processes"]).replace(str(self.home), ""))
+        wait_for(lambda: len(self.collector_on("n1")) == 2)
+        killed = self.collector_on("n1")[1]
+        self.shell(f"kill -KILL {killed}", "n1")
+        self.shell(f"kill -KILL {' '.join(self.collector_on('n2'))}", "n2")
+        self.expect("ok", "lost", "ok")
+        self.expect("ok", "ok", "ok")
+        self.shell(f"kill -STOP {self.collector_on('n3')[1]}", "n3")
+        self.expect("ok", "ok", "silent")
+        self.finish()
+
+    def test_the_viewer_stopped_and_srun_killed(self):
+        self.start()
+        self.expect("ok", "ok", "ok")
+        self.shell(f"kill -STOP {self.viewer}")
+        wait_for(lambda: not self.collector_on("n1"))
+        self.shell(f"kill -CONT {self.viewer}")
+        wait_for(lambda: self.collector_on("n1"))
+        self.expect("ok", "ok", "ok")
+        # Its process group, as when a login node's session is killed.
+        self.shell(f"kill -KILL -- -{self.pids('^srun')[0]}")
+        self.expect("lost", "lost", "lost")
+        self.expect("ok", "ok", "ok")
+        self.finish()
+
+    def test_the_controller_down(self):
+        self.start()
+        self.expect("ok", "ok", "ok")
+        controller = self.shell("pgrep -ox slurmctld", root=True)
+        self.shell(f"kill -STOP {controller}", root=True)
+        try:
+            self.assertIn("controller does not answer", self.refusal(f"jobtop {self.job}"))
+            wait_for(lambda: "controller" in self.latest()["notice"], 60)
+            self.expect("ok", "ok", "ok")
+        finally:
+            self.shell(f"kill -CONT {controller}", root=True)
+        self.finish()
+
+    def test_the_job_suspended_resumed_and_requeued(self):
+        self.start("-N2 --requeue")
+        self.expect("ok", "ok")
+        self.shell(f"scontrol suspend {self.job}", root=True)
+        wait_for(lambda: self.latest()["job"]["state"] == "SUSPENDED")
+        self.assertEqual(self.latest()["findings"], [])
+        self.shell(f"scontrol resume {self.job}", root=True)
+        wait_for(lambda: self.latest()["job"]["state"] == "RUNNING")
+        self.expect("ok", "ok")
+        self.assertEqual(alarms(self.latest()), {})
+        self.shell(f"scontrol requeue {self.job}", root=True)
+        wait_for(lambda: self.latest()["job"]["state"] == "PENDING", 60)
+        self.assertNotIn("ok", [node["status"] for node in self.latest()["nodes"]])
+
+    def test_bad_surroundings(self):
+        self.job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        follow = f"jobtop report {self.job} --json --follow --duration 0.2 --interval 0.1"
+        self.assertEqual(self.shell(f"{follow} | head -c1"), "{")
+        self.assertEqual(self.shell(f"timeout 4 {follow} | sleep 5; echo ${{PIPESTATUS[0]}}"), "124")
+        self.assertIn("No space left", self.refusal(f"{follow} >/dev/full"))
+        self.assertIn("can still be replayed", self.refusal(f"ulimit -f 2; jobtop record {self.job} --interval 0.1 -o full.jobtop"))
+        self.assertEqual(self.report("--replay full.jobtop")["job"]["id"], self.job)
+        self.assertIn("ulimit -n", self.refusal(f"ulimit -n 12; jobtop {self.job}"))
+        self.assertIn('"status":"ok"', self.shell(f"ulimit -n 64; jobtop report {self.job} --json --duration 0.5"))
+        (self.home / "newer").write_text("#!/bin/sh\necho '@jobtop2:AAAA;'; cat >/dev/null\n")
+        (self.home / "newer").chmod(0o755)
+        self.assertIn("another version", self.refusal(f"jobtop {self.job} --collector newer"))
+        self.assert_unharmed(self.job)
+
+    def test_a_viewer_whose_clocks_are_days_off(self):
+        self.job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        command = f"unshare --time --monotonic 900000 --boottime 900000 setpriv --reuid tester --regid tester --clear-groups jobtop report {self.job} --json --duration 1"
+        for node in json.loads(self.shell(command, root=True))["nodes"]:
+            self.assertEqual(node["status"], "ok")
+            self.assertLess(node["age_seconds"], 2)
+
+    @needs_cgroups
+    def test_near_the_memory_limit_jobtop_gives_way(self):
+        (self.home / "fill.py").write_text("import os, time\nprint('started', flush=True)\nheld = []\nwhile True:\n"
+                                           "    while len(held) < int(open('megabytes').read() or 0) * 4: held.append(b'x' * 262000)\n    time.sleep(0.05)\n")
+        (self.home / "megabytes").write_text("150")
+        self.start("-n1 --mem=200", "/usr/bin/python3 fill.py")
+        self.expect("ok")
+        self.assertEqual(self.shell(f"cat /proc/{self.collector_on('n1')[1]}/oom_score_adj", "n1"), "1000")
+        megabytes = 150
+        while self.latest()["nodes"][0]["status"] == "ok":
+            memory = self.latest()["nodes"][0]["memory"]
+            megabytes += max(0, ((memory["limit_bytes"] - memory["used_bytes"]) >> 20) - 1) * 2 // 3 or 1
+            (self.home / "megabytes").write_text(str(megabytes))
+            time.sleep(2.5)
+        self.assertTrue(self.pids("fill[.]py", "n1"), self.log(self.job))
+        self.assertIn("make room", self.latest()["nodes"][0]["note"])
+
+    def test_thousands_of_short_lived_processes(self):
+        job = self.submit("-n1", "echo started; while :; do (:); done")
+        report = self.report(job, 3)
+        self.assertEqual((alarms(report), report["lost_frames"]), ({}, 0))
+        self.assertNotIn("stalled", json.dumps(report["findings"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Reaching a job, finding exactly its processes, and leaving no trace."""
+
+import json
+
+from cluster import wait_for
+from harness import ClusterTest, alarms, main, processes, ranks
+
+PILED = "mpirun -np 2 --bind-to none taskset -c 0 wave"
+
+
+class Launch(ClusterTest):
+    def test_ranks_under_each_launcher(self):
+        for launch in ("srun --mpi=pmix wave idle", "mpirun wave idle", "mpiexec.mpich wave-mpich idle", "srun --mpi=pmi2 wave-mpich idle"):
+            with self.subTest(launch):
+                job = self.submit("-N3 -n4", launch)
+                report = self.report(job, 0.5)
+                self.assertEqual([node["status"] for node in report["nodes"]], ["ok"] * 3)
+                self.assertEqual(sorted(p["rank"] for p in processes(report) if p["rank"] is not None), [0, 1, 2, 3])
+                self.assert_unharmed(job)
+                self.cancel_jobs()
+
+    def test_another_job_on_the_node_stays_out(self):
+        job = self.submit("-n1 -w n1", "srun --mpi=pmix wave idle")
+        self.submit("-n1 -w n1", "srun --mpi=pmi2 wave-mpich")
+        self.assertEqual({p["name"] for p in processes(self.report(job, 0.5))}, {"slurm_script", "srun", "wave"})
+        self.assertIn("name one of", self.refusal("jobtop report", 2))
+
+    def test_array_task_with_hostile_variables(self):
+        job = self.submit("-a 1-2 -n1", "echo started; sleep 10$SLURM_ARRAY_TASK_ID", ready="started\nstarted")
+        hostile = "SLURM_NTASKS=9 SLURM_MEM_PER_CPU=1 SLURM_MEM_PER_NODE=1 SRUN_OUTPUT=lost SLURM_EXPORT_ENV=NONE SQUEUE_PARTITION=none"
+        for task in (1, 2):
+            report = json.loads(self.shell(f"{hostile} jobtop report --json --duration 0.5 {job}_{task}"))
+            self.assertEqual([p["command"] for p in processes(report) if p["name"] == "sleep"], [f"sleep 10{task}"])
+        self.assertIn("is an array", self.refusal(f"jobtop report {job}"))
+
+    def test_heterogeneous_job(self):
+        job = self.submit("-n1 -w n1 : -N2 -w n2,n3", "echo started; srun sleep 100 : sleep 200")
+        wait_for(lambda: ranks(self.report(job, 0.5)) == [0, 1, 2])
+        self.assertEqual([node["name"] for node in self.report(f"{job}+1", 0.5)["nodes"]], ["n2", "n3"])
+        self.assert_unharmed(job)
+
+    def test_from_inside_the_allocation(self):
+        job = self.submit("-N2 -n2", "srun sleep 100 & sleep 1; jobtop report --json --duration 1 >inside.json; echo started; wait")
+        report = json.loads((self.home / "inside.json").read_text())
+        self.assertEqual((report["job"]["id"], ranks(report)), (job, [0, 1]))
+        self.assertEqual([p["name"] for p in processes(report)].count("srun"), 2)
+
+    def test_pileup_over_ssh_and_by_the_collector_alone(self):
+        job = self.submit("-n2 -w n2", PILED)
+        (self.home / "hosts").write_text("# rack\r\nn2 slots=2\r\nn2\r\nn3:2\r\n")
+        for target in (f"{job} --launcher ssh", "--hostfile hosts --name wave"):
+            self.assertEqual(alarms(self.report(target))["core-pileup"]["ranks"], [0, 1], target)
+        lines = self.shell(f"srun --jobid={job} --overlap -n2 jobtop-collector --once").splitlines()
+        self.assertTrue(all(line.startswith("n2: ") for line in lines), lines)
+        self.assertEqual(sum("CRITICAL core-pileup" in line for line in lines), 1, lines)
+        self.assertEqual(self.cluster.run(f"jobtop report {job} --check --duration 2").returncode, 1)
+        self.assert_unharmed(job)
+
+    def test_pmatlab_ranks_started_over_ssh(self):
+        job = self.submit("-N2", """mkdir -p MatMPI; touch MatMPI/MatMPIdefs1.m
+            ssh n2 'timeout 6 sha256sum /dev/zero <MatMPI/MatMPIdefs1.m' & sleep 1; echo started; wait""")
+        report = self.report(job)
+        self.assertIn(("outside", 1), [(p["step"], p["rank"]) for p in processes(report)])
+        self.assertIn("outside-job", [finding["kind"] for finding in report["findings"]])
+        wait_for(lambda: not self.pids("sha256su[m]", "n2"))
+
+    def test_nodes_that_lack_the_collector_get_it_and_keep_nothing(self):
+        job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        self.shell("cp bin/jobtop-collector /dev/shm/only-here")
+        for launcher in ("srun", "ssh"):
+            self.assertEqual(ranks(self.report(f"{job} --launcher {launcher} --collector /dev/shm/only-here", 0.5)), [0, 1])
+        self.assertIn("in main", self.shell(f"jobtop gdb {job} --collector /dev/shm/only-here --rank 1 -- -batch -ex bt"))
+        self.assertEqual(list(self.home.glob("jobtop.*")), [])
+        self.assertIn("no collector at /nowhere", self.refusal(f"jobtop report {job} --collector /nowhere"))
+        self.assert_unharmed(job)
+
+    def test_each_refusal_is_one_sentence(self):
+        self.assertIn("knows no job 9999", self.refusal("jobtop 9999"))
+        self.assertIn("pending (JobHeldUser)", self.refusal("jobtop " + self.submit("--hold", "true", ready=None)))
+        job = self.submit("-n1", "echo started; sleep 100")
+        self.assertIn("another user", self.cluster.run(f"jobtop {job}", root=True).stderr)
+        (self.home / "refused.toml").write_text('[launch]\nsrun_options = ["--mem=900G"]\n')
+        self.assertIn("try --launcher ssh", self.refusal(f"jobtop {job} --config refused.toml"))
+        self.assertIn("ssh failed", self.refusal("jobtop --hosts nosuchhost"))
+        self.assertEqual([node["status"] for node in self.report("--hosts n1,nosuchhost", 0.5)["nodes"]], ["ok", "lost"])
+        self.assertRegex(self.shell(f"jobtop doctor {job}"), r"ok +steps(?s:.*)ok +schedstat")
+        self.shell(f"scontrol suspend {job}", root=True)
+        self.assertIn("suspended", self.refusal(f"jobtop {job}"))
+
+    def test_no_way_of_ending_leaves_a_trace(self):
+        job = self.submit("-N3", "srun --mpi=pmix wave idle")
+        for ending in ("q", "C-c", "close", "KILL", "TERM"):
+            with self.subTest(ending):
+                terminal = self.terminal(f"jobtop {job}")
+                terminal.expect("3 ranks")
+                if ending == "close":
+                    terminal.close()
+                elif ending.isupper():
+                    self.shell(f"kill -{ending} {self.pids('^jobtop')[0]}")
+                else:
+                    terminal.press(ending, expect="exit status 0")
+                self.assert_unharmed(job)
+
+    def test_the_jobs_own_end_keeps_its_record_clean(self):
+        for script in ("echo started; sleep 3", "jobtop record -o inner.jobtop & echo started; sleep 3"):
+            job = self.submit("-N2", script)
+            last = json.loads(self.shell(f"jobtop report {job} --json --follow --duration 1").splitlines()[-1])
+            self.assertEqual(last["account"]["cause"], "completed")
+            self.assertIn("DerivedExitCode=0:0", self.shell(f"scontrol -d show job {job}"), script)
+        self.assertEqual(self.report("--replay inner.jobtop")["job"]["id"], job)
+
+
+class WithoutCgroups(ClusterTest):
+    cgroups = False
+
+    def test_pileup_is_found_and_the_other_job_stays_out(self):
+        self.submit("-n1 -w n2", "echo started; sleep 100")
+        job = self.submit("-n2 -w n1", PILED)
+        for launcher in ("srun", "ssh"):
+            report = self.report(f"{job} --launcher {launcher}")
+            self.assertEqual(list(alarms(report)), ["core-pileup"])
+            self.assertEqual({p["name"] for p in processes(report)}, {"slurm_script", "mpirun", "wave"})
+        self.assert_unharmed(job)
+        self.shell(f"scancel {job}")
+        neighbour = self.submit("-n1 -w n2", "echo started; sleep 200")
+        self.assertEqual([p["command"] for p in processes(self.report(neighbour, 0.5)) if p["name"] == "sleep"], ["sleep 200"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""This machine alone, without Slurm and without root."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+
+from cluster import BUILD, wait_for
+from harness import CPUS, Terminal, alarms, main, processes
+
+
+class Local(unittest.TestCase):
+    def setUp(self):
+        self.home = tempfile.mkdtemp()
+        self.addCleanup(shutil.rmtree, self.home)
+
+    def execute(self, script):
+        environment = {**os.environ, "HOME": self.home, "PATH": f"{BUILD}:/usr/bin", "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
+        return subprocess.run(["bash", "-c", script], cwd=self.home, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+
+    def shell(self, script):
+        result = self.execute(script)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def sleeper(self):
+        process = subprocess.Popen(["sleep", "60"], env={"MARK": self.home, "OMP_PLACES": "cores", "SECRET": "hunter2"})
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process.pid
+
+    @unittest.skipUnless(CPUS >= 2, "a pile-up needs an idle CPU")
+    def test_the_demo_from_a_moved_install_is_caught_and_cleaned_up(self):
+        self.shell(f"cmake --install {BUILD} --prefix first && mv first 'moved prefix'")
+        report = json.loads(self.shell("PATH=/usr/bin 'moved prefix/bin/jobtop' demo --json"))
+        self.assertIn("taskset", alarms(report)["core-pileup"]["cause"])
+        for process in processes(report):
+            wait_for(lambda: self.execute(f"ps -o stat= -p {process['pid']}").stdout[:1] in ("", "Z"))
+
+    def test_filters_and_topology(self):
+        pid = self.sleeper()
+        report = json.loads(self.shell(f"jobtop report --local --name '^sle+p' --env MARK={self.home} --json --duration 0.3"))
+        self.assertEqual([process["pid"] for process in processes(report)], [pid])
+        cores = {cpu["core"] for cpu in report["nodes"][0]["cpus"]}
+        self.assertEqual(len(cores), int(self.shell("hwloc-calc --disallowed --number-of core all")))
+
+    def test_recording_page_and_csv_hold_only_placement_variables(self):
+        pid = self.sleeper()
+        self.shell(f"jobtop record --pid {pid} --duration 1 --interval 0.2 -o run.jobtop")
+        self.assertEqual(self.execute(f"jobtop record --pid {pid} -o run.jobtop").returncode, 2)
+        self.assertEqual(self.execute("jobtop report --replay run.jobtop --html run.jobtop").returncode, 2)
+        rows = list(csv.DictReader(self.shell("jobtop report --replay run.jobtop --csv --html run.html").splitlines()))
+        self.assertEqual([(row["pid"], row["command"]) for row in rows], [(str(pid), "sleep 60")])
+        terminal = Terminal(self, self.execute, "jobtop --replay run.jobtop")
+        terminal.expect("sleep 60")
+        terminal.press("4", expect="variables OMP_PLACES=cores *\n")
+        self.assertNotIn("hunter2", self.shell("cat run.html"))
+
+    def test_any_terminal(self):
+        terminal = Terminal(self, self.execute, "true")
+        terminal.press(f"before=$(stty -g); NO_COLOR=1 LANG=xx_XX.UTF-8 jobtop --pid {self.sleeper()}", "Enter", expect="sleep 60")
+        self.assertTrue(terminal.text().isascii())
+        self.assertNotRegex(terminal.tmux("capture-pane", "-p", "-e"), r"\x1b\[(\d+;)*[34][0-8][;m]")
+        for width, height in [(1, 1), (300, 90), (2, 40), (40, 2)] * 5 + [(80, 24)]:
+            terminal.tmux("resize-window", "-x", width, "-y", height)
+        terminal.expect(r"\+-{78}\+")
+        terminal.press("C-z", expect="Stopped")
+        terminal.press("fg", "Enter", expect="RANK")
+        terminal.press("q")
+        wait_for(lambda: "RANK" not in terminal.text())
+        terminal.press("[ $before = $(stty -g) ] && echo modes-$?", "Enter", expect="modes-0")
+
+    def test_a_terminal_that_vanishes_without_a_hangup(self):
+        terminal = Terminal(self, self.execute, f"trap '' HUP; sh -c 'echo $$ >pid; exec jobtop --pid {self.sleeper()}'")
+        terminal.expect("sleep 60")
+        terminal.close()
+        wait_for(lambda: self.execute("ps -o stat= -p $(cat pid)").stdout[:1] in ("", "Z"))
+
+    def test_the_end_of_a_process_and_a_wrong_setting(self):
+        self.assertIn("has ended", self.shell("sleep 1 & jobtop report --pid $! --follow --duration 0.3 --interval 0.2; true"))
+        result = self.execute("printf '[watch]\\nintervall = 1\\n' >my.toml; jobtop --local --config my.toml")
+        self.assertEqual((result.returncode, result.stderr.split(": ")[1]), (2, "my.toml:2"))
+        self.assertIn("no process 4194300", self.execute("jobtop --pid 4194300").stderr)
+
+    def test_the_manual_pages_and_completions_know_every_option(self):
+        source = BUILD.parent / "packaging"
+        helps = "".join(self.shell(f"jobtop {command} --help") for command in ("report", "stacks", "gdb", "rebind", "record"))
+        for name in ("jobtop.1", "jobtop.bash", "_jobtop", "../docs/reference.md"):
+            text = (source / name).read_text().replace("\\-", "-")
+            self.assertEqual([option for option in set(re.findall(r"--[a-z]+", helps)) if option not in text], [], name)
+
+
+if __name__ == "__main__":
+    main(needs_root=False)

@@ -1,0 +1,135 @@
+#include "common/diagnosis/rebind_plan.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/nodes.hpp"
+
+namespace jobtop {
+namespace {
+
+NodeState piled_node(std::uint32_t cores = 4) {
+  auto node = make_node(1, cores);
+  for (const Rank rank : {0U, 1U}) add_rank(node, rank, {{"0", 50, 50}});
+  return node;
+}
+
+Finding first_finding(const NodeState& node) { return judge_for({node}, 3).findings.at(0); }
+
+TEST(Pileup, GivesOneFindingWithItsCost) {
+  const auto state = judge_for({piled_node()}, 3);
+  EXPECT_EQ(verdict_of(state), "core-pileup critical 0-1");
+  EXPECT_EQ(state.findings[0].summary,
+            "n1: ranks 0-1 are piled on CPU 0 while 3 of 4 cores idle; they wait 50% of the time");
+  EXPECT_EQ(state.findings[0].cause, "");
+}
+
+TEST(Pileup, ClearsWithItsCause) {
+  const auto spread = [](NodeState& node, std::size_t, int second) {
+    if (second <= 5) return;
+    node.processes.clear();
+    for (const Rank rank : {0U, 1U}) add_rank(node, rank, {{std::to_string(rank)}});
+  };
+  EXPECT_EQ(verdict_of(judge_for({piled_node(2)}, 6, spread)), "");
+}
+
+TEST(Pileup, AmongThreadsNamesSrunAndItsNumbers) {
+  auto node = make_node(2, 4, 2);
+  set_variables(add_rank(node, 0, std::vector<ThreadPlan>(4, {"0-1", 50, 50})), {{"SLURM_CPU_BIND_TYPE", "mask_cpu:"},
+                                                                                 {"SLURM_CPU_BIND_LIST", "0x0003"},
+                                                                                 {"SLURM_CPUS_PER_TASK", "8"},
+                                                                                 {"OMP_PROC_BIND", "true"}});
+  EXPECT_EQ(verdict_of(judge_for({node}, 3)), "thread-pileup critical 0");
+  EXPECT_THAT(first_finding(node).remedy, HasSubstr("srun --cpus-per-task=8"));
+}
+
+TEST(Pileup, NamesWhoNarrowedTheMask) {
+  auto node = piled_node();
+  for (auto& process : node.processes) set_variables(process, {{"KMP_AFFINITY", "compact"}});
+  EXPECT_THAT(first_finding(node).cause, HasSubstr("KMP_AFFINITY=compact"));
+
+  node = piled_node();
+  for (auto& process : node.processes) process.ppid = 50;
+  add_process(node, 50, "python3", "python3 pool.py", "0");
+  EXPECT_THAT(first_finding(node).cause, HasSubstr("inherit the mask of python3 (PID 50)"));
+  add_process(node, 40, "srun", "srun numactl -C 0 ./wave", "0-3");
+  EXPECT_THAT(first_finding(node).cause, HasSubstr("`numactl -C 0`"));
+}
+
+TEST(Pileup, SparesHealthyLookAlikes) {
+  auto polling = make_node(1, 4);
+  auto wide = make_node(1, 4);
+  auto hyperthreaded = make_node(1, 4, 2);
+  for (Rank rank = 0; rank < 4; ++rank) {
+    add_rank(polling, rank, {{std::to_string(rank), 97, 3}, {std::to_string(rank), 3, 60}});
+    add_rank(wide, rank, {{"0-3", 96, 4}});
+    add_rank(hyperthreaded, rank, {{CpuSet::span(2 * rank, 2 * rank + 1).to_string()}});
+  }
+  for (const auto& node : {polling, wide, hyperthreaded}) EXPECT_EQ(verdict_of(judge_for({node}, 200)), "");
+}
+
+TEST(Crowding, TellsTheJobsOwnThreadsFromOthersLoad) {
+  auto own = make_node(1, 2);
+  for (const Rank rank : {0U, 1U})
+    set_variables(add_rank(own, rank, std::vector<ThreadPlan>(4, {"0-1", 25, 75})), {{"OMP_NUM_THREADS", "4"}});
+  EXPECT_EQ(verdict_of(judge_for({own}, 3)), "oversubscribed warning 0-1");
+  EXPECT_THAT(first_finding(own).remedy, HasSubstr("OMP_NUM_THREADS=1"));
+
+  const auto with_neighbour = [](Percent taken) {
+    auto node = make_node(1, 1);
+    add_rank(node, 0, {{"0", 100 - taken, taken}});
+    node.cpus[0].busy_percent = taken;
+    return node;
+  };
+  EXPECT_EQ(verdict_of(judge_for({with_neighbour(50)}, 3)), "cpu-contention warning 0");
+  EXPECT_EQ(verdict_of(judge_for({with_neighbour(8)}, 3)), "");
+}
+
+TEST(Crowding, AQuotaHidesTheRest) {
+  auto node = make_node(1, 4);
+  for (Rank rank = 0; rank < 4; ++rank) add_rank(node, rank, {{"0-3", 25, 75}});
+  node.quota = CpuQuota{1, 100, 3};
+  EXPECT_EQ(verdict_of(judge_for({node}, 3)), "cpu-throttled warning 0-3");
+}
+
+TEST(Layout, FindsPackedHyperthreadsAndStraddling) {
+  auto packed = make_node(1, 4, 2);
+  for (Rank rank = 0; rank < 4; ++rank) add_rank(packed, rank, {{std::to_string(rank)}});
+  EXPECT_EQ(verdict_of(judge_for({packed}, 3)), "smt-packing warning 0-3");
+
+  auto straddling = make_node(2, 2);
+  add_rank(straddling, 0, {{"0"}, {"2"}});
+  add_rank(straddling, 1, {{"1"}, {"3"}});
+  EXPECT_EQ(verdict_of(judge_for({straddling}, 3)), "numa-straddle info 0-1");
+}
+
+TEST(Idleness, WarnsOnlyAfterAMinuteAndNotWhileStaging) {
+  auto node = make_node(1, 4);
+  add_rank(node, 0, {{"0-3"}});
+  EXPECT_EQ(verdict_of(judge_for({node}, 5)), "idle-cores info 0");
+  EXPECT_EQ(verdict_of(judge_for({node}, 65)), "idle-cores warning 0");
+  node.processes[0].read_bytes_per_second = 500e6;
+  EXPECT_EQ(verdict_of(judge_for({node}, 65)), "idle-cores info 0");
+}
+
+TEST(Idleness, NamesEmptyNodesButNotSilentOnes) {
+  auto busy = make_node(1, 1);
+  add_rank(busy, 0, {{"0"}});
+  auto state = judge_for({busy, make_node(1, 1), make_node(1, 1)}, 3);
+  EXPECT_EQ(verdict_of(state), "idle-node warning");
+  state.nodes[2].status = NodeStatus::kSilent;
+  EXPECT_THAT(judge_job(state, {}).at(0).nodes, ElementsAre("n2"));
+}
+
+TEST(RebindPlan, GivesWholeCoresInOneNumaNodeAndLeavesTheWellPlaced) {
+  auto node = make_node(2, 4, 2);
+  for (Rank rank = 0; rank < 3; ++rank) add_rank(node, rank, std::vector<ThreadPlan>(2, {"0", 16, 84}));
+  add_rank(node, 3, {{"2-3"}});
+  std::vector<std::string> masks;
+  for (const auto& move : plan_rebind(*judge_for({node}, 3).nodes[0].report)) masks.push_back(move.to.to_string());
+  EXPECT_THAT(masks, ElementsAre("0-1,4-5", "8-11", "12-15"));
+}
+
+TEST(RebindPlan, IsEmptyWhenNoCoreIsFree) {
+  EXPECT_THAT(plan_rebind(*judge_for({piled_node(1)}, 3).nodes[0].report), IsEmpty());
+}
+
+}  // namespace
+}  // namespace jobtop

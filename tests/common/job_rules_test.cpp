@@ -1,0 +1,126 @@
+#include <csignal>
+
+#include "common/diagnosis/account.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/nodes.hpp"
+
+namespace jobtop {
+namespace {
+
+NodeState busy_node(Rank ranks = 2) {
+  auto node = make_node(1, ranks);
+  for (Rank rank = 0; rank < ranks; ++rank) add_rank(node, rank, {{std::to_string(rank)}});
+  return node;
+}
+
+// Rank 1 holds `megabytes(second)` more.
+std::string verdict_on_memory(int seconds, const std::function<int(int)>& megabytes) {
+  return verdict_of(judge_for({busy_node()}, seconds, [&](NodeState& node, std::size_t, int second) {
+    const auto extra = static_cast<Bytes>(megabytes(second)) * kMiB;
+    node.processes[1].rss_bytes = node.processes[1].anonymous_bytes = 20 * kMiB + extra;
+    set_memory(node, kGiB + extra);
+  }));
+}
+
+TEST(Memory, PressureStartsAt85PercentAndIgnoresCache) {
+  auto node = busy_node();
+  node.memory.cache_bytes = 7 * kGiB;
+  EXPECT_EQ(verdict_of(judge_for({node}, 2)), "");
+  set_memory(node, 7 * kGiB);
+  node.memory.shared_bytes = 6 * kGiB;
+  const auto state = judge_for({node}, 2);
+  EXPECT_EQ(verdict_of(state), "memory-pressure warning");
+  EXPECT_THAT(state.findings[0].cause, HasSubstr("/dev/shm"));
+}
+
+TEST(Memory, SwappingIsPressureBelowTheLimit) {
+  auto node = busy_node();
+  node.memory.swap_bytes = kGiB;
+  EXPECT_EQ(verdict_of(judge_for({node}, 2)), "");
+  node.processes[0].major_faults_per_second = 900;
+  EXPECT_THAT(judge_for({node}, 2).findings.at(0).summary, HasSubstr("swaps"));
+}
+
+TEST(Memory, GrowthNamesTheLeakerAfterTenSeconds) {
+  const auto leak = [](int second) { return 20 * second; };
+  EXPECT_EQ(verdict_on_memory(7, leak), "memory-growth info 1");
+  EXPECT_EQ(verdict_on_memory(12, leak), "memory-growth warning 1");
+}
+
+TEST(Memory, GrowthSparesWhatSettlesFallsOrFits) {
+  EXPECT_EQ(verdict_on_memory(20, [](int second) { return 50 * std::min(second, 15); }), "");
+  for (int seconds = 17; seconds < 70; ++seconds)
+    EXPECT_EQ(verdict_on_memory(seconds, [](int second) { return 60 * (second % 15); }), "") << seconds;
+  EXPECT_EQ(verdict_on_memory(300, [](int second) { return second / 4; }), "");
+}
+
+TEST(Memory, AnOomKillHidesTheStandstillThatFollows) {
+  auto node = make_node(1, 2);
+  add_process(node, 50, "python3", "python3 pool.py", "0-1");
+  EXPECT_EQ(verdict_of(judge_for({node}, 5)), "stalled info");
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "stalled warning");
+  node.memory.oom_kills = 1;
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "oom-kill critical");
+}
+
+TEST(OddRank, IsTheOneThatDiffersFromItsPeers) {
+  for (const char state : {'S', 'T', 'D'}) {
+    auto node = busy_node(4);
+    node.processes.pop_back();
+    add_rank(node, 3, {{"3", 0, 0}}).state = state;
+    EXPECT_THAT(verdict_of(judge_for({node}, 5)), HasSubstr("odd-rank info 3"));
+    EXPECT_EQ(verdict_of(judge_for({node}, 11)), "odd-rank warning 3") << state;
+  }
+}
+
+TEST(OddRank, SparesRanksThatWaitForRankZero) {
+  auto node = make_node(1, 4);
+  for (Rank rank = 0; rank < 4; ++rank) add_rank(node, rank, {{std::to_string(rank), rank == 0 ? 100.0F : 0.0F, 0}});
+  EXPECT_EQ(verdict_of(judge_for({node}, 100)), "idle-cores info 0");
+}
+
+TEST(Gpus, FindPileupsButNotSmallContextsOrUnknowns) {
+  auto node = make_node(1, 8);
+  for (const Rank rank : {0U, 1U}) add_rank(node, rank, {{"0-7", 10, 0}});
+  const auto gpu = [](const char* id, std::optional<Percent> busy, std::vector<GpuUser> users) {
+    return GpuState{.id = id,
+                    .busy_percent = busy,
+                    .memory_used_bytes = 10 * kGiB,
+                    .memory_total_bytes = 80 * kGiB,
+                    .users = std::move(users)};
+  };
+  node.gpus = {gpu("a", 99, {{100, 5 * kGiB}, {101, 5 * kGiB}}), gpu("b", 0, {})};
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-pileup warning 0-1");
+  node.gpus = {gpu("a", 99, {{100, 5 * kGiB}, {101, 300 * kMiB}}), gpu("b", 99, {{101, 5 * kGiB}})};
+  EXPECT_EQ(verdict_of(judge_for({node}, 200)), "");
+  node.gpus[1].busy_percent = 0;
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-idle warning");
+  node.gpus[1].busy_percent.reset();
+  node.gpus[0].memory_used_bytes = 79 * kGiB;
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-memory warning 0");
+}
+
+TEST(Account, BlamesTheFaultAndNotTheKillsThatFollow) {
+  auto state = judge_for({busy_node(), busy_node()}, 3);
+  state.job.state = "FAILED";
+  state.nodes[0].exits = {{.rank = 0, .name = "wave", .time = 2.0, .signal = SIGKILL}};
+  state.nodes[1].exits = {{.rank = 3, .name = "wave", .time = 2.1, .signal = SIGSEGV}};
+  const auto account =
+      give_account(state, {.log = "1 steps/s\nPMIX ERROR: x\nsrun: error: n1: task 0: Killed\nwave: fatal signal\n"});
+  EXPECT_EQ(account.summary, "rank 3 (wave, n2) was killed by SIGSEGV.");
+  EXPECT_EQ(account.casualties, RankSet{0});
+  EXPECT_THAT(account.log_lines, ElementsAre("wave: fatal signal"));
+}
+
+TEST(Account, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
+  JobState state{.job = {.id = "7", .state = "FAILED"}};
+  const auto account = give_account(
+      state,
+      {.log =
+           "mpirun noticed that process rank 2 with PID 0 on node n3 exited on signal 11 (Segmentation fault).\r\n"});
+  EXPECT_EQ(account.summary, "rank 2 (n3) was killed by SIGSEGV.");
+  EXPECT_THAT(account.inferred, Not(IsEmpty()));
+}
+
+}  // namespace
+}  // namespace jobtop

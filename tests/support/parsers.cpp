@@ -1,0 +1,66 @@
+#include "tests/support/parsers.hpp"
+
+#include "collector/actions/gdb_remote.hpp"
+#include "collector/actions/unwinder.hpp"
+#include "collector/kernel/cgroup_paths.hpp"
+#include "collector/kernel/proc_files.hpp"
+#include "collector/sampling/identity.hpp"
+#include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
+#include "common/base/safe_text.hpp"
+#include "common/diagnosis/account.hpp"
+#include "common/wire/codec.hpp"
+#include "common/wire/frames.hpp"
+#include "viewer/launch/route.hpp"
+
+namespace jobtop {
+
+void feed_parser(unsigned which, std::string_view bytes) {
+  try {
+    switch (which % kParserCount) {
+      case 0:
+        for (const bool labelled : {false, true}) FrameReader(labelled, {[](Message&&) {}}).feed(bytes);
+        break;
+      case 1:
+        decode_message(std::string(bytes));
+        decode_moments(bytes);
+        break;
+      case 2:
+        parse_task_stat(bytes);
+        parse_schedstat(bytes);
+        parse_cpu_ticks(bytes);
+        parse_load_average(bytes);
+        parse_full_stall(bytes);
+        keyed_number(bytes, "anon");
+        claim_rank(bytes, bytes);
+        break;
+      case 3:
+        find_slurm_place(bytes);
+        CgroupMounts(bytes).locate(bytes, "memory");
+        break;
+      case 4:
+        IdSet::parse(bytes);
+        printable(bytes);
+        compress_hosts(expand_hosts(bytes));
+        break;
+      case 5:
+        parse_host_file(bytes, "hosts");
+        break;
+      case 6:
+        parse_dead_nodes(bytes);
+        give_account({}, {.log = std::string(bytes)});
+        parse_accounted_job(bytes);
+        parse_jobs(bytes);
+        break;
+      default:
+        parse_python_stack(bytes);
+        GdbRemoteFilter filter(1, [] {});
+        filter.from_gdb(bytes);
+        filter.from_server(bytes);
+    }
+  } catch (const UsageError&) {
+    return;
+  }
+}
+
+}  // namespace jobtop

@@ -1,0 +1,98 @@
+#include "tests/support/simulator.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "common/base/strings.hpp"
+#include "common/settings/settings.hpp"
+#include "tests/support/nodes.hpp"
+
+namespace jobtop {
+
+std::string label_as_srun(std::uint32_t task, std::string_view text) {
+  constexpr std::size_t kPiece = 1024;
+  std::string labelled;
+  for (; !text.empty(); text.remove_prefix(std::min(kPiece, text.size()))) {
+    const auto piece = text.substr(0, kPiece);
+    labelled += fmt::format("{:4}: {}{}", task, piece, piece.ends_with('\n') ? "" : "\n");
+  }
+  return labelled;
+}
+
+Simulator::Simulator(std::uint32_t nodes, std::uint32_t ranks_on_node)
+    : nodes_(nodes), ranks_on_node_(ranks_on_node), limits_(default_settings().thresholds) {}
+
+NodeState Simulator::sample_of(std::uint32_t pattern, Seconds interval) const {
+  const std::uint32_t threads = ranks_on_node_ >= 16 ? 2 : 1;
+  auto node = make_node(threads, ranks_on_node_ / threads, threads);
+  node.time = time_;
+  node.interval = interval;
+  node.memory.limit_bytes = ranks_on_node_ * kGiB;
+  node.memory.node_total_bytes = 256 * kGiB;
+  node.collector_cpu_percent = 0.1F;
+  node.collector_rss_bytes = 3 * kMiB;
+  const auto piled = pattern == 1 ? std::min(ranks_on_node_, 4U) : 0;
+  // It starts afresh every ten minutes, so that it can run for ever.
+  const auto leaked = pattern == 2 ? static_cast<Bytes>(std::fmod(time_, 600) * ranks_on_node_ * 0.5 * kMiB) : 0;
+  for (std::uint32_t local = 0; local < ranks_on_node_; ++local) {
+    const auto mask = CpuSet::span(local * threads, local * threads + threads - 1).to_string();
+    const auto share = 100.0F / static_cast<float>(std::max(piled, 1U));
+    auto& rank = add_rank(node, pattern * ranks_on_node_ + local,
+                          {local < piled ? ThreadPlan{"0", share, 100 - share} : ThreadPlan{mask, 99, 0}});
+    rank.anonymous_bytes = rank.rss_bytes = rank.peak_rss_bytes = 400 * kMiB + (local == 0 ? leaked : 0);
+    rank.write_bytes_per_second = 2000;
+    if (local < piled) set_variables(rank, {{"OMP_PROC_BIND", "true"}});
+  }
+  set_memory(node, Bytes{ranks_on_node_} * 400 * kMiB + leaked);
+  spread_load(node);
+  return node;
+}
+
+void Simulator::advance(Seconds interval) {
+  time_ += interval;
+  ++sequence_;
+  for (std::uint32_t index = 0; index < std::min<std::size_t>(nodes_, patterns_.size()); ++index) {
+    auto& pattern = patterns_.at(index);
+    pattern.detailed = pattern.judge.judge(sample_of(index, interval), "", limits_, {600, 13800});
+    pattern.abridged = abridge(pattern.detailed);
+  }
+}
+
+std::string Simulator::frames_of(std::uint32_t node, const Configure& configuration) const {
+  const auto name = fmt::format("n{}", node + 1);
+  const auto& wanted = configuration.detailed_nodes;
+  const auto& pattern = patterns_.at(node < patterns_.size() ? node : 0);
+  auto report = configuration.detailed || std::find(wanted.begin(), wanted.end(), name) != wanted.end()
+                    ? pattern.detailed
+                    : pattern.abridged;
+  if (node >= patterns_.size()) {
+    const auto first = node * ranks_on_node_;
+    for (auto& process : report.state.processes) process.rank = process.rank.value_or(0) + first;
+    for (auto& group : report.summary.groups)
+      group.ranks = group.busy = RankSet::span(first, first + ranks_on_node_ - 1);
+  }
+  return label_as_srun(node, frame_of({name, Sample{sequence_ - 1, std::move(report)}}));
+}
+
+std::vector<std::string> Simulator::node_names() const {
+  std::vector<std::string> names;
+  for (std::uint32_t node = 1; node <= nodes_; ++node) names.push_back(fmt::format("n{}", node));
+  return names;
+}
+
+Tracker Simulator::make_tracker() const {
+  return {{.id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600}, node_names(), 2, limits_};
+}
+
+void Simulator::feed(Tracker& tracker, const Configure& configuration) {
+  advance(configuration.interval);
+  FrameReader reader(true, {[&](Message&& message) {
+                       tracker.receive(parse_number<std::size_t>(message.node.substr(1)).value_or(1) - 1,
+                                       std::move(message.body), time_);
+                     }});
+  for (std::uint32_t node = 0; node < nodes_; ++node) reader.feed(frames_of(node, configuration));
+  tracker.advance(time_, 1'700'000'000 + time_);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,94 @@
+#include "viewer/job/recording.hpp"
+
+#include "tests/support/checks.hpp"
+#include "tests/support/simulator.hpp"
+#include "viewer/report/digest.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr int kRecordedMoments = 40;
+
+const std::string& simulated_recording() {
+  static const auto bytes = [] {
+    Simulator simulator(3, 4);
+    auto tracker = simulator.make_tracker();
+    BlockBuilder block;
+    auto file = recording_header();
+    for (int round = 0; round < kRecordedMoments; ++round) {
+      simulator.feed(tracker, {});
+      block.add(tracker.state());
+      if (block.is_due(tracker.state().time)) file += block.take();
+    }
+    return file + block.take();
+  }();
+  return bytes;
+}
+
+int count_moments(Recording& recording, Chronicle* chronicle = nullptr) {
+  int count = 0;
+  for (std::optional moment = recording.at(-1); moment; moment = recording.after(moment->state.time), ++count) {
+    if (chronicle != nullptr) chronicle->note(moment->state);
+  }
+  return count;
+}
+
+TEST(Recording, SeeksAndJumpsToFindings) {
+  const ScratchFile file(simulated_recording());
+  Recording recording(file.path());
+  EXPECT_EQ(count_moments(recording), kRecordedMoments);
+  EXPECT_EQ(recording.damage(), "");
+  EXPECT_EQ(recording.at(33).state.time, 32);
+  EXPECT_EQ(recording.next_alarm(2), 12);
+  EXPECT_EQ(recording.next_alarm(12), std::nullopt);
+}
+
+TEST(Recording, CutAnywhereOpensUpToTheCut) {
+  EXPECT_TRUE(rc::check([] {
+    const auto& bytes = simulated_recording();
+    const auto cut = *rc::gen::resize(100, rc::gen::inRange(bytes.size() / 4, bytes.size()));
+    const ScratchFile file(bytes.substr(0, cut));
+    Recording recording(file.path());
+    RC_ASSERT(count_moments(recording) >= static_cast<int>(kRecordedMoments * cut / bytes.size()) - 5);
+  }));
+}
+
+TEST(Recording, DamageCostsOneBlockAndIsReported) {
+  EXPECT_TRUE(rc::check([] {
+    auto bytes = simulated_recording();
+    bytes[*rc::gen::resize(100, rc::gen::inRange(recording_header().size(), bytes.size()))] ^= 0x55;
+    const ScratchFile file(bytes);
+    Recording recording(file.path());
+    RC_ASSERT(count_moments(recording) >= kRecordedMoments - 4);
+    RC_ASSERT(!recording.damage().empty());
+  }));
+}
+
+TEST(Recording, RefusesForeignNewerAndExistingFiles) {
+  const ScratchFile foreign("#!/bin/sh\necho this is a script\n");
+  EXPECT_THAT(error_of<Failure>([&] { Recording opened(foreign.path()); }), HasSubstr("is no jobtop recording"));
+  EXPECT_THAT(error_of([&] { RecordingWriter writer(foreign.path(), false); }), HasSubstr("exists"));
+  auto bytes = simulated_recording();
+  ++bytes[recording_header().size() - 4];
+  const ScratchFile newer(bytes);
+  EXPECT_THAT(error_of<Failure>([&] { Recording opened(newer.path()); }), HasSubstr("newer jobtop"));
+}
+
+// Recorded from a real job, in which rank 1 leaked until the kernel killed it. It must open whole in every later
+// version.
+TEST(Recording, OfFormat1StillOpens) {
+  Recording recording(JOBTOP_TEST_DATA "/format-1.jobtop");
+  Chronicle chronicle;
+  EXPECT_GT(count_moments(recording, &chronicle), 5);
+  EXPECT_EQ(recording.damage(), "");
+  const auto verdict = chronicle.verdict();
+  EXPECT_TRUE(std::any_of(verdict.begin(), verdict.end(), [](auto& finding) {
+    return finding.kind == FindingKind::kMemoryGrowth && finding.ranks == RankSet{1};
+  }));
+  const auto account = recording.at(recording.end()).state.account.value_or(Account());
+  EXPECT_EQ(account.cause, "out-of-memory");
+  EXPECT_EQ(account.rank, 1U);
+}
+
+}  // namespace
+}  // namespace jobtop

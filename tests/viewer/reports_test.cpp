@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include "tests/support/checks.hpp"
+#include "tests/support/nodes.hpp"
+#include "viewer/commands/options.hpp"
+#include "viewer/report/html_report.hpp"
+#include "viewer/report/json_report.hpp"
+#include "viewer/report/text_report.hpp"
+
+namespace jobtop {
+namespace {
+
+JobState job_named(const std::string& name) {
+  auto node = make_node(1, 2);
+  add_process(node, 50, name, name, "0-1").cpu_percent.reset();
+  auto state = judge_for({node}, 1);
+  state.job.name = name;
+  state.nodes.push_back({.name = "n2", .status = NodeStatus::kLost});
+  return state;
+}
+
+TEST(Reports, KeepOutsideTextAsText) {
+  const auto state = job_named("=cmd(\"<script>\x1b[2J\xff\n");
+  EXPECT_THAT(text_report(state), Not(HasSubstr("\x1b")));
+  EXPECT_THAT(json_report(state), HasSubstr(R"("=cmd(\"<script>\u001b[2J\ufffd\n")"));
+  EXPECT_THAT(csv_report(state), HasSubstr(R"(,"'=cmd(""<script>^[[2J)"));
+  Digest digest{.state = state};
+  digest.note(state);
+  EXPECT_THAT(html_report(digest), Not(HasSubstr("<script")));
+  EXPECT_THAT(html_report(digest), HasSubstr("--mem=1300M"));
+}
+
+TEST(Reports, GiveUnknownFiguresAsNull) {
+  const auto json = json_report(job_named("wave"));
+  EXPECT_THAT(json, HasSubstr(R"("cpu_percent":null,"wait_percent":0.0)"));
+  EXPECT_THAT(
+      json,
+      HasSubstr(
+          R"({"name":"n2","status":"lost","note":"","age_seconds":null,"load_average":null,"cpus":[],"memory":{"limit_bytes":null)"));
+}
+
+TEST(Stacks, FoldWhatDiffersInsideMpiAndPutTheOddRankFirst) {
+  const auto stack = [](Rank rank, const std::vector<std::string>& calls) {
+    ProcessStacks process{
+        "n1", {static_cast<Pid>(rank + 1), 1}, "wave", rank, {{1, {{"_start", "wave"}, {"main", "wave"}}}}, ""};
+    for (const auto& call : calls)
+      process.threads[0].frames.push_back({call, &call == &calls.front() ? "wave" : "libmpi.so.40"});
+    return process;
+  };
+  const std::vector sample{stack(0, {"sum", "PMPI_Allreduce", "opal_progress"}),
+                           stack(1, {"sum", "MPI_Allreduce", "poll"}), stack(2, {"halo", "PMPI_Recv"}),
+                           ProcessStacks{.node = "n2", .rank = 3, .problem = "it has gone"}};
+  auto moved = sample;
+  moved[0] = stack(0, {"solve"});
+  const auto merged = merge_stacks({moved, sample}, true);
+  EXPECT_THAT(json_stacks(merged), HasSubstr(R"("groups":[{"ranks":[2],"frames":["main","halo","PMPI_Recv"])"));
+  EXPECT_THAT(describe_stacks(merged),
+              testing::IsSupersetOf({"rank 2 waits in MPI_Recv, called from halo; there in every sample",
+                                     "ranks 0-1 wait in MPI_Allreduce, called from sum; moving",
+                                     "no stack of rank 3: it has gone"}));
+  EXPECT_EQ(merge_stacks({sample}, false).groups.size(), 3U);
+}
+
+TEST(Slurm, JoinsComponentsAndExpandsTheLogsName) {
+  const auto row = [](std::string text) {
+    std::replace(text.begin(), text.end(), '|', '\x1f');
+    return text + '\n';
+  };
+  const auto jobs = parse_jobs(
+      row("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|4|n3|gres:gpu:1|0|0|4|N/A|/o/b|two|") +
+      row("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|2|n1|N/A|0|0|3|N/A|/o/%x-%4j-%N.out|wave|"));
+  ASSERT_EQ(jobs.size(), 1U);
+  EXPECT_EQ(jobs[0].output_path, "/o/wave-0003-n1.out");
+  EXPECT_EQ(jobs[0].info.elapsed, 86462);
+  const auto second = select_job(jobs, "3+1").value_or(SlurmJob());
+  const auto command =
+      make_route(Launcher::kSrun, default_settings(), second.components, second.raw_id).start({"n3"}, {});
+  EXPECT_THAT(command, testing::IsSupersetOf({"--jobid=3", "--het-group=1", "--gpus-per-node=4", "--overlap"}));
+  EXPECT_EQ(parse_accounted_job(row("9|9|1000|CANCELLED by 5|0:15|00:01:00|01:00:00|None assigned|/o|wave"))
+                .value_or(SlurmJob())
+                .info.state,
+            "CANCELLED");
+}
+
+TEST(Options, NameWhatIsWrong) {
+  for (const auto& entry : std::vector<std::pair<std::vector<std::string>, std::string>>{
+           {{"reprot"}, "neither a command nor a job id"},
+           {{"12", "--local"}, "only one of"},
+           {{"report", "12", "--interval", "nan"}, "--interval must be"},
+           {{"gdb", "12"}, "say whom"},
+           {{"12", "--name", "x"}, "--name and --env go with"},
+           {{"--local", "--name", "("}, "regular expression"},
+           {{"--hosts", "-oProxyCommand=x"}, "ProxyCommand"},
+           {{"record", "12"}, "--output"}}) {
+    EXPECT_THAT(error_of([&] { parse_options(entry.first); }), HasSubstr(entry.second));
+  }
+  const auto options = parse_options({"gdb", "12_3", "--rank", "0-3", "--", "-batch", "-ex", "bt"}).value_or(Options());
+  EXPECT_EQ(options.target.job_id, "12_3");
+  EXPECT_THAT(options.debugger_arguments, ElementsAre("-batch", "-ex", "bt"));
+}
+
+}  // namespace
+}  // namespace jobtop
