@@ -113,7 +113,10 @@ void Guard::see_job_out() {
 
 void Guard::run() {
   uplink_.send(Hello{process_path(getpid(), "exe")});
-  while (!done_ && !uplink_.is_abandoned(configuration_.value_or(Configure()).orphan_seconds)) {
+  const auto orphan_seconds = [this] {
+    return configuration_ ? configuration_->orphan_seconds : Configure().orphan_seconds;
+  };
+  while (!done_ && !uplink_.is_abandoned(orphan_seconds())) {
     if (configuration_ && collector_.pid < 0 && steady_now() >= restart_at_) start_collector();
     std::array<pollfd, 7> events{{uplink_.input_event(),
                                   {uplink_.backlog() < kMostBacklog ? collector_.output.get() : -1, POLLIN, 0},
@@ -124,8 +127,7 @@ void Guard::run() {
                                   uplink_.output_event()}};
     wait_for_events(events, exits_.patience());
     const auto signal = events[4].revents != 0 ? signals_.take() : std::nullopt;
-    // A death that came first must not be taken for a result of the signal.
-    report_exits(false);
+    report_exits(signal == SIGTERM);
     if (events[0].revents != 0) take_orders();
     if (events[1].revents != 0) pass_output();
     if (events[2].revents != 0) {

@@ -20,7 +20,8 @@ constexpr std::array<Seconds, 4> kFirstIntervals{0.2, 0.6, 0.8, 1.4};
 // Unwinding was measured to need about 13 MB.
 constexpr Bytes kStacksHeadroom = 16 * kMiB;
 constexpr Seconds kStacksPatience = 60;
-constexpr Bytes kLeastHeadroom = 2 * kMiB;
+// On cgroup v1 the kernel's own memory, which is not counted, takes part of this.
+constexpr Bytes kLeastHeadroom = 6 * kMiB;
 
 class Streamer {
  public:

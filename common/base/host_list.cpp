@@ -116,7 +116,9 @@ NumberedHost split_number(std::string_view host) {
 std::vector<std::string> expand_hosts(std::string_view list) {
   DistinctHosts hosts;
   hosts.add_list(list);
-  return hosts.take();
+  auto expanded = hosts.take();
+  if (expanded.empty()) throw UsageError("the list of hosts is empty; write it as a,b,n[01-16]");
+  return expanded;
 }
 
 std::vector<std::string> parse_host_file(std::string_view text, std::string_view name) {

@@ -62,10 +62,10 @@ std::optional<std::pair<std::string, RankExit>> death_in_log(const std::vector<s
       exit.rank = *rank;
       exit.signal = number_after(line, "exited on signal ");
       if (const auto at = line.find("on node "); at != std::string_view::npos)
-        node = words(line.substr(at + 8)).front();
+        node = split(line.substr(at + 8), ' ').front();
     } else if (const auto task = number_after(line, ": task "); task && line.starts_with("srun: error: ")) {
       exit.rank = *task;
-      node = words(line.substr(13), ":").front();
+      node = split(line.substr(13), ':').front();
       exit.exit_code = number_after(line, "Exited with exit code ");
       exit.with_oom_kill = contains(line, "Out Of Memory");
       for (const auto& [words, signal] : {std::pair("Segmentation fault", SIGSEGV),
@@ -99,10 +99,9 @@ std::vector<std::string> telling_lines(const std::vector<std::string_view>& line
     }
   }
   if (telling.size() > kMostLines) telling.erase(telling.begin() + kMostLines / 2, telling.end() - kMostLines / 2);
-  for (auto line = lines.end() - std::min<std::ptrdiff_t>(3, std::ssize(lines));
-       telling.empty() && line != lines.end();) {
-    for (; line != lines.end(); ++line) telling.emplace_back(trim(*line).substr(0, 300));
-  }
+  if (!telling.empty()) return telling;
+  for (auto index = excess(lines.size(), 3); index < lines.size(); ++index)
+    telling.emplace_back(trim(lines[index]).substr(0, 300));
   return telling;
 }
 
@@ -114,16 +113,13 @@ void blame_rank(const Node* node, const RankExit& exit, Account& account) {
                                      : "unknown";
   account.summary = fmt::format("rank {} ({}{}) {}", exit.rank, exit.name.empty() ? "" : exit.name + ", ", account.node,
                                 exit.is_abnormal() ? describe_fate(exit) : "went first");
-  const auto* report = node != nullptr ? node->report.get() : nullptr;
-  if (report != nullptr && exit.with_oom_kill && report->state.memory.binding) {
-    const auto& limit = *report->state.memory.binding;
-    account.summary +=
-        fmt::format(", last seen at {} of {}", spoken_bytes(limit.used_bytes), spoken_bytes(limit.limit_bytes));
-    if (report->summary.growing_rank) {
-      account.summary += fmt::format(
-          ", after {}growing {}/s",
-          report->summary.growing_rank == exit.rank ? "" : fmt::format("rank {}'s ", *report->summary.growing_rank),
-          spoken_bytes(double{report->summary.growth_bytes_per_second}));
+  if (const auto peak = node != nullptr && exit.with_oom_kill ? node->peak : std::nullopt) {
+    account.summary += fmt::format(", last seen at {} of {}", spoken_bytes(peak->limit.used_bytes),
+                                   spoken_bytes(peak->limit.limit_bytes));
+    if (const auto grower = peak->growing_rank) {
+      account.summary +=
+          fmt::format(", after {} {}/s", grower == exit.rank ? "growing" : fmt::format("rank {} grew", *grower),
+                      spoken_bytes(double{peak->growth_bytes_per_second}));
     }
   }
   account.summary += '.';
@@ -131,7 +127,8 @@ void blame_rank(const Node* node, const RankExit& exit, Account& account) {
 }
 
 // Returns whether a rank is to blame.
-bool account_for_ranks(const JobState& state, const std::vector<std::string_view>& lines, Account& account) {
+bool account_for_ranks(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines,
+                       Account& account) {
   auto seen = first_death(state);
   const auto logged = death_in_log(lines);
   if (seen && !seen->exit.is_abnormal() && logged) {
@@ -141,9 +138,10 @@ bool account_for_ranks(const JobState& state, const std::vector<std::string_view
   if (seen) {
     const auto& exit = seen->exit;
     account.node = seen->node->name;
-    const auto started_at = state.time - state.job.elapsed.value_or(state.time);
-    account.known.push_back(fmt::format("jobtop saw rank {} (PID {}) end {} into the run{}.", exit.rank,
-                                        exit.process.pid, clock_time(exit.time - started_at),
+
+    account.known.push_back(fmt::format("jobtop saw rank {} (PID {}) end {} into the {}{}.", exit.rank,
+                                        exit.process.pid, clock_time(exit.time - ending.started_at.value_or(0)),
+                                        ending.started_at ? "run" : "watch",
                                         exit.signal ? ", by " + signal_name(*exit.signal) : ""));
     if (exit.with_oom_kill)
       account.inferred.emplace_back("That it was for memory: the node's count of OOM kills rose as it went.");
@@ -224,7 +222,7 @@ Account give_account(const JobState& state, const Ending& ending) {
   const bool failed = job.state != "COMPLETED" && job.state != "ENDED";
   const auto death = first_death(state);
   if ((failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
-      account_for_ranks(state, lines, account)) {
+      account_for_ranks(state, ending, lines, account)) {
     if (job.state == "COMPLETED") account.known.emplace_back("The batch script went on, and exited with status 0.");
     if (job.state == "OUT_OF_MEMORY") account.cause = "out-of-memory";
     return account;

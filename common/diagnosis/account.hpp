@@ -6,6 +6,8 @@
 namespace jobtop {
 
 struct Ending {
+  // When the job began, on the state's clock.
+  std::optional<Seconds> started_at;
   // The batch script's.
   std::optional<int> wait_status;
   std::string log_path;

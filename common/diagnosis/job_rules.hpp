@@ -6,7 +6,7 @@
 
 namespace jobtop {
 
-// The most urgent first. Only nodes that report now are believed.
+// The most urgent first. Only nodes that report now are believed, unless they left for lack of memory.
 Findings judge_job(const JobState& state, const Thresholds& limits);
 
 void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings);

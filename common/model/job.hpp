@@ -25,6 +25,13 @@ struct JobInfo {
 enum class NodeStatus : std::uint8_t { kConnecting, kOk, kSilent, kLost, kEnded };
 std::string_view name_of(NodeStatus status);
 
+// A node's memory when it was fullest.
+struct MemoryPeak {
+  MemoryLimit limit;
+  std::optional<Rank> growing_rank;
+  float growth_bytes_per_second = 0;
+};
+
 struct Node {
   std::string name;
   NodeStatus status = NodeStatus::kConnecting;
@@ -36,6 +43,8 @@ struct Node {
   Seconds reported_at = 0;
   // The latest for each rank that has gone.
   std::vector<RankExit> exits;
+  // For the account; not recorded.
+  std::optional<MemoryPeak> peak;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };

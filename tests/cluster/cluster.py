@@ -68,7 +68,7 @@ class Cluster:
             keys / "known_hosts": "* " + (etc / "host_key.pub").read_text(),
             # Real logins print things too.
             self.home / ".bashrc": "[[ $SSH_CONNECTION ]] && printf 'Welcome\\nno newline here'\n",
-            etc / "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n" if self.controllers else "",
+            etc / "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
             etc / "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
             etc / "slurm/slurm.conf": f"""ClusterName=test
 SlurmctldHost=login
@@ -80,9 +80,10 @@ SlurmdLogFile=/run/slurmd.log
 ProctrackType={tracking}
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
 SlurmdParameters=config_overrides
 GresTypes=gpu
+TmpFS=/dev/shm
 DefMemPerCPU=400
 MessageTimeout=5
 KillWait=2
@@ -93,7 +94,7 @@ PartitionName=all Nodes=ALL Default=YES MaxTime=60
         }.items():
             path.write_text(text)
         for source, name in {"jobtop": "jobtop", "jobtop-collector": "jobtop-collector", "tests/wave-ompi-c": "wave", "tests/wave-mpich": "wave-mpich",
-                             "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1", "../build-tools/bin/py-spy": "py-spy"}.items():
+                             "tests/thread-load": "thread-load", "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1", "../build-tools/bin/py-spy": "py-spy"}.items():
             if (BUILD / source).exists():
                 shutil.copy(BUILD / source, self.home / "bin" / name)
         subprocess.run(["chown", "-R", f"{USER_ID}:{USER_ID}", self.home], check=True)

@@ -100,7 +100,7 @@ class ClusterTest(unittest.TestCase):
 
     def await_log(self, job, pattern):
         try:
-            return wait_for(lambda: re.search(pattern, self.log(job)), 60)
+            return wait_for(lambda: re.search(pattern, self.log(job)), 30)
         except TimeoutError:
             raise AssertionError(f"no /{pattern}/ in the log:\n{self.log(job)}") from None
 
@@ -131,4 +131,5 @@ def main(needs_root=True):
     if needs_root and (os.geteuid() != 0 or not (BUILD / "tests/wave-ompi-c").exists()):
         print("skipped: the tests in a real Slurm cluster need root and Open MPI")
         sys.exit(77)
-    unittest.main()
+    # Ctrl-C then lets the running test end, and the cluster be taken down.
+    unittest.main(catchbreak=True)

@@ -18,14 +18,14 @@ class Stacks(ClusterTest):
 
     def test_the_odd_rank_is_alone_in_the_first_group(self):
         for launch, frame in (("srun --mpi=pmix wave deadlock=1", "await_neighbour"), ("mpiexec.mpich wave-mpich block=1", "load_restart")):
-            job = self.submit("-N2 -n3", launch)
+            job = self.submit("-N2 -n4", launch)
             time.sleep(0.5)
             self.assert_odd_rank_first(job, 1, frame)
 
     def test_hung_mpi4py(self):
         (self.home / "hang.py").write_text("from mpi4py import MPI\nworld = MPI.COMM_WORLD\ndef fetch(): print('started', flush=True); world.Recv(bytearray(1))\n"
                                            "fetch() if world.rank == 2 else world.Barrier()\n")
-        job = self.submit("-N2 -n3", "srun --mpi=pmix /usr/bin/python3 hang.py")
+        job = self.submit("-N2 -n4", "srun --mpi=pmix /usr/bin/python3 hang.py")
         self.assert_odd_rank_first(job, 2, "fetch" if (self.home / "bin/py-spy").exists() else "PMPI_Recv")
 
     def test_a_traced_rank_is_listed_and_killing_jobtop_stops_nobody(self):
@@ -73,7 +73,7 @@ class Debuggers(ClusterTest):
         self.assert_progresses(job)
 
     def test_unattended_and_other_debuggers(self):
-        job = self.submit("-N2", "srun --mpi=pmix wave idle & srun --overlap -n1 -N1 sleep 100")
+        job = self.submit("-N2", "srun --overlap -n1 -N1 sleep 100 & sleep 0.5; srun --overlap --mpi=pmix wave idle")
         self.assertIn("ambiguous", self.refusal(f"jobtop gdb {job} --rank 0", 2))
         step = self.shell(f"squeue -h -s -j {job} -o '%i %j' | sed -n 's/.*\\.\\(.*\\) wave/\\1/p'")
         self.assertRegex(self.shell(f"jobtop gdb {job} --rank 0-1 --step {step} -- -batch -ex bt"), r"(?s)rank 0: #\d.* main .*rank 1: #\d.* main ")
@@ -121,7 +121,7 @@ class Deaths(ClusterTest):
         return json.loads(self.shell(f"jobtop report {job} --json --follow --duration 1 --interval 1").splitlines()[-1])["account"]
 
     def test_a_crash(self):
-        for launch in ("srun --mpi=pmix", "mpirun"):
+        for launch in ("srun --kill-on-bad-exit --mpi=pmix", "mpirun"):
             job = self.submit("-N3 -n3", f"{launch} wave idle crash=2 seconds=3")
             for account in (self.account(job), self.report(job)["account"]):
                 self.assertEqual((account["cause"], account["rank"], account["node"]), ("signal", 2, "n3"), account)

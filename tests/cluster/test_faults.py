@@ -84,8 +84,7 @@ class Faults(ClusterTest):
         self.shell(f"kill -CONT {self.viewer}")
         wait_for(lambda: self.collector_on("n1"))
         self.expect("ok", "ok", "ok")
-        # Its process group, as when a login node's session is killed.
-        self.shell(f"kill -KILL -- -{self.pids('^srun')[0]}")
+        self.shell(f"kill -KILL {self.pids('^srun')[0]}")
         self.expect("lost", "lost", "lost")
         self.expect("ok", "ok", "ok")
         self.finish()
@@ -150,11 +149,13 @@ class Faults(ClusterTest):
         megabytes = 150
         while self.latest()["nodes"][0]["status"] == "ok":
             memory = self.latest()["nodes"][0]["memory"]
-            megabytes += max(0, ((memory["limit_bytes"] - memory["used_bytes"]) >> 20) - 1) * 2 // 3 or 1
+            spare = (memory["limit_bytes"] - memory["used_bytes"]) >> 20
+            megabytes += max(1, spare - 6) if spare >= 6 else 0
             (self.home / "megabytes").write_text(str(megabytes))
             time.sleep(2.5)
         self.assertTrue(self.pids("fill[.]py", "n1"), self.log(self.job))
         self.assertIn("make room", self.latest()["nodes"][0]["note"])
+        self.assertEqual(list(alarms(self.latest())), ["memory-pressure"])
 
     def test_thousands_of_short_lived_processes(self):
         job = self.submit("-n1", "echo started; while :; do (:); done")

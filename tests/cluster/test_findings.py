@@ -98,7 +98,7 @@ class Findings(ClusterTest):
             ("core-pileup", "-N1 -n2", "mpirun -np 1 wave & sleep 1; mpirun -np 1 wave", "mpirun --bind-to none", "{0} -np 1 wave & sleep 1; {0} -np 1 wave"),
             ("core-pileup", "-N1 -n2", "export OMP_PROC_BIND=true; mpirun --bind-to none wave", "unset [A-Z_ ]+", "export OMP_PROC_BIND=true; {}; mpirun --bind-to none wave"),
             ("core-pileup", "-N1 -n2", "srun --mpi=pmix taskset -c 0 wave", r"srun --cpus-per-task=\d+ \S+", "{} --mpi=pmix wave"),
-            ("thread-pileup", "-c2", "OMP_NUM_THREADS=2 srun -c1 --cpu-bind=cores --mpi=pmix wave", r"srun --cpus-per-task=\d+( --\S+)?", "OMP_NUM_THREADS=2 {} --mpi=pmix wave"),
+            ("thread-pileup", "-n1 -c2", "OMP_NUM_THREADS=2 srun -c1 --cpu-bind=cores --mpi=pmix wave", r"srun --cpus-per-task=\d+( --\S+)?", "OMP_NUM_THREADS=2 {} --mpi=pmix wave"),
         ):
             with self.subTest(faulty):
                 remedy = self.only(kind, options, faulty)["remedy"]

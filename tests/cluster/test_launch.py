@@ -12,10 +12,10 @@ class Launch(ClusterTest):
     def test_ranks_under_each_launcher(self):
         for launch in ("srun --mpi=pmix wave idle", "mpirun wave idle", "mpiexec.mpich wave-mpich idle", "srun --mpi=pmi2 wave-mpich idle"):
             with self.subTest(launch):
-                job = self.submit("-N3 -n4", launch)
+                job = self.submit("-N3 -n6", launch)
                 report = self.report(job, 0.5)
                 self.assertEqual([node["status"] for node in report["nodes"]], ["ok"] * 3)
-                self.assertEqual(sorted(p["rank"] for p in processes(report) if p["rank"] is not None), [0, 1, 2, 3])
+                self.assertEqual(sorted(p["rank"] for p in processes(report) if p["rank"] is not None), list(range(6)))
                 self.assert_unharmed(job)
                 self.cancel_jobs()
 
@@ -34,7 +34,7 @@ class Launch(ClusterTest):
         self.assertIn("is an array", self.refusal(f"jobtop report {job}"))
 
     def test_heterogeneous_job(self):
-        job = self.submit("-n1 -w n1 : -N2 -w n2,n3", "echo started; srun sleep 100 : sleep 200")
+        job = self.submit("-n1 -w n1 : -N2 -n2 -w n2,n3", "echo started; srun sleep 100 : sleep 200")
         wait_for(lambda: ranks(self.report(job, 0.5)) == [0, 1, 2])
         self.assertEqual([node["name"] for node in self.report(f"{job}+1", 0.5)["nodes"]], ["n2", "n3"])
         self.assert_unharmed(job)
@@ -106,6 +106,7 @@ class Launch(ClusterTest):
             job = self.submit("-N2", script)
             last = json.loads(self.shell(f"jobtop report {job} --json --follow --duration 1").splitlines()[-1])
             self.assertEqual(last["account"]["cause"], "completed")
+            wait_for(lambda: not self.shell("squeue -h"))
             self.assertIn("DerivedExitCode=0:0", self.shell(f"scontrol -d show job {job}"), script)
         self.assertEqual(self.report("--replay inner.jobtop")["job"]["id"], job)
 

@@ -53,7 +53,8 @@ int main(int count, char** arguments) {
   MPI_Init(&count, &arguments);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   const auto falls_to_me = [&](const char* fault) { return options.contains(fault) && options[fault] == rank; };
-  std::vector<std::string> kept{std::string(static_cast<std::size_t>(options["keep"]) << 20U, 'x')};
+  std::vector<std::string> kept;
+  kept.emplace_back(static_cast<std::size_t>(options["keep"]) << 20U, 'x');
   const double start = MPI_Wtime();
   double printed_at = start;
   int printed_step = 0;

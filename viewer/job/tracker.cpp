@@ -40,7 +40,7 @@ Tracker::Tracker(JobInfo job, const std::vector<std::string>& nodes, Seconds int
 
 void Tracker::set_job(JobInfo job, Seconds time) {
   state_.job = std::move(job);
-  started_at_ = state_.job.elapsed ? std::optional(time - *state_.job.elapsed) : std::nullopt;
+  if (state_.job.elapsed && state_.job.state == "RUNNING") started_at_ = time - *state_.job.elapsed;
 }
 
 void Tracker::set_nodes(const std::vector<std::string>& nodes) {
@@ -56,6 +56,11 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
     restore_texts(finding, node.report.get());
     finding.nodes = {node.name};
     for (auto& process : finding.processes) process.node = node.name;
+  }
+  const auto& summary = sample.report.summary;
+  const auto& limit = sample.report.state.memory.binding;
+  if (limit && (!node.peak || limit->used_percent() >= node.peak->limit.used_percent())) {
+    node.peak = {*limit, summary.growing_rank, summary.growth_bytes_per_second};
   }
   node.report = std::make_shared<const NodeReport>(std::move(sample.report));
   node.reported_at = time;

@@ -21,6 +21,8 @@ class Tracker {
 
   JobState& state() { return state_; }
   const JobState& state() const { return state_; }
+  // When the job began, on the state's clock.
+  std::optional<Seconds> started_at() const { return started_at_; }
   // Samples that were sent and never arrived.
   std::uint64_t missed_samples() const { return missed_samples_; }
 

@@ -173,7 +173,10 @@ void Watch::conclude() {
   if (has_status(state, NodeStatus::kOk) && since_end < kLastWords) return;
 
   const auto paths = state.log_paths();
-  Ending ending{.log_path = !paths.empty() ? paths.back() : subject_.job ? subject_.job->output_path : ""};
+  Ending ending{.started_at = tracker_.started_at(),
+                .log_path = !paths.empty() ? paths.back()
+                            : subject_.job ? subject_.job->output_path
+                                           : ""};
   if (!ending.log_path.empty()) {
     // A file server that hangs must not hang us.
     if (!log_query_) log_query_.emplace(loop_, Command{"tail", "-c", "65536", "--", ending.log_path}, 5);

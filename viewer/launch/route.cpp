@@ -11,16 +11,19 @@
 namespace jobtop {
 namespace {
 
-// These are single lines without "!", so that a csh login passes them on. $0 is the collector's path, or its size.
-constexpr std::string_view kSurviveSignals = "trap : TERM HUP INT USR1 USR2; ";
-constexpr std::string_view kRunInstalled =
-    R"(if [ -x "$0" ]; then "$0" "$@" || echo "jobtop-failed:$SLURMD_NODENAME"; )"
-    R"(else echo "jobtop-missing:$SLURMD_NODENAME"; fi; exit 0)";
+// The node's shell runs one of the first two inside the third. All are single lines in which a space follows every "!",
+// so that a csh login passes them on. $0 is the collector's path, or its size.
+constexpr std::string_view kRunInstalled = R"([ -x "$0" ] && exec "$0" "$@"; echo "jobtop-missing:$SLURMD_NODENAME")";
 // The file loses its name before a byte is written, so none can be left behind.
 constexpr std::string_view kRunCarried =
-    R"((for d in "${TMPDIR:-/tmp}" /tmp /dev/shm; do f=$(mktemp "$d/jobtop.XXXXXX") && chmod 700 "$f" && [ -x "$f" ] && break; )"
-    R"(rm -f "$f"; done 2>/dev/null; exec 8>"$f" 9<"$f"; rm -f "$f"; head -c "$0" >&8; exec 8>&-; exec /proc/self/fd/9 "$@") )"
-    R"(|| echo "jobtop-failed:$SLURMD_NODENAME"; exit 0)";
+    R"(for d in "${TMPDIR:-/tmp}" /tmp /dev/shm; do f=$(mktemp "$d/jobtop.XXXXXX") && chmod 700 "$f" && )"
+    R"([ -x "$f" ] && break; rm -f "$f"; done 2>/dev/null; exec 8>"$f" 9<"$f"; rm -f "$f"; )"
+    R"(head -c "$0" >&8; exec 8>&-; exec /proc/self/fd/9 "$@")";
+// Slurm signals only the task itself when the job ends, so the shell passes that on. It ends with 0 whatever happens.
+constexpr std::string_view kSupervise =
+    R"(trap 'kill $p' TERM HUP INT; trap : USR1 USR2; exec 7<&0; ({}) <&7 7<&- & p=$! ; )"
+    R"(while wait $p; s=$?; kill -0 $p 2>/dev/null; do :; done; )"
+    R"([ $s = 0 ] || echo "jobtop-failed:$SLURMD_NODENAME"; exit 0)";
 
 Command srun_for(const Route& route, const std::vector<std::string>& nodes) {
   const auto& component = route.component_of(nodes.front());
@@ -89,7 +92,7 @@ Farewell Route::farewell() const {
 
 Command Route::start(const std::vector<std::string>& nodes, const Command& arguments,
                      std::optional<Bytes> carried_bytes) const {
-  Command on_node{"/bin/sh", "-c", fmt::format("{}{}", kSurviveSignals, carried_bytes ? kRunCarried : kRunInstalled),
+  Command on_node{"/bin/sh", "-c", fmt::format(kSupervise, carried_bytes ? kRunCarried : kRunInstalled),
                   carried_bytes ? std::to_string(*carried_bytes) : collector};
   on_node.insert(on_node.end(), arguments.begin(), arguments.end());
   if (launcher == Launcher::kLocal) return on_node;

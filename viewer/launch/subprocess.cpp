@@ -1,9 +1,12 @@
 #include "viewer/launch/subprocess.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 
 #include "common/base/strings.hpp"
 
@@ -28,6 +31,21 @@ void drop_slurm_variables() {
   for (const auto& name : names) unsetenv(name.c_str());
 }
 
+// srun forks a watchdog, which has the step killed if srun dies, and so marks the job. That happens to every srun that
+// is still there when a batch script ends. Collectors leave by themselves, so ours can do without. Returns whether the
+// watchdog was found.
+bool dismiss_watchdog(pid_t srun) {
+  std::error_code ignored;
+  const auto program_of = [&](pid_t pid) {
+    return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
+  };
+  pid_t child = 0;
+  std::ifstream(fmt::format("/proc/{0}/task/{0}/children", srun)) >> child;
+  // A site's wrapper script has children too.
+  return child > 0 && program_of(srun).filename() == "srun" && program_of(child) == program_of(srun) &&
+         kill(child, SIGKILL) == 0;
+}
+
 // Descriptor 3 is the lifeline: it reads as ended once the viewer has let go or died.
 int keep_srun(const Command& command) {
   SignalPipe signals{SIGCHLD, SIGTERM, SIGHUP, SIGINT};
@@ -40,9 +58,11 @@ int keep_srun(const Command& command) {
   }
   if (srun < 0) return 126;
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(standard);
-  for (;;) {
+  bool dismissed = false;
+  for (Seconds pause = 0.02;; pause = dismissed ? 60 : std::min(60.0, pause * 1.3)) {
+    dismissed = dismissed || dismiss_watchdog(srun);
     std::array<pollfd, 2> events{{{3, POLLIN, 0}, {signals.descriptor(), POLLIN, 0}}};
-    wait_for_events(events, 60);
+    wait_for_events(events, pause);
     signals.take();
     if (const auto status = wait_for_exit(srun, events[0].revents != 0 ? kSrunGrace : 0)) return shell_status(*status);
     if (events[0].revents != 0) {

@@ -54,10 +54,17 @@ Line totals_line(const Scene& scene, int width) {
 
 // A cell for each CPU, or for several when there are many. A digit counts the threads that queue on one.
 Line cpu_strip(const NodeReport& report, int width) {
+  // A cell that stands for whole cores is full when each has one busy hyperthread.
+  const auto threads_in_core = std::max(1.0F, percent_of(report.summary.cpu_count, report.summary.core_count) / 100);
   Line strip;
   if (!report.detailed) {
-    for (const auto load : report.summary.load_buckets)
+    const auto& buckets = report.summary.load_buckets;
+    const auto cells = std::min(buckets.size(), static_cast<std::size_t>(width));
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      const auto load =
+          std::min(100.0F, static_cast<Percent>(buckets[cell * buckets.size() / cells]) * threads_in_core);
       strip.add(level_glyph(load), {load < 8 ? Tone::kMuted : Tone::kGood});
+    }
     return strip.fit(width);
   }
   const auto cpus = cpus_in_order(report.state, true);
@@ -82,7 +89,7 @@ Line cpu_strip(const NodeReport& report, int width) {
       strip.add(queue > 9 ? U'#' : U'0' + static_cast<char32_t>(queue), {Tone::kCritical, true})
           .add(U'█', {Tone::kCritical}, repeat - 1);
     } else {
-      strip.add(cpus[first]->busy_percent ? level_glyph(busy) : U'?',
+      strip.add(cpus[first]->busy_percent ? level_glyph(pooled > 1 ? busy * threads_in_core : busy) : U'?',
                 {busy < 8         ? Tone::kMuted
                  : own < busy / 2 ? Tone::kOthers
                                   : Tone::kGood},
@@ -248,7 +255,7 @@ Line trouble_line(const Scene& scene, const Node& node) {
 Page job_view(const Scene& scene, Size size) {
   Page page;
   if (size.height >= 8) page.head.push_back(totals_line(scene, size.width));
-  append(page.head, verdict_lines(scene, {size.width, std::max(1, size.height / (scene.state.account ? 2 : 3))}));
+  append(page.head, verdict_lines(scene, {size.width, std::max(1, size.height * (scene.state.account ? 5 : 4) / 10)}));
   const int room = std::min(size.height - static_cast<int>(page.head.size()) - 5, size.height * 2 / 5);
   if (room >= 3 && !scene.state.nodes.empty()) add_nodes(scene, {size.width, room}, page);
   const auto& nodes = scene.state.nodes;

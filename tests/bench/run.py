@@ -1,0 +1,230 @@
+"""Measures the figures of docs/performance.md, with any peer in the same run. An argument picks rows by name."""
+
+import json
+import os
+import pty
+import re
+import select
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
+from cluster import BUILD, Cluster, children_of, wait_for
+
+
+def row(what, figure):
+    print(f"| {what} | {figure} |", flush=True)
+
+
+def cpu_seconds(pids):
+    return sum(int(path.read_text().split()[0]) for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def megabytes(pid, key, file="status"):
+    return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text())[1]) / 1024
+
+
+def descendants(pid):
+    return [found for child in children_of(pid) for found in (child, *descendants(child))]
+
+
+@contextmanager
+def running(command, **options):
+    process = subprocess.Popen(command, start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait()
+
+
+class Screen:
+    """A program on a terminal of 200x50, whose output is read and thrown away."""
+
+    def __init__(self, command, environment=None):
+        self.terminal, other_end = pty.openpty()
+        termios.tcsetwinsize(other_end, (50, 200))
+        self.process = subprocess.Popen(command, stdin=other_end, stdout=other_end, stderr=other_end, start_new_session=True,
+                                        env={**os.environ, "TERM": "xterm-256color", "LANG": "C.UTF-8", **(environment or {})})
+        os.close(other_end)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        os.write(self.terminal, b"q")
+        self.process.wait()
+        os.close(self.terminal)
+
+    def read(self, seconds, until=None):
+        deadline, seen = time.monotonic() + seconds, b""
+        while not (until and until in seen) and select.select([self.terminal], [], [], max(0, deadline - time.monotonic()))[0]:
+            seen += os.read(self.terminal, 65536)
+        assert not until or until in seen, seen
+
+    def cpu_percent(self, pids, seconds):
+        before = cpu_seconds(pids)
+        self.read(seconds)
+        return 100 * (cpu_seconds(pids) - before) / seconds
+
+
+def watch_load(processes, threads, awake, interval):
+    """The percent of a core, and the proportional RSS, of everything that jobtop runs on the node."""
+    with running([BUILD / "tests/thread-load", *map(str, (processes, threads, awake))]) as load:
+        time.sleep(1)
+        with Screen([BUILD / "jobtop", "--pid", str(load.pid), "--interval", str(interval)]) as screen:
+            screen.read(7)
+            pids = descendants(screen.process.pid)
+            ours = screen.cpu_percent(pids, 10), sum(megabytes(pid, "Pss", "smaps_rollup") for pid in pids), megabytes(pids[-1], "VmRSS")
+        with tempfile.TemporaryDirectory() as home, Screen(["htop", "--delay", str(10 * interval)], {"HOME": home}) as screen:
+            screen.read(2)
+            return *ours, screen.cpu_percent([screen.process.pid], 8 if processes > 200 else 2)
+
+
+def collector():
+    for awake, what in ((1, "256 processes of 8 threads, 7 parked, at 1 s"), (8, "the same with all 2,048 waking")):
+        ours, shared, rss, htop = watch_load(256, 8, awake, 1)
+        row(f"collector CPU, {what}", f"{ours:.2f}% of a core; htop {htop:.1f}%; 1/{htop / ours:.1f}")
+        if awake == 1:
+            row("collector memory on that load", f"{rss:.1f} MB RSS; {shared:.1f} MB PSS with its guard and shell")
+    row("the same with a tenth of the threads", f"{watch_load(26, 8, 8, 1)[0]:.2f}%")
+    row("collector CPU, 128 single-threaded processes at 2 s", f"{watch_load(128, 1, 1, 2)[0]:.2f}%")
+
+
+def viewer():
+    for nodes in (1000, 10000):
+        with tempfile.TemporaryDirectory() as folder:
+            fields = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|0|0|1|N/A|log|wave|".replace("|", "\x1f")
+            for name, script in {"squeue": f"echo '{fields}'", "sbcast": "true", "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic"}.items():
+                Path(folder, name).write_text(f"#!/bin/sh\n{script}\n")
+                Path(folder, name).chmod(0o755)
+            start = time.monotonic()
+            with Screen([BUILD / "jobtop", "1"], {"PATH": f"{folder}:/usr/bin", "HOME": folder, "SIMULATED_NODES": str(nodes), "SIMULATED_RANKS": "128"}) as screen:
+                screen.read(6)
+                percent = screen.cpu_percent([screen.process.pid], 34 if nodes > 1000 else 10)
+                delays = []
+                for key, answer in [(b"5", b"Evidence"), (b"1", b"COMMAND")] * (150 if nodes > 1000 else 20):
+                    screen.read(0.043)
+                    pressed = time.monotonic()
+                    os.write(screen.terminal, key)
+                    screen.read(5, answer)
+                    delays.append(1000 * (time.monotonic() - pressed))
+                row(f"viewer, {nodes:,} simulated nodes of 128 ranks",
+                    f"{percent:.1f}% of a core, {megabytes(screen.process.pid, 'VmHWM'):.0f} MB, a key in {statistics.quantiles(delays, n=100, method='inclusive')[98]:.0f} ms at the 99th percentile")
+                samples = nodes * (time.monotonic() - start) / 2
+            traffic = int(re.search(r"(\d+) bytes", Path(folder, "traffic").read_text())[1])
+    row("traffic at that size", f"{traffic / samples:.0f} bytes for a node and sample")
+
+
+@contextmanager
+def job_in_cluster(nodes, options, script):
+    cluster = Cluster(nodes)
+    try:
+        cluster.run(f"sbatch -o log {options} --wrap 'OMP_NUM_THREADS=1 {script}'")
+        log = cluster.home / "log"
+        wait_for(lambda: log.exists() and "started" in log.read_text(), 180)
+        yield cluster, log
+    finally:
+        cluster.close()
+
+
+def seconds_of(action, times=5):
+    def once():
+        start = time.monotonic()
+        action()
+        return time.monotonic() - start
+    return statistics.median(once() for _ in range(times))
+
+
+def speed(log, seconds):
+    time.sleep(1.1)
+    before = len(log.read_text())
+    time.sleep(seconds)
+    return statistics.mean(map(float, re.findall(r"([\d.]+) steps", log.read_text()[before:])))
+
+
+def start_up():
+    with job_in_cluster(3, "-N3", "srun --mpi=pmix wave idle") as (cluster, _):
+        bare = seconds_of(lambda: cluster.run("srun --jobid=1 --overlap -N3 true"))
+        delays = []
+        for _ in range(5):
+            start = time.monotonic()
+            with Screen(cluster.command("jobtop 1")) as screen:
+                screen.read(10, b"wave idle")
+                delays.append(time.monotonic() - start)
+        row("first screen with figures, 3 nodes", f"{statistics.median(delays):.2f} s; a bare srun {bare:.2f} s")
+        calls = lambda: sum(map(int, re.findall(r"count:(\d+)", "".join(re.findall(r"tester.*", cluster.run("sdiag", root=True).stdout)))))
+        before = calls()
+        with Screen(cluster.command("jobtop 1")) as screen:
+            screen.read(3)
+            started = calls()
+            screen.read(62)
+            row("calls to the controller", f"{started - before} at the start, then {calls() - started} in a minute")
+
+
+def slowdown():
+    with job_in_cluster(1, "-n2", "mpirun wave") as (cluster, log):
+        changes = []
+        for _ in range(6):
+            alone = speed(log, 4)
+            with Screen(cluster.command("jobtop 1")):
+                changes.append(100 * (speed(log, 4) / alone - 1))
+        row("speed of a CPU-bound MPI job while watched at 2 s", f"{statistics.mean(changes):+.1f}% ± {2.57 * statistics.stdev(changes) / 6 ** 0.5:.1f} (95%, 6 pairs)")
+    with job_in_cluster(1, "-n2", "mpirun --bind-to none taskset -c 0 wave") as (cluster, log):
+        piled = speed(log, 4)
+        cluster.run("jobtop rebind 1 --yes")
+        rebound = speed(log, 4)
+        cluster.run("jobtop rebind 1 --undo")
+        row("two ranks on one CPU: rebound, then undone", f"{rebound / piled:.2f} times as fast, then {speed(log, 4) / piled:.2f}")
+
+
+def charge():
+    with job_in_cluster(1, "-n1 --mem=2000", "echo started; thread-load 256 8 1") as (cluster, _):
+        time.sleep(3)
+        with Screen(cluster.command("jobtop 1 --interval 1")) as screen:
+            screen.read(10)
+            charged = cluster.run("cat /sys/fs/cgroup/memory/slurm*/uid_*/job_1/step_0/memory.max_usage_in_bytes", "n1").stdout
+        row("peak charged to the job on the first load, kernel memory and slurmstepd included", f"{int(charged) / 2**20:.1f} MB" if charged else "needs cgroup v1")
+        cluster.run("jobtop record 1 -o run --duration 20")
+        row("recording of those 256 processes at 2 s", f"{(cluster.home / 'run').stat().st_size * 180 / 2**20:.1f} MB for a node-hour")
+
+
+def stacks():
+    with job_in_cluster(2, "-N2 -n64 --overcommit --mem=3900", "srun --mpi=pmi2 wave-mpich idle") as (cluster, _):
+        groups = json.loads(cluster.run("jobtop stacks 1 --json").stdout)["groups"]
+        assert sum(len(group["ranks"]) for group in groups) == 64
+        ours = seconds_of(lambda: cluster.run("jobtop stacks 1"), 3)
+        loop = seconds_of(lambda: cluster.run("for pid in $(pgrep -x wave-mpich | head -8); do gdb -batch -p $pid -ex bt; done", "n1"), 1)
+        row("stacks of 64 ranks", f"{ours:.1f} s; a loop of gdb -batch takes {loop / 8:.2f} s for each rank")
+
+
+def many_nodes():
+    with job_in_cluster(128, "-N128", "srun sleep 3000 & echo started; wait") as (cluster, _):
+        with running(cluster.command("jobtop report 1 --json --follow"), stdout=subprocess.PIPE) as follower:
+            start, fewest = time.monotonic(), 128
+            while time.monotonic() - start < 600:
+                report = json.loads(follower.stdout.readline())
+                fewest = min(fewest, sum(node["status"] == "ok" for node in report["nodes"]))
+        row("128 real Slurm nodes for ten minutes", f"never fewer than {fewest} reporting; {report['lost_frames']} frames lost")
+
+
+def long_runs():
+    week, seek = json.loads(subprocess.check_output([BUILD / "tests/long-runs", "--benchmark_format=json"]))["benchmarks"]
+    row("heap at the end of each day of a simulated week", ", ".join(f"{week[f'heap_mb_day_{day}']:.1f}" for day in range(1, 8)) + " MB")
+    row("opening a simulated day's recording, and seeking in it", f"{seek['real_time']:.0f} ms")
+
+
+for benchmark in (collector, viewer, long_runs, start_up, slowdown, charge, stacks, many_nodes):
+    if not re.search(sys.argv[1], benchmark.__name__):
+        continue
+    if benchmark in (collector, viewer, long_runs) or os.geteuid() == 0:
+        benchmark()
+    else:
+        row(benchmark.__name__, "skipped: needs root")
