@@ -19,8 +19,11 @@
 namespace jobtop {
 namespace {
 
-// A debugger that is busy reading symbols notices a hang-up late, and killing it would leave its breakpoints in.
-constexpr Seconds kHangUpPatience = 20;
+// A debugger cannot detach while it reads symbols or its process is in state D, and killing it would leave its
+// breakpoints in.
+constexpr Seconds kDetachPatience = 86400;
+
+bool asks_to_end(std::optional<int> signal) { return signal == SIGTERM || signal == SIGHUP || signal == SIGINT; }
 
 class Session {
  public:
@@ -36,6 +39,7 @@ class Session {
   bool pass_output(Descriptor& source, bool is_stderr);
   void detach_gdbserver();
   int hang_up();
+  bool debuggee_is_traced();
   void release_debuggee();
 
   Uplink& uplink_;
@@ -91,6 +95,8 @@ Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std
         if (!start_.directory.empty() && chdir(start_.directory.c_str()) == 0)
           setenv("PWD", start_.directory.c_str(), 1);
         volunteer_for_oom_kill();
+        // A job's warning signals may reach every process in it.
+        for (const int number : {SIGUSR1, SIGUSR2}) std::signal(number, SIG_IGN);
         return exec_command(start_.command);
       },
       other_end.get());
@@ -112,6 +118,7 @@ void Session::take(const Body& body) {
   if (const auto* data = std::get_if<RelayData>(&body)) {
     to_child_ += filter_ ? filter_->from_gdb(data->bytes) : data->bytes;
     input_ended_ = input_ended_ || data->ends_input;
+    if (data->bytes.empty()) uplink_.send(RelayData{});
   }
 }
 
@@ -126,7 +133,8 @@ bool Session::pass_output(Descriptor& source, bool is_stderr) {
 
 void Session::detach_gdbserver() {
   const auto await_answer = [&](const std::function<bool()>& is_done) {
-    for (const auto deadline = steady_now() + 5; child_.output && steady_now() < deadline;) {
+    for (const auto deadline = steady_now() + (filter_->is_running() ? kDetachPatience : 5);
+         steady_now() < deadline && debuggee_is_traced();) {
       pollfd readable{child_.output.get(), POLLIN, 0};
       wait_for_events({&readable, 1}, 0.5);
       const auto bytes = read_some(child_.output.get());
@@ -153,18 +161,25 @@ int Session::hang_up() {
   child_.output.reset();
   child_.errors.reset();
   if (start_.mode == RelayMode::kPipes) kill(-child_.pid, SIGHUP);
-  const auto status = wait_for_exit(child_.pid, filter_ || !start_.debuggee ? 2 : kHangUpPatience);
+  auto status = wait_for_exit(child_.pid, 3);
+  for (const auto deadline = steady_now() + kDetachPatience;
+       !status && !filter_ && debuggee_is_traced() && steady_now() < deadline;) {
+    status = wait_for_exit(child_.pid, 3);
+  }
   if (!status) kill_and_reap(child_.pid);
   return status ? shell_status(*status) : kExitFailure;
+}
+
+bool Session::debuggee_is_traced() {
+  const auto status = start_.debuggee ? kernel_.read(process_path(start_.debuggee->pid, "status")) : std::nullopt;
+  return keyed_number(status.value_or(""), "TracerPid").value_or(0) != 0;
 }
 
 void Session::release_debuggee() {
   if (!start_.debuggee) return;
   const Pid pid = start_.debuggee->pid;
   // A front end such as cgdb can end before its gdb does.
-  for (const auto deadline = steady_now() + 3; steady_now() < deadline; usleep(20'000)) {
-    if (keyed_number(kernel_.read(process_path(pid, "status")).value_or(""), "TracerPid").value_or(0) == 0) break;
-  }
+  for (const auto deadline = steady_now() + 3; debuggee_is_traced() && steady_now() < deadline;) usleep(20'000);
   usleep(30'000);
   const auto stat = read_stat_of(kernel_, *start_.debuggee);
   if (stat && stat->state == 'T' && !debuggee_was_stopped_) kill(pid, SIGCONT);
@@ -197,8 +212,7 @@ int Session::run(SignalPipe& signals, const std::vector<Body>& early_input) {
            ++piece) {
       }
       status = shell_status(*exit);
-    } else if ((signal && *signal != SIGCHLD) || uplink_.is_abandoned(start_.orphan_seconds) ||
-               (input_ended_ && filter_)) {
+    } else if (asks_to_end(signal) || uplink_.is_abandoned(start_.orphan_seconds) || (input_ended_ && filter_)) {
       status = hang_up();
     }
   }
@@ -210,7 +224,7 @@ int Session::run(SignalPipe& signals, const std::vector<Body>& early_input) {
 
 void serve_relay() {
   constexpr Seconds kStartPatience = 60;
-  SignalPipe signals{SIGTERM, SIGHUP, SIGINT, SIGCHLD};
+  SignalPipe signals{SIGTERM, SIGHUP, SIGINT, SIGCHLD, SIGUSR1, SIGUSR2};
   Uplink uplink;
   uplink.send(Hello{});
   std::vector<Body> input;
@@ -218,7 +232,7 @@ void serve_relay() {
     std::array<pollfd, 2> events{{uplink.input_event(), {signals.descriptor(), POLLIN, 0}}};
     wait_for_events(events, 1);
     if (events[0].revents != 0) input = uplink.receive();
-    if (signals.take() || uplink.is_abandoned(kStartPatience)) return;
+    if (asks_to_end(signals.take()) || uplink.is_abandoned(kStartPatience)) return;
   }
   try {
     Session session(uplink, std::get<RelayStart>(input.front()));

@@ -70,6 +70,7 @@ ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
     auto& previous = reply.previous.emplace_back(Binding{binding.process, kernel.affinity(pid).value_or(CpuSet()), {}});
     std::set<Pid> done;
     std::string problem;
+    bool changed = false;
     // A thread born meanwhile may have inherited the old mask.
     for (int pass = 0; pass < kMostPasses; ++pass) {
       const auto done_before = done.size();
@@ -81,7 +82,9 @@ ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
         const auto own =
             std::find_if(binding.threads.begin(), binding.threads.end(), [&](auto& mask) { return mask.tid == tid; });
         const auto& cpus = own != binding.threads.end() ? own->cpus : binding.cpus;
-        if (!set_affinity(tid, cpus)) {
+        const bool was_set = set_affinity(tid, cpus);
+        changed = changed || was_set;
+        if (!was_set) {
           if (errno != ESRCH) problem = errno == EINVAL ? "its step's cpuset excludes those CPUs" : last_error();
         } else if (kernel.affinity(tid).value_or(cpus) != cpus) {
           problem = "its step's cpuset allows only some of those CPUs";
@@ -89,6 +92,7 @@ ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
       }
       if (done.size() == done_before) break;
     }
+    if (!changed) reply.previous.pop_back();
     if (!problem.empty()) reply.problems.push_back(fmt::format("PID {}: {}", pid, problem));
   }
   return reply;

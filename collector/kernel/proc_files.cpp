@@ -58,6 +58,14 @@ std::optional<TaskStat> read_stat_of(Kernel& kernel, ProcessId process) {
   return stat;
 }
 
+Pid living_thread_of(Kernel& kernel, Pid pid, const TaskStat& stat) {
+  if (stat.state != 'Z' || stat.thread_count <= 1) return pid;
+  for (const auto& entry : kernel.list_numbers(process_path(pid, "task"))) {
+    if (entry.number != pid) return entry.number;
+  }
+  return pid;
+}
+
 std::string read_wchan(Kernel& kernel, const std::string& path) {
   const auto text = trim(kernel.read(path).value_or(""));
   // The compiler adds suffixes such as ".constprop.0".

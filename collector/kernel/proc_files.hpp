@@ -31,6 +31,9 @@ std::optional<TaskStat> read_task_stat(Kernel& kernel, const std::string& path, 
 // The stat of that very process; nothing if it has gone, or its PID now means another.
 std::optional<TaskStat> read_stat_of(Kernel& kernel, ProcessId process);
 
+// The id under which /proc has the memory and cgroups of a process: a living thread's, once the main one has ended.
+Pid living_thread_of(Kernel& kernel, Pid pid, const TaskStat& stat);
+
 // The kernel function in which a task sleeps; empty if unknown.
 std::string read_wchan(Kernel& kernel, const std::string& path);
 

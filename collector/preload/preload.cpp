@@ -67,9 +67,14 @@ void print_stack(int signal_number) {
   }
 }
 
+// Set by the application through signal(), as gfortran's runtime does. They run after ours.
+std::array<sighandler_t, NSIG> later_handlers{};
+sigset_t handled_signals;
+
 void on_fatal_signal(int number) {
   if (orders.stack_printer[0] != '\0') print_stack(number);
   jobtop_hold(orders.crash_notice);
+  if (const auto later = later_handlers[static_cast<std::size_t>(number)]) later(number);
   // The handler has been reset, so this ends the process as the first would have.
   raise(number);
 }
@@ -93,9 +98,19 @@ __attribute__((constructor)) void start() {
     struct sigaction action {};
     action.sa_handler = on_fatal_signal;
     action.sa_flags = static_cast<int>(SA_RESETHAND | SA_ONSTACK);
-    for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(number, &action, nullptr);
+    for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
+      sigaction(number, &action, nullptr);
+      sigaddset(&handled_signals, number);
+    }
   }
   jobtop_hold(orders.start_notice);
 }
 
 }  // namespace
+
+extern "C" sighandler_t signal(int number, sighandler_t handler) noexcept {
+  if (sigismember(&handled_signals, number) != 1 || handler == SIG_DFL || handler == SIG_IGN)
+    return ssignal(number, handler);
+  later_handlers[static_cast<std::size_t>(number)] = handler;
+  return SIG_DFL;
+}

@@ -103,7 +103,7 @@ void Census::identify(Tracked& process) {
   const bool wanted = !process.identity || (outdated && stat.state != 'Z');
   if (wanted && !process.pending_identity.valid()) {
     process.pending_identity =
-        errands_.run([kernel = kernel_, pid = process.meter.id().pid,
+        errands_.run([kernel = kernel_, pid = living_thread_of(*kernel_, process.meter.id().pid, stat),
                       variables = scope_.variables] { return read_identity(*kernel, pid, variables); },
                      kIdentityPatience);
     if (process.pending_identity.valid()) {
@@ -169,7 +169,16 @@ Belonging Census::belonging_by_ancestry(Tracked& process) {
 }
 
 Belonging Census::belonging_to_job(Tracked& process) {
-  const std::string cgroups(kernel_->read(process_path(process.meter.id().pid, "cgroup")).value_or(""));
+  const auto& stat = process.meter.stat();
+  // cgroup v1 shows a zombie in the root group, so it goes with its parent.
+  if (stat.state == 'Z' && stat.thread_count <= 1) {
+    const auto parent = processes_.find(stat.ppid);
+    if (process.belonging == Belonging::kMember || parent == processes_.end()) return process.belonging;
+    process.step = parent->second.step;
+    return parent->second.belonging == Belonging::kMember ? Belonging::kMember : Belonging::kStranger;
+  }
+  const std::string cgroups(
+      kernel_->read(process_path(living_thread_of(*kernel_, process.meter.id().pid, stat), "cgroup")).value_or(""));
   const auto place = find_slurm_place(cgroups);
   if (!place) return job_directory_.empty() ? belonging_by_ancestry(process) : Belonging::kOutside;
 

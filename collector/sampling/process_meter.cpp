@@ -53,14 +53,7 @@ void ProcessMeter::read_memory(Kernel& kernel) {
   const auto pages = stat_.rss_pages;
   const auto drift = excess(pages, memory_.read_at_rss_pages) + excess(memory_.read_at_rss_pages, pages);
   if (memory_.rss && drift * page_bytes() < 64 * kKiB) return;
-  auto text = kernel.read(process_path(id_.pid, "status")).value_or("");
-  if (stat_.state == 'Z' && stat_.thread_count > 1) {
-    // Only the main thread has ended, and its files no longer know the process's memory.
-    const auto threads = kernel.list_numbers(process_path(id_.pid, "task"));
-    const auto other =
-        std::find_if(threads.begin(), threads.end(), [&](auto entry) { return entry.number != id_.pid; });
-    if (other != threads.end()) text = kernel.read(thread_path(id_.pid, other->number, "status")).value_or("");
-  }
+  const auto text = kernel.read(thread_path(id_.pid, living_thread_of(kernel, id_.pid, stat_), "status")).value_or("");
   memory_ = {stat_.state == 'Z' ? ~std::uint64_t{0} >> 20U : pages, keyed_number(text, "VmRSS"),
              keyed_number(text, "RssAnon"), keyed_number(text, "VmHWM"), keyed_number(text, "VmSwap")};
   if (stat_.state == 'Z' && stat_.thread_count <= 1) memory_.rss = 0;

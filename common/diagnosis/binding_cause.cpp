@@ -5,6 +5,7 @@
 
 #include "common/base/strings.hpp"
 #include "common/diagnosis/workers.hpp"
+#include "common/model/average.hpp"
 
 namespace jobtop {
 namespace {
@@ -83,7 +84,17 @@ std::optional<Advice> blame_wrapper(const Case& given) {
     }
     if (tool.empty()) tool = suspect->program->started_through;
   }
-  if (tool.empty()) return std::nullopt;
+  // Something further in may have narrowed what the tool allowed: a launcher that it started, or the program itself.
+  const auto started_wider = [&](const ProcessState* ancestor) {
+    return ancestor->program->started_through == tool && !given.crew.cpus().contains(ancestor->affinity);
+  };
+  const auto listed =
+      contains(tool, " -c ") || contains(tool, " -C ") ? CpuSet::parse(words(tool).back()) : std::nullopt;
+
+  if (tool.empty() || tool == "numactl" || std::any_of(given.ancestors.begin(), given.ancestors.end(), started_wider) ||
+      (listed && !given.crew.cpus().contains(*listed))) {
+    return std::nullopt;
+  }
   return Advice{
       fmt::format("`{}` in the launch command confines them to {}.", tool, name_cpus(given.crew.cpus())),
       fmt::format("Remove {} from the command. {}", words(tool).front(), binding_remedy(given.evidence, given.crew))};
@@ -106,7 +117,9 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
       return std::nullopt;
   }
   std::set<std::uint32_t> launches;
-  for (const auto* process : given.crew.processes()) launches.insert(process->world);
+  for (const auto* process : given.crew.processes()) {
+    if (process->state != kDepartedState) launches.insert(process->world);
+  }
   if (launches.size() > 1) {
     return Advice{
         fmt::format("{} mpiruns each bind from the first core, and none knows of the others.", launches.size()),
@@ -114,7 +127,19 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
   }
   // Ranks of one launch share a core only if something narrowed them further.
   const auto processes = given.crew.within(given.cpus).processes();
-  if (processes.size() > 1 && !contains(command, "overload")) return std::nullopt;
+  const auto is_other_rank = [&](const ProcessState* other) { return other->rank != given.process.rank; };
+  if (std::any_of(processes.begin(), processes.end(), is_other_rank) && !contains(command, "overload"))
+    return std::nullopt;
+  const auto cores = given.evidence.node.cores_of(given.cpus).size();
+  const auto options = lower_case(command);
+  const auto parts = words(options, "=: ,");
+  const auto request = std::find(parts.begin(), parts.end(), "pe");
+  if (parts.end() - request > 1 && parse_number<std::size_t>(*(request + 1)) > cores) return std::nullopt;
+  if (given.crew.most_threads() == 1) {
+    return Advice{fmt::format("mpirun bound each rank to {}, and the workers that it starts inherit that.",
+                              counted(cores, "core")),
+                  "Use mpirun --bind-to none ..."};
+  }
   return Advice{fmt::format("mpirun bound each rank to {}, and all of a rank's threads inherit that.",
                             counted(given.evidence.node.cores_of(given.cpus).size(), "core")),
                 binding_remedy(given.evidence, given.crew)};

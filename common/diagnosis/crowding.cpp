@@ -150,7 +150,12 @@ void find_crowding(const Evidence& evidence, Findings& findings) {
   Crew contended;
   for (const auto& cpus : connected_masks(waiting)) {
     const auto crew = all.within(cpus);
-    if (crew.wait_share() < least_wait || crew.cpu_percent() < 10) continue;
+    // Ranks go at the pace of the slowest, so one that suffers badly is enough.
+    const bool has_victim = std::any_of(crew.workers().begin(), crew.workers().end(), [&](const Worker& worker) {
+      return worker.process->rank && worker.thread->cpu_percent >= 20 &&
+             worker.thread->wait_percent >= 1.75F * least_wait;
+    });
+    if ((crew.wait_share() < least_wait && !has_victim) || crew.cpu_percent() < 10) continue;
     const bool too_many =
         crew.workers().size() > cpus.size() && crew.wanted_cpus() >= 1.25F * static_cast<float>(cpus.size());
     // Others must take enough to explain the wait.
@@ -158,7 +163,7 @@ void find_crowding(const Evidence& evidence, Findings& findings) {
     const bool pushed_out = foreign_load(node, too_many ? node.allocated_cpus() : cpus) >= std::max(20.0F, missing / 3);
     for (const auto& worker : crew.workers()) {
       if (too_many && !(fits && pushed_out)) {
-        if (free_cores(evidence, cpus).empty()) crowded.add(worker);
+        if (crew.wait_share() >= least_wait && free_cores(evidence, cpus).empty()) crowded.add(worker);
       } else if (pushed_out) {
         contended.add(worker);
       }

@@ -22,7 +22,9 @@ void MemoryTrend::note(const NodeState& node) {
   point.processes.reserve(node.processes.size());
   for (const auto& process : node.processes) {
     const auto bytes = process.anonymous_bytes.value_or(process.rss_bytes.value_or(0));
-    point.processes.emplace_back(process.id.pid, static_cast<std::uint32_t>(bytes / kKiB));
+    auto& footprint =
+        point.processes.emplace_back(Footprint{process.id.pid, static_cast<std::uint32_t>(bytes / kKiB), std::nullopt});
+    if (process.peak_rss_bytes) footprint.peak_kib = static_cast<std::uint32_t>(*process.peak_rss_bytes / kKiB);
   }
   points_.push_back(std::move(point));
   thin();
@@ -59,6 +61,21 @@ double MemoryTrend::used_at(Seconds time) const {
   return before.used + (after->used - before.used) * (time - before.time) / std::max(1e-3, after->time - before.time);
 }
 
+// Whether the present pause is no longer than those between earlier steps.
+bool MemoryTrend::is_between_steps(const Point& start) const {
+  const auto& end = points_.back();
+  const auto rate = (end.used - start.used) / (end.time - start.time);
+  Seconds rose_at = start.time;
+  Seconds longest_pause = 0;
+  for (const auto* point = &start; point != &end; ++point) {
+    const auto& next = *(point + 1);
+    if (next.used - point->used < rate * (next.time - point->time) / 2) continue;
+    if (rose_at > start.time) longest_pause = std::max(longest_pause, point->time - rose_at);
+    rose_at = next.time;
+  }
+  return end.time - rose_at <= 1.5 * longest_pause;
+}
+
 bool MemoryTrend::climbs_evenly(const Point& start, double noise) const {
   const auto& end = points_.back();
   const auto span = end.time - start.time;
@@ -68,7 +85,8 @@ bool MemoryTrend::climbs_evenly(const Point& start, double noise) const {
     return (used_at(start.time + to * span) - used_at(start.time + from * span)) / (to - from) / gain;
   };
   // The last stretch is held to more, because a climb that flattens is a start-up.
-  return part(0, 0.33) >= 0.35 && part(0.33, 0.67) >= 0.35 && part(0.67, 1) >= 0.55 && part(0.82, 1) >= 0.3;
+  return part(0, 0.33) >= 0.35 && part(0.33, 0.67) >= 0.35 && part(0.67, 1) >= 0.55 &&
+         (part(0.82, 1) >= 0.3 || is_between_steps(start));
 }
 
 std::optional<Growth> MemoryTrend::steady_growth(const NodeState& node, Seconds least_span) const {
@@ -84,19 +102,16 @@ std::optional<Growth> MemoryTrend::steady_growth(const NodeState& node, Seconds 
   growth.bytes_per_second = (end.used - start->used) / growth.span;
   growth.shared_bytes_per_second = (end.shared - start->shared) / growth.span;
   double revisiting = 0;
-  for (const auto& [pid, size] : end.processes) {
-    const auto before = std::lower_bound(start->processes.begin(), start->processes.end(), std::pair(pid, 0U));
-    const auto earlier = before != start->processes.end() && before->first == pid ? before->second : 0;
-    const auto rate = static_cast<double>(excess(size, earlier) * kKiB) / growth.span;
-    if (rate <= 0) continue;
-    growth.growers.push_back({pid, rate});
-    // The kernel remembers a peak from before we looked.
-    const auto* process = node.find(pid);
-    if (process != nullptr && process->rss_bytes &&
-        static_cast<double>(excess(process->peak_rss_bytes.value_or(0), *process->rss_bytes)) >
-            std::max(noise_of(node), 0.05 * static_cast<double>(*process->rss_bytes))) {
-      revisiting += rate;
-    }
+  for (const auto& now : end.processes) {
+    const auto found = std::partition_point(start->processes.begin(), start->processes.end(),
+                                            [&](const Footprint& held) { return held.pid < now.pid; });
+    const auto before = found != start->processes.end() && found->pid == now.pid ? *found : Footprint{now.pid, 0, 0};
+    const auto gain = excess(now.anonymous_kib, before.anonymous_kib);
+    if (gain == 0) continue;
+    const auto& grower = growth.growers.emplace_back(Grower{now.pid, static_cast<double>(gain * kKiB) / growth.span});
+    // The kernel remembers a peak from before we looked. A leak pushes it up; a refill does not.
+    if (now.peak_kib && before.peak_kib && excess(*now.peak_kib, *before.peak_kib) < gain / 2)
+      revisiting += grower.bytes_per_second;
   }
   if (revisiting > growth.bytes_per_second / 2) return std::nullopt;
 

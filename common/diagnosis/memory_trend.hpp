@@ -27,15 +27,21 @@ class MemoryTrend {
   std::optional<Growth> steady_growth(const NodeState& node, Seconds least_span) const;
 
  private:
+  struct Footprint {
+    Pid pid = 0;
+    std::uint32_t anonymous_kib = 0;
+    std::optional<std::uint32_t> peak_kib;
+  };
   struct Point {
     Seconds time = 0;
     double used = 0;
     double shared = 0;
-    // PID and anonymous KiB, sorted.
-    std::vector<std::pair<Pid, std::uint32_t>> processes;
+    // Sorted by PID.
+    std::vector<Footprint> processes;
   };
   double used_at(Seconds time) const;
   bool climbs_evenly(const Point& start, double noise) const;
+  bool is_between_steps(const Point& start) const;
   void thin();
 
   std::vector<Point> points_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/diagnosis/workers.hpp"
+#include "common/model/average.hpp"
 
 namespace jobtop {
 namespace {
@@ -83,7 +84,11 @@ void find_pileups(const Evidence& evidence, Findings& findings) {
   };
   Processes sharing;
   for (const auto& pile : piles) {
-    if (const auto processes = pile.crew.processes(); processes.size() > 1) {
+    auto processes = pile.crew.processes();
+    // Threaded runs that followed each other never shared anything.
+    if (pile.crew.most_threads() > 1)
+      std::erase_if(processes, [](auto* process) { return process->state == kDepartedState; });
+    if (processes.size() > 1) {
       sharing.insert(sharing.end(), processes.begin(), processes.end());
     }
   }

@@ -47,8 +47,10 @@ std::optional<Severity> oddness(const Launch& launch, const QuietRank& rank, con
   // Rank 0 often hands out work, or prepares it while the others wait.
   const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi;
   if (rank.how == Quietness::kSlow) {
-    if (rank.duration < limits.odd_rank_seconds) return std::nullopt;
-    return rank.rank == 0 || launch.busy == RankSet{0} ? Severity::kInfo : after(limits.slow_rank_seconds);
+    if (rank.duration < limits.odd_rank_seconds * 0.95) return std::nullopt;
+    if (rank.rank == 0 || launch.busy == RankSet{0}) return Severity::kInfo;
+    // One that only wakes to look for something is stuck, not slow.
+    return after(rank.uses_mpi && rank.cpu_percent < 5 ? limits.odd_rank_seconds : limits.slow_rank_seconds);
   }
   const bool by_design = led_by_rank_0 || (rank.rank == 0 && rank.how == Quietness::kInTimedSleep);
   return after(by_design ? limits.slow_rank_seconds : limits.odd_rank_seconds);

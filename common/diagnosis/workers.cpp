@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "common/model/average.hpp"
+
 namespace jobtop {
 
 void Crew::add(const Worker& worker) {
@@ -62,9 +64,11 @@ Crew crew_of(const NodeState& node) {
     Percent busiest = 0;
     for (const auto& thread : process.threads) busiest = std::max(busiest, thread.cpu_percent.value_or(0));
     for (const auto& thread : process.threads) {
+      // The average spreads a short life thinly.
+      const auto least =
+          process.age >= 0.2 && (process.age < node.interval || process.state == kDepartedState) ? 1 : kLeastDemand;
       // A thread that polls beside a busy one waits a lot, but gets next to nothing done.
-      if (thread.demand() >= kLeastDemand && thread.cpu_percent.value_or(0) >= busiest / 8 &&
-          !thread.affinity.empty()) {
+      if (thread.demand() >= least && thread.cpu_percent.value_or(0) >= busiest / 8 && !thread.affinity.empty()) {
         crew.add({&process, &thread});
       }
     }

@@ -28,6 +28,14 @@ const Node* JobState::find(std::string_view name) const {
   return found == nodes.end() ? nullptr : &*found;
 }
 
+std::vector<std::string> JobState::absent_nodes() const {
+  std::vector<std::string> absent;
+  for (const auto& node : nodes) {
+    if (!node.is_live()) absent.push_back(node.name);
+  }
+  return absent;
+}
+
 std::vector<std::string> JobState::log_paths() const {
   for (const auto& node : nodes) {
     if (node.report && !node.report->state.log_paths.empty()) return node.report->state.log_paths;

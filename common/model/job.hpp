@@ -83,6 +83,8 @@ struct JobState {
   std::optional<Account> account;
 
   const Node* find(std::string_view name) const;
+  // Those that do not report now.
+  std::vector<std::string> absent_nodes() const;
   std::vector<std::string> log_paths() const;
 };
 

@@ -111,7 +111,7 @@ struct RelayStart {
   std::uint32_t orphan_seconds = 60;
 };
 
-// Empty, it is the heartbeat.
+// Empty, it is the heartbeat, which the relay answers.
 struct RelayData {
   std::string bytes;
   bool is_stderr = false;

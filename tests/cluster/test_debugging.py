@@ -69,7 +69,7 @@ class Debuggers(ClusterTest):
         terminal.press("F2", expect="typing to one")
         terminal.press("print 7*8", "Enter", expect="= 56")
         self.assertEqual(terminal.text().count("= 56"), 1)
-        terminal.close()
+        self.shell(f"kill -KILL {self.pids('^jobtop gdb')[0]}")
         self.assert_progresses(job)
 
     def test_unattended_and_other_debuggers(self):

@@ -53,6 +53,12 @@ TEST(Pileup, NamesWhoNarrowedTheMask) {
   EXPECT_THAT(first_finding(node).cause, HasSubstr("`numactl -C 0`"));
 }
 
+TEST(Pileup, DoesNotBlameAToolThatAllowedMore) {
+  auto node = piled_node();
+  add_process(node, 40, "srun", "srun taskset -c 0-3 ./wave", "0-3");
+  EXPECT_EQ(first_finding(node).cause, "");
+}
+
 TEST(Pileup, SparesHealthyLookAlikes) {
   auto polling = make_node(1, 4);
   auto wide = make_node(1, 4);
@@ -80,6 +86,14 @@ TEST(Crowding, TellsTheJobsOwnThreadsFromOthersLoad) {
   };
   EXPECT_EQ(verdict_of(judge_for({with_neighbour(50)}, 3)), "cpu-contention warning 0");
   EXPECT_EQ(verdict_of(judge_for({with_neighbour(8)}, 3)), "");
+}
+
+TEST(Crowding, OneRankPushedOutIsContention) {
+  auto node = make_node(1, 2);
+  add_rank(node, 0, {{"0-1", 100, 0}});
+  add_rank(node, 1, {{"0-1", 50, 50}});
+  for (auto& cpu : node.cpus) cpu.busy_percent = 25;
+  EXPECT_EQ(verdict_of(judge_for({node}, 3)), "cpu-contention warning 0-1");
 }
 
 TEST(Crowding, AQuotaHidesTheRest) {

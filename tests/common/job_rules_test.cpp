@@ -47,6 +47,13 @@ TEST(Memory, GrowthNamesTheLeakerAfterTenSeconds) {
   EXPECT_EQ(verdict_on_memory(12, leak), "memory-growth warning 1");
 }
 
+TEST(Memory, GrowthInStepsIsFoundInEveryPhase) {
+  for (int seconds = 20; seconds < 30; ++seconds) {
+    EXPECT_EQ(verdict_on_memory(seconds, [](int second) { return 100 * (second / 5); }), "memory-growth warning 1")
+        << seconds;
+  }
+}
+
 TEST(Memory, GrowthSparesWhatSettlesFallsOrFits) {
   EXPECT_EQ(verdict_on_memory(20, [](int second) { return 50 * std::min(second, 15); }), "");
   for (int seconds = 17; seconds < 70; ++seconds)
@@ -71,6 +78,13 @@ TEST(OddRank, IsTheOneThatDiffersFromItsPeers) {
     EXPECT_THAT(verdict_of(judge_for({node}, 5)), HasSubstr("odd-rank info 3"));
     EXPECT_EQ(verdict_of(judge_for({node}, 11)), "odd-rank warning 3") << state;
   }
+}
+
+TEST(OddRank, IncludesOneThatOnlyPolls) {
+  auto node = busy_node(4);
+  node.processes.pop_back();
+  add_rank(node, 3, {{"3", 1, 0}}).still_for = 0;
+  EXPECT_EQ(verdict_of(judge_for({node}, 11)), "odd-rank warning 3");
 }
 
 TEST(OddRank, SparesRanksThatWaitForRankZero) {

@@ -23,7 +23,7 @@ void FakeKernel::put(Pid pid, const FakeProcess& process) {
   files[process_path(pid, "cmdline")] = process.command;
   files[process_path(pid, "cgroup")] = process.cgroup;
   const std::string memory = "VmHWM:\t 4096 kB\nVmRSS:\t 2048 kB\nRssAnon:\t 1024 kB\n";
-  files[process_path(pid, "status")] = process.state == 'Z' ? "" : memory;
+
   Pid tid = pid;
   for (const auto& thread : process.threads) {
     const auto stat =
@@ -32,7 +32,7 @@ void FakeKernel::put(Pid pid, const FakeProcess& process) {
                     process.threads.size(), process.start_ticks, std::hash<std::string>()(process.command) % 100'000);
     if (tid == pid) files[process_path(pid, "stat")] = stat;
     files[thread_path(pid, tid, "stat")] = stat;
-    files[thread_path(pid, tid, "status")] = memory;
+    files[thread_path(pid, tid, "status")] = tid == pid && process.state == 'Z' ? "" : memory;
     files[thread_path(pid, tid, "schedstat")] =
         fmt::format("{:.0f} {:.0f} 5\n", thread.run_seconds * 1e9, thread.wait_seconds * 1e9);
     ++tid;
@@ -48,7 +48,12 @@ void FakeKernel::remove(Pid pid) {
 
 std::optional<std::string_view> FakeKernel::read(const std::string& path, KeptFile* /*kept*/) {
   ++reads[path];
-  const auto file = files.find(path);
+  auto file = files.find(path);
+  // As in /proc, a thread's id leads to its process's files too.
+  for (const auto& [pid, process] : processes_) {
+    if (file == files.end() && process.threads.size() > 1 && path == process_path(pid + 1, "cgroup"))
+      file = files.find(process_path(pid, "cgroup"));
+  }
   return file == files.end() ? std::nullopt : std::optional<std::string_view>(file->second);
 }
 

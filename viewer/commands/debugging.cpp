@@ -92,6 +92,7 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
   if (client == 0) {
     reset_signals();
     close_descriptors_from(3);
+    die_with_parent();
     // A closed terminal then ends the session, and with it the debuggers.
     _exit(exec_command({"tmux", "attach-session", "-t", window, ";", "set-option", "destroy-unattached", "on"}));
   }
@@ -151,11 +152,11 @@ int converse(EventLoop& loop, const Route& route, const std::string& node, Relay
   if (on_terminal) {
     start.terminal_type = environment_value("TERM");
     start.size = terminal_size();
-    raw_mode.emplace();
   }
   bool hung_up = false;
+  std::string unprinted;
   RemoteProgram program(loop, route, node, std::move(start), [&](const RelayData& data) {
-    if (!write_all(data.is_stderr ? STDERR_FILENO : STDOUT_FILENO, data.bytes) && !data.is_stderr) hung_up = true;
+    data.is_stderr ? void(write_all(STDERR_FILENO, data.bytes)) : void(unprinted += data.bytes);
   });
   bool input_ended = false;
   const auto pass_input = [&] {
@@ -170,6 +171,9 @@ int converse(EventLoop& loop, const Route& route, const std::string& node, Relay
   auto typed = loop.when_readable(STDIN_FILENO, pass_input);
   const auto resized = loop.on_signal(SIGWINCH, [&] { program.send(terminal_size()); });
   loop.run_until([&] {
+    // Until the node answers, Ctrl-C is still ours.
+    if (on_terminal && !raw_mode && program.has_answered()) raw_mode.emplace();
+    while (!unprinted.empty()) print(loop, std::exchange(unprinted, ""));
     // A file cannot be waited for, and is always readable.
     pass_input();
     if (input_ended) typed.reset();

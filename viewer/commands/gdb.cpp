@@ -4,6 +4,7 @@
 #include <list>
 
 #include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/commands/commands.hpp"
@@ -34,6 +35,10 @@ std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& option
     if (wanted.contains(*process.rank)) candidates[*process.rank].push_back(row);
   }
   if (const auto missing = wanted - existing; !missing.empty()) {
+    if (const auto absent = state.absent_nodes(); !absent.empty()) {
+      throw Failure(fmt::format("{} may be on {}, which does not report; jobtop report says why",
+                                describe_ranks(missing), abridged_hosts(absent)));
+    }
     throw Failure(fmt::format(
         "{} has no {}{}; {}", state.job.title(), describe_ranks(missing),
         options.step.empty() ? "" : " in step " + options.step,

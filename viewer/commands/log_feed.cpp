@@ -17,8 +17,9 @@ void LogFeed::start(const std::string& title, const Command& command) {
   has_news_ = true;
   remote_.reset();
   local_.emplace(
-      loop_, command, Farewell::kKill, [this](std::string_view bytes) { take(bytes); },
-      [this](std::string_view bytes) { shows_step_ ? take(bytes) : void(complaints_ = bytes); });
+      // A step's output stalls for all when one reader does.
+      loop_, command, shows_step_ ? Farewell::kKillAndNeverBlock : Farewell::kKill,
+      [this](std::string_view bytes) { take(bytes); }, [this](std::string_view bytes) { complaints_ = bytes; });
 }
 
 void LogFeed::switch_stream() {

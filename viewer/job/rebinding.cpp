@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
@@ -86,13 +87,16 @@ RebindPlan plan_job_rebind(const JobState& state) {
     }
     if (!moves.empty()) plan.moves[node.name] = std::move(moves);
   }
+  if (const auto absent = state.absent_nodes(); !absent.empty())
+    plan.lines.push_back(fmt::format("Nothing is known of {}.", abridged_hosts(absent)));
   if (!plan.moves.empty()) return plan;
   const auto crowded = std::find_if(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
     return rebinding_helps(finding.kind) || finding.kind == FindingKind::kOversubscribed ||
            finding.kind == FindingKind::kCpuContention || finding.kind == FindingKind::kCpuThrottled;
   });
-  plan.lines = {crowded == state.findings.end() ? "No placement would help: nothing is piled up."
-                                                : fmt::format("No placement would help: {}.", crowded->summary)};
+  plan.lines.push_back(crowded == state.findings.end()
+                           ? "No placement would help: nothing is piled up on the nodes that report."
+                           : fmt::format("No placement would help: {}.", crowded->summary));
   return plan;
 }
 
@@ -100,7 +104,9 @@ Bindings saved_bindings(const JobState& state) {
   Bindings saved;
   for (const auto& node : state.nodes) {
     for (auto& binding : read_undo_file(node.name)) {
-      if (find_process(state, node.name, binding.process) != nullptr) saved[node.name].push_back(std::move(binding));
+      // A summary does not say which still live, but the collector checks.
+      if ((node.is_live() && !node.report->detailed) || find_process(state, node.name, binding.process) != nullptr)
+        saved[node.name].push_back(std::move(binding));
     }
   }
   return saved;

@@ -77,7 +77,9 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
       note_exit(state_.nodes[node], std::move(exit));
     }
   } else if (const auto* goodbye = std::get_if<Goodbye>(&body);
-             goodbye != nullptr && goodbye->why <= Parting::kNothingLeft) {
+             goodbye != nullptr &&
+             // Without Slurm, a signal to the collector says nothing of what it watches.
+             goodbye->why == (state_.job.id.empty() ? Parting::kNothingLeft : Parting::kTerminated)) {
     state_.nodes[node].status = NodeStatus::kEnded;
     state_.nodes[node].note.clear();
   }

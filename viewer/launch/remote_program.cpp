@@ -7,9 +7,11 @@ namespace jobtop {
 RemoteProgram::RemoteProgram(EventLoop& loop, Route route, const std::string& node, RelayStart start,
                              std::function<void(const RelayData&)> on_output)
     : route_(std::move(route)),
+      most_silence_(start.orphan_seconds),
       link_(loop, route_, {node}, {"--relay"}, false,
             {[this, on_output = std::move(on_output)](Message&& message) {
                greeted_ = true;
+               heard_at_ = steady_now();
                if (const auto* data = std::get_if<RelayData>(&message.body)) on_output(*data);
                if (const auto* end = std::get_if<RelayEnd>(&message.body)) end_ = *end;
              },
@@ -21,7 +23,7 @@ RemoteProgram::RemoteProgram(EventLoop& loop, Route route, const std::string& no
 }
 
 const RelayEnd* RemoteProgram::end() {
-  if (!end_ && (link_.has_ended() || (!greeted_ && steady_now() - started_at_ > route_.start_patience()))) {
+  if (!end_ && (link_.has_ended() || steady_now() - heard_at_ > (greeted_ ? most_silence_ : route_.start_patience()))) {
     end_ = RelayEnd{kExitFailure,
                     greeted_ ? "the connection to the node was lost; the job runs on" : link_.explain_failure()};
   }

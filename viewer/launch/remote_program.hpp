@@ -13,6 +13,7 @@ class RemoteProgram {
   void send(Body body) { link_.send(std::move(body)); }
   // The relay then sees the program off safely.
   void hang_up() { link_.close_input(); }
+  bool has_answered() const { return greeted_; }
   // Null while it runs.
   const RelayEnd* end();
 
@@ -20,7 +21,8 @@ class RemoteProgram {
   Route route_;
   std::optional<RelayEnd> end_;
   bool greeted_ = false;
-  Seconds started_at_ = steady_now();
+  Seconds heard_at_ = steady_now();
+  Seconds most_silence_;
   Link link_;
   Subscription heartbeat_;
 };

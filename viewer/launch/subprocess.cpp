@@ -31,6 +31,17 @@ void drop_slurm_variables() {
   for (const auto& name : names) unsetenv(name.c_str());
 }
 
+int run_without_blocking(const Command& command) {
+  auto child = fork_child([&] {
+    die_with_parent();
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    return exec_command(command);
+  });
+  set_non_blocking(STDOUT_FILENO);
+  while (auto bytes = read_some(child.output.get())) write_some(STDOUT_FILENO, *bytes);
+  return 0;
+}
+
 // srun forks a watchdog, which has the step killed if srun dies, and so marks the job. That happens to every srun that
 // is still there when a batch script ends. Collectors leave by themselves, so ours can do without. Returns whether the
 // watchdog was found.
@@ -81,7 +92,8 @@ Subprocess::Subprocess(EventLoop& loop, const Command& command, Farewell farewel
   auto child = fork_child(
       [&] {
         drop_slurm_variables();
-        if (farewell == Farewell::kKill) die_with_parent();
+        if (farewell <= Farewell::kKillAndNeverBlock) die_with_parent();
+        if (farewell == Farewell::kKillAndNeverBlock) return run_without_blocking(command);
         return farewell == Farewell::kKeptSrun ? keep_srun(command) : exec_command(command);
       },
       lifeline.read.get());
@@ -96,7 +108,7 @@ Subprocess::Subprocess(EventLoop& loop, const Command& command, Farewell farewel
 
 Subprocess::~Subprocess() {
   if (status_) return;
-  if (farewell_ == Farewell::kKill) {
+  if (farewell_ <= Farewell::kKillAndNeverBlock) {
     kill(-pid_, SIGKILL);
     kill(pid_, SIGKILL);
   }

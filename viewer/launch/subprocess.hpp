@@ -9,6 +9,8 @@ namespace jobtop {
 // What becomes of the child when jobtop lets go of it, or dies.
 enum class Farewell : std::uint8_t {
   kKill,
+  // The same, for a program that must never wait for us: what we are too slow to read is dropped.
+  kKillAndNeverBlock,
   // It leaves by itself at the end of its input.
   kEndOfInput,
   // The same, for srun, which stays for ever if a node is absent. A keeper then kills its whole process group, the only

@@ -113,10 +113,7 @@ std::string all_clear(const JobState& state) {
                        state.job.reason.empty() ? "" : " (" + state.job.reason + ")");
   if (state.job.state != "RUNNING")
     return fmt::format("The job is {}, so nothing is judged.", lower_case(state.job.state));
-  std::vector<std::string> absent;
-  for (const auto& node : state.nodes) {
-    if (!node.is_live()) absent.push_back(node.name);
-  }
+  const auto absent = state.absent_nodes();
   if (absent.size() == state.nodes.size()) return "No node reports, so nothing can be said.";
   return absent.empty()
              ? "No findings."
