@@ -74,6 +74,7 @@ Finding describe_idle_gpus(const Evidence& evidence, const std::vector<const Gpu
       fmt::format("{} of {} {} done nothing for {}", idle.size(), counted(node.gpus.size(), "allocated GPU"),
                   idle.size() == 1 ? "has" : "have", spoken_duration(duration));
   std::vector<std::string> labels;
+  labels.reserve(idle.size());
   for (const auto* gpu : idle) labels.push_back(gpu_label(*gpu));
   finding.evidence =
       fmt::format("0% busy: {}. The job uses {:.1f} CPUs meanwhile.", join(labels, ", "), node.job_cpu_percent / 100);

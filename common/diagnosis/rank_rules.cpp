@@ -60,11 +60,12 @@ void describe_oddness(const JobState& state, const Launch& launch, const QuietRa
   constexpr std::array kWays{"far slower than the others",      "asleep",  "asleep",
                              "blocked in the kernel (state D)", "stopped", "held by a debugger"};
   const auto busy = launch.busy.size();
-  finding.summary =
-      fmt::format("{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
-                  finding.ranks.size() == 1 ? "has" : "have", kWays.at(static_cast<std::size_t>(rank.how)),
-                  spoken_duration(rank.duration),
-                  busy == 0 ? "" : fmt::format(" while {} run{}", counted(busy, "other"), busy == 1 ? "s" : ""));
+  finding.summary = fmt::format(
+      "{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
+      finding.ranks.size() == 1 ? "has" : "have",
+      rank.how == Quietness::kSlow && rank.cpu_percent < 5 ? "idle" : kWays.at(static_cast<std::size_t>(rank.how)),
+      spoken_duration(rank.duration),
+      busy == 0 ? "" : fmt::format(" while {} run{}", counted(busy, "other"), busy == 1 ? "s" : ""));
   finding.evidence = fmt::format(
       "Rank {} uses {:.0f}% of a CPU{}.{}", rank.rank, rank.cpu_percent,
       rank.wchan.empty() ? "" : " and sits in " + rank.wchan,

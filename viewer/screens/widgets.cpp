@@ -11,7 +11,7 @@ namespace {
 constexpr std::u32string_view kLevels = U"▁▂▃▄▅▆▇█";
 
 char32_t bar_glyph(float share) {
-  return kLevels[static_cast<std::size_t>(std::clamp(share, 0.0F, 1.0F) * 7.49F + 0.5F)];
+  return kLevels[static_cast<std::size_t>(std::lround(std::clamp(share, 0.0F, 1.0F) * 7.49F))];
 }
 
 }  // namespace
