@@ -9,14 +9,26 @@ namespace {
 
 int run_command(const Options& options) {
   EventLoop loop;
-  const auto& command = options.command;
-  if (command == "record") return run_record(loop, options);
-  if (command == "stacks") return run_stacks(loop, options);
-  if (command == "rebind") return run_rebind(loop, options);
-  if (command == "gdb" || command == "gdbserver") return run_gdb(loop, options);
-  if (command == "doctor") return run_doctor(loop, options);
-  if (command == "demo") return run_demo(loop, options);
-  if (command == "report" || !is_interactive()) return run_report(loop, options);
+  switch (options.action) {
+    case Action::kReport:
+      return run_report(loop, options);
+    case Action::kStacks:
+      return run_stacks(loop, options);
+    case Action::kGdb:
+    case Action::kGdbServer:
+      return run_gdb(loop, options);
+    case Action::kRebind:
+      return run_rebind(loop, options);
+    case Action::kRecord:
+      return run_record(loop, options);
+    case Action::kDoctor:
+      return run_doctor(loop, options);
+    case Action::kDemo:
+      return run_demo(loop, options);
+    case Action::kScreen:
+      break;
+  }
+  if (!is_interactive()) return run_report(loop, options);
   return options.replay.empty() ? run_screen(loop, options) : run_replay(loop, options);
 }
 

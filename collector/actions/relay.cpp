@@ -63,11 +63,13 @@ Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std
     const auto stat = read_stat_of(kernel_, *debuggee);
     auto obstacle = stat ? obstacle_to_tracing(kernel_, debuggee->pid) : "it has gone";
     if (obstacle.empty() && !may_trace(debuggee->pid)) obstacle = explain_trace_refusal(kernel_);
-    if (!stat || !obstacle.empty())
+    if (!stat || !obstacle.empty()) {
       throw Failure(fmt::format("cannot attach to PID {} on {}: {}", debuggee->pid, own_node_name(), obstacle));
+    }
     debuggee_was_stopped_ = stat->state == 'T';
-    if (start_.mode == RelayMode::kGdbServer)
+    if (start_.mode == RelayMode::kGdbServer) {
       filter_.emplace(debuggee->pid, [pid = debuggee->pid] { kill(pid, SIGSTOP); });
+    }
   }
 
   Descriptor terminal;
@@ -92,8 +94,9 @@ Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std
           close(3);
         }
         setenv("TERM", start_.terminal_type.c_str(), 1);
-        if (!start_.directory.empty() && chdir(start_.directory.c_str()) == 0)
+        if (!start_.directory.empty() && chdir(start_.directory.c_str()) == 0) {
           setenv("PWD", start_.directory.c_str(), 1);
+        }
         volunteer_for_oom_kill();
         // A job's warning signals may reach every process in it.
         for (const int number : {SIGUSR1, SIGUSR2}) std::signal(number, SIG_IGN);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "collector/actions/unwinder.hpp"
+#include "collector/kernel/cgroup_files.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
@@ -26,6 +27,40 @@ void splice_python_frames(const std::string& py_spy, ProcessStacks& stacks) {
   if (spliced.empty()) return;
   spliced.insert(spliced.end(), innermost.base(), frames.end());
   frames = std::move(spliced);
+}
+
+struct Rebound {
+  // Nothing if no thread was moved.
+  std::optional<Binding> previous;
+  std::string problem;
+};
+
+Rebound set_thread_masks(Kernel& kernel, const Binding& binding) {
+  constexpr int kMostPasses = 4;
+  const Pid pid = binding.process.pid;
+  Binding previous{binding.process, kernel.affinity(pid).value_or(CpuSet()), {}};
+  std::set<Pid> done;
+  std::string problem;
+  bool changed = false;
+  // A thread born meanwhile may have inherited the old mask.
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    const auto done_before = done.size();
+    for (const auto& entry : kernel.list_numbers(process_path(pid, "task"))) {
+      const Pid tid = entry.number;
+      const auto old_mask = kernel.affinity(tid);
+      if (!done.insert(tid).second || !old_mask) continue;
+      if (pass == 0 && *old_mask != previous.cpus) previous.threads.push_back({tid, *old_mask});
+      const auto own =
+          std::find_if(binding.threads.begin(), binding.threads.end(), [&](auto& mask) { return mask.tid == tid; });
+      if (set_affinity(tid, own != binding.threads.end() ? own->cpus : binding.cpus)) {
+        changed = true;
+      } else if (errno != ESRCH) {
+        problem = last_error();
+      }
+    }
+    if (done.size() == done_before) break;
+  }
+  return {changed ? std::optional(std::move(previous)) : std::nullopt, problem};
 }
 
 }  // namespace
@@ -59,7 +94,7 @@ ActionReply send_signals(Kernel& kernel, const SignalRequest& request) {
 }
 
 ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
-  constexpr int kMostPasses = 4;
+  const CgroupMounts mounts(kernel.read(process_path(kernel.own_pid(), "mountinfo")).value_or(""));
   ActionReply reply{.id = request.id};
   for (const auto& binding : request.bindings) {
     const Pid pid = binding.process.pid;
@@ -67,32 +102,15 @@ ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
       reply.problems.push_back(fmt::format("PID {} has gone", pid));
       continue;
     }
-    auto& previous = reply.previous.emplace_back(Binding{binding.process, kernel.affinity(pid).value_or(CpuSet()), {}});
-    std::set<Pid> done;
-    std::string problem;
-    bool changed = false;
-    // A thread born meanwhile may have inherited the old mask.
-    for (int pass = 0; pass < kMostPasses; ++pass) {
-      const auto done_before = done.size();
-      for (const auto& entry : kernel.list_numbers(process_path(pid, "task"))) {
-        const Pid tid = entry.number;
-        const auto old_mask = kernel.affinity(tid);
-        if (!done.insert(tid).second || !old_mask) continue;
-        if (pass == 0 && *old_mask != previous.cpus) previous.threads.push_back({tid, *old_mask});
-        const auto own =
-            std::find_if(binding.threads.begin(), binding.threads.end(), [&](auto& mask) { return mask.tid == tid; });
-        const auto& cpus = own != binding.threads.end() ? own->cpus : binding.cpus;
-        const bool was_set = set_affinity(tid, cpus);
-        changed = changed || was_set;
-        if (!was_set) {
-          if (errno != ESRCH) problem = errno == EINVAL ? "its step's cpuset excludes those CPUs" : last_error();
-        } else if (kernel.affinity(tid).value_or(cpus) != cpus) {
-          problem = "its step's cpuset allows only some of those CPUs";
-        }
-      }
-      if (done.size() == done_before) break;
+    auto [previous, problem] = set_thread_masks(kernel, binding);
+    // The kernel narrows a mask to the cpuset without a word.
+    const auto allowed =
+        read_cpuset(kernel, mounts.locate(kernel.read(process_path(pid, "cgroup")).value_or(""), "cpuset"));
+    if (allowed && !allowed->contains(binding.cpus)) {
+      problem = fmt::format("a cpuset, such as its step's, confines it to CPUs {}; use the remedy at the next run",
+                            allowed->abridged());
     }
-    if (!changed) reply.previous.pop_back();
+    if (previous) reply.previous.push_back(std::move(*previous));
     if (!problem.empty()) reply.problems.push_back(fmt::format("PID {}: {}", pid, problem));
   }
   return reply;

@@ -17,10 +17,12 @@ std::string obstacle_to_tracing(Kernel& kernel, Pid pid) {
 
 std::string explain_trace_refusal(Kernel& kernel) {
   const auto scope = kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0);
-  if (scope == 1)
+  if (scope == 1) {
     return "ptrace is forbidden (Yama's ptrace_scope is 1); start the program as `jobtop-collector run ./app`";
-  if (scope > 1)
+  }
+  if (scope > 1) {
     return fmt::format("ptrace is forbidden (Yama's ptrace_scope is {}); only your site can change that", scope);
+  }
   return "ptrace is forbidden, as for a setuid or non-dumpable program or under seccomp; ask your site's support";
 }
 

@@ -91,8 +91,9 @@ std::vector<Frame> parse_python_stack(std::string_view dump) {
     const auto open = line.find(" (", 4);
     const auto colon = line.rfind(':');
     if (!line.starts_with("    ") || !line.ends_with(')') || open == std::string_view::npos ||
-        colon == std::string_view::npos || colon < open)
+        colon == std::string_view::npos || colon < open) {
       continue;
+    }
     frames.insert(frames.begin(),
                   {std::string(line.substr(4, open - 4)), std::string(kPythonModule), 0,
                    std::string(base_name(line.substr(open + 2, colon - open - 2))),

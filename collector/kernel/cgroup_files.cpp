@@ -53,8 +53,9 @@ void read_oom_kills(Kernel& kernel, const Cgroup& group, std::string_view exclud
                     std::map<std::string, std::uint64_t>& counts) {
   auto kills = read_kill_count(kernel, group);
   if (!kills) return;
-  if (group.is_v2 && !excluded.empty())
+  if (group.is_v2 && !excluded.empty()) {
     kills = excess(*kills, read_kill_count(kernel, group.child(excluded)).value_or(0));
+  }
   if (*kills > 0 || counts.empty()) counts[group.path] = std::max(counts[group.path], *kills);
   if (group.is_v2) return;
   for (const auto& name : kernel.list_directories(group.file(""))) {
@@ -62,9 +63,13 @@ void read_oom_kills(Kernel& kernel, const Cgroup& group, std::string_view exclud
   }
 }
 
-std::optional<CpuSet> read_cpuset(Kernel& kernel, const Cgroup& group) {
-  const auto cpus = read_cpu_list(kernel, group.file(group.is_v2 ? "cpuset.cpus.effective" : "cpuset.cpus"));
-  return cpus && !cpus->empty() ? cpus : std::nullopt;
+std::optional<CpuSet> read_cpuset(Kernel& kernel, std::optional<Cgroup> group) {
+  // In v2 a group lacks the file unless its parent has enabled the controller.
+  for (; group; group = group->parent()) {
+    auto cpus = read_cpu_list(kernel, group->file(group->is_v2 ? "cpuset.cpus.effective" : "cpuset.cpus"));
+    if (cpus && !cpus->empty()) return cpus;
+  }
+  return std::nullopt;
 }
 
 std::optional<float> read_cpu_quota(Kernel& kernel, const Cgroup& group) {

@@ -25,7 +25,8 @@ std::optional<Bytes> read_memory_limit(Kernel& kernel, const Cgroup& group);
 void read_oom_kills(Kernel& kernel, const Cgroup& group, std::string_view excluded,
                     std::map<std::string, std::uint64_t>& counts);
 
-std::optional<CpuSet> read_cpuset(Kernel& kernel, const Cgroup& group);
+// The CPUs that the group may use; nothing if no cpuset confines it.
+std::optional<CpuSet> read_cpuset(Kernel& kernel, std::optional<Cgroup> group);
 
 // How many CPUs' worth of time the group may use; nothing if it has no quota.
 std::optional<float> read_cpu_quota(Kernel& kernel, const Cgroup& group);

@@ -28,8 +28,9 @@ struct PidfdInfo {
 std::optional<int> status_from_handle(int handle) {
   constexpr std::uint64_t kExitInfo = 1U << 3U;
   PidfdInfo info{.mask = kExitInfo};
-  if (handle < 0 || ioctl(handle, _IOWR(0xFF, 11, PidfdInfo), &info) != 0 || (info.mask & kExitInfo) == 0)
+  if (handle < 0 || ioctl(handle, _IOWR(0xFF, 11, PidfdInfo), &info) != 0 || (info.mask & kExitInfo) == 0) {
     return std::nullopt;
+  }
   return info.wait_status;
 }
 
@@ -99,8 +100,9 @@ std::vector<RankExit> ExitWatch::collect(bool terminating) {
   for (auto entry = watched_.begin(); entry != watched_.end();) {
     auto& watched = entry->second;
     auto& rank = watched.rank;
-    if (!watched.handle && !watched.ended_at && (!watched.is_listed || kill(rank.process.pid, 0) != 0))
+    if (!watched.handle && !watched.ended_at && (!watched.is_listed || kill(rank.process.pid, 0) != 0)) {
       note_end(watched, terminating);
+    }
     if (watched.ended_at) set_status(rank, status_from_handle(watched.handle.get()));
     if (!watched.ended_at || (!rank.signal && !rank.exit_code && steady_now() - *watched.ended_at < kStatusPatience)) {
       ++entry;

@@ -109,8 +109,9 @@ __attribute__((constructor)) void start() {
 }  // namespace
 
 extern "C" sighandler_t signal(int number, sighandler_t handler) noexcept {
-  if (sigismember(&handled_signals, number) != 1 || handler == SIG_DFL || handler == SIG_IGN)
+  if (sigismember(&handled_signals, number) != 1 || handler == SIG_DFL || handler == SIG_IGN) {
     return ssignal(number, handler);
+  }
   later_handlers[static_cast<std::size_t>(number)] = handler;
   return SIG_DFL;
 }

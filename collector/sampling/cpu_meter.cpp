@@ -19,9 +19,7 @@ std::optional<std::uint32_t> slurm_cpu_count(const Census& census, const NodeSta
 void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const Census& census, bool is_job, NodeState& node) {
   auto group = mounts.locate(census.member_cgroups(), "cpuset");
   if (group && is_job) group = group->ancestor(census.job_directory());
-  std::optional<CpuSet> usable;
-  // In v2 a group lacks the file unless its parent has enabled the controller.
-  for (; group && !usable; group = group->parent()) usable = read_cpuset(kernel, *group);
+  auto usable = read_cpuset(kernel, group);
   const bool confined = usable.has_value();
   const auto mark = [&] {
     for (auto& cpu : node.cpus) cpu.allocated = !usable || usable->contains(cpu.id);
@@ -126,8 +124,9 @@ void CpuMeter::measure_quota(Kernel& kernel, const CgroupMounts& mounts, NodeSta
 // Other processes are looked at only while they take a real part of the job's CPUs and the job waits.
 void CpuMeter::find_neighbours(Kernel& kernel, Census& census, NodeState& node) {
   Percent foreign = 0;
-  for (const auto& cpu : node.cpus)
+  for (const auto& cpu : node.cpus) {
     foreign += cpu.allocated ? cpu.busy_percent.value_or(0) - cpu.job_percent.value_or(0) : 0;
+  }
   const bool job_waits = std::any_of(node.processes.begin(), node.processes.end(),
                                      [](const auto& process) { return process.wait_percent.value_or(0) >= 15; });
   if (foreign < 20 || !job_waits) {

@@ -41,8 +41,9 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
       // A login shell or an editor is none of our business.
       const bool runs = tracked.meter.stat().state == 'R' && tracked.meter.cpu_percent().value_or(1) > 0 &&
                         tracked.meter.cpu_time() > 0.2;
-      if (runs || tracked.meter.cpu_percent().value_or(0) >= kBusyOutsider)
+      if (runs || tracked.meter.cpu_percent().value_or(0) >= kBusyOutsider) {
         outsiders_busy_at_[tracked.meter.id()] = time.now;
+      }
       if (claim == nullptr && !outsiders_busy_at_.contains(tracked.meter.id())) continue;
     } else if (tracked.belonging != Belonging::kMember) {
       continue;

@@ -58,8 +58,9 @@ void report_by_hand(const Settings& settings, bool once) {
   std::signal(SIGUSR2, SIG_IGN);
   volunteer_for_oom_kill();
   Scope scope;
-  if (const auto job = environment_value("SLURM_JOB_ID"); !job.empty())
+  if (const auto job = environment_value("SLURM_JOB_ID"); !job.empty()) {
     scope = {.kind = ScopeKind::kJob, .job_ids = {job}};
+  }
   JobFacts facts;
   const auto job_end = parse_real(environment_value("SLURM_JOB_END_TIME"));
   Sampler sampler(std::make_shared<Kernel>(), scope);

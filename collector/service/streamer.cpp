@@ -85,8 +85,9 @@ void Streamer::send_report(NodeReport report) {
     report = abridge(report);
     // The viewer keeps the last texts.
     for (auto& finding : report.findings) {
-      if (same_findings && sequence_ % kTextPeriod != 0)
+      if (same_findings && sequence_ % kTextPeriod != 0) {
         finding.summary = finding.evidence = finding.cause = finding.remedy = "";
+      }
     }
   }
   send(Sample{sequence_++, std::move(report)});
@@ -137,8 +138,9 @@ void Streamer::sample() {
 void Streamer::start_stacks(const StacksRequest& request) {
   if (unwinder_.pid > 0) finish_stacks("a newer request replaced this one");
   pending_stacks_ = {request.id, stack_targets_};
-  if (headroom_ && *headroom_ < kStacksHeadroom)
+  if (headroom_ && *headroom_ < kStacksHeadroom) {
     return finish_stacks("the job is too near its memory limit to take stacks");
+  }
   unwinder_deadline_ = steady_now() + kStacksPatience;
   unwinder_ = fork_child([&] {
     die_with_parent();
@@ -176,8 +178,9 @@ void Streamer::run() {
       const auto bytes = read_some(unwinder_.output.get());
       bytes ? void(unwinder_output_ += *bytes) : finish_stacks("the unwinder died, perhaps for lack of memory");
     }
-    if (unwinder_.pid > 0 && steady_now() > unwinder_deadline_)
+    if (unwinder_.pid > 0 && steady_now() > unwinder_deadline_) {
       finish_stacks("taking stacks on this node took too long");
+    }
     if (sampler_ && steady_now() >= due) sample();
   }
 }

@@ -13,7 +13,8 @@ struct Ending {
   std::string log_path;
   // Its last part; nothing if it cannot be read.
   std::optional<std::string> log;
-  bool log_folder_is_missing = false;
+  // Empty if the folders of stdout and stderr exist.
+  std::string missing_log_folder;
 };
 
 // `state` must still have its nodes' last statuses.

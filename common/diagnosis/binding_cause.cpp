@@ -74,8 +74,9 @@ std::optional<Advice> blame_wrapper(const Case& given) {
   auto tool = given.process.program->started_through;
   auto suspects = given.ancestors;
   for (const auto& other : given.evidence.node.processes) {
-    if (is_launcher_name(other.name) && contains(other.program->command, given.process.name))
+    if (is_launcher_name(other.name) && contains(other.program->command, given.process.name)) {
       suspects.push_back(&other);
+    }
   }
   for (const auto* suspect : suspects) {
     if (auto text = pinning_words(suspect->program->command); !text.empty()) {
@@ -113,8 +114,9 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
                              told(given.variable("OMPI_MCA_hwloc_base_binding_policy")) || told(command);
     const bool command_seen =
         std::any_of(all.begin(), all.end(), [](const auto& other) { return other.name == "prterun"; });
-    if (!is_version_5 || told_not_to || !command_seen || given.evidence.node.cores_of(given.cpus).size() != 1)
+    if (!is_version_5 || told_not_to || !command_seen || given.evidence.node.cores_of(given.cpus).size() != 1) {
       return std::nullopt;
+    }
   }
   std::set<std::uint32_t> launches;
   for (const auto* process : given.crew.processes()) {
@@ -128,8 +130,9 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
   // Ranks of one launch share a core only if something narrowed them further.
   const auto processes = given.crew.within(given.cpus).processes();
   const auto is_other_rank = [&](const ProcessState* other) { return other->rank != given.process.rank; };
-  if (std::any_of(processes.begin(), processes.end(), is_other_rank) && !contains(command, "overload"))
+  if (std::any_of(processes.begin(), processes.end(), is_other_rank) && !contains(command, "overload")) {
     return std::nullopt;
+  }
   const auto cores = given.evidence.node.cores_of(given.cpus).size();
   const auto options = lower_case(command);
   const auto parts = words(options, "=: ,");

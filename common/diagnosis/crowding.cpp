@@ -45,8 +45,9 @@ void advise_on_threads(const Crew& crew, std::size_t cpus, std::size_t processes
     return;
   }
   if (set.empty()) {
-    for (const auto* name : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"})
+    for (const auto* name : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}) {
       exports.push_back(fmt::format("{}={}", name, each));
+    }
   }
   finding.cause = fmt::format("{} {} {} busy threads{} on {}: {}.", counted(processes, "process"),
                               processes == 1 ? "runs" : "run", crew.most_threads(), processes == 1 ? "" : " each",

@@ -33,10 +33,12 @@ std::string visible_devices(const ProcessState& process) {
 }
 
 std::string one_gpu_each(const ProcessState& process) {
-  if (process.rank_source == RankSource::kTorch)
+  if (process.rank_source == RankSource::kTorch) {
     return "Call torch.cuda.set_device(int(os.environ[\"LOCAL_RANK\"])) before any tensor is made.";
-  if (process.rank_source == RankSource::kSrun)
+  }
+  if (process.rank_source == RankSource::kSrun) {
     return "Use srun --gpus-per-task=1 ..., so that each task sees one GPU.";
+  }
   return fmt::format("In a wrapper script, export CUDA_VISIBLE_DEVICES=${} (ROCR_VISIBLE_DEVICES for AMD).",
                      process.rank_source == RankSource::kOpenMpi ? "OMPI_COMM_WORLD_LOCAL_RANK"
                      : process.rank_source == RankSource::kHydra ? "MPI_LOCALRANKID"
@@ -99,8 +101,9 @@ std::optional<Finding> find_full_gpu(const Evidence& evidence) {
     finding.summary = fmt::format("a GPU's memory is {:.0f}% full", percent);
     finding.evidence = fmt::format("{} holds {} of {}.", gpu_label(gpu), spoken_bytes(*gpu.memory_used_bytes),
                                    spoken_bytes(*gpu.memory_total_bytes));
-    if (!users.empty())
+    if (!users.empty()) {
       finding.cause = fmt::format("{} hold{} it.", name_processes(users), is_plural(users) ? "" : "s");
+    }
     finding.remedy =
         "Use a smaller batch or more GPUs. TensorFlow reserves nearly all by design, unless "
         "TF_FORCE_GPU_ALLOW_GROWTH=true.";

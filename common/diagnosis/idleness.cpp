@@ -28,8 +28,9 @@ std::string excuse_for_idleness(const Evidence& evidence, Seconds duration) {
   if (memory.used_bytes && memory.limit_bytes && *memory.used_bytes > *memory.limit_bytes / 2 &&
       node.granted_cores() > 1) {
     const auto per_cpu = [](const auto& process) { return process.program->variable("SLURM_MEM_PER_CPU").has_value(); };
-    if (std::any_of(node.processes.begin(), node.processes.end(), per_cpu))
+    if (std::any_of(node.processes.begin(), node.processes.end(), per_cpu)) {
       return "The job may hold these CPUs for their memory.";
+    }
   }
   if (!evidence.history.quiet_ranks.empty() && duration < 10 * evidence.limits.idle_seconds) {
     return "Some ranks wait for the others.";
@@ -45,14 +46,16 @@ void find_idle_cores(const Evidence& evidence, Findings& findings) {
     return rebinding_helps(finding.kind) || finding.kind == FindingKind::kOomKill ||
            finding.kind == FindingKind::kCpuThrottled || finding.kind == FindingKind::kIoStall;
   };
-  if (!evidence.under_slurm() || node.gpu_may_be_busy() || std::any_of(findings.begin(), findings.end(), explained))
+  if (!evidence.under_slurm() || node.gpu_may_be_busy() || std::any_of(findings.begin(), findings.end(), explained)) {
     return;
+  }
   const auto demand = job_demand(node);
   const auto idle = unused_cores(node, demand);
   const auto cores = node.granted_cores();
   if (demand < evidence.eased(FindingKind::kIdleCores, 40) ||
-      percent_of(idle, cores) < evidence.limits.idle_cores_percent / 2)
+      percent_of(idle, cores) < evidence.limits.idle_cores_percent / 2) {
     return;
+  }
 
   const auto crew = crew_of(node);
   const auto busy = crew.processes();

@@ -172,9 +172,9 @@ void hide_consequences(Findings& findings) {
       case FindingKind::kIoStall:
         return stuck && !finding.ranks.empty() && odd_ranks.contains(finding.ranks);
       case FindingKind::kOddRank:
-        return piled && finding.variant == "slow";
+        return piled && finding.variant == FindingVariant::kMerelySlow;
       case FindingKind::kRankExit:
-        return killed && finding.variant == "memory";
+        return killed && finding.variant == FindingVariant::kKilledForMemory;
       default:
         return false;
     }
@@ -190,8 +190,9 @@ std::string command_for(const JobState& state, std::string_view command) {
 Findings judge_job(const JobState& state, const Thresholds& limits) {
   if (state.job.state != "RUNNING") return {};
   auto findings = merge_node_findings(state);
-  for (const auto rule : {find_rank_exits, find_odd_ranks, find_idle_nodes, find_standstill})
+  for (const auto rule : {find_rank_exits, find_odd_ranks, find_idle_nodes, find_standstill}) {
     rule(state, limits, findings);
+  }
   hide_consequences(findings);
   std::erase_if(findings, [&](const Finding& finding) { return limits.is_silenced(finding.kind); });
   sort_findings(findings);

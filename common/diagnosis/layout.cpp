@@ -61,8 +61,9 @@ void find_numa_straddle(const Evidence& evidence, Findings& findings) {
     if (cpu.allocated) cores_by_numa[cpu.numa].insert(cpu.core);
   }
   if (cores_by_numa.size() < 2 ||
-      std::any_of(findings.begin(), findings.end(), [](auto& f) { return rebinding_helps(f.kind); }))
+      std::any_of(findings.begin(), findings.end(), [](auto& f) { return rebinding_helps(f.kind); })) {
     return;
+  }
   std::size_t roomiest = 0;
   for (const auto& entry : cores_by_numa) roomiest = std::max(roomiest, entry.second.size());
 

@@ -91,8 +91,9 @@ void find_memory_pressure(const Evidence& evidence, Findings& findings) {
   const auto percent = limit.used_percent();
   const auto thrashing = describe_thrashing(evidence);
   if (percent < evidence.eased(FindingKind::kMemoryPressure, evidence.limits.memory_percent, 0.98F) &&
-      thrashing.empty())
+      thrashing.empty()) {
     return;
+  }
 
   const auto used = memory.used_bytes.value_or(0);
   const auto shared = memory.shared_bytes.value_or(0);
@@ -165,9 +166,10 @@ void find_memory_growth(const Evidence& evidence, Findings& findings) {
     finding.cause = "No process's RSS shows it, so it is kernel memory, such as page tables or socket buffers.";
     search = "Look for mappings, pipes or sockets that are never closed.";
   } else {
-    if (growers.size() < ranks)
+    if (growers.size() < ranks) {
       finding.cause = fmt::format("Only {} grow{}, which points to a leak.", name_processes(growers),
                                   is_plural(growers) ? "" : "s");
+    }
     search = fmt::format("Look for a leak in {} (heaptrack, or tracemalloc for Python).", growers.front()->name);
   }
   const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);

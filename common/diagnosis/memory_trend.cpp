@@ -110,8 +110,9 @@ std::optional<Growth> MemoryTrend::steady_growth(const NodeState& node, Seconds 
     if (gain == 0) continue;
     const auto& grower = growth.growers.emplace_back(Grower{now.pid, static_cast<double>(gain * kKiB) / growth.span});
     // The kernel remembers a peak from before we looked. A leak pushes it up; a refill does not.
-    if (now.peak_kib && before.peak_kib && excess(*now.peak_kib, *before.peak_kib) < gain / 2)
+    if (now.peak_kib && before.peak_kib && excess(*now.peak_kib, *before.peak_kib) < gain / 2) {
       revisiting += grower.bytes_per_second;
+    }
   }
   if (revisiting > growth.bytes_per_second / 2) return std::nullopt;
 

@@ -66,11 +66,13 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
   for (const auto& process : node.processes) {
     if (process.wait_percent) summary.wait_percent = summary.wait_percent.value_or(0) + *process.wait_percent;
     const bool is_shell = is_wrapper_name(process.name) && process.step != "batch";
-    if (!is_one_of(process.step, {"", "extern", "interactive", kOutsideStep}) && !is_shell)
+    if (!is_one_of(process.step, {"", "extern", "interactive", kOutsideStep}) && !is_shell) {
       summary.has_batch_work = true;
+    }
     if (process.rank) summary.has_batch_work = true;
-    if (process.state != 'T' && !is_wrapper_name(process.name) && !is_launcher_name(process.name))
+    if (process.state != 'T' && !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
       summary.all_stopped = false;
+    }
   }
   summary.all_stopped = summary.all_stopped && std::any_of(node.processes.begin(), node.processes.end(),
                                                            [](auto& p) { return p.state == 'T'; });
@@ -153,8 +155,9 @@ NodeReport abridge(const NodeReport& report) {
            .memory_used_bytes = gpu.memory_used_bytes,
            .memory_total_bytes = gpu.memory_total_bytes};
   }
-  for (auto& finding : brief.findings)
+  for (auto& finding : brief.findings) {
     finding.processes.resize(std::min(finding.processes.size(), kMostNamedProcesses));
+  }
   return brief;
 }
 

@@ -22,8 +22,9 @@ std::vector<Pile> find_piles(const Evidence& evidence, const Crew& all) {
                                    evidence.eased(FindingKind::kThreadPileup, evidence.limits.wait_percent));
   Crew waiting;
   for (const auto& worker : all.workers()) {
-    if (percent_of(worker.thread->wait_percent.value_or(0), worker.thread->demand()) >= least_wait / 2)
+    if (percent_of(worker.thread->wait_percent.value_or(0), worker.thread->demand()) >= least_wait / 2) {
       waiting.add(worker);
+    }
   }
   std::vector<Pile> piles;
   for (const auto& cpus : candidate_masks(waiting)) {
@@ -86,8 +87,9 @@ void find_pileups(const Evidence& evidence, Findings& findings) {
   for (const auto& pile : piles) {
     auto processes = pile.crew.processes();
     // Threaded runs that followed each other never shared anything.
-    if (pile.crew.most_threads() > 1)
+    if (pile.crew.most_threads() > 1) {
       std::erase_if(processes, [](auto* process) { return process->state == kDepartedState; });
+    }
     if (processes.size() > 1) {
       sharing.insert(sharing.end(), processes.begin(), processes.end());
     }

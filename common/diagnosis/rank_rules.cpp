@@ -39,8 +39,9 @@ std::optional<Severity> oddness(const Launch& launch, const QuietRank& rank, con
     // Peers may have gone to sleep waiting for it.
     const auto alike = std::count_if(launch.quiet.begin(), launch.quiet.end(),
                                      [&](auto& peer) { return peer.second->how == rank.how; });
-    if (static_cast<std::size_t>(alike) > size / 2 || (launch.busy.empty() && not_busy > launch.quiet.size()))
+    if (static_cast<std::size_t>(alike) > size / 2 || (launch.busy.empty() && not_busy > launch.quiet.size())) {
       return std::nullopt;
+    }
     return rank.how == Quietness::kTraced ? Severity::kInfo : after(limits.odd_rank_seconds);
   }
   if (not_busy > std::max<std::size_t>(1, size / 4)) return std::nullopt;
@@ -80,7 +81,7 @@ void describe_oddness(const JobState& state, const Launch& launch, const QuietRa
   } else if (rank.wchan.find("pipe") != std::string::npos) {
     finding.cause = "It waits on a pipe, such as its standard input, that nobody serves.";
   }
-  if (rank.how == Quietness::kSlow) finding.variant = "slow";
+  if (rank.how == Quietness::kSlow) finding.variant = FindingVariant::kMerelySlow;
 }
 
 }  // namespace
@@ -155,7 +156,7 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
     finding.remedy =
         "Read its last words in the log (press 6). If the others wait for it, cancel the job; srun "
         "--kill-on-bad-exit=1 does so by itself.";
-    if (first->with_oom_kill) finding.variant = "memory";
+    if (first->with_oom_kill) finding.variant = FindingVariant::kKilledForMemory;
     findings.push_back(std::move(finding));
   }
 }

@@ -102,8 +102,9 @@ std::vector<Move> plan_rebind(const NodeReport& report) {
   for (const auto* process : processes) {
     const auto* parent = node.find(process->ppid);
     if (parent == nullptr || !moving.cpus().contains(parent->affinity) || parent->demand() >= 20 ||
-        !named.insert(parent->id.pid).second)
+        !named.insert(parent->id.pid).second) {
       continue;
+    }
     moves.push_back({parent->id, describe(*parent), parent->affinity, whole_pool, parent->wait_percent});
   }
   return moves;

@@ -32,6 +32,9 @@ inline constexpr FindingKind kLastFindingKind = FindingKind::kOutsideJob;
 
 enum class Severity : std::uint8_t { kInfo, kWarning, kCritical };
 
+// Cases of odd-rank and rank-exit that another finding may explain better.
+enum class FindingVariant : std::uint8_t { kPlain, kMerelySlow, kKilledForMemory };
+
 std::string_view name_of(FindingKind kind);
 std::string_view name_of(Severity severity);
 // In capitals, for people.
@@ -57,8 +60,7 @@ struct Finding {
   // Empty when it is not known.
   std::string cause;
   std::string remedy;
-  // Tells apart cases of one kind that hide, or are hidden by, different things.
-  std::string variant;
+  FindingVariant variant = FindingVariant::kPlain;
   // Larger is worse. Picks the node that speaks for a fault that several share.
   float weight = 0;
 };

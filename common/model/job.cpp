@@ -23,6 +23,13 @@ std::string_view name_of(NodeStatus status) {
   return kNames.at(static_cast<std::size_t>(status));
 }
 
+std::string_view name_of(EndCause cause) {
+  constexpr std::array<std::string_view, static_cast<std::size_t>(kLastEndCause) + 1> kNames{
+      "unknown",    "completed", "signal",    "exit-code",    "out-of-memory",
+      "time-limit", "cancelled", "preempted", "node-failure", "no-output"};
+  return kNames.at(static_cast<std::size_t>(cause));
+}
+
 const Node* JobState::find(std::string_view name) const {
   const auto found = std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) { return node.name == name; });
   return found == nodes.end() ? nullptr : &*found;

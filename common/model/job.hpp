@@ -49,11 +49,26 @@ struct Node {
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };
 
+// The numbers are stored in recordings, so a new cause goes last.
+enum class EndCause : std::uint8_t {
+  kUnknown,
+  kCompleted,
+  kSignal,
+  kExitCode,
+  kOutOfMemory,
+  kTimeLimit,
+  kCancelled,
+  kPreempted,
+  kNodeFailure,
+  // It could not open its log.
+  kNoOutput,
+};
+inline constexpr EndCause kLastEndCause = EndCause::kNoOutput;
+std::string_view name_of(EndCause cause);
+
 // How the job ended.
 struct Account {
-  // "signal", "exit-code", "out-of-memory", "time-limit", "cancelled", "preempted", "node-failure", "no-output",
-  // "completed" or "unknown".
-  std::string cause;
+  EndCause cause = EndCause::kUnknown;
   // The rank that went first, if one did.
   std::optional<Rank> rank;
   std::string node;
@@ -65,6 +80,8 @@ struct Account {
   RankSet casualties;
   std::string log_path;
   std::vector<std::string> log_lines;
+
+  bool ended_badly() const { return cause != EndCause::kCompleted && cause != EndCause::kUnknown; }
 };
 
 struct JobState {

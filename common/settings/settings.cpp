@@ -63,12 +63,14 @@ Setter command_setter(std::vector<std::string>& setting) {
   };
 }
 
-Setter choice_setter(std::string& setting, const std::vector<std::string>& choices) {
-  return [&setting, choices](const toml::node& node) {
-    setting = node.is_integer() ? std::to_string(node.as_integer()->get()) : lower_case(string_of(node));
-    if (std::find(choices.begin(), choices.end(), setting) == choices.end()) {
-      throw WrongValue("one of " + join(choices, ", "));
-    }
+// `names` are in the order of the enumeration.
+template <class Enum>
+Setter choice_setter(Enum& setting, const std::vector<std::string>& names) {
+  return [&setting, names](const toml::node& node) {
+    const auto name = node.is_integer() ? std::to_string(node.as_integer()->get()) : lower_case(string_of(node));
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) throw WrongValue("one of " + join(names, ", "));
+    setting = static_cast<Enum>(found - names.begin());
   };
 }
 
@@ -105,12 +107,12 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"debugger.command", command_setter(settings.debugger)},
       {"debugger.server", command_setter(settings.debug_server)},
       {"debugger.memory_mb", number_setter(settings.debugger_memory_mb, 0, 1'000'000)},
-      {"screen.colors", choice_setter(settings.colors, {"auto", "256", "8", "none"})},
-      {"screen.characters", choice_setter(settings.characters, {"auto", "unicode", "ascii"})},
+      {"screen.colors", choice_setter(settings.terminal.colors, {"auto", "256", "8", "none"})},
+      {"screen.characters", choice_setter(settings.terminal.characters, {"auto", "unicode", "ascii"})},
       {"screen.mouse",
        [&](const toml::node& node) {
          if (!node.is_boolean()) throw WrongValue("true or false");
-         settings.mouse = node.as_boolean()->get();
+         settings.terminal.mouse = node.as_boolean()->get();
        }},
       {"screen.columns", [&](const toml::node& node) { set_columns(settings, node); }},
       {"findings.silence", [&](const toml::node& node) { set_silence(settings.thresholds, node); }},

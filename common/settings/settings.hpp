@@ -10,6 +10,15 @@ namespace jobtop {
 inline constexpr Seconds kLeastInterval = 0.1;
 inline constexpr Seconds kMostInterval = 3600;
 
+enum class ColorMode : std::uint8_t { kAuto, k256, k8, kNone };
+enum class CharacterSet : std::uint8_t { kAuto, kUnicode, kAscii };
+
+struct TerminalOptions {
+  ColorMode colors = ColorMode::kAuto;
+  CharacterSet characters = CharacterSet::kAuto;
+  bool mouse = false;
+};
+
 // config/jobtop.toml explains each and holds its default.
 struct Settings {
   Seconds interval = 0;
@@ -26,9 +35,7 @@ struct Settings {
   std::vector<std::string> debug_server;
   std::uint32_t debugger_memory_mb = 0;
 
-  std::string colors;
-  std::string characters;
-  bool mouse = false;
+  TerminalOptions terminal;
   std::vector<std::string> columns;
 
   Thresholds thresholds;

@@ -153,7 +153,7 @@ template <class Coder>
 void fields(Coder& coder, Finding& finding) {
   coder(choice(finding.kind, kLastFindingKind), choice(finding.severity, Severity::kCritical), finding.nodes,
         finding.ranks, finding.processes, finding.summary, finding.evidence, finding.cause, finding.remedy,
-        finding.variant, finding.weight);
+        choice(finding.variant, FindingVariant::kKilledForMemory), finding.weight);
 }
 
 template <class Coder>
@@ -225,8 +225,8 @@ void fields(Coder& coder, Node& node) {
 
 template <class Coder>
 void fields(Coder& coder, Account& account) {
-  coder(account.cause, account.rank, account.node, account.summary, account.known, account.inferred, account.casualties,
-        account.log_path, account.log_lines);
+  coder(choice(account.cause, kLastEndCause), account.rank, account.node, account.summary, account.known,
+        account.inferred, account.casualties, account.log_path, account.log_lines);
 }
 
 template <class Coder>

@@ -44,7 +44,9 @@ def draw(capture):
 
 class Picture(ClusterTest):
     def test_draw(self):
-        job = self.submit("-N1 -n2 -J wave --time=60 --mem=1000", "OMP_PROC_BIND=true mpirun --bind-to none wave keep=200")
+        job = self.submit(
+            "-N1 -n2 -J wave --time=60 --mem=1000", "OMP_PROC_BIND=true mpirun --bind-to none wave keep=200"
+        )
         terminal = self.terminal(f"jobtop {job}", size=(COLUMNS, ROWS))
         terminal.expect("CRITICAL")
         time.sleep(12)

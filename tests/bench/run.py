@@ -24,7 +24,10 @@ def row(what, figure):
 
 
 def cpu_seconds(pids):
-    return sum(int(path.read_text().split()[0]) for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return (
+        sum(int(path.read_text().split()[0]) for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+        / 1e9
+    )
 
 
 def megabytes(pid, key, file="status"):
@@ -51,8 +54,14 @@ class Screen:
     def __init__(self, command, environment=None):
         self.terminal, other_end = pty.openpty()
         termios.tcsetwinsize(other_end, (50, 200))
-        self.process = subprocess.Popen(command, stdin=other_end, stdout=other_end, stderr=other_end, start_new_session=True,
-                                        env={**os.environ, "TERM": "xterm-256color", "LANG": "C.UTF-8", **(environment or {})})
+        self.process = subprocess.Popen(
+            command,
+            stdin=other_end,
+            stdout=other_end,
+            stderr=other_end,
+            start_new_session=True,
+            env={**os.environ, "TERM": "xterm-256color", "LANG": "C.UTF-8", **(environment or {})},
+        )
         os.close(other_end)
 
     def __enter__(self):
@@ -65,7 +74,10 @@ class Screen:
 
     def read(self, seconds, until=None):
         deadline, seen = time.monotonic() + seconds, b""
-        while not (until and until in seen) and select.select([self.terminal], [], [], max(0, deadline - time.monotonic()))[0]:
+        while (
+            not (until and until in seen)
+            and select.select([self.terminal], [], [], max(0, deadline - time.monotonic()))[0]
+        ):
             seen += os.read(self.terminal, 65536)
         assert not until or until in seen, seen
 
@@ -82,8 +94,14 @@ def watch_load(processes, threads, awake, interval):
         with Screen([BUILD / "jobtop", "--pid", str(load.pid), "--interval", str(interval)]) as screen:
             screen.read(7)
             pids = descendants(screen.process.pid)
-            ours = screen.cpu_percent(pids, 10), sum(megabytes(pid, "Pss", "smaps_rollup") for pid in pids), megabytes(pids[-1], "VmRSS")
-        with tempfile.TemporaryDirectory() as home, Screen(["htop", "--delay", str(10 * interval)], {"HOME": home}) as screen:
+            ours = (
+                screen.cpu_percent(pids, 10),
+                sum(megabytes(pid, "Pss", "smaps_rollup") for pid in pids),
+                megabytes(pids[-1], "VmRSS"),
+            )
+        with tempfile.TemporaryDirectory() as home, Screen(
+            ["htop", "--delay", str(10 * interval)], {"HOME": home}
+        ) as screen:
             screen.read(2)
             return *ours, screen.cpu_percent([screen.process.pid], 8 if processes > 200 else 2)
 
@@ -101,12 +119,21 @@ def collector():
 def viewer():
     for nodes in (1000, 10000):
         with tempfile.TemporaryDirectory() as folder:
-            fields = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|0|0|1|N/A|log|wave|".replace("|", "\x1f")
-            for name, script in {"squeue": f"echo '{fields}'", "sbcast": "true", "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic"}.items():
+            fields = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|0|0|1|N/A|/|log|log|wave|".replace(
+                "|", "\x1f"
+            )
+            for name, script in {
+                "squeue": f"echo '{fields}'",
+                "sbcast": "true",
+                "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic",
+            }.items():
                 Path(folder, name).write_text(f"#!/bin/sh\n{script}\n")
                 Path(folder, name).chmod(0o755)
             start = time.monotonic()
-            with Screen([BUILD / "jobtop", "1"], {"PATH": f"{folder}:/usr/bin", "HOME": folder, "SIMULATED_NODES": str(nodes), "SIMULATED_RANKS": "128"}) as screen:
+            with Screen(
+                [BUILD / "jobtop", "1"],
+                {"PATH": f"{folder}:/usr/bin", "HOME": folder, "SIMULATED_NODES": str(nodes), "SIMULATED_RANKS": "128"},
+            ) as screen:
                 screen.read(6)
                 percent = screen.cpu_percent([screen.process.pid], 34 if nodes > 1000 else 10)
                 delays = []
@@ -116,8 +143,10 @@ def viewer():
                     os.write(screen.terminal, key)
                     screen.read(5, answer)
                     delays.append(1000 * (time.monotonic() - pressed))
-                row(f"viewer, {nodes:,} simulated nodes of 128 ranks",
-                    f"{percent:.1f}% of a core, {megabytes(screen.process.pid, 'VmHWM'):.0f} MB, a key in {statistics.quantiles(delays, n=100, method='inclusive')[98]:.0f} ms at the 99th percentile")
+                row(
+                    f"viewer, {nodes:,} simulated nodes of 128 ranks",
+                    f"{percent:.1f}% of a core, {megabytes(screen.process.pid, 'VmHWM'):.0f} MB, a key in {statistics.quantiles(delays, n=100, method='inclusive')[98]:.0f} ms at the 99th percentile",
+                )
                 samples = nodes * (time.monotonic() - start) / 2
             traffic = int(re.search(r"(\d+) bytes", Path(folder, "traffic").read_text())[1])
     row("traffic at that size", f"{traffic / samples:.0f} bytes for a node and sample")
@@ -140,6 +169,7 @@ def seconds_of(action, times=5):
         start = time.monotonic()
         action()
         return time.monotonic() - start
+
     return statistics.median(once() for _ in range(times))
 
 
@@ -160,7 +190,12 @@ def start_up():
                 screen.read(10, b"wave idle")
                 delays.append(time.monotonic() - start)
         row("first screen with figures, 3 nodes", f"{statistics.median(delays):.2f} s; a bare srun {bare:.2f} s")
-        calls = lambda: sum(map(int, re.findall(r"count:(\d+)", "".join(re.findall(r"tester.*", cluster.run("sdiag", root=True).stdout)))))
+        calls = lambda: sum(
+            map(
+                int,
+                re.findall(r"count:(\d+)", "".join(re.findall(r"tester.*", cluster.run("sdiag", root=True).stdout))),
+            )
+        )
         before = calls()
         with Screen(cluster.command("jobtop 1")) as screen:
             screen.read(3)
@@ -176,13 +211,19 @@ def slowdown():
             alone = speed(log, 4)
             with Screen(cluster.command("jobtop 1")):
                 changes.append(100 * (speed(log, 4) / alone - 1))
-        row("speed of a CPU-bound MPI job while watched at 2 s", f"{statistics.mean(changes):+.1f}% ± {2.57 * statistics.stdev(changes) / 6 ** 0.5:.1f} (95%, 6 pairs)")
+        row(
+            "speed of a CPU-bound MPI job while watched at 2 s",
+            f"{statistics.mean(changes):+.1f}% ± {2.57 * statistics.stdev(changes) / 6 ** 0.5:.1f} (95%, 6 pairs)",
+        )
     with job_in_cluster(1, "-n2", "mpirun --bind-to none taskset -c 0 wave") as (cluster, log):
         piled = speed(log, 4)
         cluster.run("jobtop rebind 1 --yes")
         rebound = speed(log, 4)
         cluster.run("jobtop rebind 1 --undo")
-        row("two ranks on one CPU: rebound, then undone", f"{rebound / piled:.2f} times as fast, then {speed(log, 4) / piled:.2f}")
+        row(
+            "two ranks on one CPU: rebound, then undone",
+            f"{rebound / piled:.2f} times as fast, then {speed(log, 4) / piled:.2f}",
+        )
 
 
 def charge():
@@ -190,10 +231,18 @@ def charge():
         time.sleep(3)
         with Screen(cluster.command("jobtop 1 --interval 1")) as screen:
             screen.read(10)
-            charged = cluster.run("cat /sys/fs/cgroup/memory/slurm*/uid_*/job_1/step_0/memory.max_usage_in_bytes", "n1").stdout
-        row("peak charged to the job on the first load, kernel memory and slurmstepd included", f"{int(charged) / 2**20:.1f} MB" if charged else "needs cgroup v1")
+            charged = cluster.run(
+                "cat /sys/fs/cgroup/memory/slurm*/uid_*/job_1/step_0/memory.max_usage_in_bytes", "n1"
+            ).stdout
+        row(
+            "peak charged to the job on the first load, kernel memory and slurmstepd included",
+            f"{int(charged) / 2**20:.1f} MB" if charged else "needs cgroup v1",
+        )
         cluster.run("jobtop record 1 -o run --duration 20")
-        row("recording of those 256 processes at 2 s", f"{(cluster.home / 'run').stat().st_size * 180 / 2**20:.1f} MB for a node-hour")
+        row(
+            "recording of those 256 processes at 2 s",
+            f"{(cluster.home / 'run').stat().st_size * 180 / 2**20:.1f} MB for a node-hour",
+        )
 
 
 def stacks():
@@ -201,7 +250,12 @@ def stacks():
         groups = json.loads(cluster.run("jobtop stacks 1 --json").stdout)["groups"]
         assert sum(len(group["ranks"]) for group in groups) == 64
         ours = seconds_of(lambda: cluster.run("jobtop stacks 1"), 3)
-        loop = seconds_of(lambda: cluster.run("for pid in $(pgrep -x wave-mpich | head -8); do gdb -batch -p $pid -ex bt; done", "n1"), 1)
+        loop = seconds_of(
+            lambda: cluster.run(
+                "for pid in $(pgrep -x wave-mpich | head -8); do gdb -batch -p $pid -ex bt; done", "n1"
+            ),
+            1,
+        )
         row("stacks of 64 ranks", f"{ours:.1f} s; a loop of gdb -batch takes {loop / 8:.2f} s for each rank")
 
 
@@ -212,12 +266,20 @@ def many_nodes():
             while time.monotonic() - start < 600:
                 report = json.loads(follower.stdout.readline())
                 fewest = min(fewest, sum(node["status"] == "ok" for node in report["nodes"]))
-        row("128 real Slurm nodes for ten minutes", f"never fewer than {fewest} reporting; {report['lost_frames']} frames lost")
+        row(
+            "128 real Slurm nodes for ten minutes",
+            f"never fewer than {fewest} reporting; {report['lost_frames']} frames lost",
+        )
 
 
 def long_runs():
-    week, seek = json.loads(subprocess.check_output([BUILD / "tests/long-runs", "--benchmark_format=json"]))["benchmarks"]
-    row("heap at the end of each day of a simulated week", ", ".join(f"{week[f'heap_mb_day_{day}']:.1f}" for day in range(1, 8)) + " MB")
+    week, seek = json.loads(subprocess.check_output([BUILD / "tests/long-runs", "--benchmark_format=json"]))[
+        "benchmarks"
+    ]
+    row(
+        "heap at the end of each day of a simulated week",
+        ", ".join(f"{week[f'heap_mb_day_{day}']:.1f}" for day in range(1, 8)) + " MB",
+    )
     row("opening a simulated day's recording, and seeking in it", f"{seek['real_time']:.0f} ms")
 
 

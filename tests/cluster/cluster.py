@@ -31,6 +31,13 @@ def children_of(pid):
     return [int(word) for word in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
 
 
+def own_cgroup(controller):
+    """This process's group in a v1 hierarchy."""
+    lines = (line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines())
+    path = next(path for _, controllers, path in lines if controller in controllers.split(","))
+    return Path(f"/sys/fs/cgroup/{controller}{path}")
+
+
 class Cluster:
     def __init__(self, nodes=3, cgroups=True):
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
@@ -57,10 +64,15 @@ class Cluster:
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
         (etc / "munge.key").write_bytes(os.urandom(64))
         (etc / "munge.key").chmod(0o600)
-        tracking = "proctrack/cgroup\nTaskPlugin=task/affinity,task/cgroup" if self.controllers else "proctrack/linuxproc\nTaskPlugin=task/affinity"
+        tracking = (
+            "proctrack/cgroup\nTaskPlugin=task/affinity,task/cgroup"
+            if self.controllers
+            else "proctrack/linuxproc\nTaskPlugin=task/affinity"
+        )
         hardware = subprocess.check_output(["slurmd", "-C"], text=True).split("RealMemory")[0].split(maxsplit=1)[1]
         for path, text in {
-            etc / "hosts": "127.0.0.1 localhost\n" + "".join(f"{self._address(host)} {host}\n" for host in ["login", *self.nodes]),
+            etc / "hosts": "127.0.0.1 localhost\n"
+            + "".join(f"{self._address(host)} {host}\n" for host in ["login", *self.nodes]),
             etc / "passwd": Path("/etc/passwd").read_text() + f"tester:*:{USER_ID}:{USER_ID}::{self.home}:/bin/bash\n",
             etc / "group": Path("/etc/group").read_text() + f"tester:x:{USER_ID}:\n",
             etc / "sshd_config": f"HostKey {etc}/host_key\nStrictModes no\nPasswordAuthentication no\n",
@@ -70,7 +82,8 @@ class Cluster:
             self.home / ".bashrc": "[[ $SSH_CONNECTION ]] && printf 'Welcome\\nno newline here'\n",
             etc / "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
             etc / "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
-            etc / "slurm/slurm.conf": f"""ClusterName=test
+            etc
+            / "slurm/slurm.conf": f"""ClusterName=test
 SlurmctldHost=login
 SlurmUser=root
 StateSaveLocation=/run/slurm
@@ -93,15 +106,21 @@ PartitionName=all Nodes=ALL Default=YES MaxTime=60
 """,
         }.items():
             path.write_text(text)
-        for source, name in {"jobtop": "jobtop", "jobtop-collector": "jobtop-collector", "tests/wave-ompi-c": "wave", "tests/wave-mpich": "wave-mpich",
-                             "tests/thread-load": "thread-load", "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1", "../build-tools/bin/py-spy": "py-spy"}.items():
+        for source, name in {
+            "jobtop": "jobtop",
+            "jobtop-collector": "jobtop-collector",
+            "tests/wave-ompi-c": "wave",
+            "tests/wave-mpich": "wave-mpich",
+            "tests/thread-load": "thread-load",
+            "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1",
+            "../build-tools/bin/py-spy": "py-spy",
+        }.items():
             if (BUILD / source).exists():
                 shutil.copy(BUILD / source, self.home / "bin" / name)
         subprocess.run(["chown", "-R", f"{USER_ID}:{USER_ID}", self.home], check=True)
 
     def _cgroup(self, controller):
-        own = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())[controller]
-        return Path(f"/sys/fs/cgroup/{controller}{own}") / self.folder.name
+        return own_cgroup(controller) / self.folder.name
 
     def _join_cgroups(self, host):
         for controller in self.controllers:
@@ -115,15 +134,36 @@ PartitionName=all Nodes=ALL Default=YES MaxTime=60
     def _start_hosts(self):
         for host in ["login", *self.nodes]:
             process = self.hosts[host] = subprocess.Popen(
-                ["unshare", "--net", "--uts", "--ipc", "--mount", "--cgroup", "--pid", "--mount-proc", "--kill-child",
-                 "bash", Path(__file__).with_name("host.sh"), host, self.folder, *self.controllers],
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True, preexec_fn=lambda: self._join_cgroups(host))
+                [
+                    "unshare",
+                    "--net",
+                    "--uts",
+                    "--ipc",
+                    "--mount",
+                    "--cgroup",
+                    "--pid",
+                    "--mount-proc",
+                    "--kill-child",
+                    "bash",
+                    Path(__file__).with_name("host.sh"),
+                    host,
+                    self.folder,
+                    *self.controllers,
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+                preexec_fn=lambda: self._join_cgroups(host),
+            )
             process.stdout.readline()
             self.first_process[host] = children_of(process.pid)[0]
             if host == "login":
                 self._ip(host, "link add eth0 type bridge")
             else:
-                self._ip("login", f"link add {host} up master eth0 type veth peer name eth0 netns {self.first_process[host]}")
+                self._ip(
+                    "login", f"link add {host} up master eth0 type veth peer name eth0 netns {self.first_process[host]}"
+                )
             self._ip(host, f"address add {self._address(host)}/24 dev eth0\nlink set eth0 up\nlink set lo up")
             process.stdin.write(b"\n")
             if process.stdout.readline() != b"up\n":
@@ -131,7 +171,12 @@ PartitionName=all Nodes=ALL Default=YES MaxTime=60
         self.wait_until_idle()
 
     def _ip(self, host, commands):
-        subprocess.run(["nsenter", "--net", f"--target={self.first_process[host]}", "ip", "-batch", "-"], input=commands + "\n", text=True, check=True)
+        subprocess.run(
+            ["nsenter", "--net", f"--target={self.first_process[host]}", "ip", "-batch", "-"],
+            input=commands + "\n",
+            text=True,
+            check=True,
+        )
 
     def wait_until_idle(self):
         wait_for(lambda: self.run("sinfo -h -o '%D %t'").stdout.strip() == f"{len(self.nodes)} idle", 120)
@@ -142,12 +187,41 @@ PartitionName=all Nodes=ALL Default=YES MaxTime=60
     def command(self, script, host="login", root=False):
         become = [] if root else ["setpriv", f"--reuid={USER_ID}", f"--regid={USER_ID}", "--clear-groups"]
         sanitizers = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")]
-        return ["nsenter", f"--target={self.first_process[host]}", "--net", "--uts", "--ipc", "--mount", "--pid", f"--wd={self.home}", *become,
-                "env", "-i", f"HOME={self.home}", f"TMPDIR={self.home}", "USER=tester", "SHELL=/bin/bash", "TERM=xterm-256color", "LANG=C.UTF-8",
-                f"PATH={self.home}/bin:/usr/bin:/usr/sbin", *sanitizers, "bash", "--norc", "-c", script]
+        return [
+            "nsenter",
+            f"--target={self.first_process[host]}",
+            "--net",
+            "--uts",
+            "--ipc",
+            "--mount",
+            "--pid",
+            f"--wd={self.home}",
+            *become,
+            "env",
+            "-i",
+            f"HOME={self.home}",
+            f"TMPDIR={self.home}",
+            "USER=tester",
+            "SHELL=/bin/bash",
+            "TERM=xterm-256color",
+            "LANG=C.UTF-8",
+            f"PATH={self.home}/bin:/usr/bin:/usr/sbin",
+            *sanitizers,
+            "bash",
+            "--norc",
+            "-c",
+            script,
+        ]
 
     def run(self, script, host="login", root=False, timeout=120):
-        return subprocess.run(self.command(script, host, root), stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout)
+        return subprocess.run(
+            self.command(script, host, root),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
 
     def close(self):
         for process in self.hosts.values():

@@ -11,7 +11,9 @@ import unittest
 from cluster import BUILD, HAS_CGROUP_V1, Cluster, wait_for
 
 CPUS = len(os.sched_getaffinity(0))
-needs_cgroups = unittest.skipUnless(HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1")
+needs_cgroups = unittest.skipUnless(
+    HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1"
+)
 
 
 def alarms(report):
@@ -35,7 +37,17 @@ class Terminal:
         Terminal.count += 1
         self.run, self.socket = run, f"terminal-{Terminal.count}"
         test.addCleanup(self.close)
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", size[0], "-y", size[1], f"{command}; echo exit status $?; exec bash --norc")
+        self.tmux(
+            "-f",
+            "/dev/null",
+            "new-session",
+            "-d",
+            "-x",
+            size[0],
+            "-y",
+            size[1],
+            f"{command}; echo exit status $?; exec bash --norc",
+        )
 
     def tmux(self, *words):
         return self.run(f'tmux -u -S "$HOME/{self.socket}" {shlex.join(map(str, words))}').stdout
@@ -115,9 +127,17 @@ class ClusterTest(unittest.TestCase):
 
     def assert_unharmed(self, job):
         """The job runs on at 0:0, with nothing of jobtop's left and no process stopped."""
+
         def leftovers():
-            lines = [line for host in self.cluster.hosts for line in self.cluster.run("ps -u tester -o stat=,comm=", host, root=True).stdout.splitlines()]
-            return [line for line in lines if re.search(r"^[Tt]|jobtop|gdb", line)] + re.findall("jobtop", self.shell("squeue -h -s -o %j"))
+            lines = [
+                line
+                for host in self.cluster.hosts
+                for line in self.cluster.run("ps -u tester -o stat=,comm=", host, root=True).stdout.splitlines()
+            ]
+            return [line for line in lines if re.search(r"^[Tt]|jobtop|gdb", line)] + re.findall(
+                "jobtop", self.shell("squeue -h -s -o %j")
+            )
+
         try:
             wait_for(lambda: not leftovers(), 40)
         except TimeoutError:

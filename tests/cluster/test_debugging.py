@@ -17,14 +17,19 @@ class Stacks(ClusterTest):
         self.cancel_jobs()
 
     def test_the_odd_rank_is_alone_in_the_first_group(self):
-        for launch, frame in (("srun --mpi=pmix wave deadlock=1", "await_neighbour"), ("mpiexec.mpich wave-mpich block=1", "load_restart")):
+        for launch, frame in (
+            ("srun --mpi=pmix wave deadlock=1", "await_neighbour"),
+            ("mpiexec.mpich wave-mpich block=1", "load_restart"),
+        ):
             job = self.submit("-N2 -n4", launch)
             time.sleep(0.5)
             self.assert_odd_rank_first(job, 1, frame)
 
     def test_hung_mpi4py(self):
-        (self.home / "hang.py").write_text("from mpi4py import MPI\nworld = MPI.COMM_WORLD\ndef fetch(): print('started', flush=True); world.Recv(bytearray(1))\n"
-                                           "fetch() if world.rank == 2 else world.Barrier()\n")
+        (self.home / "hang.py").write_text(
+            "from mpi4py import MPI\nworld = MPI.COMM_WORLD\ndef fetch(): print('started', flush=True); world.Recv(bytearray(1))\n"
+            "fetch() if world.rank == 2 else world.Barrier()\n"
+        )
         job = self.submit("-N2 -n4", "srun --mpi=pmix /usr/bin/python3 hang.py")
         self.assert_odd_rank_first(job, 2, "fetch" if (self.home / "bin/py-spy").exists() else "PMPI_Recv")
 
@@ -32,7 +37,10 @@ class Stacks(ClusterTest):
         job = self.submit("-N1 -n2", "srun --mpi=pmix wave idle")
         terminal = self.terminal(f"jobtop gdb {job} --rank 1")
         terminal.expect(r"\(gdb\)")
-        self.assertRegex(self.shell(f"jobtop stacks {job} --samples 2 --threads"), r"(?s)no stack of rank 1: it is already traced.*Other threads")
+        self.assertRegex(
+            self.shell(f"jobtop stacks {job} --samples 2 --threads"),
+            r"(?s)no stack of rank 1: it is already traced.*Other threads",
+        )
         terminal.close()
         self.cluster.run(f"timeout -s KILL 1.2 jobtop stacks {job} --samples 50 --threads")
         self.assert_unharmed(job)
@@ -57,7 +65,9 @@ class Debuggers(ClusterTest):
         terminal.press("shell stty size", "Enter", expect="28 90")
         terminal.press("detach", "Enter", "quit", "Enter", expect="RANK +NODE")
         terminal.press("g", expect=r"gdb on rank(?s:.*)\(gdb\) *\n*$")
-        terminal.press("break share_energy if 0", "Enter", "continue", "Enter", expect=r"Breakpoint 1 at(?s:.*)Continuing")
+        terminal.press(
+            "break share_energy if 0", "Enter", "continue", "Enter", expect=r"Breakpoint 1 at(?s:.*)Continuing"
+        )
         terminal.close()
         self.assert_progresses(job)
 
@@ -76,10 +86,15 @@ class Debuggers(ClusterTest):
         job = self.submit("-N2", "srun --overlap -n1 -N1 sleep 100 & sleep 0.5; srun --overlap --mpi=pmix wave idle")
         self.assertIn("ambiguous", self.refusal(f"jobtop gdb {job} --rank 0", 2))
         step = self.shell(f"squeue -h -s -j {job} -o '%i %j' | sed -n 's/.*\\.\\(.*\\) wave/\\1/p'")
-        self.assertRegex(self.shell(f"jobtop gdb {job} --rank 0-1 --step {step} -- -batch -ex bt"), r"(?s)rank 0: #\d.* main .*rank 1: #\d.* main ")
+        self.assertRegex(
+            self.shell(f"jobtop gdb {job} --rank 0-1 --step {step} -- -batch -ex bt"),
+            r"(?s)rank 0: #\d.* main .*rank 1: #\d.* main ",
+        )
         for debugger in ("no-such-gdb", "cgdb"):
             (self.home / f"{debugger}.toml").write_text(f'[debugger]\ncommand = ["{debugger}"]\n')
-        self.assertIn("no-such-gdb is not installed on n2", self.refusal(f"jobtop gdb {job} --rank 1 --config no-such-gdb.toml"))
+        self.assertIn(
+            "no-such-gdb is not installed on n2", self.refusal(f"jobtop gdb {job} --rank 1 --config no-such-gdb.toml")
+        )
         terminal = self.terminal(f"jobtop gdb {job} --rank 1 --config cgdb.toml")
         terminal.expect(r"\(gdb\)|Type <RET>")
         terminal.close()
@@ -94,31 +109,55 @@ class Debuggers(ClusterTest):
     def test_gdbserver_through_mi_with_an_interrupt_and_a_lost_connection(self):
         job = self.submit("-N1 -n2", "srun --mpi=pmix wave")
         terminal = self.terminal("gdb -q -nx --interpreter=mi bin/wave", size=(200, 200))
-        for command in ("-gdb-set mi-async on", "-gdb-set sysroot /", "-gdb-set remotetimeout 30", f"-target-select remote | jobtop gdbserver {job} --rank 1"):
+        for command in (
+            "-gdb-set mi-async on",
+            "-gdb-set sysroot /",
+            "-gdb-set remotetimeout 30",
+            f"-target-select remote | jobtop gdbserver {job} --rank 1",
+        ):
             terminal.press(" " + command, "Enter")
         terminal.expect(r"\^connected")
         terminal.press(" -exec-continue", "Enter", expect=r"\^running")
         terminal.press(" -exec-interrupt", "Enter", expect='signal-name="SIGINT"')
         terminal.press(" -stack-list-frames --thread 1", "Enter", expect=r'\^done,stack=.*func="main"')
-        terminal.press(" -break-insert -i 1000000 share_energy", "Enter", " -exec-continue", "Enter", expect=r"(?s)bkpt=.*\^running")
+        terminal.press(
+            " -break-insert -i 1000000 share_energy",
+            "Enter",
+            " -exec-continue",
+            "Enter",
+            expect=r"(?s)bkpt=.*\^running",
+        )
         self.shell(f"kill -KILL {self.pids('^jobtop gdbserver')[0]}")
         terminal.close()
         self.assert_progresses(job)
 
     def test_a_held_rank_is_debugged_from_main(self):
-        job = self.submit("-N1 -n2", "mpirun jobtop-collector run --hold 1 wave idle", ready="rank 1 .* waits before main")
-        self.assertRegex(self.shell(f"jobtop gdb {job} --rank 1 -- -batch -ex 'break main' -ex continue"), r"Breakpoint 1, main")
+        job = self.submit(
+            "-N1 -n2", "mpirun jobtop-collector run --hold 1 wave idle", ready="rank 1 .* waits before main"
+        )
+        self.assertRegex(
+            self.shell(f"jobtop gdb {job} --rank 1 -- -batch -ex 'break main' -ex continue"), r"Breakpoint 1, main"
+        )
         self.assert_progresses(job)
 
     def test_the_wrapper_prints_a_crash_and_keeps_statuses(self):
-        job = self.submit("-n1", "jobtop-collector run --print-stack sh -c 'exit 7'; echo status $?\n"
-                          "srun --mpi=pmix jobtop-collector run --print-stack --hold-on-crash --hold-seconds 1 wave crash=0; echo status $?", ready="status 139")
-        self.assertRegex(self.log(job), r"(?s)status 7.*got SIGSEGV in:.*corrupt_grid at wave.cpp.* main at .*waits at a fatal signal")
+        job = self.submit(
+            "-n1",
+            "jobtop-collector run --print-stack sh -c 'exit 7'; echo status $?\n"
+            "srun --mpi=pmix jobtop-collector run --print-stack --hold-on-crash --hold-seconds 1 wave crash=0; echo status $?",
+            ready="status 139",
+        )
+        self.assertRegex(
+            self.log(job),
+            r"(?s)status 7.*got SIGSEGV in:.*corrupt_grid at wave.cpp.* main at .*waits at a fatal signal",
+        )
 
 
 class Deaths(ClusterTest):
     def account(self, job):
-        return json.loads(self.shell(f"jobtop report {job} --json --follow --duration 1 --interval 1").splitlines()[-1])["account"]
+        return json.loads(
+            self.shell(f"jobtop report {job} --json --follow --duration 1 --interval 1").splitlines()[-1]
+        )["account"]
 
     def test_a_crash(self):
         for launch in ("srun --kill-on-bad-exit --mpi=pmix", "mpirun"):
@@ -131,7 +170,9 @@ class Deaths(ClusterTest):
         job = self.submit("-N1 -n2 --mem=330", "srun --mpi=pmix wave idle leak=1")
         self.shell(f"jobtop record {job} --interval 1 -o leak.jobtop")
         report = self.report("--replay leak.jobtop --html leak.html")
-        self.assertRegex(report["account"]["summary"], r"rank 1 \(wave, n1\) was killed by the kernel for memory.*growing \d+ MB/s")
+        self.assertRegex(
+            report["account"]["summary"], r"rank 1 \(wave, n1\) was killed by the kernel for memory.*growing \d+ MB/s"
+        )
         whole = (self.home / "leak.jobtop").read_bytes()
         (self.home / "cut.jobtop").write_bytes(whole[:-100])
         for findings in (report["findings"], self.report("--replay cut.jobtop")["findings"]):
@@ -139,8 +180,10 @@ class Deaths(ClusterTest):
         self.assertIn("at the very least", (self.home / "leak.html").read_text())
 
     def test_scancel_and_a_time_limit(self):
-        for action, cause, words in (("scancel {}", "cancelled", "was cancelled"),
-                                     ("scontrol update JobId={} EndTime=now+1", "time-limit", "reached its time limit")):
+        for action, cause, words in (
+            ("scancel {}", "cancelled", "was cancelled"),
+            ("scontrol update JobId={} EndTime=now+1", "time-limit", "reached its time limit"),
+        ):
             job = self.submit("-N2", "srun --mpi=pmix wave idle")
             terminal = self.terminal(f"jobtop {job}")
             terminal.expect("2 ranks")
@@ -151,14 +194,23 @@ class Deaths(ClusterTest):
             self.assertEqual((account["cause"], account["rank"]), (cause, None))
 
     def test_a_rank_exits_while_its_peers_remain(self):
-        job = self.submit("-N2", "srun bash -c 'echo started; [ $SLURM_PROCID = 0 ] && exec sleep 100; sleep 2; exit 4'")
+        job = self.submit(
+            "-N2", "srun bash -c 'echo started; [ $SLURM_PROCID = 0 ] && exec sleep 100; sleep 2; exit 4'"
+        )
         finding = next(finding for finding in self.report(job, 6)["findings"] if finding["kind"] == "rank-exit")
         self.assertEqual((finding["ranks"], finding["nodes"]), ([1], ["n2"]))
 
     def test_an_output_directory_that_did_not_exist(self):
-        job = self.submit("-o missing/%j.out", "true", ready=None)
+        for streams in ("-o missing/%j.out", "-o missing/%j.out -e %j.err", "-e missing/%j.err"):
+            job = self.submit(streams, "true", ready=None)
+            wait_for(lambda: not self.shell("squeue -h"))
+            self.assertIn(f"There is no directory {self.home}/missing.", self.shell(f"jobtop {job}"), streams)
+
+    def test_a_crash_that_nobody_watched_is_read_from_a_separate_stderr(self):
+        job = self.submit("-N2 -e %x-%j.err", "srun --kill-on-bad-exit --mpi=pmix wave idle crash=1", ready=None)
         wait_for(lambda: not self.shell("squeue -h"))
-        self.assertIn("directory does not exist", self.shell(f"jobtop {job}"))
+        account = self.report(job)["account"]
+        self.assertEqual((account["cause"], account["rank"], account["node"]), ("signal", 1, "n2"), account)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ class Faults(ClusterTest):
 
     def follow(self):
         (self.home / "quick.toml").write_text(QUICK)
-        self.viewer = self.shell(f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml >follow.json 2>follow.err & echo $!")
+        self.viewer = self.shell(
+            f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml >follow.json 2>follow.err & echo $!"
+        )
         self.addCleanup(self.cluster.run, f"kill {self.viewer}")
 
     def latest(self):
@@ -27,7 +29,9 @@ class Faults(ClusterTest):
         try:
             wait_for(lambda: tuple(node["status"] for node in self.latest()["nodes"]) == statuses, seconds)
         except TimeoutError:
-            self.fail(f"not {statuses}: {[(n['status'], n['note']) for n in self.latest()['nodes']]} {(self.home / 'follow.err').read_text()}")
+            self.fail(
+                f"not {statuses}: {[(n['status'], n['note']) for n in self.latest()['nodes']]} {(self.home / 'follow.err').read_text()}"
+            )
 
     def finish(self):
         self.shell(f"kill {self.viewer}")
@@ -65,7 +69,9 @@ class Faults(ClusterTest):
     def test_collectors_killed_and_stopped_beside_a_second_viewer(self):
         self.start()
         self.expect("ok", "ok", "ok")
-        self.assertNotIn("jobtop", json.dumps(self.report(self.job, 0.5)["nodes"][0]["processes"]).replace(str(self.home), ""))
+        self.assertNotIn(
+            "jobtop", json.dumps(self.report(self.job, 0.5)["nodes"][0]["processes"]).replace(str(self.home), "")
+        )
         wait_for(lambda: len(self.collector_on("n1")) == 2)
         killed = self.collector_on("n1")[1]
         self.shell(f"kill -KILL {killed}", "n1")
@@ -122,13 +128,22 @@ class Faults(ClusterTest):
         self.assertEqual(self.shell(f"{follow} | head -c1"), "{")
         self.assertEqual(self.shell(f"timeout 4 {follow} | sleep 5; echo ${{PIPESTATUS[0]}}"), "124")
         self.assertIn("No space left", self.refusal(f"{follow} >/dev/full"))
-        self.assertIn("can still be replayed", self.refusal(f"ulimit -f 2; jobtop record {self.job} --interval 0.1 -o full.jobtop"))
+        self.assertIn(
+            "can still be replayed",
+            self.refusal(f"ulimit -f 2; jobtop record {self.job} --interval 0.1 -o full.jobtop"),
+        )
         self.assertEqual(self.report("--replay full.jobtop")["job"]["id"], self.job)
         self.assertIn("ulimit -n", self.refusal(f"ulimit -n 12; jobtop {self.job}"))
         self.assertIn('"status":"ok"', self.shell(f"ulimit -n 64; jobtop report {self.job} --json --duration 0.5"))
         (self.home / "newer").write_text("#!/bin/sh\necho '@jobtop2:AAAA;'; cat >/dev/null\n")
         (self.home / "newer").chmod(0o755)
         self.assertIn("another version", self.refusal(f"jobtop {self.job} --collector newer"))
+        (self.home / "prolog").write_text("#!/bin/sh\necho 'print Welcome to the node'\n")
+        (self.home / "prolog").chmod(0o755)
+        options = json.dumps([f"--{kind}={self.home}/prolog" for kind in ("prolog", "task-prolog")])
+        (self.home / "prolog.toml").write_text(f"[launch]\nsrun_options = {options}\n")
+        report = self.report(f"{self.job} --config prolog.toml", 0.5)
+        self.assertEqual(([node["status"] for node in report["nodes"]], report["lost_frames"]), (["ok", "ok"], 0))
         self.assert_unharmed(self.job)
 
     def test_a_viewer_whose_clocks_are_days_off(self):
@@ -140,8 +155,10 @@ class Faults(ClusterTest):
 
     @needs_cgroups
     def test_near_the_memory_limit_jobtop_gives_way(self):
-        (self.home / "fill.py").write_text("import os, time\nprint('started', flush=True)\nheld = []\nwhile True:\n"
-                                           "    while len(held) < int(open('megabytes').read() or 0) * 4: held.append(b'x' * 262000)\n    time.sleep(0.05)\n")
+        (self.home / "fill.py").write_text(
+            "import os, time\nprint('started', flush=True)\nheld = []\nwhile True:\n"
+            "    while len(held) < int(open('megabytes').read() or 0) * 4: held.append(b'x' * 262000)\n    time.sleep(0.05)\n"
+        )
         (self.home / "megabytes").write_text("150")
         self.start("-n1 --mem=200", "/usr/bin/python3 fill.py")
         self.expect("ok")

@@ -47,13 +47,17 @@ class Findings(ClusterTest):
 
     def test_pool_inherits_a_pinned_parent(self):
         pinned = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
-        finding = self.only("core-pileup", "-c2", python(POOL.format(setup=pinned, workers=2)) + "/usr/bin/python3 program.py")
+        finding = self.only(
+            "core-pileup", "-c2", python(POOL.format(setup=pinned, workers=2)) + "/usr/bin/python3 program.py"
+        )
         self.assertIn("inherit the mask of python3", finding["cause"])
         widened = pinned + "; " + re.search(r"os\.sched_setaffinity\(.*\)", finding["remedy"])[0]
         self.assert_healthy("-c2", python(POOL.format(setup=widened, workers=2)) + "/usr/bin/python3 program.py", 3)
 
     def test_pool_smaller_than_the_allocation(self):
-        finding = self.only("idle-cores", "-c2", python(POOL.format(setup="", workers=1)) + "/usr/bin/python3 program.py", 4)
+        finding = self.only(
+            "idle-cores", "-c2", python(POOL.format(setup="", workers=1)) + "/usr/bin/python3 program.py", 4
+        )
         self.assertIn("Start 2 workers", finding["remedy"])
 
     def test_xz_with_too_many_threads(self):
@@ -65,15 +69,30 @@ class Findings(ClusterTest):
 
     def test_mpi4py_rank_stuck_on_a_lock(self):
         source = "from mpi4py import MPI; import threading\nif MPI.COMM_WORLD.rank: print('started', flush=True); threading.Event().wait()\nMPI.COMM_WORLD.Barrier()"
-        self.assertEqual(self.only("odd-rank", "-N1 -n2", python(source) + "mpirun /usr/bin/python3 program.py", 4)["ranks"], [1])
+        self.assertEqual(
+            self.only("odd-rank", "-N1 -n2", python(source) + "mpirun /usr/bin/python3 program.py", 4)["ranks"], [1]
+        )
 
     @needs_cgroups
     def test_files_piling_up_in_shared_memory(self):
         script = "trap 'rm /dev/shm/out*; exit' TERM; echo started; for i in $(seq 999); do head -c 4M /dev/zero >/dev/shm/out$i; sleep 0.2; done"
         self.assertIn("/dev/shm", self.only("memory-growth", "-n1 --mem=1000", script, 5)["cause"])
 
+    def test_another_job_on_the_same_cpus(self):
+        # The nodes of this cluster share the machine's CPUs.
+        self.submit(f"-w n2 -c{CPUS}", f"echo started; seq {CPUS} | xargs -P0 -I{{}} sha256sum /dev/zero")
+        self.only("cpu-contention", "-w n1 -n2", "srun --mpi=pmix wave")
+
+    def test_a_process_that_stays_in_state_d(self):
+        # vfork's parent waits in D until its child goes on.
+        source = "int vfork(), pause(); int main() { return vfork() || pause(); }"
+        finding = self.only("io-stall", "-n1", f"cc -xc -o stuck - <<<'{source}'; echo started; ./stuck", 4)
+        self.assertIn("stuck", finding["summary"])
+
     def test_healthy_make(self):
-        (self.home / "Makefile").write_text("all: $(shell seq 9999)\n%:\n\t@echo 'int f(){return $@;}' | cc -O2 -xc -c - -o /dev/null\n")
+        (self.home / "Makefile").write_text(
+            "all: $(shell seq 9999)\n%:\n\t@echo 'int f(){return $@;}' | cc -O2 -xc -c - -o /dev/null\n"
+        )
         self.assert_healthy("-c2", "echo started; make -j2")
 
     def test_healthy_xz(self):
@@ -87,18 +106,50 @@ class Findings(ClusterTest):
         self.assert_healthy("-n1 --mem=1000", f"octave-cli --eval '{loop}'", 9)
 
     def test_healthy_rank_0_prepares_while_the_other_waits(self):
-        source = ("from mpi4py import MPI; import time\nwaiting = MPI.COMM_WORLD.rank and MPI.COMM_WORLD.irecv(); print('started', flush=True)\n"
-                  "while not (waiting and waiting.test()[0]): waiting and time.sleep(0.05)")
+        source = (
+            "from mpi4py import MPI; import time\nwaiting = MPI.COMM_WORLD.rank and MPI.COMM_WORLD.irecv(); print('started', flush=True)\n"
+            "while not (waiting and waiting.test()[0]): waiting and time.sleep(0.05)"
+        )
         self.assert_healthy("-N1 -n2", python(source) + "mpirun /usr/bin/python3 program.py")
 
     def test_printed_remedies_remove_the_finding(self):
         # How the job is started, and how the remedy's own words start it again.
         for kind, options, faulty, pasted, mended in (
-            ("thread-pileup", "-N1 -n2", "OMP_NUM_THREADS=2 mpirun -np 1 wave", r"mpirun --map-by \S+ --bind-to core", "OMP_NUM_THREADS=2 {} -np 1 wave"),
-            ("core-pileup", "-N1 -n2", "mpirun -np 1 wave & sleep 1; mpirun -np 1 wave", "mpirun --bind-to none", "{0} -np 1 wave & sleep 1; {0} -np 1 wave"),
-            ("core-pileup", "-N1 -n2", "export OMP_PROC_BIND=true; mpirun --bind-to none wave", "unset [A-Z_ ]+", "export OMP_PROC_BIND=true; {}; mpirun --bind-to none wave"),
-            ("core-pileup", "-N1 -n2", "srun --mpi=pmix taskset -c 0 wave", r"srun --cpus-per-task=\d+ \S+", "{} --mpi=pmix wave"),
-            ("thread-pileup", "-n1 -c2", "OMP_NUM_THREADS=2 srun -c1 --cpu-bind=cores --mpi=pmix wave", r"srun --cpus-per-task=\d+( --\S+)?", "OMP_NUM_THREADS=2 {} --mpi=pmix wave"),
+            (
+                "thread-pileup",
+                "-N1 -n2",
+                "OMP_NUM_THREADS=2 mpirun -np 1 wave",
+                r"mpirun --map-by \S+ --bind-to core",
+                "OMP_NUM_THREADS=2 {} -np 1 wave",
+            ),
+            (
+                "core-pileup",
+                "-N1 -n2",
+                "mpirun -np 1 wave & sleep 1; mpirun -np 1 wave",
+                "mpirun --bind-to none",
+                "{0} -np 1 wave & sleep 1; {0} -np 1 wave",
+            ),
+            (
+                "core-pileup",
+                "-N1 -n2",
+                "export OMP_PROC_BIND=true; mpirun --bind-to none wave",
+                "unset [A-Z_ ]+",
+                "export OMP_PROC_BIND=true; {}; mpirun --bind-to none wave",
+            ),
+            (
+                "core-pileup",
+                "-N1 -n2",
+                "srun --mpi=pmix taskset -c 0 wave",
+                r"srun --cpus-per-task=\d+ \S+",
+                "{} --mpi=pmix wave",
+            ),
+            (
+                "thread-pileup",
+                "-n1 -c2",
+                "OMP_NUM_THREADS=2 srun -c1 --cpu-bind=cores --mpi=pmix wave",
+                r"srun --cpus-per-task=\d+( --\S+)?",
+                "OMP_NUM_THREADS=2 {} --mpi=pmix wave",
+            ),
         ):
             with self.subTest(faulty):
                 remedy = self.only(kind, options, faulty)["remedy"]
@@ -106,10 +157,15 @@ class Findings(ClusterTest):
 
     def test_rebind_and_undo(self):
         job = self.submit("-N1 -n2", "mpirun --bind-to none taskset -c 0 wave")
-        masks = lambda: sorted(p["affinity"] for p in self.report(job, 0.5)["nodes"][0]["processes"] if p["rank"] is not None)
+        masks = lambda: sorted(
+            p["affinity"] for p in self.report(job, 0.5)["nodes"][0]["processes"] if p["rank"] is not None
+        )
         self.assertIn("Nothing has been changed", self.shell(f"jobtop rebind {job}"))
         self.assertEqual(masks(), ["0", "0"])
-        self.assertRegex(self.shell(f"jobtop rebind {job} --yes"), r"Rebound 2 processes\. They waited [45]\d% of the time before, and wait 1?\d% now")
+        self.assertRegex(
+            self.shell(f"jobtop rebind {job} --yes"),
+            r"Rebound 2 processes\. They waited [45]\d% of the time before, and wait 1?\d% now",
+        )
         self.assertEqual(len(set(masks())), 2)
         self.assertIn("No placement would help", self.shell(f"jobtop rebind {job} --yes"))
         self.shell(f"jobtop rebind {job} --undo")

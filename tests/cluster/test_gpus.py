@@ -7,29 +7,60 @@ from cluster import BUILD
 from harness import ClusterTest, alarms, main, processes
 
 
-@unittest.skipUnless((BUILD / "tests/libnvidia-ml.so.1").exists(), "nvml.h was not found; ./dev fetches it where there is micromamba")
+@unittest.skipUnless(
+    (BUILD / "tests/libnvidia-ml.so.1").exists(), "nvml.h was not found; ./dev fetches it where there is micromamba"
+)
 class Gpus(ClusterTest):
     def look(self, job, *gpus, seconds=1):
         (self.home / "gpus").write_text("\n".join(gpus))
-        return json.loads(self.shell(f"STAND_IN_GPUS=$HOME/gpus LD_LIBRARY_PATH=$HOME/bin jobtop report {job} --json --duration {seconds}"))
+        return json.loads(
+            self.shell(
+                f"STAND_IN_GPUS=$HOME/gpus LD_LIBRARY_PATH=$HOME/bin jobtop report {job} --json --duration {seconds}"
+            )
+        )
 
     def test_all_of_the_jobs_gpus_and_no_others(self):
         other = self.submit("-w n1 --gpus=1 --overcommit", "echo started; sleep 100")
         job = self.submit("-w n1 -n2 --overcommit --gpus-per-task=1", "srun --mpi=pmix wave idle; sleep 100")
         first, second = (p["pid"] for p in processes(self.report(job, 0.5)) if p["rank"] is not None)
-        report = self.look(job, "GPU-a 50 1 100", f"GPU-b 100 60 100 {first}:30 {second}:30", "GPU-c 0 0 100", "GPU-d 0 0 100", seconds=3)
+        report = self.look(
+            job,
+            "GPU-a 50 1 100",
+            f"GPU-b 100 60 100 {first}:30 {second}:30",
+            "GPU-c 0 0 100",
+            "GPU-d 0 0 100",
+            seconds=3,
+        )
         gpus = report["nodes"][0]["gpus"]
         self.assertEqual([gpu["id"] for gpu in gpus], ["GPU-b", "GPU-c"])
-        self.assertEqual(gpus[0], {"id": "GPU-b", "name": "Stand-in", "busy_percent": 100, "memory_used_bytes": 60 << 20, "memory_total_bytes": 100 << 20,
-                                   "power_watts": 250, "temperature_celsius": 71, "throttling": "power", "pids": [first, second], "ranks": [0, 1]})
+        self.assertEqual(
+            gpus[0],
+            {
+                "id": "GPU-b",
+                "name": "Stand-in",
+                "busy_percent": 100,
+                "memory_used_bytes": 60 << 20,
+                "memory_total_bytes": 100 << 20,
+                "power_watts": 250,
+                "temperature_celsius": 71,
+                "throttling": "power",
+                "pids": [first, second],
+                "ranks": [0, 1],
+            },
+        )
         self.assertEqual(list(alarms(report)), ["gpu-pileup"])
         self.assert_unharmed(job)
         self.assert_unharmed(other)
 
     def test_what_cannot_be_read_is_unknown_and_never_idle(self):
         job = self.submit("-w n1 --gpus=3", "srun --mpi=pmix wave idle")
-        report = self.look(job, "GPU-refused -1 1 100", "GPU-mig -2 1 100", "GPU-elsewhere 90 1 100 999999:1", seconds=3)
-        self.assertEqual([(gpu["busy_percent"], gpu["pids"]) for gpu in report["nodes"][0]["gpus"]], [(None, []), (None, None), (90, None)])
+        report = self.look(
+            job, "GPU-refused -1 1 100", "GPU-mig -2 1 100", "GPU-elsewhere 90 1 100 999999:1", seconds=3
+        )
+        self.assertEqual(
+            [(gpu["busy_percent"], gpu["pids"]) for gpu in report["nodes"][0]["gpus"]],
+            [(None, []), (None, None), (90, None)],
+        )
         self.assertEqual(report["findings"], [])
         for trouble, words in (("mismatch", "different versions"), ("hang", "not answered")):
             node = self.look(job, trouble)["nodes"][0]

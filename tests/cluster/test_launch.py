@@ -10,7 +10,12 @@ PILED = "mpirun -np 2 --bind-to none taskset -c 0 wave"
 
 class Launch(ClusterTest):
     def test_ranks_under_each_launcher(self):
-        for launch in ("srun --mpi=pmix wave idle", "mpirun wave idle", "mpiexec.mpich wave-mpich idle", "srun --mpi=pmi2 wave-mpich idle"):
+        for launch in (
+            "srun --mpi=pmix wave idle",
+            "mpirun wave idle",
+            "mpiexec.mpich wave-mpich idle",
+            "srun --mpi=pmi2 wave-mpich idle",
+        ):
             with self.subTest(launch):
                 job = self.submit("-N3 -n6", launch)
                 report = self.report(job, 0.5)
@@ -40,7 +45,9 @@ class Launch(ClusterTest):
         self.assert_unharmed(job)
 
     def test_from_inside_the_allocation(self):
-        job = self.submit("-N2 -n2", "srun sleep 100 & sleep 1; jobtop report --json --duration 1 >inside.json; echo started; wait")
+        job = self.submit(
+            "-N2 -n2", "srun sleep 100 & sleep 1; jobtop report --json --duration 1 >inside.json; echo started; wait"
+        )
         report = json.loads((self.home / "inside.json").read_text())
         self.assertEqual((report["job"]["id"], ranks(report)), (job, [0, 1]))
         self.assertEqual([p["name"] for p in processes(report)].count("srun"), 2)
@@ -57,8 +64,11 @@ class Launch(ClusterTest):
         self.assert_unharmed(job)
 
     def test_pmatlab_ranks_started_over_ssh(self):
-        job = self.submit("-N2", """mkdir -p MatMPI; touch MatMPI/MatMPIdefs1.m
-            ssh n2 'timeout 6 sha256sum /dev/zero <MatMPI/MatMPIdefs1.m' & sleep 1; echo started; wait""")
+        job = self.submit(
+            "-N2",
+            """mkdir -p MatMPI; touch MatMPI/MatMPIdefs1.m
+            ssh n2 'timeout 6 sha256sum /dev/zero <MatMPI/MatMPIdefs1.m' & sleep 1; echo started; wait""",
+        )
         report = self.report(job)
         self.assertIn(("outside", 1), [(p["step"], p["rank"]) for p in processes(report)])
         self.assertIn("outside-job", [finding["kind"] for finding in report["findings"]])
@@ -68,8 +78,12 @@ class Launch(ClusterTest):
         job = self.submit("-N2", "srun --mpi=pmix wave idle")
         self.shell("cp bin/jobtop-collector /dev/shm/only-here")
         for launcher in ("srun", "ssh"):
-            self.assertEqual(ranks(self.report(f"{job} --launcher {launcher} --collector /dev/shm/only-here", 0.5)), [0, 1])
-        self.assertIn("in main", self.shell(f"jobtop gdb {job} --collector /dev/shm/only-here --rank 1 -- -batch -ex bt"))
+            self.assertEqual(
+                ranks(self.report(f"{job} --launcher {launcher} --collector /dev/shm/only-here", 0.5)), [0, 1]
+            )
+        self.assertIn(
+            "in main", self.shell(f"jobtop gdb {job} --collector /dev/shm/only-here --rank 1 -- -batch -ex bt")
+        )
         self.assertEqual(list(self.home.glob("jobtop.*")), [])
         self.assertIn("no collector at /nowhere", self.refusal(f"jobtop report {job} --collector /nowhere"))
         self.assert_unharmed(job)
@@ -82,7 +96,9 @@ class Launch(ClusterTest):
         (self.home / "refused.toml").write_text('[launch]\nsrun_options = ["--mem=900G"]\n')
         self.assertIn("try --launcher ssh", self.refusal(f"jobtop {job} --config refused.toml"))
         self.assertIn("ssh failed", self.refusal("jobtop --hosts nosuchhost"))
-        self.assertEqual([node["status"] for node in self.report("--hosts n1,nosuchhost", 0.5)["nodes"]], ["ok", "lost"])
+        self.assertEqual(
+            [node["status"] for node in self.report("--hosts n1,nosuchhost", 0.5)["nodes"]], ["ok", "lost"]
+        )
         self.assertRegex(self.shell(f"jobtop doctor {job}"), r"ok +steps(?s:.*)ok +schedstat")
         self.shell(f"scontrol suspend {job}", root=True)
         self.assertIn("suspended", self.refusal(f"jobtop {job}"))
@@ -124,7 +140,9 @@ class WithoutCgroups(ClusterTest):
         self.assert_unharmed(job)
         self.shell(f"scancel {job}")
         neighbour = self.submit("-n1 -w n2", "echo started; sleep 200")
-        self.assertEqual([p["command"] for p in processes(self.report(neighbour, 0.5)) if p["name"] == "sleep"], ["sleep 200"])
+        self.assertEqual(
+            [p["command"] for p in processes(self.report(neighbour, 0.5)) if p["name"] == "sleep"], ["sleep 200"]
+        )
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ import shutil
 import subprocess
 import tempfile
 import unittest
+from pathlib import Path
 
-from cluster import BUILD, wait_for
+from cluster import BUILD, own_cgroup, wait_for
 from harness import CPUS, Terminal, alarms, main, processes
 
 
@@ -19,8 +20,22 @@ class Local(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.home)
 
     def execute(self, script):
-        environment = {**os.environ, "HOME": self.home, "PATH": f"{BUILD}:/usr/bin", "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
-        return subprocess.run(["bash", "-c", script], cwd=self.home, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+        environment = {
+            **os.environ,
+            "HOME": self.home,
+            "PATH": f"{BUILD}:/usr/bin",
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
+        }
+        return subprocess.run(
+            ["bash", "-c", script],
+            cwd=self.home,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
 
     def shell(self, script):
         result = self.execute(script)
@@ -28,7 +43,10 @@ class Local(unittest.TestCase):
         return result.stdout
 
     def sleeper(self):
-        process = subprocess.Popen(["sleep", "60"], env={"MARK": self.home, "OMP_PLACES": "cores", "SECRET": "hunter2"})
+        return self.start(["sleep", "60"], MARK=self.home, OMP_PLACES="cores", SECRET="hunter2")
+
+    def start(self, command, **environment):
+        process = subprocess.Popen(command, env=environment)
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
         return process.pid
@@ -41,9 +59,22 @@ class Local(unittest.TestCase):
         for process in processes(report):
             wait_for(lambda: self.execute(f"ps -o stat= -p {process['pid']}").stdout[:1] in ("", "Z"))
 
+    @unittest.skipUnless(os.access("/sys/fs/cgroup/cpu/tasks", os.W_OK), "a CPU quota needs root and cgroup v1")
+    def test_a_cpu_quota(self):
+        group = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir=own_cgroup("cpu")))
+        self.addCleanup(group.rmdir)
+        (group / "cpu.cfs_quota_us").write_text("30000")
+        pid = self.start(["sha256sum", "/dev/zero"])
+        (group / "cgroup.procs").write_text(str(pid))
+        found = alarms(json.loads(self.shell(f"jobtop report --pid {pid} --json")))
+        self.assertEqual(list(found), ["cpu-throttled"])
+        self.assertIn("a quota of 0.3 CPUs", found["cpu-throttled"]["summary"])
+
     def test_filters_and_topology(self):
         pid = self.sleeper()
-        report = json.loads(self.shell(f"jobtop report --local --name '^sle+p' --env MARK={self.home} --json --duration 0.3"))
+        report = json.loads(
+            self.shell(f"jobtop report --local --name '^sle+p' --env MARK={self.home} --json --duration 0.3")
+        )
         self.assertEqual([process["pid"] for process in processes(report)], [pid])
         cores = {cpu["core"] for cpu in report["nodes"][0]["cpus"]}
         self.assertEqual(len(cores), int(self.shell("hwloc-calc --disallowed --number-of core all")))
@@ -62,7 +93,9 @@ class Local(unittest.TestCase):
 
     def test_any_terminal(self):
         terminal = Terminal(self, self.execute, "true")
-        terminal.press(f"before=$(stty -g); NO_COLOR=1 LANG=xx_XX.UTF-8 jobtop --pid {self.sleeper()}", "Enter", expect="sleep 60")
+        terminal.press(
+            f"before=$(stty -g); NO_COLOR=1 LANG=xx_XX.UTF-8 jobtop --pid {self.sleeper()}", "Enter", expect="sleep 60"
+        )
         self.assertTrue(terminal.text().isascii())
         self.assertNotRegex(terminal.tmux("capture-pane", "-p", "-e"), r"\x1b\[(\d+;)*[34][0-8][;m]")
         for width, height in [(1, 1), (300, 90), (2, 40), (40, 2)] * 5 + [(80, 24)]:
@@ -75,20 +108,26 @@ class Local(unittest.TestCase):
         terminal.press("[ $before = $(stty -g) ] && echo modes-$?", "Enter", expect="modes-0")
 
     def test_a_terminal_that_vanishes_without_a_hangup(self):
-        terminal = Terminal(self, self.execute, f"trap '' HUP; sh -c 'echo $$ >pid; exec jobtop --pid {self.sleeper()}'")
+        terminal = Terminal(
+            self, self.execute, f"trap '' HUP; sh -c 'echo $$ >pid; exec jobtop --pid {self.sleeper()}'"
+        )
         terminal.expect("sleep 60")
         terminal.close()
         wait_for(lambda: self.execute("ps -o stat= -p $(cat pid)").stdout[:1] in ("", "Z"))
 
     def test_the_end_of_a_process_and_a_wrong_setting(self):
-        self.assertIn("has ended", self.shell("sleep 1 & jobtop report --pid $! --follow --duration 0.3 --interval 0.2; true"))
+        self.assertIn(
+            "has ended", self.shell("sleep 1 & jobtop report --pid $! --follow --duration 0.3 --interval 0.2; true")
+        )
         result = self.execute("printf '[watch]\\nintervall = 1\\n' >my.toml; jobtop --local --config my.toml")
         self.assertEqual((result.returncode, result.stderr.split(": ")[1]), (2, "my.toml:2"))
         self.assertIn("no process 4194300", self.execute("jobtop --pid 4194300").stderr)
 
     def test_the_manual_pages_and_completions_know_every_option(self):
         source = BUILD.parent / "packaging"
-        helps = "".join(self.shell(f"jobtop {command} --help") for command in ("report", "stacks", "gdb", "rebind", "record"))
+        helps = "".join(
+            self.shell(f"jobtop {command} --help") for command in ("report", "stacks", "gdb", "rebind", "record")
+        )
         for name in ("jobtop.1", "jobtop.bash", "_jobtop", "../docs/reference.md"):
             text = (source / name).read_text().replace("\\-", "-")
             self.assertEqual([option for option in set(re.findall(r"--[a-z]+", helps)) if option not in text], [], name)

@@ -26,9 +26,10 @@ class JobSampler : public testing::Test {
   }
   static std::string listing(const NodeState& node) {
     std::string text;
-    for (const auto& process : node.processes)
+    for (const auto& process : node.processes) {
       text +=
           fmt::format("{}@{}{} ", process.id.pid, process.step, process.rank ? fmt::format("#{}", *process.rank) : "");
+    }
     return text;
   }
 

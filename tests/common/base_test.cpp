@@ -41,8 +41,9 @@ TEST(HostList, ExpandsAndCompresses) {
   EXPECT_EQ(compress_hosts(expand_hosts("n[1-3,7],login")), "n[1-3,7],login");
   EXPECT_TRUE(rc::check([](const std::set<std::uint16_t>& numbers) {
     std::vector<std::string> hosts{"login"};
-    for (const auto number : numbers)
+    for (const auto number : numbers) {
       hosts.push_back((number % 3 == 0 ? "gpu0" : "n") + std::to_string(number % 200) + (number % 7 == 0 ? "-ib" : ""));
+    }
     std::sort(hosts.begin(), hosts.end());
     hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
     RC_ASSERT(expand_hosts(compress_hosts(hosts)) == hosts);

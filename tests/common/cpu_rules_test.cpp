@@ -73,8 +73,9 @@ TEST(Pileup, SparesHealthyLookAlikes) {
 
 TEST(Crowding, TellsTheJobsOwnThreadsFromOthersLoad) {
   auto own = make_node(1, 2);
-  for (const Rank rank : {0U, 1U})
+  for (const Rank rank : {0U, 1U}) {
     set_variables(add_rank(own, rank, std::vector<ThreadPlan>(4, {"0-1", 25, 75})), {{"OMP_NUM_THREADS", "4"}});
+  }
   EXPECT_EQ(verdict_of(judge_for({own}, 3)), "oversubscribed warning 0-1");
   EXPECT_THAT(first_finding(own).remedy, HasSubstr("OMP_NUM_THREADS=1"));
 

@@ -56,8 +56,9 @@ TEST(Memory, GrowthInStepsIsFoundInEveryPhase) {
 
 TEST(Memory, GrowthSparesWhatSettlesFallsOrFits) {
   EXPECT_EQ(verdict_on_memory(20, [](int second) { return 50 * std::min(second, 15); }), "");
-  for (int seconds = 17; seconds < 70; ++seconds)
+  for (int seconds = 17; seconds < 70; ++seconds) {
     EXPECT_EQ(verdict_on_memory(seconds, [](int second) { return 60 * (second % 15); }), "") << seconds;
+  }
   EXPECT_EQ(verdict_on_memory(300, [](int second) { return second / 4; }), "");
 }
 
@@ -124,6 +125,14 @@ TEST(Account, BlamesTheFaultAndNotTheKillsThatFollow) {
   EXPECT_EQ(account.summary, "rank 3 (wave, n2) was killed by SIGSEGV.");
   EXPECT_EQ(account.casualties, RankSet{0});
   EXPECT_THAT(account.log_lines, ElementsAre("wave: fatal signal"));
+}
+
+TEST(Account, PrefersATaskThatFailedAloneToThoseThatFailedTogether) {
+  const JobState state{.job = {.id = "7", .state = "FAILED"}};
+  const std::string together = "srun: error: n1: tasks 0-1: Aborted\n";
+  EXPECT_EQ(give_account(state, {.log = together}).cause, EndCause::kSignal);
+  EXPECT_EQ(give_account(state, {.log = together + "srun: error: n2: task 3: Exited with exit code 2\n"}).summary,
+            "rank 3 (n2) exited with status 2.");
 }
 
 TEST(Account, FallsBackOnTheLogWhereTheKernelDoesNotTell) {

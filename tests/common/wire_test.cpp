@@ -71,8 +71,9 @@ TEST(Codec, KeepsEveryFieldOfAJob) {
   EXPECT_EQ(encode_moment(moments[0].state, {}), bytes);
   EXPECT_EQ(moments[0].state.nodes[1].report->state.processes[0].wait_percent, 75);
   EXPECT_EQ(moments[0].state.nodes[1].report->state.processes[0].swap_bytes, std::nullopt);
-  for (std::size_t length = 1; length < bytes.size(); length += 97)
+  for (std::size_t length = 1; length < bytes.size(); length += 97) {
     EXPECT_FALSE(decode_moments(bytes.substr(0, length)));
+  }
 }
 
 TEST(Codec, ASummaryOf128RanksFitsInAKilobyte) {

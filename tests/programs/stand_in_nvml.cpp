@@ -35,8 +35,9 @@ nvmlReturn_t load() {
     std::istringstream words(line);
     words >> device.uuid >> device.busy >> device.used >> device.total;
     nvmlProcessInfo_t user{};
-    for (char colon = 0; words >> user.pid >> colon >> user.usedGpuMemory; device.users.push_back(user))
+    for (char colon = 0; words >> user.pid >> colon >> user.usedGpuMemory; device.users.push_back(user)) {
       user.usedGpuMemory <<= 20U;
+    }
   }
   return NVML_SUCCESS;
 }

@@ -16,7 +16,8 @@ int main(int count, char** arguments) {
   if (count != 4) return 2;
   for (int process = 1; process < std::stoi(arguments[1]) && fork() != 0; ++process) {
   }
-  for (int thread = 1; thread < std::stoi(arguments[2]); ++thread)
+  for (int thread = 1; thread < std::stoi(arguments[2]); ++thread) {
     std::thread(live, thread < std::stoi(arguments[3])).detach();
+  }
   live(true);
 }

@@ -62,8 +62,9 @@ int main(int count, char** arguments) {
   for (int step = 0; options["steps"] == 0 || step < options["steps"]; ++step) {
     const double now = MPI_Wtime();
     // 20 MB a second.
-    while (falls_to_me("leak") && static_cast<double>(kept.size()) < (now - start) * 20)
+    while (falls_to_me("leak") && static_cast<double>(kept.size()) < (now - start) * 20) {
       kept.emplace_back(1U << 20U, 'x');
+    }
     if (falls_to_me("crash") && now - start > options["seconds"] && corrupt_grid()) return 1;
     if ((falls_to_me("deadlock") && await_neighbour() != 0) || (falls_to_me("block") && load_restart())) return 1;
     if (options["idle"] != 0) {

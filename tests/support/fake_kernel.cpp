@@ -8,8 +8,9 @@
 namespace jobtop {
 
 FakeKernel::FakeKernel(const std::string& online_cpus) {
-  for (const auto id : CpuSet::parse(online_cpus).value_or(CpuSet()).ids())
+  for (const auto id : CpuSet::parse(online_cpus).value_or(CpuSet()).ids()) {
     files["/proc/stat"] += fmt::format("cpu{} 0 0 0 0 0 0 0 0\n", id);
+  }
   files["/proc/meminfo"] = "MemTotal: 16777216 kB\nMemAvailable: 12582912 kB\n";
   files[process_path(kOwnPid, "mountinfo")] = "30 24 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n";
 }
@@ -51,8 +52,9 @@ std::optional<std::string_view> FakeKernel::read(const std::string& path, KeptFi
   auto file = files.find(path);
   // As in /proc, a thread's id leads to its process's files too.
   for (const auto& [pid, process] : processes_) {
-    if (file == files.end() && process.threads.size() > 1 && path == process_path(pid + 1, "cgroup"))
+    if (file == files.end() && process.threads.size() > 1 && path == process_path(pid + 1, "cgroup")) {
       file = files.find(process_path(pid, "cgroup"));
+    }
   }
   return file == files.end() ? std::nullopt : std::optional<std::string_view>(file->second);
 }
@@ -85,8 +87,9 @@ std::optional<uid_t> FakeKernel::owner(const std::string& path) {
 
 std::optional<CpuSet> FakeKernel::affinity(Pid tid) {
   for (const auto& [pid, process] : processes_) {
-    if (tid >= pid && tid < pid + std::ssize(process.threads))
+    if (tid >= pid && tid < pid + std::ssize(process.threads)) {
       return CpuSet::parse(process.threads[static_cast<std::size_t>(tid - pid)].mask);
+    }
   }
   return std::nullopt;
 }

@@ -69,8 +69,9 @@ std::string Simulator::frames_of(std::uint32_t node, const Configure& configurat
   if (node >= patterns_.size()) {
     const auto first = node * ranks_on_node_;
     for (auto& process : report.state.processes) process.rank = process.rank.value_or(0) + first;
-    for (auto& group : report.summary.groups)
+    for (auto& group : report.summary.groups) {
       group.ranks = group.busy = RankSet::span(first, first + ranks_on_node_ - 1);
+    }
   }
   return label_as_srun(node, frame_of({name, Sample{sequence_ - 1, std::move(report)}}));
 }

@@ -74,8 +74,7 @@ TEST(Recording, RefusesForeignNewerAndExistingFiles) {
   EXPECT_THAT(error_of<Failure>([&] { Recording opened(newer.path()); }), HasSubstr("newer jobtop"));
 }
 
-// Recorded from a real job, in which rank 1 leaked until the kernel killed it. It must open whole in every later
-// version.
+// From a real job, in which rank 1 leaked until the kernel killed it. It must open whole in every later version.
 TEST(Recording, OfFormat1StillOpens) {
   Recording recording(JOBTOP_TEST_DATA "/format-1.jobtop");
   Chronicle chronicle;
@@ -86,7 +85,7 @@ TEST(Recording, OfFormat1StillOpens) {
     return finding.kind == FindingKind::kMemoryGrowth && finding.ranks == RankSet{1};
   }));
   const auto account = recording.at(recording.end()).state.account.value_or(Account());
-  EXPECT_EQ(account.cause, "out-of-memory");
+  EXPECT_EQ(account.cause, EndCause::kOutOfMemory);
   EXPECT_EQ(account.rank, 1U);
 }
 

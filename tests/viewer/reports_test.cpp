@@ -43,8 +43,9 @@ TEST(Stacks, FoldWhatDiffersInsideMpiAndPutTheOddRankFirst) {
   const auto stack = [](Rank rank, const std::vector<std::string>& calls) {
     ProcessStacks process{
         "n1", {static_cast<Pid>(rank + 1), 1}, "wave", rank, {{1, {{"_start", "wave"}, {"main", "wave"}}}}, ""};
-    for (const auto& call : calls)
+    for (const auto& call : calls) {
       process.threads[0].frames.push_back({call, &call == &calls.front() ? "wave" : "libmpi.so.40"});
+    }
     return process;
   };
   const std::vector sample{stack(0, {"sum", "PMPI_Allreduce", "opal_progress"}),
@@ -66,11 +67,12 @@ TEST(Slurm, JoinsComponentsAndExpandsTheLogsName) {
     std::replace(text.begin(), text.end(), '|', '\x1f');
     return text + '\n';
   };
-  const auto jobs = parse_jobs(
-      row("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|4|n3|gres:gpu:1|0|0|4|N/A|/o/b|two|") +
-      row("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|2|n1|N/A|0|0|3|N/A|/o/%x-%4j-%N.out|wave|"));
+  const auto jobs =
+      parse_jobs(row("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|4|n3|gres:gpu:1|0|0|4|N/A|/o|/o/b|/o/b|two|") +
+                 row("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|2|n1|N/A|0|0|3|N/A|/o|/o/"
+                     "%x-%4j-%N.out|err|wave|"));
   ASSERT_EQ(jobs.size(), 1U);
-  EXPECT_EQ(jobs[0].output_path, "/o/wave-0003-n1.out");
+  EXPECT_THAT(jobs[0].log_paths, testing::ElementsAre("/o/wave-0003-n1.out", "/o/err"));
   EXPECT_EQ(jobs[0].info.elapsed, 86462);
   const auto second = select_job(jobs, "3+1").value_or(SlurmJob());
   const auto command =

@@ -29,7 +29,7 @@ std::size_t pick_job(EventLoop& loop, const Settings& settings, const std::vecto
     throw UsageError(fmt::format("you have {}; name one of {}", counted(jobs.size(), "job"), join(ids, ", ")));
   }
   const auto resized = loop.on_signal(SIGWINCH, [] {});
-  Terminal terminal({settings.colors, settings.characters, settings.mouse});
+  Terminal terminal(settings.terminal);
   const auto typed = loop.when_readable(STDIN_FILENO, [] {});
   for (;; loop.run_once(1)) {
     loop.check_stop();
@@ -57,8 +57,9 @@ void print(EventLoop& loop, std::string_view text) {
     }
     const auto count = write(STDOUT_FILENO, text.data(), std::min<std::size_t>(text.size(), PIPE_BUF));
     if (count < 0 && (errno == EPIPE || errno == EIO)) throw Interrupted{SIGPIPE};
-    if (count < 0 && errno != EINTR && errno != EAGAIN)
+    if (count < 0 && errno != EINTR && errno != EAGAIN) {
       throw Failure(fmt::format("cannot write the output ({}); check where it goes", last_error()));
+    }
     text.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   }
 }

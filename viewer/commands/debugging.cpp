@@ -67,8 +67,9 @@ std::string pane_command(const Options& options, const Subject& subject, const D
   command.push_back(launcher == Launcher::kSrun  ? subject.info.id
                     : launcher == Launcher::kSsh ? "--hosts=" + debuggee.node
                                                  : "--local");
-  if (!options.config_file.empty())
+  if (!options.config_file.empty()) {
     command.push_back("--config=" + std::filesystem::absolute(options.config_file).string());
+  }
   command.emplace_back("--");
   if (!debuggee.directory.empty()) command.push_back("--cd=" + debuggee.directory);
   command.insert(command.end(), options.debugger_arguments.begin(), options.debugger_arguments.end());
@@ -82,8 +83,9 @@ std::string pane_command(const Options& options, const Subject& subject, const D
 std::string run_tmux(EventLoop& loop, Command arguments) {
   arguments.insert(arguments.begin(), {"env", "-u", kHelperVariable, "tmux"});
   const auto answer = ask(loop, arguments, 10);
-  if (answer.status != 0)
+  if (answer.status != 0) {
     throw Failure(fmt::format("tmux failed ({}); use a larger terminal or fewer ranks", last_complaint(answer.errors)));
+  }
   return std::string(trim(answer.output));
 }
 
@@ -103,21 +105,25 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
 
 Debuggee find_debuggee(const Watch& watch, const std::string& node_name, ProcessId id) {
   const auto* node = watch.state().find(node_name);
-  if (node == nullptr || !node->is_live())
+  if (node == nullptr || !node->is_live()) {
     throw Failure(fmt::format("{} does not report now; try again when it does", node_name));
+  }
   const auto* process = node->report->state.find(id.pid);
-  if (process == nullptr && !node->report->detailed)
+  if (process == nullptr && !node->report->detailed) {
     return {node_name, id, fmt::format("PID {}", id.pid), std::nullopt, "", watch.route_to(node_name)};
-  if (process == nullptr || process->id != id)
+  }
+  if (process == nullptr || process->id != id) {
     throw Failure(fmt::format("PID {} on {} has gone; choose another process", id.pid, node_name));
+  }
   return {node_name, id, describe(*process), process->rank, process->program->directory, watch.route_to(node_name)};
 }
 
 std::string memory_warning(const JobState& state, const std::vector<Debuggee>& debuggees, const Settings& settings,
                            bool all_at_once) {
   std::map<std::string, Bytes> needs;
-  for (const auto& debuggee : debuggees)
+  for (const auto& debuggee : debuggees) {
     needs[debuggee.node] = (all_at_once ? needs[debuggee.node] : 0) + settings.debugger_memory_mb * kMiB;
+  }
   for (const auto& [name, need] : needs) {
     const auto* node = state.find(name);
     const auto limit = node != nullptr && node->report ? node->report->state.memory.binding : std::nullopt;
@@ -165,8 +171,9 @@ int converse(EventLoop& loop, const Route& route, const std::string& node, Relay
     const auto bytes = read_some(STDIN_FILENO);
     input_ended = !bytes;
     hung_up = hung_up || (input_ended && (on_terminal || has_own_interrupt));
-    if (!bytes || !in_tmux_pane || !switches_typing(*bytes))
+    if (!bytes || !in_tmux_pane || !switches_typing(*bytes)) {
       program.send(RelayData{bytes.value_or(""), false, input_ended});
+    }
   };
   auto typed = loop.when_readable(STDIN_FILENO, pass_input);
   const auto resized = loop.on_signal(SIGWINCH, [&] { program.send(terminal_size()); });
@@ -180,8 +187,9 @@ int converse(EventLoop& loop, const Route& route, const std::string& node, Relay
     return hung_up || program.end() != nullptr;
   });
   program.hang_up();
-  for (const auto deadline = steady_now() + kPartingTime; program.end() == nullptr && steady_now() < deadline;)
+  for (const auto deadline = steady_now() + kPartingTime; program.end() == nullptr && steady_now() < deadline;) {
     loop.run_once(0.1);
+  }
   const auto* end = program.end();
   if (end != nullptr && !end->problem.empty() && !hung_up) throw Failure(end->problem);
   return end != nullptr && !hung_up ? end->status : 0;
@@ -189,10 +197,12 @@ int converse(EventLoop& loop, const Route& route, const std::string& node, Relay
 
 void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subject,
                     const std::vector<Debuggee>& debuggees) {
-  if (debuggees.size() > kMostPanes)
+  if (debuggees.size() > kMostPanes) {
     throw Failure(fmt::format("at most {} debuggers fit in panes; use jobtop stacks, or -- -batch -ex bt", kMostPanes));
-  if (!find_program("tmux"))
+  }
+  if (!find_program("tmux")) {
     throw Failure("several debuggers at once need tmux; install it, take one rank at a time, or use -- -batch -ex bt");
+  }
   const bool inside_tmux = !environment_value("TMUX").empty();
   const auto size = terminal_size();
   auto opening =
@@ -204,9 +214,10 @@ void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subj
   const auto close_window = [&] { capture(Command{"tmux", "kill-window", "-t", window}, 5); };
   try {
     for (const auto& debuggee : debuggees) {
-      if (&debuggee != &debuggees.front())
+      if (&debuggee != &debuggees.front()) {
         run_tmux(loop, {"split-window", "-t", window, pane_command(options, subject, debuggee), ";", "select-layout",
                         "-t", window, "tiled"});
+      }
       run_tmux(loop,
                {"select-pane", "-t", window, "-T",
                 debuggee.rank ? fmt::format("rank {}", *debuggee.rank) : fmt::format("PID {}", debuggee.process.pid)});

@@ -30,8 +30,9 @@ int run_demo_rank() {
 
 int run_demo(EventLoop& loop, Options options) {
   cpu_set_t usable;
-  if (!find_program("taskset") || sched_getaffinity(0, sizeof usable, &usable) != 0)
+  if (!find_program("taskset") || sched_getaffinity(0, sizeof usable, &usable) != 0) {
     throw Failure("the demo needs taskset; install util-linux");
+  }
   std::size_t first_cpu = 0;
   while (!CPU_ISSET(first_cpu, &usable)) ++first_cpu;
   const auto script = fmt::format(R"(for rank in $(seq 0 {}); do PMI_RANK=$rank taskset -c {} "$0" {} & done; wait)",

@@ -13,7 +13,7 @@ namespace jobtop {
 Display::Display(EventLoop& loop, const Settings& settings)
     : loop_(loop),
       resized_(loop.on_signal(SIGWINCH, [this] { must_draw_ = true; })),
-      terminal_({settings.colors, settings.characters, settings.mouse}),
+      terminal_(settings.terminal),
       screen_(settings.columns) {
   listen();
 }

@@ -53,9 +53,10 @@ void Doctor::check_node(const Route& route, const std::string& node) {
       answered = true;
     }
   }
-  if (!answered)
+  if (!answered) {
     say("problem", "collector",
         fmt::format("{} does not run; install it beside jobtop, or name it with --collector", route.collector));
+  }
 }
 
 void Doctor::check_this_machine() {
@@ -84,9 +85,10 @@ void Doctor::check_slurm() {
   const auto parts = words(answer.output, " .\n");
   if (answer.status == 127) return say("note", "Slurm", "not found; --hosts, --pid and --local work without it");
   const auto major = parts.size() > 2 ? parse_number<int>(parts[1]) : std::nullopt;
-  if (!major)
+  if (!major) {
     return say("problem", "Slurm",
                fmt::format("srun does not run ({}); load Slurm's module", last_complaint(answer.errors)));
+  }
   const auto version = std::string(trim(answer.output));
   if (*major >= 22) {
     say("ok", "Slurm", version);
@@ -100,8 +102,9 @@ void Doctor::check_slurm() {
 void Doctor::check_target() {
   const auto& target = options_.target;
   if (target.job_id.empty() && target.hosts.empty()) {
-    if (find_program("srun"))
+    if (find_program("srun")) {
       say("note", "steps", "not checked; run jobtop doctor JOBID on a running job of yours to check its nodes");
+    }
     return check_node(make_route(Launcher::kLocal, options_.settings, {{.nodes = {host_name()}}}), host_name());
   }
   std::unique_ptr<Watch> watch;
@@ -123,9 +126,10 @@ void Doctor::check_target() {
   }
   if (reached.empty()) return;
   say("ok", topic, fmt::format("a collector runs on {}", abridged_hosts(reached)));
-  if (!carried.empty())
+  if (!carried.empty()) {
     say("note", "collector",
         fmt::format("not installed on {}, so it is sent along each time", abridged_hosts(carried)));
+  }
   if (auto by_ssh = watch->subject().route; by_ssh.launcher == Launcher::kSrun) {
     by_ssh.launcher = Launcher::kSsh;
     const auto answer = ask_patiently("trying ssh", by_ssh.start({reached.front()}, {"--version"}));
@@ -144,8 +148,9 @@ int run_doctor(EventLoop& loop, const Options& options) {
   doctor.check_this_machine();
   doctor.check_slurm();
   doctor.check_target();
-  if (doctor.found_problems())
+  if (doctor.found_problems()) {
     throw Failure("something stands in jobtop's way; the lines marked 'problem' say what to do");
+  }
   return 0;
 }
 

@@ -20,9 +20,10 @@ std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& option
   if (const auto& wanted = options.process) {
     const auto* node = state.find(wanted->node);
     const auto* process = node != nullptr && node->report ? node->report->state.find(wanted->pid) : nullptr;
-    if (process == nullptr)
+    if (process == nullptr) {
       throw Failure(fmt::format("{} has no process {}:{}; jobtop report lists those that it has", state.job.title(),
                                 wanted->node, wanted->pid));
+    }
     return {find_debuggee(watch, wanted->node, process->id)};
   }
   const auto wanted = options.ranks.value_or(RankSet());
@@ -47,12 +48,14 @@ std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& option
   std::vector<Debuggee> debuggees;
   for (const auto& [rank, rows] : candidates) {
     std::vector<std::string> names;
-    for (const auto& row : rows)
+    for (const auto& row : rows) {
       names.push_back(fmt::format("{}:{} ({}{})", row.node->name, row.process->id.pid, row.process->name,
                                   row.process->step.empty() ? "" : ", step " + row.process->step));
-    if (rows.size() > 1)
+    }
+    if (rows.size() > 1) {
       throw UsageError(
           fmt::format("rank {} is ambiguous: {}; choose with --step or --process", rank, join(names, ", ")));
+    }
     debuggees.push_back(find_debuggee(watch, rows.front().node->name, rows.front().process->id));
   }
   return debuggees;
@@ -77,8 +80,9 @@ int debug_unattended(EventLoop& loop, const Options& options, const std::vector<
         run.end = *end;
         run.program.reset();
       }
-      if (run.end || busy_nodes.size() >= kMostAtOnce || !busy_nodes.insert(run.debuggee->node).second || run.program)
+      if (run.end || busy_nodes.size() >= kMostAtOnce || !busy_nodes.insert(run.debuggee->node).second || run.program) {
         continue;
+      }
       run.program.emplace(loop, run.debuggee->route, run.debuggee->node,
                           debugger_start(options, *run.debuggee, RelayMode::kPipes),
                           [&run](const RelayData& data) { run.output += data.bytes; });
@@ -88,15 +92,17 @@ int debug_unattended(EventLoop& loop, const Options& options, const std::vector<
       const auto& run = runs.front();
       const auto end = run.end.value_or(RelayEnd());
       const auto text = run.output + end.problem;
-      for (const auto line : words(text, "\n"))
+      for (const auto line : words(text, "\n")) {
         print(loop, fmt::format("rank {}: {}\n", run.debuggee->rank.value_or(0), printable(line)));
+      }
       failures += end.status != 0 ? 1 : 0;
     }
     loop.run_once(0.1);
     loop.check_stop();
   }
-  if (failures > 0)
+  if (failures > 0) {
     throw Failure(fmt::format("gdb failed on {}; their lines above say why", counted(failures, "rank")));
+  }
   return 0;
 }
 
@@ -107,9 +113,9 @@ int run_gdb(EventLoop& loop, const Options& options) {
   const bool is_batch = std::any_of(arguments.begin(), arguments.end(), [](auto& word) {
     return word.starts_with("-batch") || word.starts_with("--batch");
   });
-  const auto mode = options.command == "gdbserver"  ? RelayMode::kGdbServer
-                    : is_interactive() && !is_batch ? RelayMode::kTerminal
-                                                    : RelayMode::kPipes;
+  const auto mode = options.action == Action::kGdbServer ? RelayMode::kGdbServer
+                    : is_interactive() && !is_batch      ? RelayMode::kTerminal
+                                                         : RelayMode::kPipes;
   if (options.start_ticks && options.process) {
     const Debuggee known{.node = options.process->node,
                          .process = {options.process->pid, *options.start_ticks},
@@ -128,8 +134,9 @@ int run_gdb(EventLoop& loop, const Options& options) {
   }
   // A collector that was carried to its node exists only as long as it runs.
   if (std::all_of(debuggees.begin(), debuggees.end(),
-                  [&](auto& debuggee) { return debuggee.route.collector == subject.route.collector; }))
+                  [&](auto& debuggee) { return debuggee.route.collector == subject.route.collector; })) {
     watch.reset();
+  }
 
   if (debuggees.size() == 1) {
     const auto& debuggee = debuggees.front();

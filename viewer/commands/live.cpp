@@ -146,8 +146,9 @@ void LiveScreen::open_shell(const std::string& node_name) {
 void LiveScreen::attach_to_step(const Request& request) {
   const auto& job = watch_.subject().job;
   const auto* node = screen_.scene().current_node();
-  if (!job || node == nullptr || !parse_number<Rank>(request.text))
+  if (!job || node == nullptr || !parse_number<Rank>(request.text)) {
     throw Failure("sattach reaches only steps that srun started; the batch script's output is in the log (6)");
+  }
   log_.attach_to_step(watch_.subject().route.component_of(node->name).raw_id, request.text);
   screen_.press('6');
 }
@@ -158,8 +159,9 @@ void LiveScreen::rebind(const Request& request) {
   if (request.verb == Verb::kUndoRebind) {
     const auto saved = saved_bindings(state);
     if (saved.empty()) return screen_.say("nothing has been rebound");
-    if (!request.confirmed)
+    if (!request.confirmed) {
       return screen_.ask("Undo the rebind?", {"The processes get back the masks that they had before."}, request);
+    }
     rebinding_ = Rebinding::undo(watch_, saved);
   } else if (request.confirmed) {
     rebinding_ = Rebinding::apply(watch_, plan_);

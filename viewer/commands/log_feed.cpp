@@ -34,9 +34,8 @@ void LogFeed::attach_to_step(const std::string& job_id, const std::string& step)
 
 bool LogFeed::tend() {
   const auto& state = watch_.state();
-  auto paths = state.log_paths();
+  const auto paths = watch_.log_paths();
   const auto& job = watch_.subject().job;
-  if (paths.empty() && job && !job->output_path.empty()) paths = {job->output_path};
   const auto writer = std::find_if(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
     return node.is_live() && !node.report->state.log_paths.empty();
   });

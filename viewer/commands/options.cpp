@@ -58,13 +58,14 @@ void add_whom(CLI::App& app, Options& options, Words& words) {
 }
 
 void add_commands(CLI::App& app, Options& options, Words& words) {
-  const auto command = [&](const std::string& name, const std::string& purpose,
+  const auto command = [&](Action action, const std::string& name, const std::string& purpose,
                            const std::string& examples) -> CLI::App& {
     auto* added = app.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
+    added->callback([&options, action] { options.action = action; });
     add_target(*added, options, words);
     return *added;
   };
-  auto& report = command("report", "Watch for a few seconds, then print findings and figures",
+  auto& report = command(Action::kReport, "report", "Watch for a few seconds, then print findings and figures",
                          "  jobtop report 4211\n  jobtop report 4211 --json --follow\n  jobtop report --replay "
                          "run.jobtop --html run.html");
   auto* json = report.add_flag("--json", options.json, "One JSON object on one line");
@@ -75,7 +76,7 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
   report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
 
-  auto& stacks = command("stacks", "Print the stacks of all ranks, merged",
+  auto& stacks = command(Action::kStacks, "stacks", "Print the stacks of all ranks, merged",
                          "  jobtop stacks 4211\n  jobtop stacks 4211 --samples 5 --threads");
   stacks.add_flag("--json", options.json, "One JSON object on one line");
   stacks.add_flag("--threads", options.all_threads, "Other threads too");
@@ -86,27 +87,28 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
 
   add_whom(
       command(
-          "gdb", "Open gdb on ranks; words after -- go to gdb",
+          Action::kGdb, "gdb", "Open gdb on ranks; words after -- go to gdb",
           "  jobtop gdb 4211 --rank 2\n  jobtop gdb 4211 --rank 0-3\n  jobtop gdb 4211 --rank 0-3 -- -batch -ex bt"),
       options, words);
-  add_whom(command("gdbserver", "Serve one rank to a local gdb or an IDE",
+  add_whom(command(Action::kGdbServer, "gdbserver", "Serve one rank to a local gdb or an IDE",
                    "  gdb ./wave -ex 'set sysroot /' -ex 'target remote | jobtop gdbserver 4211 --rank 2'"),
            options, words);
 
-  auto& rebind = command("rebind", "Show a better placement, and apply it with --yes",
+  auto& rebind = command(Action::kRebind, "rebind", "Show a better placement, and apply it with --yes",
                          "  jobtop rebind 4211\n  jobtop rebind 4211 --yes\n  jobtop rebind 4211 --undo");
   rebind.add_flag("--yes", options.yes, "Apply the plan");
   rebind.add_flag("--undo", options.undo, "Restore the masks from before the first rebind");
 
-  auto& record = command("record", "Record the job into one file",
+  auto& record = command(Action::kRecord, "record", "Record the job into one file",
                          "  jobtop record 4211 -o run.jobtop\n  jobtop record -o run.jobtop &      in a batch script\n "
                          " jobtop --replay run.jobtop");
   record.add_option("-o,--output", options.output, "The file to write")->type_name("FILE")->required();
   record.add_option("--duration", options.duration, "Seconds to record (until the job ends)")->type_name("S");
   record.add_flag("--force", options.force, "Overwrite the file if it exists");
 
-  command("doctor", "Check what this site allows", "  jobtop doctor\n  jobtop doctor 4211");
-  command("demo", "Start a badly bound job on this machine, and watch it", "  jobtop demo\n  jobtop demo --json")
+  command(Action::kDoctor, "doctor", "Check what this site allows", "  jobtop doctor\n  jobtop doctor 4211");
+  command(Action::kDemo, "demo", "Start a badly bound job on this machine, and watch it",
+          "  jobtop demo\n  jobtop demo --json")
       .add_flag("--json", options.json, "Print a report instead");
 }
 
@@ -117,15 +119,17 @@ void check_target(Options& options, const Words& words) {
       target.local,          !options.replay.empty()};
   const auto targets = std::count(given.begin(), given.end(), true);
   if (targets > 1) throw UsageError("give only one of JOBID, --hosts, --hostfile, --pid, --local and --replay");
-  if (targets > 0 && options.command == "demo")
+  if (targets > 0 && options.action == Action::kDemo) {
     throw UsageError("jobtop demo starts a job of its own; leave out the target");
-  if (!options.replay.empty() && !is_one_of(options.command, {"", "report", "stacks"})) {
-    throw UsageError(fmt::format("jobtop {} needs a running job; a recording serves the screen, report and stacks",
-                                 options.command));
   }
-  if (words.job && !is_job_id(*words.job))
+  const auto action = options.action;
+  if (!options.replay.empty() && action != Action::kScreen && action != Action::kReport && action != Action::kStacks) {
+    throw UsageError("that command needs a running job; a recording serves the screen, report and stacks");
+  }
+  if (words.job && !is_job_id(*words.job)) {
     throw UsageError(fmt::format(
         "'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", *words.job));
+  }
   if (target.pid && *target.pid <= 0) throw UsageError("--pid needs a positive number; find it with ps");
   target.job_id = words.job.value_or("");
   if (words.hosts) target.hosts = expand_hosts(*words.hosts);
@@ -133,10 +137,12 @@ void check_target(Options& options, const Words& words) {
 
   const bool without_job = words.hosts || words.host_file || target.local;
   const auto launcher = lower_case(words.launcher);
-  if (!is_one_of(launcher, {"", "srun", "ssh"}))
+  if (!is_one_of(launcher, {"", "srun", "ssh"})) {
     throw UsageError(fmt::format("there is no launcher '{}'; use srun or ssh", words.launcher));
-  if (!launcher.empty() && targets > 0 && !words.job && !(launcher == "ssh" && !target.hosts.empty()))
+  }
+  if (!launcher.empty() && targets > 0 && !words.job && !(launcher == "ssh" && !target.hosts.empty())) {
     throw UsageError("--launcher goes with a job id; leave it out");
+  }
   target.over_ssh = launcher == "ssh";
   if ((!target.name_pattern.empty() || !words.variables.empty()) && !without_job) {
     throw UsageError(
@@ -149,28 +155,33 @@ void check_target(Options& options, const Words& words) {
   regfree(&pattern);
   for (const auto& variable : words.variables) {
     const auto equals = variable.find('=');
-    if (equals == 0 || equals == std::string::npos)
+    if (equals == 0 || equals == std::string::npos) {
       throw UsageError(fmt::format("--env '{}' is not NAME=VALUE; add the value", variable));
+    }
     target.variables.push_back({variable.substr(0, equals), variable.substr(equals + 1)});
   }
 }
 
 void check_whom(Options& options, const Words& words) {
-  if (words.ranks.has_value() == words.process.has_value())
+  if (words.ranks.has_value() == words.process.has_value()) {
     throw UsageError("say whom to debug, with either --rank RANKS or --process NODE:PID");
+  }
   if (words.ranks) {
     options.ranks = RankSet::parse(*words.ranks);
-    if (!options.ranks || options.ranks->empty())
+    if (!options.ranks || options.ranks->empty()) {
       throw UsageError(fmt::format("--rank '{}' names no ranks; write 3, 0-3 or 0,2", *words.ranks));
-    if (options.command == "gdbserver" && options.ranks->size() > 1)
+    }
+    if (options.action == Action::kGdbServer && options.ranks->size() > 1) {
       throw UsageError("gdbserver serves one rank; run one for each");
+    }
     return;
   }
   const auto text = words.process.value_or("");
   const auto colon = text.rfind(':');
   const auto pid = colon == std::string::npos ? std::nullopt : parse_number<Pid>(text.substr(colon + 1));
-  if (!pid || *pid <= 0 || colon == 0)
+  if (!pid || *pid <= 0 || colon == 0) {
     throw UsageError(fmt::format("--process '{}' is not NODE:PID; jobtop report lists both", text));
+  }
   options.process = NodePid{text.substr(0, colon), *pid};
 }
 
@@ -202,13 +213,14 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
     throw UsageError(fmt::format("{}; see jobtop {}--help", error.what(),
                                  app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " "));
   }
-  if (!app.get_subcommands().empty()) options.command = app.get_subcommands().front()->get_name();
   check_target(options, words);
-  if (options.command.starts_with("gdb")) check_whom(options, words);
-  if (options.duration && !(*options.duration >= kLeastInterval && *options.duration <= 1e8))
+  if (options.action == Action::kGdb || options.action == Action::kGdbServer) check_whom(options, words);
+  if (options.duration && !(*options.duration >= kLeastInterval && *options.duration <= 1e8)) {
     throw UsageError("--duration must be from 0.1 to 100000000 seconds");
-  if (words.interval && !(*words.interval >= kLeastInterval && *words.interval <= kMostInterval))
+  }
+  if (words.interval && !(*words.interval >= kLeastInterval && *words.interval <= kMostInterval)) {
     throw UsageError("--interval must be from 0.1 to 3600 seconds");
+  }
 
   options.settings = load_settings(options.config_file);
   options.settings.interval = words.interval.value_or(options.settings.interval);

@@ -5,9 +5,10 @@
 
 namespace jobtop {
 
+enum class Action : std::uint8_t { kScreen, kReport, kStacks, kGdb, kGdbServer, kRebind, kRecord, kDoctor, kDemo };
+
 struct Options {
-  // Empty for the live screen.
-  std::string command;
+  Action action = Action::kScreen;
   Target target;
   std::string replay;
   Settings settings;

@@ -13,8 +13,7 @@ namespace jobtop {
 namespace {
 
 bool needs_attention(const JobState& state) {
-  return worst_severity(state.findings) > Severity::kInfo ||
-         (state.account && !is_one_of(state.account->cause, {"completed", "unknown"}));
+  return worst_severity(state.findings) > Severity::kInfo || (state.account && state.account->ended_badly());
 }
 
 void print_report(EventLoop& loop, const Options& options, const JobState& state) {
@@ -27,9 +26,10 @@ void print_report(EventLoop& loop, const Options& options, const JobState& state
 void check_page_may_be_written(const Options& options) {
   if (options.html.empty() || options.force || !file_exists(options.html)) return;
   const auto start = capture(Command{"head", "-c", "400", "--", options.html}, 5).output;
-  if (!start.empty() && !contains(start, "<title>jobtop: "))
+  if (!start.empty() && !contains(start, "<title>jobtop: ")) {
     throw UsageError(fmt::format("{} exists and is no jobtop page; choose another name, or overwrite it with --force",
                                  options.html));
+  }
 }
 
 int finish_report(EventLoop& loop, const Options& options, const Digest& digest, bool alarmed) {
@@ -51,8 +51,9 @@ int report_recording(EventLoop& loop, const Options& options) {
       // The figures worth showing are from before the ranks went.
       for (const auto& node : digest.state.nodes) {
         if (node.is_live() && (node.report->summary.working || !node.report->summary.groups.empty() ||
-                               averager.samples_of(node.name) == 0))
+                               averager.samples_of(node.name) == 0)) {
           averager.note(node);
+        }
       }
       if (!moment->stacks.empty()) digest.stack_lines = describe_stacks(merge_stacks({moment->stacks}, true));
       if (++count % 256 == 0) loop.run_once(0);
@@ -136,8 +137,9 @@ int run_report(EventLoop& loop, const Options& options) {
 
 int run_record(EventLoop& loop, const Options& options) {
   // Before anything starts, and again when the file is made.
-  if (file_exists(options.output) && !options.force)
+  if (file_exists(options.output) && !options.force) {
     throw UsageError(fmt::format("{} exists; choose another name, or overwrite it with --force", options.output));
+  }
   auto subject = locate(loop, options);
   if (subject.info.state != "PENDING") require_running(subject);
   const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", subject.info.title()));

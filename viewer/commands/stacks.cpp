@@ -18,8 +18,9 @@ StackSamples recorded_stacks(const std::string& path) {
   for (std::optional moment = recording.at(-1); moment; moment = recording.after(moment->state.time)) {
     if (!moment->stacks.empty()) samples = {moment->stacks};
   }
-  if (samples.empty())
+  if (samples.empty()) {
     throw Failure(fmt::format("{} holds no stacks; on the live screen, press b and then w to save some", path));
+  }
   return samples;
 }
 

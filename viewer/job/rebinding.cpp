@@ -87,8 +87,9 @@ RebindPlan plan_job_rebind(const JobState& state) {
     }
     if (!moves.empty()) plan.moves[node.name] = std::move(moves);
   }
-  if (const auto absent = state.absent_nodes(); !absent.empty())
+  if (const auto absent = state.absent_nodes(); !absent.empty()) {
     plan.lines.push_back(fmt::format("Nothing is known of {}.", abridged_hosts(absent)));
+  }
   if (!plan.moves.empty()) return plan;
   const auto crowded = std::find_if(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
     return rebinding_helps(finding.kind) || finding.kind == FindingKind::kOversubscribed ||
@@ -105,8 +106,9 @@ Bindings saved_bindings(const JobState& state) {
   for (const auto& node : state.nodes) {
     for (auto& binding : read_undo_file(node.name)) {
       // A summary does not say which still live, but the collector checks.
-      if ((node.is_live() && !node.report->detailed) || find_process(state, node.name, binding.process) != nullptr)
+      if ((node.is_live() && !node.report->detailed) || find_process(state, node.name, binding.process) != nullptr) {
         saved[node.name].push_back(std::move(binding));
+      }
     }
   }
   return saved;
@@ -167,8 +169,9 @@ std::optional<std::vector<std::string>> Rebinding::outcome() {
       const auto* process = find_process(state, entry.first, binding.process);
       const auto moved = [&](const ThreadState& thread) { return thread.affinity != binding.cpus; };
       if (is_undo_ || had_problems() || process == nullptr ||
-          std::none_of(process->threads.begin(), process->threads.end(), moved))
+          std::none_of(process->threads.begin(), process->threads.end(), moved)) {
         continue;
+      }
       lines.push_back(
           fmt::format("{}: {} has pinned itself again; only the finding's remedy, at the next run, can help it.",
                       entry.first, describe(*process)));

@@ -21,8 +21,9 @@ constexpr Bytes kMostBlockBytes = kGiB;
 // A bit for each kind that is a warning or worse.
 std::uint32_t alarms_of(const JobState& state) {
   std::uint32_t alarms = 0;
-  for (const auto& finding : state.findings)
+  for (const auto& finding : state.findings) {
     alarms |= finding.severity > Severity::kInfo ? 1U << static_cast<unsigned>(finding.kind) : 0;
+  }
   return alarms;
 }
 
@@ -63,8 +64,9 @@ std::string BlockBuilder::take() {
 RecordingWriter::RecordingWriter(std::string path, bool overwrite)
     : path_(std::move(path)),
       file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666)) {
-  if (!file_ && errno == EEXIST)
+  if (!file_ && errno == EEXIST) {
     throw UsageError(fmt::format("{} exists; choose another name, or overwrite it with --force", path_));
+  }
   if (!file_) throw Failure(fmt::format("cannot create {} ({}); check its folder", path_, last_error()));
   write(recording_header());
 }
@@ -142,8 +144,9 @@ const std::vector<Moment>& Recording::load(std::size_t block) {
   if (checksum(packed) == blocks_[block].checksum &&
       size <= std::min<Bytes>(kMostBlockBytes, kMiB + 2000 * packed.size())) {
     std::string bytes(static_cast<std::size_t>(size), '\0');
-    if (ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) == size)
+    if (ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) == size) {
       loaded_ = decode_moments(bytes).value_or(std::vector<Moment>());
+    }
   }
   blocks_[block].is_damaged = loaded_.empty();
   return loaded_;
@@ -191,8 +194,9 @@ std::optional<Seconds> Recording::next_alarm(Seconds time) {
 std::string Recording::damage() const {
   const auto parts = gaps_ + static_cast<std::size_t>(std::count_if(blocks_.begin(), blocks_.end(),
                                                                     [](auto& block) { return block.is_damaged; }));
-  if (parts > 0)
+  if (parts > 0) {
     return fmt::format("the recording is damaged in {}, and what lay there is left out", counted(parts, "place"));
+  }
   return is_cut_short_ ? "the recording was cut short, and its last seconds are missing" : "";
 }
 

@@ -99,8 +99,9 @@ void Tracker::advance(Seconds time, Seconds wall_time) {
   state_.wall_time = wall_time;
   if (started_at_ && state_.job.state == "RUNNING") state_.job.elapsed = time - *started_at_;
   for (auto& node : state_.nodes) {
-    if (node.status == NodeStatus::kOk && time - node.reported_at > std::max(1.5, 2.75 * state_.interval))
+    if (node.status == NodeStatus::kOk && time - node.reported_at > std::max(1.5, 2.75 * state_.interval)) {
       node.status = NodeStatus::kSilent;
+    }
   }
   state_.findings = judge_job(state_, limits_);
 }

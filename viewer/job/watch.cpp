@@ -103,8 +103,9 @@ void Watch::tick() {
     const auto may_answer = [&](std::size_t node) {
       return node < state().nodes.size() && state().nodes[node].is_live();
     };
-    if (now > entry.second->deadline || std::none_of(awaited.begin(), awaited.end(), may_answer))
+    if (now > entry.second->deadline || std::none_of(awaited.begin(), awaited.end(), may_answer)) {
       give_up_on(*entry.second);
+    }
     return entry.second->is_complete();
   });
   // Judging takes time in proportion to the nodes.
@@ -172,25 +173,30 @@ void Watch::conclude() {
   if (state.job.state == "COMPLETING" && since_end < kMostCompletingTime) return;
   if (has_status(state, NodeStatus::kOk) && since_end < kLastWords) return;
 
-  const auto paths = state.log_paths();
-  Ending ending{.started_at = tracker_.started_at(),
-                .log_path = !paths.empty() ? paths.back()
-                            : subject_.job ? subject_.job->output_path
-                                           : ""};
+  // Launchers write a rank's death to stderr.
+  const auto paths = log_paths();
+  Ending ending{.started_at = tracker_.started_at(), .log_path = paths.empty() ? "" : paths.back()};
   if (!ending.log_path.empty()) {
     // A file server that hangs must not hang us.
     if (!log_query_) log_query_.emplace(loop_, Command{"tail", "-c", "65536", "--", ending.log_path}, 5);
     const auto* log = log_query_->result();
     if (log == nullptr) return;
     if (log->status == 0) ending.log = log->output;
-    ending.log_folder_is_missing =
-        log->status == 1 && !file_exists(std::filesystem::path(ending.log_path).parent_path());
+    for (const auto& path : paths) {
+      const auto folder = std::filesystem::path(path).parent_path();
+      if (log->status == 1 && !file_exists(folder)) ending.missing_log_folder = folder;
+    }
   }
   if (subject_.job) ending.wait_status = subject_.job->wait_status;
   fleet_.reset();
   refresh();
   state.account = give_account(state, ending);
   tracker_.end_nodes();
+}
+
+std::vector<std::string> Watch::log_paths() const {
+  auto paths = state().log_paths();
+  return paths.empty() && subject_.job ? subject_.job->log_paths : paths;
 }
 
 bool Watch::is_settled() const {
@@ -233,8 +239,9 @@ void Watch::focus(const std::vector<std::string>& nodes, const std::optional<Nod
 
 std::size_t Watch::number_of(const std::string& node) const {
   const auto* found = state().find(node);
-  if (found == nullptr || !fleet_)
+  if (found == nullptr || !fleet_) {
     throw Failure(fmt::format("{} is no running node of {}; see jobtop report", node, state().job.title()));
+  }
   return static_cast<std::size_t>(found - state().nodes.data());
 }
 
@@ -270,10 +277,11 @@ std::shared_ptr<const Replies> Watch::send_signal(const std::map<std::string, st
   auto replies = new_request(10);
   for (const auto& entry : processes) {
     const auto node = *replies->awaited.insert(number_of(entry.first)).first;
-    if (fleet_)
+    if (fleet_) {
       fleet_->send_to(node, [&](const std::string& name) {
         return SignalRequest{last_request_, name, entry.second, signal};
       });
+    }
   }
   return replies;
 }
@@ -282,8 +290,9 @@ std::shared_ptr<const Replies> Watch::rebind(const std::map<std::string, std::ve
   auto replies = new_request(20);
   for (const auto& entry : bindings) {
     const auto node = *replies->awaited.insert(number_of(entry.first)).first;
-    if (fleet_)
+    if (fleet_) {
       fleet_->send_to(node, [&](const std::string& name) { return RebindRequest{last_request_, name, entry.second}; });
+    }
   }
   return replies;
 }

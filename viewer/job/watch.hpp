@@ -57,6 +57,8 @@ class Watch {
                                              const std::string& signal);
   std::shared_ptr<const Replies> rebind(const std::map<std::string, std::vector<Binding>>& bindings);
   Route route_to(const std::string& node) const;
+  // The files that the job really writes, or until a node has said so, those that Slurm names. stderr's comes last.
+  std::vector<std::string> log_paths() const;
 
  private:
   Seconds clock() const { return steady_now() - began_at_; }

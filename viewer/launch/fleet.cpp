@@ -155,8 +155,9 @@ void Fleet::launch_due_nodes(Seconds now) {
     std::vector<std::size_t> nodes;
     for (std::size_t node = 0; node < members_.size(); ++node) {
       const auto& member = members_[node];
-      if (is_due(member) && member.component == probed_component_ && member.needs_carrying == carry)
+      if (is_due(member) && member.component == probed_component_ && member.needs_carrying == carry) {
         nodes.push_back(node);
+      }
     }
     if (!nodes.empty()) connect(std::move(nodes), carry);
   }
@@ -219,8 +220,9 @@ void Fleet::broadcast(const Body& body) {
 
 void Fleet::send_to(std::size_t node, const std::function<Body(const std::string&)>& make) {
   const auto& member = members_[node];
-  if (member.connection != nullptr)
+  if (member.connection != nullptr) {
     member.connection->link->send(make(route_.launcher == Launcher::kSrun ? member.name : ""));
+  }
 }
 
 Route Fleet::route_to(std::size_t node) const {

@@ -60,8 +60,9 @@ std::string Link::explain_failure() {
     return fmt::format("ssh failed ({}); check that `ssh {} true` works without a password", detail, first_node_);
   }
   if (route_.launcher == Launcher::kLocal) return fmt::format("the collector failed ({}); try jobtop doctor", detail);
-  if (status.value_or(0) > 128)
+  if (status.value_or(0) > 128) {
     return fmt::format("srun was killed by {}; jobtop will try again", signal_name(*status - 128));
+  }
   return fmt::format("Slurm did not run jobtop's step ({}); try --launcher ssh", detail);
 }
 

@@ -62,8 +62,9 @@ Command srun_for(const Route& route, const std::vector<std::string>& nodes) {
 Route make_route(Launcher launcher, const Settings& settings, std::vector<JobComponent> components,
                  std::string raw_id) {
   std::set<std::string> seen;
-  for (auto& component : components)
+  for (auto& component : components) {
     std::erase_if(component.nodes, [&](const auto& node) { return !seen.insert(node).second; });
+  }
   // Nodes start in /, so a relative path would mean something else there.
   const auto collector = settings.collector.empty()
                              ? program_directory() + "/jobtop-collector"

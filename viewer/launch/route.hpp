@@ -26,8 +26,7 @@ struct Route {
   std::vector<std::string> nodes() const;
   const JobComponent& component_of(const std::string& node) const;
   Farewell farewell() const;
-  // How long a node may take to say hello. srun gives up by itself on a refused step, so while it lives it is only
-  // slow.
+  // How long a node may take to say hello. srun gives up on a refused step, so while it lives it is only slow.
   Seconds start_patience() const { return connect_seconds * (launcher == Launcher::kSrun ? 4 : 1); }
 
   // Runs the collector with `arguments` on `nodes`, which share a component; over ssh there is only one. The command

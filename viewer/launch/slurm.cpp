@@ -14,24 +14,24 @@ namespace {
 
 // Names and paths may hold any printable character.
 constexpr char kSeparator = '\x1f';
-constexpr std::array<std::string_view, 20> kFields{
-    "JobID",     "JobArrayID", "HetJobID",   "HetJobOffset", "State",    "NodeList",  "UserID",
-    "UserName",  "TimeUsed",   "TimeLimit",  "Reason",       "NumTasks", "BatchHost", "tres-per-task",
-    "exit_code", "RestartCnt", "ArrayJobID", "ArrayTaskID",  "StdOut",   "Name"};
+constexpr std::array<std::string_view, 22> kFields{
+    "JobID",      "JobArrayID",  "HetJobID", "HetJobOffset", "State",     "NodeList",      "UserID",    "UserName",
+    "TimeUsed",   "TimeLimit",   "Reason",   "NumTasks",     "BatchHost", "tres-per-task", "exit_code", "RestartCnt",
+    "ArrayJobID", "ArrayTaskID", "WorkDir",  "StdOut",       "StdErr",    "Name"};
 using Row = std::map<std::string_view, std::string_view>;
 
 // "gres:gpu:2", "cpu=4,gres/gpu:a100=2", "gres:gpu".
 std::uint32_t gpus_in(std::string_view resources) {
   for (const auto resource : words(resources, ",")) {
     const auto parts = words(resource, ":=/");
-    if (std::find(parts.begin(), parts.end(), "gpu") != parts.end())
+    if (std::find(parts.begin(), parts.end(), "gpu") != parts.end()) {
       return parse_number<std::uint32_t>(parts.back()).value_or(1);
+    }
   }
   return 0;
 }
 
-std::string expand_output_path(Row& row) {
-  const auto pattern = row["StdOut"];
+std::string expand_log_path(std::string_view pattern, Row& row) {
   const std::map<char, std::string_view> meanings{{'j', row["JobID"]},
                                                   {'J', row["JobID"]},
                                                   {'A', row["ArrayJobID"]},
@@ -56,7 +56,18 @@ std::string expand_output_path(Row& row) {
                         parse_number<std::uint32_t>(meaning->second) ? std::min<int>(width, 10) : 0);
     at = letter;
   }
-  return path.starts_with('/') ? path : "";
+  return path.starts_with('/') ? path : fmt::format("{}/{}", row["WorkDir"], path);
+}
+
+std::vector<std::string> log_paths_of(Row& row) {
+  std::vector<std::string> paths;
+  for (const auto* stream : {"StdOut", "StdErr"}) {
+    if (is_one_of(row[stream], {"", "N/A", "(null)", "/dev/null"})) continue;
+    if (auto path = expand_log_path(row[stream], row); paths.empty() || path != paths.front()) {
+      paths.push_back(std::move(path));
+    }
+  }
+  return paths;
 }
 
 SlurmJob job_of(Row& row) {
@@ -75,7 +86,7 @@ SlurmJob job_of(Row& row) {
   job.owner = parse_number<uid_t>(row["UserID"]);
   job.restarts = parse_number<std::uint32_t>(row["RestartCnt"]).value_or(0);
   job.wait_status = parse_number<int>(row["exit_code"]);
-  job.output_path = expand_output_path(row);
+  job.log_paths = log_paths_of(row);
   return job;
 }
 
@@ -194,7 +205,7 @@ std::optional<SlurmJob> parse_accounted_job(std::string_view sacct_output) {
     job.wait_status =
         parse_number<std::uint8_t>(status[0]).value_or(0) * 256 + parse_number<std::uint8_t>(status[1]).value_or(0);
   }
-  job.output_path = fmt::format("{}/slurm-{}.out", values[8], values[0]);
+  job.log_paths = {fmt::format("{}/slurm-{}.out", values[8], values[0])};
   return job;
 }
 

@@ -24,8 +24,8 @@ struct SlurmJob {
   std::uint32_t restarts = 0;
   // The batch script's, as waitpid gives it.
   std::optional<int> wait_status;
-  // With its % patterns expanded.
-  std::string output_path;
+  // Where stdout goes, then stderr if that is apart, with their % patterns expanded.
+  std::vector<std::string> log_paths;
 };
 
 inline constexpr Seconds kSlurmPatience = 12;

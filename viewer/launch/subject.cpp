@@ -22,10 +22,12 @@ SlurmJob find_job(EventLoop& loop, const std::string& id, bool is_raw_id) {
   // One task of an array has the array's own number as its raw id.
   if (is_raw_id && jobs.size() > 1) std::erase_if(jobs, [&](const SlurmJob& job) { return job.raw_id != id; });
   if (auto job = select_job(std::move(jobs), id)) return *job;
-  if (auto job = parse_accounted_job(ask(loop, sacct_command(id), kSlurmPatience).output); job && !job->info.is_alive())
+  if (auto job = parse_accounted_job(ask(loop, sacct_command(id), kSlurmPatience).output);
+      job && !job->info.is_alive()) {
     return *job;
+  }
   const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
-  if (file_exists(log)) return {.info = {.id = id, .state = "UNKNOWN"}, .raw_id = id, .output_path = log};
+  if (file_exists(log)) return {.info = {.id = id, .state = "UNKNOWN"}, .raw_id = id, .log_paths = {log}};
   throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
 }
 
@@ -34,8 +36,9 @@ SlurmJob choose_job(EventLoop& loop, const JobPicker& pick) {
   const auto is_running = [](const SlurmJob& job) { return job.info.state == "RUNNING"; };
   const auto running = std::stable_partition(jobs.begin(), jobs.end(), is_running) - jobs.begin();
   std::erase_if(jobs, [](const SlurmJob& job) { return !job.info.is_alive(); });
-  if (jobs.empty())
+  if (jobs.empty()) {
     throw Failure("you have no job in Slurm's queue; name one that has ended, or use --local for this machine");
+  }
   if (running == 1 || jobs.size() == 1) return jobs.front();
   std::vector<JobInfo> choices;
   choices.reserve(jobs.size());
@@ -62,14 +65,16 @@ Subject find_subject(EventLoop& loop, const Target& target, const Settings& sett
             std::nullopt};
   }
   const auto here = make_route(Launcher::kLocal, settings, {{.nodes = {host_name()}}});
-  if (target.pid)
+  if (target.pid) {
     return {{.kind = ScopeKind::kTree, .root = *target.pid},
             here,
             {.name = target.title.empty() ? fmt::format("PID {}", *target.pid) : target.title},
             std::nullopt};
+  }
   const auto allocation = environment_value("SLURM_JOB_ID");
-  if (target.local || (target.job_id.empty() && !find_program("squeue")))
+  if (target.local || (target.job_id.empty() && !find_program("squeue"))) {
     return {users, here, {.name = "your processes"}, std::nullopt};
+  }
 
   auto job = !target.job_id.empty()  ? find_job(loop, target.job_id, false)
              : is_job_id(allocation) ? find_job(loop, allocation, true)

@@ -25,8 +25,9 @@ Totals totals_of(const JobState& state) {
     if (report.summary.wait_percent) add_known(totals.waiting_cpus, std::optional(*report.summary.wait_percent / 100));
     add_known(totals.memory_used, memory.used_bytes);
     add_known(totals.memory_limit, memory.limit_bytes);
-    if (memory.used_bytes > totals.node_memory_used)
+    if (memory.used_bytes > totals.node_memory_used) {
       std::tie(totals.node_memory_used, totals.node_memory_limit) = std::tie(memory.used_bytes, memory.limit_bytes);
+    }
     for (const auto& gpu : report.state.gpus) {
       add_known(totals.gpu_percent, gpu.busy_percent);
       readable_gpus += gpu.busy_percent ? 1U : 0U;
@@ -87,8 +88,9 @@ std::vector<Finding> Chronicle::verdict() const {
     // A climb that a kill or the job's end cut short matters, even if it had not lasted long.
     const bool telling =
         kind == FindingKind::kMemoryGrowth && episode->last_seen + 10 > (timeline_.empty() ? 0 : timeline_.back().time);
-    if (!episode->is_over || episode->finding.severity > Severity::kInfo || telling)
+    if (!episode->is_over || episode->finding.severity > Severity::kInfo || telling) {
       findings.push_back(episode->finding);
+    }
   }
   sort_findings(findings);
   return findings;

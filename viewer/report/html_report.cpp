@@ -63,10 +63,11 @@ std::string plot(std::string_view title, const std::vector<Totals>& timeline, co
     for (const auto& point : timeline) {
       // What was not known stays a gap.
       const auto value = point.live_nodes > 0 ? series.value(point) : std::nullopt;
-      if (value)
+      if (value) {
         path += fmt::format("{}{:.1f} {:.1f}h.1", joined ? 'L' : 'M',
                             kLeft + kWidth * (point.time - timeline.front().time) / span,
                             25 + kHeight * (1 - *value / top));
+      }
       joined = value.has_value();
     }
     html += fmt::format(
@@ -121,8 +122,9 @@ std::string placement_picture(const Node& node) {
                           here > 0                        ? (waits ? "#cf222e" : "#1a7f37")
                           : mask.contains(cpus[index].id) ? "#b6d7f7"
                                                           : "#f0f2f4");
-      if (here > 0 && cell > 12)
+      if (here > 0 && cell > 12) {
         body += fmt::format(R"(<text x="{:.1f}" y="{}" style="fill:#fff">{}</text>)", x + 3, y + 12, here);
+      }
     }
   }
   if (row == 0 || cpus.empty()) return "";
@@ -163,9 +165,10 @@ std::string process_table(const JobState& state) {
   for (const auto* name : names) html += fmt::format(R"(<th class="figure">{}</th>)", column_named(name).title);
   for (const auto& row : std::span(rows).first(std::min(rows.size(), kMostRows))) {
     html += "</tr>\n<tr>";
-    for (const std::string_view name : names)
+    for (const std::string_view name : names) {
       html += fmt::format("<td{}>{}</td>", name == "command" ? "" : R"( class="figure")",
                           escaped(column_named(name).text(row)));
+    }
   }
   return html + "</tr></table>" +
          (rows.size() > kMostRows ? fmt::format("<p>{} more are left out.</p>", rows.size() - kMostRows) : "");
@@ -185,7 +188,7 @@ std::vector<std::string> fitting_request(const Digest& digest) {
   const auto& findings = digest.state.findings;
   const bool wanted_more = has_kind(findings, FindingKind::kOomKill) ||
                            has_kind(findings, FindingKind::kMemoryGrowth) ||
-                           (digest.state.account && digest.state.account->cause == "out-of-memory");
+                           (digest.state.account && digest.state.account->cause == EndCause::kOutOfMemory);
   const auto cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
   const auto nodes = std::max<std::size_t>(1, digest.state.nodes.size());
   return {
@@ -208,7 +211,7 @@ std::string html_report(const Digest& digest) {
       spoken_duration(timeline.empty() ? 0 : state.time - timeline.front().time), JOBTOP_VERSION,
       escaped(state.notice));
   if (state.account) {
-    html += fmt::format(R"(<section class="{}"><pre>)", state.account->cause == "completed" ? "info" : "critical");
+    html += fmt::format(R"(<section class="{}"><pre>)", state.account->ended_badly() ? "critical" : "info");
     for (const auto& line : account_lines(state)) html += escaped(line) + '\n';
     html += "</pre></section>";
   }
@@ -221,8 +224,9 @@ std::string html_report(const Digest& digest) {
   }
   if (state.findings.empty() && !state.account) html += "<section><p>" + escaped(all_clear(state)) + "</p></section>";
   for (const auto& node : state.nodes) {
-    if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded)
+    if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded) {
       html += fmt::format("<p>{}: {}</p>", escaped(node.name), escaped(node_trouble(state, node)));
+    }
   }
   if (const auto request = fitting_request(digest); !request.empty()) {
     html += "<h2>A request that would have fitted the time watched</h2>";

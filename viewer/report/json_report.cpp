@@ -129,7 +129,7 @@ Json json_of(const Finding& finding) {
 }
 
 Json json_of(const Account& account) {
-  return {{"cause", account.cause},
+  return {{"cause", name_of(account.cause)},
           {"rank", figure(account.rank)},
           {"node", text_or_null(account.node)},
           {"summary", account.summary},

@@ -105,9 +105,10 @@ std::string StackGroup::sentence() const {
   auto inner = name_of(call != frames.end() ? *call : frames.back());
   if (inner.starts_with("PMPI_")) inner.erase(0, 1);
   const auto motion = !is_stuck ? "" : *is_stuck ? "; there in every sample" : "; moving";
-  if (own == frames.rend() || own == frames.rbegin())
+  if (own == frames.rend() || own == frames.rbegin()) {
     return fmt::format("{} {} in {}{}", who(), one ? "is" : "are", own == frames.rend() ? inner : describe(*own),
                        motion);
+  }
   return fmt::format("{} {} in {}, called from {}{}", who(),
                      call != frames.end() ? (one ? "waits" : "wait") : (one ? "is" : "are"), inner, describe(*own),
                      motion);
@@ -119,23 +120,26 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
   std::map<std::pair<std::string, ProcessId>, std::set<std::vector<std::string>>> places;
   for (const auto& sample : samples) {
     for (const auto& process : sample) {
-      if (!process.threads.empty())
+      if (!process.threads.empty()) {
         places[{process.node, process.process}].insert(path_of(fold_frames(process.threads.front().frames)));
+      }
     }
   }
   std::map<std::pair<bool, std::vector<std::string>>, StackGroup> groups;
   std::map<std::string, StackGroup> unavailable;
   for (const auto& process : samples.back()) {
-    if (process.threads.empty())
+    if (process.threads.empty()) {
       enrol(unavailable.try_emplace(process.problem, StackGroup{.problem = process.problem}).first->second, process);
+    }
     for (const auto& thread : process.threads) {
       const bool is_main = &thread == &process.threads.front();
       const auto frames = fold ? fold_frames(thread.frames) : thread.frames;
       auto& group = groups.try_emplace({is_main, path_of(frames)}, StackGroup{.frames = frames, .is_main = is_main})
                         .first->second;
       enrol(group, process);
-      if (is_main && samples.size() > 1)
+      if (is_main && samples.size() > 1) {
         group.is_stuck = group.is_stuck.value_or(true) && places[{process.node, process.process}].size() == 1;
+      }
     }
   }
   for (auto& entry : groups) merged.groups.push_back(std::move(entry.second));
@@ -167,8 +171,9 @@ void add_absent_nodes(const JobState& state, std::vector<ProcessStacks>& sample)
       const auto& groups = node.report ? node.report->summary.groups : std::vector<RankGroup>();
       const bool has_peers =
           std::any_of(groups.begin(), groups.end(), [&](const RankGroup& group) { return group.world == exit.world; });
-      if (has_peers && !present.contains(exit.rank))
+      if (has_peers && !present.contains(exit.rank)) {
         sample.push_back({node.name, exit.process, exit.name, exit.rank, {}, "it has gone"});
+      }
     }
     if (answered.contains(node.name) || (node.is_live() && node.report->summary.groups.empty())) continue;
     const auto problem =
@@ -200,9 +205,10 @@ std::vector<std::string> describe_stacks(const MergedStacks& stacks) {
     const auto tree = stack_tree(stacks, main_threads);
     if (!tree.empty()) lines.emplace_back();
     if (!tree.empty() && !main_threads) lines.emplace_back("Other threads:");
-    for (const auto& line : tree)
+    for (const auto& line : tree) {
       lines.push_back(fmt::format("{:{}}{}{}", "", std::min(line.depth, 30) * 2, line.text,
                                   line.who.empty() ? "" : "  [" + line.who + "]"));
+    }
   }
   return lines;
 }

@@ -16,8 +16,9 @@ using Table = std::vector<std::vector<std::string>>;
 void append_table(std::vector<std::string>& lines, const Table& table, const std::vector<bool>& right_aligned) {
   std::vector<std::size_t> widths(right_aligned.size());
   for (const auto& row : table) {
-    for (std::size_t index = 0; index + 1 < row.size(); ++index)
+    for (std::size_t index = 0; index + 1 < row.size(); ++index) {
       widths[index] = std::max(widths[index], row[index].size());
+    }
   }
   lines.emplace_back();
   for (const auto& row : table) {
@@ -49,8 +50,9 @@ void append_nodes(std::vector<std::string>& lines, const JobState& state) {
     for (std::size_t index = 0; index < figures.gpus.size(); ++index) {
       gpus.push_back(fmt::format("{} GPU {}: {}", node.name, index, describe_gpu(figures, figures.gpus[index])));
     }
-    if (!figures.gpu_problem.empty())
+    if (!figures.gpu_problem.empty()) {
       gpus.push_back(fmt::format("{} GPUs are unknown: {}", node.name, figures.gpu_problem));
+    }
   }
   append_table(lines, table, {false, false, true, true, true, true, true, true, false});
   lines.insert(lines.end(), gpus.begin(), gpus.end());
@@ -67,8 +69,9 @@ void append_processes(std::vector<std::string>& lines, const JobState& state) {
     const auto& column = column_named(name);
     right_aligned.push_back(column.figure != nullptr);
     table.front().emplace_back(column.title);
-    for (std::size_t index = 0; index < rows.size(); ++index)
+    for (std::size_t index = 0; index < rows.size(); ++index) {
       table[index + 1].push_back(column.text(rows[index]).substr(0, kMostCommandBytes));
+    }
   }
   append_table(lines, table, right_aligned);
 }
@@ -108,11 +111,13 @@ std::string node_trouble(const JobState& state, const Node& node) {
 }
 
 std::string all_clear(const JobState& state) {
-  if (state.job.state == "PENDING")
+  if (state.job.state == "PENDING") {
     return fmt::format("The job is pending{}; jobtop attaches when it starts.",
                        state.job.reason.empty() ? "" : " (" + state.job.reason + ")");
-  if (state.job.state != "RUNNING")
+  }
+  if (state.job.state != "RUNNING") {
     return fmt::format("The job is {}, so nothing is judged.", lower_case(state.job.state));
+  }
   const auto absent = state.absent_nodes();
   if (absent.size() == state.nodes.size()) return "No node reports, so nothing can be said.";
   return absent.empty()
@@ -156,13 +161,15 @@ std::string text_report(const JobState& state) {
                   "  Evidence: " + finding.evidence});
     if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
     lines.push_back("  Remedy:   " + finding.remedy);
-    if (rebinding_helps(finding.kind) && !state.account && !state.job.id.empty())
+    if (rebinding_helps(finding.kind) && !state.account && !state.job.id.empty()) {
       lines.push_back("  Now:      jobtop rebind " + state.job.id);
+    }
   }
   if (state.findings.empty() && !state.account) lines.insert(lines.end(), {"", all_clear(state)});
   if (std::any_of(state.nodes.begin(), state.nodes.end(),
-                  [&](const Node& node) { return node.report || !state.account; }))
+                  [&](const Node& node) { return node.report || !state.account; })) {
     append_nodes(lines, state);
+  }
   append_processes(lines, state);
   if (state.account) lines.emplace_back();
   for (auto& line : account_lines(state)) lines.push_back(std::move(line));

@@ -104,8 +104,9 @@ void Canvas::put(int x, int y, const Line& line) {
     if (!unicode_) cell = {cell.glyph == 0 ? U'?' : ascii_for(cell.glyph), 0, cell.style};
     cells_[index(x + offset, y)] = cell;
   }
-  if (count < line.width() && line.cells()[static_cast<std::size_t>(count)].glyph == 0)
+  if (count < line.width() && line.cells()[static_cast<std::size_t>(count)].glyph == 0) {
     cells_[index(x + count - 1, y)] = {};
+  }
 }
 
 std::string Canvas::text() const {

@@ -33,8 +33,9 @@ void Dialog::paint(Canvas& canvas) const {
   const auto room = static_cast<std::size_t>(std::max(1, canvas.height() - 4));
   Lines body;
   for (auto index = choices.empty() && text.size() > room / 2 ? cursor : 0; index < text.size() && body.size() <= room;
-       ++index)
+       ++index) {
     append(body, Line(text[index]).wrapped(width, 2));
+  }
   for (auto index = excess(cursor + 1 + body.size(), room); index < choices.size() && body.size() <= room; ++index) {
     auto line = Line(ticks.empty() ? "" : ticks[index] ? "[x] " : "[ ] ").add(choices[index]).fit(width);
     body.push_back(index == cursor ? line.restyle({Tone::kSelected}) : line);

@@ -16,11 +16,11 @@ Lines with_bar(Lines lines, Style style) {
 
 Lines account_block(const JobState& state, int width) {
   Lines lines;
-  for (const auto& text : account_lines(state))
+  for (const auto& text : account_lines(state)) {
     append(lines, Line(text, lines.empty() ? kBold : Style()).wrapped(width - 3, 12));
-  return with_bar(std::move(lines), state.account && state.account->cause == "completed"
-                                        ? Style{Tone::kGood}
-                                        : style_of(Severity::kCritical));
+  }
+  return with_bar(std::move(lines),
+                  style_of(state.account && state.account->ended_badly() ? Severity::kCritical : Severity::kInfo));
 }
 
 Lines finding_block(const Finding& finding, int width, bool with_advice) {
@@ -30,8 +30,9 @@ Lines finding_block(const Finding& finding, int width, bool with_advice) {
                    .add(finding.summary, {Tone::kPlain, style.bold})
                    .wrapped(width - 3, kVerdictIndent);
   const auto add = [&](std::string_view name, const std::string& text) {
-    if (!text.empty())
+    if (!text.empty()) {
       append(lines, Line().field(name, kVerdictIndent, kMuted).add(text).wrapped(width - 3, kVerdictIndent));
+    }
   };
   if (with_advice) {
     add("Cause", finding.cause);
@@ -46,8 +47,9 @@ Lines verdict_lines(const Scene& scene, Size size) {
   const auto& state = scene.state;
   const auto room = static_cast<std::size_t>(std::max(1, size.height));
   Lines lines = state.account ? account_block(state, size.width) : Lines();
-  if (!state.notice.empty())
+  if (!state.notice.empty()) {
     append(lines, with_bar(Line("Note: " + state.notice, {Tone::kWarning}).wrapped(size.width - 3), {Tone::kWarning}));
+  }
   if (state.findings.empty() && !state.account) {
     const bool all_live =
         std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.is_live(); });
@@ -65,8 +67,9 @@ Lines verdict_lines(const Scene& scene, Size size) {
   // Every finding gets its headline before any gets its advice.
   std::vector<Lines> blocks;
   auto needed = lines.size();
-  for (const auto& finding : state.findings)
+  for (const auto& finding : state.findings) {
     needed += blocks.emplace_back(finding_block(finding, size.width, false)).size();
+  }
   for (std::size_t index = 0; index < blocks.size() && state.findings[index].severity > Severity::kInfo; ++index) {
     auto full = finding_block(state.findings[index], size.width, true);
     if (needed + full.size() - blocks[index].size() > room && blocks.size() > 1) break;
@@ -76,8 +79,9 @@ Lines verdict_lines(const Scene& scene, Size size) {
   for (const auto& block : blocks) append(lines, block);
   if (lines.size() > room) {
     lines.resize(room);
-    if (room > 1)
+    if (room > 1) {
       lines.back().fit(std::min(lines.back().width(), size.width - 14)).add(" (more: key 5)", {Tone::kAccent});
+    }
   }
   return lines;
 }
@@ -98,10 +102,11 @@ Page findings_view(const Scene& scene, Size size) {
     auto title = Line(fmt::format(" {} {}", label_of(finding.severity), name_of(finding.kind)),
                       is_over ? kMuted : style_of(finding.severity))
                      .add("  " + when, kMuted);
-    if (index == scene.item)
+    if (index == scene.item) {
       title.add(finding.processes.empty() ? "" : "  Enter shows its processes")
           .fit(size.width)
           .restyle({Tone::kSelected});
+    }
     lines.push_back(title);
     for (const auto& [name, text] : {std::pair("", finding.summary),
                                      {"Evidence", finding.evidence},

@@ -40,8 +40,9 @@ Line totals_line(const Scene& scene, int width) {
            totals.live_nodes == state.nodes.size() || state.account ? Style() : Style{Tone::kWarning, true});
   if (totals.live_nodes == 0) return line;
   const auto add = [&](std::string_view name, const std::string& text, Style style = {}) {
-    if (line.width() + std::ssize(name) + std::ssize(text) + 3 <= width)
+    if (line.width() + std::ssize(name) + std::ssize(text) + 3 <= width) {
       line.add(" · ", kMuted).add(name, {Tone::kAccent}).add(text, style);
+    }
   };
   if (totals.ranks > 0) add("", counted(totals.ranks, "rank"));
   add("CPU ", fmt::format("{} of {}", tenths(totals.busy_cpus), counted(totals.cores, "core")));
@@ -83,8 +84,9 @@ Line cpu_strip(const NodeReport& report, int width) {
       own += cpus[index]->job_percent.value_or(0) / static_cast<float>(last - first);
       queue = std::max(queue, waiting[index]);
     }
-    if (first > 0 && cpus[first]->socket != cpus[first - pooled]->socket && strip.width() < width)
+    if (first > 0 && cpus[first]->socket != cpus[first - pooled]->socket && strip.width() < width) {
       strip.add(U'│', kMuted);
+    }
     if (queue > 1) {
       strip.add(queue > 9 ? U'#' : U'0' + static_cast<char32_t>(queue), {Tone::kCritical, true})
           .add(U'█', {Tone::kCritical}, repeat - 1);
@@ -135,12 +137,14 @@ std::vector<NodeGroup> group_nodes(const JobState& state, const std::vector<std:
   }
   for (auto& group : groups) {
     std::vector<std::string> names;
-    for (const auto node : std::span(group.nodes).first(std::min<std::size_t>(group.nodes.size(), 200)))
+    for (const auto node : std::span(group.nodes).first(std::min<std::size_t>(group.nodes.size(), 200))) {
       names.push_back(state.nodes[node].name);
+    }
     group.label = group.nodes.size() > names.size() ? fmt::format("×{} {}…", group.nodes.size(), names.front())
                                                     : compress_hosts(names);
-    if (group.nodes.size() > 1 && group.nodes.size() == names.size())
+    if (group.nodes.size() > 1 && group.nodes.size() == names.size()) {
       group.label = fmt::format("×{} {}", names.size(), group.label);
+    }
   }
   return groups;
 }
@@ -163,8 +167,9 @@ Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int st
   figures.add(memory_meter(std::clamp(width / 5, 14, 40), state.memory));
   if (!node.is_live()) return line.add(figures.restyle(kMuted)).add(" ").add(trouble_line(scene, node));
   if (!state.gpus.empty()) figures.add(" GPU ", {Tone::kAccent});
-  for (const auto& gpu : state.gpus)
+  for (const auto& gpu : state.gpus) {
     figures.add(gpu.busy_percent ? level_glyph(*gpu.busy_percent) : U'?', {Tone::kOthers});
+  }
   const auto room = width - line.width() - figures.width();
   const auto& load = state.load_average;
   if (room >= 34) {
@@ -172,11 +177,12 @@ Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int st
     const auto length = std::min(room - 25, 40);
     figures.add(" ").add(sparkline(Trace(memory.begin(), memory.end()), length, 100, {Tone::kInfo}));
   }
-  if (room >= 10)
+  if (room >= 10) {
     figures.add(" load ", {Tone::kAccent})
         .add(!load        ? "?"
              : room >= 24 ? fmt::format("{:.1f} {:.1f} {:.1f}", (*load)[0], (*load)[1], (*load)[2])
                           : fmt::format("{:.1f}", (*load)[0]));
+  }
   return line.add(figures);
 }
 
@@ -191,8 +197,9 @@ Lines heat_map(const Scene& scene, const std::vector<std::optional<Severity>>& f
       return std::tuple(flags[index], !nodes[index].is_live(),
                         nodes[index].is_live() ? -cpu_share(*nodes[index].report) : 0);
     };
-    for (auto index = first + 1; index < std::min(nodes.size(), first + pooled); ++index)
+    for (auto index = first + 1; index < std::min(nodes.size(), first + pooled); ++index) {
       worst = badness(index) > badness(worst) ? index : worst;
+    }
     if (lines.back().width() >= size.width) lines.emplace_back();
     const auto x = lines.back().width() + 2;
     page.hotspots.push_back({static_cast<int>(page.head.size() + lines.size()), x, x + 1, worst, "", std::nullopt});

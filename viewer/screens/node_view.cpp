@@ -13,8 +13,9 @@ using Cpus = std::vector<const CpuState*>;
 std::vector<Cpus> split_domains(const Cpus& cpus) {
   std::vector<Cpus> domains;
   for (const auto* cpu : cpus) {
-    if (domains.empty() || domains.back().back()->socket != cpu->socket || domains.back().back()->numa != cpu->numa)
+    if (domains.empty() || domains.back().back()->socket != cpu->socket || domains.back().back()->numa != cpu->numa) {
       domains.emplace_back();
+    }
     domains.back().push_back(cpu);
   }
   return domains;
@@ -34,8 +35,9 @@ Line cpu_meter(const CpuState& cpu, int width) {
 Lines cpu_meters(const std::vector<Cpus>& domains, int width, int columns) {
   Lines lines;
   for (const auto& domain : domains) {
-    if (domains.size() > 1)
+    if (domains.size() > 1) {
       lines.emplace_back(fmt::format("socket {}, NUMA node {}", domain.front()->socket, domain.front()->numa), kMuted);
+    }
     for (std::size_t index = 0; index < domain.size(); ++index) {
       if (index % static_cast<std::size_t>(columns) == 0) lines.emplace_back();
       lines.back().add(cpu_meter(*domain[index], width / columns));
@@ -147,12 +149,14 @@ Page node_view(const Scene& scene, Size size) {
   title.add(trouble_line(scene, *node));
   if (!node->report) return page;
   const auto& state = node->report->state;
-  if (const auto& load = state.load_average; load && node->is_live())
+  if (const auto& load = state.load_average; load && node->is_live()) {
     title.add(" load ", {Tone::kAccent}).add(fmt::format("{:.1f} {:.1f} {:.1f}", (*load)[0], (*load)[1], (*load)[2]));
-  if (state.collector_cpu_percent && node->is_live())
+  }
+  if (state.collector_cpu_percent && node->is_live()) {
     title.add(fmt::format("  jobtop costs {:.1f}% CPU, {}", *state.collector_cpu_percent,
                           short_bytes(state.collector_rss_bytes)),
               kMuted);
+  }
 
   const auto figures = figure_lines(scene, *node->report, size.width);
   auto body = node->report->detailed

@@ -42,9 +42,10 @@ Lanes lay_out_lanes(const NodeState& node, int width) {
   if (layout.cpus_in_lane > 1) layout.cpus_in_lane += layout.cpus_in_lane % 2;
   layout.lane_width = static_cast<int>(std::clamp<std::size_t>(room / std::max<std::size_t>(1, cpus.size()), 1, 4));
   for (std::size_t index = 0; index < cpus.size(); ++index) {
-    if (index % layout.cpus_in_lane == 0)
+    if (index % layout.cpus_in_lane == 0) {
       layout.lanes.push_back(
           {.starts_socket = index > 0 && cpus[index]->socket != cpus[index - layout.cpus_in_lane]->socket});
+    }
     auto& lane = layout.lanes.back();
     lane.cpus.insert(cpus[index]->id);
     lane.busy += cpus[index]->busy_percent.value_or(0) / static_cast<float>(layout.cpus_in_lane);

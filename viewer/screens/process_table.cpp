@@ -60,8 +60,9 @@ bool is_growing(const Scene& scene, const TableRow& row) {
 Style cell_style(const Column& column, const TableRow& row) {
   const auto& process = *row.process;
   if (column.name == "wait" && column.figure(row).value_or(0) >= 20) return {Tone::kCritical, true};
-  if (column.name == "state")
+  if (column.name == "state") {
     return {process.state == 'R' ? Tone::kGood : process.state == 'S' ? Tone::kMuted : Tone::kCritical};
+  }
   if (column.name == "rank") return row.flag ? style_of(*row.flag) : Style{Tone::kAccent};
   if (column.name == "command" && row.thread != nullptr) return {Tone::kGood};
   return is_wrapper_name(process.name) || is_launcher_name(process.name) ? kMuted : Style();
@@ -76,15 +77,17 @@ Line table_line(const Scene& scene, const std::vector<Slot>& slots, std::size_t 
     const auto text = cell_text(*column, row);
     if (column->name == "command") {
       Line command;
-      if (!row.node->is_live())
+      if (!row.node->is_live()) {
         command.add(fmt::format("[{} old] ", spoken_duration(scene.state.time - row.node->reported_at)));
+      }
       if (row.depth > 0) command.add(U' ', {}, 2 * row.depth - 2).add("└ ", kMuted);
       line.add(command.add(Line(text, cell_style(*column, row)).drop_left(scene.shift)).fit(column_width));
     } else {
       line.field(text, column_width, cell_style(*column, row), column->figure != nullptr);
     }
-    if (line.width() < width)
+    if (line.width() < width) {
       line.add(column->name == "res" && is_growing(scene, row) ? U'↑' : U' ', {Tone::kWarning, true});
+    }
   }
   if (index == scene.cursor) return line.fit(width).restyle({Tone::kSelected, tagged});
   if (tagged) return line.restyle({Tone::kWarning, true});

@@ -57,8 +57,9 @@ Lines thread_lines(const ProcessState& process, int width) {
               thread.last_cpu ? std::to_string(*thread.last_cpu) : "?", thread.wchan},
              thread.wait_percent.value_or(0) >= 20 ? Style{Tone::kCritical, true} : Style()));
   }
-  if (const auto unlisted = excess(process.thread_count, process.threads.size()); unlisted > 0)
+  if (const auto unlisted = excess(process.thread_count, process.threads.size()); unlisted > 0) {
     lines.emplace_back(fmt::format(" and {} not busy", counted(unlisted, "thread")), kMuted);
+  }
   return lines;
 }
 
@@ -90,9 +91,10 @@ Page process_view(const Scene& scene, Size size) {
   append(lines, trace_lines(process, traces != nullptr ? *traces : ProcessTraces(), size.width));
   for (std::size_t index = 0; index < node.gpus.size(); ++index) {
     for (const auto& user : node.gpus[index].users.value_or(std::vector<GpuUser>())) {
-      if (user.pid == process.id.pid)
+      if (user.pid == process.id.pid) {
         add_fact(fmt::format("GPU {}", index),
                  fmt::format("holds {}; {}", short_bytes(user.memory_bytes), describe_gpu(node, node.gpus[index])));
+      }
     }
   }
   append(lines, thread_lines(process, size.width));

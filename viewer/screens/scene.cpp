@@ -59,8 +59,9 @@ void fold_alike(std::vector<TableRow>& rows, bool rarest_first) {
   }
   for (std::size_t index = 0; index < kept.size(); ++index) {
     std::sort(ranks[index].begin(), ranks[index].end());
-    for (const auto rank : ranks[index].size() > 1 ? ranks[index] : std::vector<Rank>())
+    for (const auto rank : ranks[index].size() > 1 ? ranks[index] : std::vector<Rank>()) {
       kept[index].folded.insert(rank);
+    }
   }
   if (rarest_first) {
     std::stable_sort(kept.begin(), kept.end(), [](const TableRow& a, const TableRow& b) {
@@ -104,8 +105,9 @@ void LogText::append(std::string_view bytes) {
     auto& line = lines.back().append(piece);
     // A progress bar redraws its line after a carriage return.
     if (const auto redraw = line.substr(0, line.size() - (line.empty() ? 0 : 1)).rfind('\r');
-        redraw != std::string::npos)
+        redraw != std::string::npos) {
       line.erase(0, redraw + 1);
+    }
     if (!is_last && line.ends_with('\r')) line.pop_back();
     line.resize(std::min(line.size(), kMostLineBytes));
     last_is_complete = !is_last;
@@ -177,9 +179,10 @@ std::vector<TableRow> build_rows(const JobState& state, const TableChoices& choi
   for (const auto& row : rows) {
     with_threads.push_back(row);
     for (const auto& thread : row.process->threads) {
-      if (row.process->thread_count > 1)
+      if (row.process->thread_count > 1) {
         with_threads.push_back(
             {{row.node, row.process, &thread, static_cast<std::uint8_t>(row.depth + 1)}, std::nullopt, {}});
+      }
     }
   }
   return with_threads;

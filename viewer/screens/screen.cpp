@@ -55,8 +55,9 @@ void Screen::rebuild_rows() {
   }
   if (!selection_) {
     scene_.cursor = 0;
-    if (!one_node && !rows.empty())
+    if (!one_node && !rows.empty()) {
       scene_.node = static_cast<std::size_t>(rows.front().node - scene_.state.nodes.data());
+    }
     return;
   }
   const auto is_process = [&](const TableRow& row) {
@@ -142,8 +143,9 @@ void Screen::find_next(bool from_current) {
   for (std::size_t step = from_current ? 0 : 1; step <= count && count > 0; ++step) {
     // The log is searched from its end backwards.
     const auto index = in_log ? (std::min(start, count - 1) + 2 * count - step) % count : (start + step) % count;
-    if (!(in_log ? contains(lower_case(scene_.log.lines[index]), wanted) : row_matches(scene_.rows[index], wanted)))
+    if (!(in_log ? contains(lower_case(scene_.log.lines[index]), wanted) : row_matches(scene_.rows[index], wanted))) {
       continue;
+    }
     if (!in_log) return select(index);
     log_match_ = index;
     scroll_ = excess(index, list_height_ / 2);
@@ -154,8 +156,9 @@ void Screen::find_next(bool from_current) {
 }
 
 void Screen::open_selected() {
-  if (scene_.view != View::kFindings)
+  if (scene_.view != View::kFindings) {
     return switch_view(scene_.view <= View::kPlacement ? View::kProcess : scene_.view);
+  }
   const auto episodes = scene_.findings();
   if (scene_.item >= episodes.size()) return;
   const auto& finding = episodes[scene_.item].finding;

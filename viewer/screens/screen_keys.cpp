@@ -60,8 +60,9 @@ std::optional<Request> Screen::type(Key key) {
 }
 
 std::optional<Request> Screen::go_to(std::string_view text) {
-  if (const auto time = text.starts_with('@') ? parse_clock(text.substr(1)) : std::nullopt; time && scene_.replay_end)
+  if (const auto time = text.starts_with('@') ? parse_clock(text.substr(1)) : std::nullopt; time && scene_.replay_end) {
     return Request{.verb = Verb::kGoTo, .time = *time};
+  }
   const auto rank = parse_number<Rank>(text);
   const auto& nodes = scene_.state.nodes;
   const auto found = std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) {
@@ -126,8 +127,9 @@ std::optional<Request> Screen::answer(const Dialog& dialog) {
 std::optional<Request> Screen::act_on_job(Verb verb) {
   if (verb == Verb::kStacks) switch_view(View::kStacks);
   if (scene_.replay_end || scene_.state.account) {
-    if (verb != Verb::kStacks)
+    if (verb != Verb::kStacks) {
       message_ = scene_.replay_end ? "this is a recording; that key needs a running job" : "the job has ended";
+    }
     return std::nullopt;
   }
   Request request{.verb = verb, .processes = targets()};
@@ -195,8 +197,9 @@ std::optional<Request> Screen::perform(Verb verb) {
       break;
     case Verb::kPreviousNode:
     case Verb::kNextNode:
-      if (const auto count = scene_.state.nodes.size(); count > 0)
+      if (const auto count = scene_.state.nodes.size(); count > 0) {
         switch_node((scene_.node + (verb == Verb::kNextNode ? 1 : count - 1)) % count);
+      }
       break;
     case Verb::kGoTo:
     case Verb::kSearch:
@@ -242,8 +245,9 @@ std::optional<Request> Screen::perform(Verb verb) {
       toggle(choices.descending);
       break;
     case Verb::kTag:
-      if (const auto* row = scene_.selected(); row != nullptr && scene_.tagged.erase(row->ref()) == 0)
+      if (const auto* row = scene_.selected(); row != nullptr && scene_.tagged.erase(row->ref()) == 0) {
         scene_.tagged.insert(row->ref());
+      }
       if (scene_.view <= View::kPlacement) move(1);
       break;
     case Verb::kUntag:
@@ -252,8 +256,9 @@ std::optional<Request> Screen::perform(Verb verb) {
     case Verb::kFollow:
       scene_.following = !scene_.following;
       select(scene_.cursor);
-      if (scene_.view != View::kLog)
+      if (scene_.view != View::kLog) {
         message_ = scene_.following ? "following: the selected process stays in the middle" : "not following";
+      }
       break;
     case Verb::kPause:
       scene_.paused = !scene_.paused;

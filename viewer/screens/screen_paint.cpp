@@ -31,8 +31,9 @@ Line Screen::title_line(int width) const {
     status.add(fmt::format(" REPLAY {}/{} ", clock_time(state.time), clock_time(*scene_.replay_end)),
                {Tone::kOthers, true});
   } else {
-    if (const auto left = state.job.time_left(); left && state.job.state == "RUNNING")
+    if (const auto left = state.job.time_left(); left && state.job.state == "RUNNING") {
       status.add(fmt::format(" {} left", spoken_duration(*left)), {*left < 300 ? Tone::kWarning : Tone::kPlain});
+    }
     if (const auto* node = scene_.current_node();
         width >= 120 && node != nullptr && node->is_live() && node->report->state.collector_cpu_percent) {
       status.add(fmt::format("  jobtop costs {} {:.1f}% CPU", node->name, *node->report->state.collector_cpu_percent),
@@ -70,18 +71,21 @@ Line Screen::bottom_line(int width, int y) {
   }
   if (!message_.empty()) return Line(" " + message_, {Tone::kWarning, true}).fit(width);
   Line line;
-  if (!scene_.choices.filter.empty())
+  if (!scene_.choices.filter.empty()) {
     line.add(fmt::format(" Filter: {} (Esc clears) ", scene_.choices.filter), {Tone::kWarning, true});
+  }
   if (!scene_.choices.only.empty()) line.add(" One finding's processes (Esc: all) ", {Tone::kWarning, true});
-  if (scene_.replay_end)
+  if (scene_.replay_end) {
     return line.add(" p pause   Left Right step   - + seek   j next finding   ? help   q quit", {Tone::kAccent});
+  }
   const auto cost = [](const KeyBinding& binding) {
     return static_cast<int>(name_of_key(binding.keys.front()).size() + binding.label.size()) + 3;
   };
   int worst_rank = -1;
   for (int used = line.width(); worst_rank < 9; ++worst_rank) {
-    for (const auto& binding : key_bindings())
+    for (const auto& binding : key_bindings()) {
       used += !binding.label.empty() && binding.rank == worst_rank + 1 ? cost(binding) : 0;
+    }
     if (used > width) break;
   }
   for (const auto& binding : key_bindings()) {

@@ -15,9 +15,10 @@ Page log_view(const Scene& scene, Size size) {
                    .field(" " + (log.path.empty() ? "Log" : log.path), size.width - static_cast<int>(hint.size()))
                    .add(hint)
                    .restyle({Tone::kHeading})};
-  if (log.lines.empty())
+  if (log.lines.empty()) {
     append(page.head, Line(" " + (log.problem.empty() ? "Nothing has been written yet." : log.problem), kMuted)
                           .wrapped(size.width, 1));
+  }
   page.length = log.lines.size();
   page.line = [&scene, wanted = lower_case(scene.search)](std::size_t index) {
     const auto& text = scene.log.lines[index];
@@ -43,8 +44,9 @@ Page stacks_view(const Scene& scene, Size size) {
       lines.push_back(index == scene.item ? line.fit(size.width).restyle({Tone::kSelected}) : line);
     }
   }
-  for (const auto& group : stacks.unavailable)
+  for (const auto& group : stacks.unavailable) {
     append(lines, Line(" no stack of " + group.sentence(), {Tone::kWarning}).wrapped(size.width, 3));
+  }
   for (const bool main_threads : {true, false}) {
     const auto tree = stack_tree(stacks, main_threads);
     if (!tree.empty()) lines.push_back(main_threads ? Line() : Line(" Other threads", kBold));
@@ -71,12 +73,14 @@ Page help_view(const Scene& /*scene*/, Size size) {
   }
   const auto columns = static_cast<std::size_t>(std::clamp(size.width / kColumnWidth, 1, 4));
   Lines lines((entries.size() + columns - 1) / columns);
-  for (std::size_t index = 0; index < entries.size(); ++index)
+  for (std::size_t index = 0; index < entries.size(); ++index) {
     lines[index % lines.size()].add(entries[index].fit(kColumnWidth));
+  }
   lines.emplace_back();
   lines.emplace_back(" Columns", kBold);
-  for (const auto& column : all_columns())
+  for (const auto& column : all_columns()) {
     lines.push_back(Line().field(column.title, 9, {Tone::kAccent, true}, true).add(" ").add(column.meaning));
+  }
   lines.emplace_back();
   append(lines, Line(" Marks: !! critical, ! warning, * tagged, ↑ memory rising, ×8 stands for eight alike, ? could "
                      "not be read. In a node's strip each "

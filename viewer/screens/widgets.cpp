@@ -61,8 +61,9 @@ Line sparkline(const std::deque<float>& values, int width, float top, Style styl
   const auto shown = std::clamp<std::ptrdiff_t>(width, 0, std::ssize(values));
   Line line;
   line.add(U' ', {}, width - static_cast<int>(shown));
-  for (auto value = values.end() - shown; value != values.end(); ++value)
+  for (auto value = values.end() - shown; value != values.end(); ++value) {
     line.add(*value < 0 ? U' ' : bar_glyph(top > 0 ? *value / top : 0), style);
+  }
   return line;
 }
 

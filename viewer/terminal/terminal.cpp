@@ -51,8 +51,9 @@ void restore_and_die(int number) {
 }
 
 void guard_against_crashes(bool on) {
-  for (const int number : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU})
+  for (const int number : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU}) {
     std::signal(number, on ? restore_and_die : SIG_DFL);
+  }
 }
 
 std::optional<Input> translate_mouse() {
@@ -83,11 +84,11 @@ std::optional<Input> translate_special(int code) {
 
 }  // namespace
 
-Terminal::Terminal(TerminalOptions options) : options_(std::move(options)) {
+Terminal::Terminal(TerminalOptions options) : options_(options) {
   std::setlocale(LC_CTYPE, "");
   const auto is_utf8 = [] { return std::string_view(nl_langinfo(CODESET)) == "UTF-8"; };
-  if (options_.characters == "unicode" && !is_utf8()) std::setlocale(LC_CTYPE, "C.UTF-8");
-  unicode_ = options_.characters != "ascii" && is_utf8();
+  if (options_.characters == CharacterSet::kUnicode && !is_utf8()) std::setlocale(LC_CTYPE, "C.UTF-8");
+  unicode_ = options_.characters != CharacterSet::kAscii && is_utf8();
   tcgetattr(STDIN_FILENO, &original_modes);
   // Sizes in the environment would override the terminal's own.
   use_env(false);
@@ -136,9 +137,10 @@ Terminal::~Terminal() {
 }
 
 void Terminal::set_up_colours() {
-  const bool wanted = options_.colors == "auto" ? environment_value("NO_COLOR").empty() : options_.colors != "none";
+  const bool wanted =
+      options_.colors == ColorMode::kAuto ? environment_value("NO_COLOR").empty() : options_.colors != ColorMode::kNone;
   coloured_ = wanted && has_colors() && start_color() == OK && use_default_colors() == OK;
-  const bool many = COLORS >= 256 && options_.colors != "8";
+  const bool many = COLORS >= 256 && options_.colors != ColorMode::k8;
   for (short tone = 1; coloured_ && tone < kToneCount; ++tone) {
     const auto& colours = kPalette.at(static_cast<std::size_t>(tone));
     init_pair(tone, many ? colours.foreground_256 : colours.foreground_8,
@@ -177,8 +179,9 @@ void Terminal::draw(const Canvas& canvas) {
       const auto tone = cell.style.tone;
       attr_t attributes = cell.style.bold ? A_BOLD : A_NORMAL;
       if (tone == Tone::kMuted && dims_muted_) attributes |= A_DIM;
-      if (!coloured_ && tone >= Tone::kHeading)
+      if (!coloured_ && tone >= Tone::kHeading) {
         attributes |= tone == Tone::kSelected ? A_REVERSE : A_UNDERLINE | A_BOLD;
+      }
       const std::array<wchar_t, 3> text{static_cast<wchar_t>(cell.glyph), static_cast<wchar_t>(cell.mark), 0};
       cchar_t character{};
       setcchar(&character, text.data(), attributes, coloured_ ? static_cast<short>(tone) : short{0}, nullptr);
@@ -193,8 +196,9 @@ std::optional<Input> Terminal::read() {
     const int kind = wget_wch(stdscr, &code);
     if (kind == ERR) return std::nullopt;
     if (kind == OK && code == '\f') clearok(curscr, true);
-    if (kind == OK && code != 0)
+    if (kind == OK && code != 0) {
       return Input{code == '\r' ? key::kEnter : code == '\b' ? key::kBackspace : static_cast<Key>(code)};
+    }
     if (const auto input = translate_special(static_cast<int>(code))) return input;
   }
 }

@@ -4,17 +4,11 @@
 #include <memory>
 #include <optional>
 
+#include "common/settings/settings.hpp"
 #include "viewer/screens/canvas.hpp"
 #include "viewer/screens/keys.hpp"
 
 namespace jobtop {
-
-struct TerminalOptions {
-  // As in the settings.
-  std::string colors;
-  std::string characters;
-  bool mouse = true;
-};
 
 struct Input {
   // 0 for a click.

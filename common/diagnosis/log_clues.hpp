@@ -1,0 +1,20 @@
+// What the last lines of a job's log tell of its end.
+#pragma once
+
+#include "common/model/report.hpp"
+
+namespace jobtop {
+
+struct LoggedDeath {
+  // Empty if the launcher does not say.
+  std::string node;
+  RankExit exit;
+};
+
+// What srun or mpirun wrote of the first rank that failed by itself.
+std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lines);
+
+// The few that speak of an error, without those that follow from any death; else the last few.
+std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines);
+
+}  // namespace jobtop
