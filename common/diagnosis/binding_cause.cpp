@@ -27,17 +27,6 @@ struct Case {
   }
 };
 
-std::size_t cores_for_each(const Evidence& evidence, const Crew& crew) {
-  const auto busy = crew_of(evidence.node);
-  const auto share = evidence.node.granted_cores() / std::max<std::size_t>(1, busy.processes().size());
-  return std::max<std::size_t>(1, std::min(crew.most_threads(), share));
-}
-
-std::size_t cpus_per_core(const NodeState& node) {
-  return std::max<std::size_t>(
-      1, node.allocated_cpus().size() / std::max<std::size_t>(1, node.cores_of(node.allocated_cpus()).size()));
-}
-
 // "0x00F0"
 std::optional<CpuSet> parse_hex_mask(std::string_view text) {
   if (!text.starts_with("0x")) return std::nullopt;
@@ -143,9 +132,9 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
                               counted(cores, "core")),
                   "Use mpirun --bind-to none ..."};
   }
-  return Advice{fmt::format("mpirun bound each rank to {}, and all of a rank's threads inherit that.",
-                            counted(given.evidence.node.cores_of(given.cpus).size(), "core")),
-                binding_remedy(given.evidence, given.crew)};
+  return Advice{
+      fmt::format("mpirun bound each rank to {}, and all of a rank's threads inherit that.", counted(cores, "core")),
+      binding_remedy(given.evidence, given.crew) + " Or leave them free: mpirun --bind-to none ..."};
 }
 
 std::optional<Advice> blame_srun(const Case& given) {
@@ -189,13 +178,14 @@ std::optional<Advice> blame_openmp(const Case& given) {
   // The runtime pins the main thread to a single place.
   if (settings.empty() || given.evidence.node.cores_of(given.process.affinity).size() > 1) return std::nullopt;
   const bool alone = given.crew.within(given.cpus).processes().size() == 1;
+  const auto unset = fmt::format("Run `unset {}` before the launch.", join(names, " "));
   return Advice{
       fmt::format(fmt::runtime(alone ? "{} makes the OpenMP runtime pin these threads to the same place."
                                      : "{} pins each process to the first CPUs of the mask that they all share."),
                   join(settings, " with ")),
-      fmt::format(
-          "Run `unset {}` before the launch.{}", join(names, " "),
-          alone || !given.process.rank ? "" : " Or keep that, and: " + binding_remedy(given.evidence, given.crew))};
+      alone || !given.process.rank ? unset
+                                   : fmt::format("{} To keep it, each rank needs its own mask. {}", unset,
+                                                 binding_remedy(given.evidence, given.crew))};
 }
 
 std::optional<Advice> blame_parent(const Case& given) {
@@ -229,35 +219,6 @@ std::optional<Advice> blame_parent(const Case& given) {
 }
 
 }  // namespace
-
-std::string binding_remedy(const Evidence& evidence, const Crew& crew) {
-  const auto& node = evidence.node;
-  const auto& process = *crew.workers().front().process;
-  const auto cores = cores_for_each(evidence, crew);
-  const auto cpus = cores * cpus_per_core(node);
-  const auto fewer_threads = cores < crew.most_threads() ? fmt::format("OMP_NUM_THREADS={} ", cores) : "";
-  switch (process.rank_source) {
-    case RankSource::kOpenMpi:
-      return fmt::format("Use {}mpirun --map-by slot:PE={} --bind-to core ..., or mpirun --bind-to none.",
-                         fewer_threads, cores);
-    case RankSource::kHydra:
-      return fmt::format("Use {}mpiexec -bind-to core:{} ..., or mpiexec -bind-to none.", fewer_threads, cores);
-    case RankSource::kSrun:
-      if (crew.processes().size() > 1 && crew.processes()[1]->rank == process.rank) {
-        return fmt::format("Use srun --ntasks-per-node=1 --cpus-per-task={} ... for a task that starts workers.",
-                           node.granted_cpus);
-      }
-      return fmt::format("Use {}srun --cpus-per-task={} --cpu-bind=cores ...", fewer_threads, cpus);
-    case RankSource::kPMatlab:
-      return fmt::format(
-          "Give each process of the pMatlab triple [nodes {} {}] CPUs of its own: start the Nth of a node with taskset "
-          "-c "
-          "$((N*{}))-$((N*{}+{})), or with no binding at all.",
-          crew_of(node).processes().size(), crew.most_threads(), cpus, cpus, cpus - 1);
-    default:
-      return fmt::format("Leave them unpinned, so that they may use {}.", name_cpus(node.allocated_cpus()));
-  }
-}
 
 Advice explain_binding(const Evidence& evidence, const Crew& crew) {
   const auto& process = *crew.workers().front().process;

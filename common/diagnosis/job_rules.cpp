@@ -56,6 +56,18 @@ Findings merge_node_findings(const JobState& state) {
   return findings;
 }
 
+// cgroup v1 forgets a kill when its step ends.
+void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
+  if (!state.job.had_oom_killed_step || has_kind(findings, FindingKind::kOomKill)) return;
+  findings.push_back(
+      {.kind = FindingKind::kOomKill,
+       .severity = Severity::kWarning,
+       .summary = "the kernel killed a process of an earlier step for lack of memory",
+       .evidence = "Slurm gives the job a DerivedExitCode of 0:125, its mark for that.",
+       .cause = "That step needed more memory than it was allowed.",
+       .remedy = "The log (press 6) names the step. Ask for more with --mem; results of this run may be incomplete."});
+}
+
 void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& findings) {
   std::vector<std::string> working;
   std::vector<std::string> empty;
@@ -190,7 +202,7 @@ std::string command_for(const JobState& state, std::string_view command) {
 Findings judge_job(const JobState& state, const Thresholds& limits) {
   if (state.job.state != "RUNNING") return {};
   auto findings = merge_node_findings(state);
-  for (const auto rule : {find_rank_exits, find_odd_ranks, find_idle_nodes, find_standstill}) {
+  for (const auto rule : {find_past_oom_kill, find_rank_exits, find_odd_ranks, find_idle_nodes, find_standstill}) {
     rule(state, limits, findings);
   }
   hide_consequences(findings);

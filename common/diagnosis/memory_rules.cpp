@@ -125,6 +125,10 @@ void find_memory_pressure(const Evidence& evidence, Findings& findings) {
     finding.cause = fmt::format("{} hold{} about {}{}.", name_processes(culprits), is_plural(culprits) ? "" : "s",
                                 spoken_bytes(private_bytes(*culprits.front())), is_plural(culprits) ? " each" : "");
   }
+  // A request that fits the present would not last.
+  for (const auto& other : findings) {
+    if (other.kind == FindingKind::kMemoryGrowth && other.severity > Severity::kInfo) finding.remedy = other.remedy;
+  }
   finding.weight = percent;
   findings.push_back(std::move(finding));
 }

@@ -104,7 +104,7 @@ NodeReport NodeJudge::judge(NodeState sample, const std::string& node_name, cons
 
   const Evidence evidence{recent, history_, limits, facts, standing_};
   Findings findings;
-  for (const auto rule : {find_oom_kills, find_memory_pressure, find_memory_growth, find_io_stalls, find_gpu_faults}) {
+  for (const auto rule : {find_oom_kills, find_memory_growth, find_memory_pressure, find_io_stalls, find_gpu_faults}) {
     rule(evidence, findings);
   }
   if (recent.interval >= 0.9 * std::min<Seconds>(kLeastCpuEvidence, limits.window_seconds)) {

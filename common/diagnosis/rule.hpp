@@ -46,8 +46,8 @@ void find_throttling(const Evidence& evidence, Findings& findings);
 void find_outside_processes(const Evidence& evidence, Findings& findings);
 
 void find_oom_kills(const Evidence& evidence, Findings& findings);
-void find_memory_pressure(const Evidence& evidence, Findings& findings);
 void find_memory_growth(const Evidence& evidence, Findings& findings);
+void find_memory_pressure(const Evidence& evidence, Findings& findings);
 void find_io_stalls(const Evidence& evidence, Findings& findings);
 void find_gpu_faults(const Evidence& evidence, Findings& findings);
 

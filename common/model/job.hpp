@@ -14,6 +14,8 @@ struct JobInfo {
   std::string reason;
   std::optional<Seconds> elapsed;
   std::optional<Seconds> time_limit;
+  // By Slurm's record of the steps that have ended. For the rules; not recorded.
+  bool had_oom_killed_step = false;
 
   std::optional<Seconds> time_left() const;
   // Running, or able to run again.

@@ -119,11 +119,9 @@ def collector():
 def viewer():
     for nodes in (1000, 10000):
         with tempfile.TemporaryDirectory() as folder:
-            fields = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|0|0|1|N/A|/|log|log|wave|".replace(
-                "|", "\x1f"
-            )
+            job = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|0|0|0|1|N/A|/|||wave|"
             for name, script in {
-                "squeue": f"echo '{fields}'",
+                "squeue": f"echo '{job}' | tr '|' '\\037'",
                 "sbcast": "true",
                 "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic",
             }.items():
@@ -143,9 +141,11 @@ def viewer():
                     os.write(screen.terminal, key)
                     screen.read(5, answer)
                     delays.append(1000 * (time.monotonic() - pressed))
+                slow_key = statistics.quantiles(delays, n=100, method="inclusive")[98]
                 row(
                     f"viewer, {nodes:,} simulated nodes of 128 ranks",
-                    f"{percent:.1f}% of a core, {megabytes(screen.process.pid, 'VmHWM'):.0f} MB, a key in {statistics.quantiles(delays, n=100, method='inclusive')[98]:.0f} ms at the 99th percentile",
+                    f"{percent:.1f}% of a core, {megabytes(screen.process.pid, 'VmHWM'):.0f} MB, "
+                    f"a key in {slow_key:.0f} ms at the 99th percentile",
                 )
                 samples = nodes * (time.monotonic() - start) / 2
             traffic = int(re.search(r"(\d+) bytes", Path(folder, "traffic").read_text())[1])

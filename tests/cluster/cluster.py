@@ -15,6 +15,37 @@ BUILD = Path(os.environ.get("JOBTOP_BUILD", Path(__file__).parents[2] / "build")
 USER_ID = 60500
 CONTROLLERS = ("cpuset", "freezer", "memory")
 HAS_CGROUP_V1 = all(Path("/sys/fs/cgroup", name, "tasks").exists() for name in CONTROLLERS)
+# From the build folder to the user's PATH.
+PROGRAMS = {
+    "jobtop": "jobtop",
+    "jobtop-collector": "jobtop-collector",
+    "tests/wave-ompi-c": "wave",
+    "tests/wave-mpich": "wave-mpich",
+    "tests/thread-load": "thread-load",
+    "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1",
+    "../build-tools/bin/py-spy": "py-spy",
+}
+SLURM_CONF = """ClusterName=test
+SlurmctldHost=login
+SlurmUser=root
+StateSaveLocation=/run/slurm
+SlurmdSpoolDir=/run/slurm
+SlurmctldLogFile=/run/slurmctld.log
+SlurmdLogFile=/run/slurmd.log
+ProctrackType={tracking}
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
+SlurmdParameters=config_overrides
+GresTypes=gpu
+TmpFS=/dev/shm
+DefMemPerCPU=400
+MessageTimeout=5
+KillWait=2
+ReturnToService=2
+NodeName=n[1-{nodes}] {hardware} RealMemory=4000 Gres=gpu:4
+PartitionName=all Nodes=ALL Default=YES MaxTime=60
+"""
 
 
 def wait_for(condition, seconds=30):
@@ -70,51 +101,22 @@ class Cluster:
             else "proctrack/linuxproc\nTaskPlugin=task/affinity"
         )
         hardware = subprocess.check_output(["slurmd", "-C"], text=True).split("RealMemory")[0].split(maxsplit=1)[1]
-        for path, text in {
-            etc / "hosts": "127.0.0.1 localhost\n"
-            + "".join(f"{self._address(host)} {host}\n" for host in ["login", *self.nodes]),
-            etc / "passwd": Path("/etc/passwd").read_text() + f"tester:*:{USER_ID}:{USER_ID}::{self.home}:/bin/bash\n",
-            etc / "group": Path("/etc/group").read_text() + f"tester:x:{USER_ID}:\n",
-            etc / "sshd_config": f"HostKey {etc}/host_key\nStrictModes no\nPasswordAuthentication no\n",
-            keys / "authorized_keys": (keys / "id_ed25519.pub").read_text(),
-            keys / "known_hosts": "* " + (etc / "host_key.pub").read_text(),
-            # Real logins print things too.
-            self.home / ".bashrc": "[[ $SSH_CONNECTION ]] && printf 'Welcome\\nno newline here'\n",
-            etc / "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
-            etc / "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
-            etc
-            / "slurm/slurm.conf": f"""ClusterName=test
-SlurmctldHost=login
-SlurmUser=root
-StateSaveLocation=/run/slurm
-SlurmdSpoolDir=/run/slurm
-SlurmctldLogFile=/run/slurmctld.log
-SlurmdLogFile=/run/slurmd.log
-ProctrackType={tracking}
-SelectType=select/cons_tres
-SelectTypeParameters=CR_Core_Memory
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
-SlurmdParameters=config_overrides
-GresTypes=gpu
-TmpFS=/dev/shm
-DefMemPerCPU=400
-MessageTimeout=5
-KillWait=2
-ReturnToService=2
-NodeName=n[1-{len(self.nodes)}] {hardware} RealMemory=4000 Gres=gpu:4
-PartitionName=all Nodes=ALL Default=YES MaxTime=60
-""",
+        addresses = "".join(f"{self._address(host)} {host}\n" for host in ["login", *self.nodes])
+        for name, text in {
+            "hosts": "127.0.0.1 localhost\n" + addresses,
+            "passwd": Path("/etc/passwd").read_text() + f"tester:*:{USER_ID}:{USER_ID}::{self.home}:/bin/bash\n",
+            "group": Path("/etc/group").read_text() + f"tester:x:{USER_ID}:\n",
+            "sshd_config": f"HostKey {etc}/host_key\nStrictModes no\nPasswordAuthentication no\n",
+            "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
+            "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
+            "slurm/slurm.conf": SLURM_CONF.format(tracking=tracking, nodes=len(self.nodes), hardware=hardware),
         }.items():
-            path.write_text(text)
-        for source, name in {
-            "jobtop": "jobtop",
-            "jobtop-collector": "jobtop-collector",
-            "tests/wave-ompi-c": "wave",
-            "tests/wave-mpich": "wave-mpich",
-            "tests/thread-load": "thread-load",
-            "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1",
-            "../build-tools/bin/py-spy": "py-spy",
-        }.items():
+            (etc / name).write_text(text)
+        shutil.copy(keys / "id_ed25519.pub", keys / "authorized_keys")
+        (keys / "known_hosts").write_text("* " + (etc / "host_key.pub").read_text())
+        # Real logins print things too.
+        (self.home / ".bashrc").write_text("[[ $SSH_CONNECTION ]] && printf 'Welcome\\nno newline here'\n")
+        for source, name in PROGRAMS.items():
             if (BUILD / source).exists():
                 shutil.copy(BUILD / source, self.home / "bin" / name)
         subprocess.run(["chown", "-R", f"{USER_ID}:{USER_ID}", self.home], check=True)

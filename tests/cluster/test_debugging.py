@@ -27,7 +27,8 @@ class Stacks(ClusterTest):
 
     def test_hung_mpi4py(self):
         (self.home / "hang.py").write_text(
-            "from mpi4py import MPI\nworld = MPI.COMM_WORLD\ndef fetch(): print('started', flush=True); world.Recv(bytearray(1))\n"
+            "from mpi4py import MPI\nworld = MPI.COMM_WORLD\n"
+            "def fetch(): print('started', flush=True); world.Recv(bytearray(1))\n"
             "fetch() if world.rank == 2 else world.Barrier()\n"
         )
         job = self.submit("-N2 -n4", "srun --mpi=pmix /usr/bin/python3 hang.py")
@@ -144,7 +145,8 @@ class Debuggers(ClusterTest):
         job = self.submit(
             "-n1",
             "jobtop-collector run --print-stack sh -c 'exit 7'; echo status $?\n"
-            "srun --mpi=pmix jobtop-collector run --print-stack --hold-on-crash --hold-seconds 1 wave crash=0; echo status $?",
+            "srun --mpi=pmix jobtop-collector run --print-stack --hold-on-crash --hold-seconds 1 "
+            "wave crash=0; echo status $?",
             ready="status 139",
         )
         self.assertRegex(

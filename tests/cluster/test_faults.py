@@ -17,7 +17,8 @@ class Faults(ClusterTest):
     def follow(self):
         (self.home / "quick.toml").write_text(QUICK)
         self.viewer = self.shell(
-            f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml >follow.json 2>follow.err & echo $!"
+            f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml "
+            ">follow.json 2>follow.err & echo $!"
         )
         self.addCleanup(self.cluster.run, f"kill {self.viewer}")
 
@@ -29,9 +30,8 @@ class Faults(ClusterTest):
         try:
             wait_for(lambda: tuple(node["status"] for node in self.latest()["nodes"]) == statuses, seconds)
         except TimeoutError:
-            self.fail(
-                f"not {statuses}: {[(n['status'], n['note']) for n in self.latest()['nodes']]} {(self.home / 'follow.err').read_text()}"
-            )
+            seen = [(node["status"], node["note"]) for node in self.latest()["nodes"]]
+            self.fail(f"not {statuses}: {seen} {(self.home / 'follow.err').read_text()}")
 
     def finish(self):
         self.shell(f"kill {self.viewer}")
@@ -148,7 +148,9 @@ class Faults(ClusterTest):
 
     def test_a_viewer_whose_clocks_are_days_off(self):
         self.job = self.submit("-N2", "srun --mpi=pmix wave idle")
-        command = f"unshare --time --monotonic 900000 --boottime 900000 setpriv --reuid tester --regid tester --clear-groups jobtop report {self.job} --json --duration 1"
+        shifted = "unshare --time --monotonic 900000 --boottime 900000"
+        as_user = "setpriv --reuid tester --regid tester --clear-groups"
+        command = f"{shifted} {as_user} jobtop report {self.job} --json --duration 1"
         for node in json.loads(self.shell(command, root=True))["nodes"]:
             self.assertEqual(node["status"], "ok")
             self.assertLess(node["age_seconds"], 2)
@@ -157,7 +159,8 @@ class Faults(ClusterTest):
     def test_near_the_memory_limit_jobtop_gives_way(self):
         (self.home / "fill.py").write_text(
             "import os, time\nprint('started', flush=True)\nheld = []\nwhile True:\n"
-            "    while len(held) < int(open('megabytes').read() or 0) * 4: held.append(b'x' * 262000)\n    time.sleep(0.05)\n"
+            "    while len(held) < int(open('megabytes').read() or 0) * 4: held.append(b'x' * 262000)\n"
+            "    time.sleep(0.05)\n"
         )
         (self.home / "megabytes").write_text("150")
         self.start("-n1 --mem=200", "/usr/bin/python3 fill.py")

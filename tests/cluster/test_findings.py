@@ -68,15 +68,27 @@ class Findings(ClusterTest):
         self.assertIn("taskset", self.only("core-pileup", "-c2", f"{octave} & {octave}")["cause"])
 
     def test_mpi4py_rank_stuck_on_a_lock(self):
-        source = "from mpi4py import MPI; import threading\nif MPI.COMM_WORLD.rank: print('started', flush=True); threading.Event().wait()\nMPI.COMM_WORLD.Barrier()"
+        source = (
+            "from mpi4py import MPI; import threading\n"
+            "if MPI.COMM_WORLD.rank: print('started', flush=True); threading.Event().wait()\n"
+            "MPI.COMM_WORLD.Barrier()"
+        )
         self.assertEqual(
             self.only("odd-rank", "-N1 -n2", python(source) + "mpirun /usr/bin/python3 program.py", 4)["ranks"], [1]
         )
 
     @needs_cgroups
     def test_files_piling_up_in_shared_memory(self):
-        script = "trap 'rm /dev/shm/out*; exit' TERM; echo started; for i in $(seq 999); do head -c 4M /dev/zero >/dev/shm/out$i; sleep 0.2; done"
+        script = (
+            "trap 'rm /dev/shm/out*; exit' TERM; echo started\n"
+            "for i in $(seq 999); do head -c 4M /dev/zero >/dev/shm/out$i; sleep 0.2; done"
+        )
         self.assertIn("/dev/shm", self.only("memory-growth", "-n1 --mem=1000", script, 5)["cause"])
+
+    @needs_cgroups
+    def test_an_oom_kill_in_a_step_that_has_ended(self):
+        script = "srun /usr/bin/python3 -c 'b\"x\" * 2**30'; echo started; srun sha256sum /dev/zero"
+        self.only("oom-kill", "-n1 --mem=200", script, 1)
 
     def test_another_job_on_the_same_cpus(self):
         # The nodes of this cluster share the machine's CPUs.
@@ -107,7 +119,8 @@ class Findings(ClusterTest):
 
     def test_healthy_rank_0_prepares_while_the_other_waits(self):
         source = (
-            "from mpi4py import MPI; import time\nwaiting = MPI.COMM_WORLD.rank and MPI.COMM_WORLD.irecv(); print('started', flush=True)\n"
+            "from mpi4py import MPI; import time\n"
+            "waiting = MPI.COMM_WORLD.rank and MPI.COMM_WORLD.irecv(); print('started', flush=True)\n"
             "while not (waiting and waiting.test()[0]): waiting and time.sleep(0.05)"
         )
         self.assert_healthy("-N1 -n2", python(source) + "mpirun /usr/bin/python3 program.py")

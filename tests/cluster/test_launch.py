@@ -32,7 +32,10 @@ class Launch(ClusterTest):
 
     def test_array_task_with_hostile_variables(self):
         job = self.submit("-a 1-2 -n1", "echo started; sleep 10$SLURM_ARRAY_TASK_ID", ready="started\nstarted")
-        hostile = "SLURM_NTASKS=9 SLURM_MEM_PER_CPU=1 SLURM_MEM_PER_NODE=1 SRUN_OUTPUT=lost SLURM_EXPORT_ENV=NONE SQUEUE_PARTITION=none"
+        hostile = (
+            "SLURM_NTASKS=9 SLURM_MEM_PER_CPU=1 SLURM_MEM_PER_NODE=1 "
+            "SRUN_OUTPUT=lost SLURM_EXPORT_ENV=NONE SQUEUE_PARTITION=none"
+        )
         for task in (1, 2):
             report = json.loads(self.shell(f"{hostile} jobtop report --json --duration 0.5 {job}_{task}"))
             self.assertEqual([p["command"] for p in processes(report) if p["name"] == "sleep"], [f"sleep 10{task}"])

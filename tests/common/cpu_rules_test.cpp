@@ -53,6 +53,24 @@ TEST(Pileup, NamesWhoNarrowedTheMask) {
   EXPECT_THAT(first_finding(node).cause, HasSubstr("`numactl -C 0`"));
 }
 
+TEST(Pileup, DoesNotAdviseTheSharedMaskThatOpenMpPiledOn) {
+  auto node = piled_node();
+  for (auto& process : node.processes) {
+    process.rank_source = RankSource::kOpenMpi;
+    set_variables(process, {{"OMP_PROC_BIND", "true"}});
+  }
+  EXPECT_THAT(first_finding(node).remedy, AllOf(HasSubstr("--bind-to core"), Not(HasSubstr("--bind-to none"))));
+}
+
+TEST(Pileup, GivesPMatlabWholeCoresHoweverHyperthreadsAreNumbered) {
+  auto node = make_node(1, 4, 2);
+  for (auto& cpu : node.cpus) cpu.core = cpu.id % 4;
+  for (const Rank rank : {0U, 1U}) {
+    add_rank(node, rank, std::vector<ThreadPlan>(2, {"0", 25, 75})).rank_source = RankSource::kPMatlab;
+  }
+  EXPECT_THAT(first_finding(node).remedy, HasSubstr("taskset -c 0-1,4-5, -c 2-3,6-7."));
+}
+
 TEST(Pileup, DoesNotBlameAToolThatAllowedMore) {
   auto node = piled_node();
   add_process(node, 40, "srun", "srun taskset -c 0-3 ./wave", "0-3");

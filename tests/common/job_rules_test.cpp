@@ -33,6 +33,15 @@ TEST(Memory, PressureStartsAt85PercentAndIgnoresCache) {
   EXPECT_THAT(state.findings[0].cause, HasSubstr("/dev/shm"));
 }
 
+TEST(Memory, PressureFromALeakDoesNotAdviseALittleMore) {
+  const auto state = judge_for({busy_node()}, 20, [](NodeState& node, std::size_t, int second) {
+    node.processes[1].rss_bytes = node.processes[1].anonymous_bytes = static_cast<Bytes>(second) * 20 * kMiB;
+    set_memory(node, 7 * kGiB + *node.processes[1].rss_bytes);
+  });
+  ASSERT_EQ(state.findings.size(), 2U);
+  for (const auto& finding : state.findings) EXPECT_THAT(finding.remedy, HasSubstr("Look for a leak"));
+}
+
 TEST(Memory, SwappingIsPressureBelowTheLimit) {
   auto node = busy_node();
   node.memory.swap_bytes = kGiB;

@@ -67,13 +67,14 @@ TEST(Slurm, JoinsComponentsAndExpandsTheLogsName) {
     std::replace(text.begin(), text.end(), '|', '\x1f');
     return text + '\n';
   };
-  const auto jobs =
-      parse_jobs(row("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|4|n3|gres:gpu:1|0|0|4|N/A|/o|/o/b|/o/b|two|") +
-                 row("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|2|n1|N/A|0|0|3|N/A|/o|/o/"
-                     "%x-%4j-%N.out|err|wave|"));
+  const auto jobs = parse_jobs(
+      row("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|4|n3|gres:gpu:1|0|0|0|4|N/A|/o|/o/b|/o/b|two|") +
+      row("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|2|n1|N/A|0|253|0|3|N/A|/o|/o/"
+          "%x-%4j-%N.out|err|wave|"));
   ASSERT_EQ(jobs.size(), 1U);
   EXPECT_THAT(jobs[0].log_paths, testing::ElementsAre("/o/wave-0003-n1.out", "/o/err"));
   EXPECT_EQ(jobs[0].info.elapsed, 86462);
+  EXPECT_TRUE(jobs[0].info.had_oom_killed_step);
   const auto second = select_job(jobs, "3+1").value_or(SlurmJob());
   const auto command =
       make_route(Launcher::kSrun, default_settings(), second.components, second.raw_id).start({"n3"}, {});

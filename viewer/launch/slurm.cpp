@@ -14,10 +14,10 @@ namespace {
 
 // Names and paths may hold any printable character.
 constexpr char kSeparator = '\x1f';
-constexpr std::array<std::string_view, 22> kFields{
-    "JobID",      "JobArrayID",  "HetJobID", "HetJobOffset", "State",     "NodeList",      "UserID",    "UserName",
-    "TimeUsed",   "TimeLimit",   "Reason",   "NumTasks",     "BatchHost", "tres-per-task", "exit_code", "RestartCnt",
-    "ArrayJobID", "ArrayTaskID", "WorkDir",  "StdOut",       "StdErr",    "Name"};
+constexpr std::array<std::string_view, 23> kFields{
+    "JobID",      "JobArrayID", "HetJobID",    "HetJobOffset", "State",     "NodeList",      "UserID",    "UserName",
+    "TimeUsed",   "TimeLimit",  "Reason",      "NumTasks",     "BatchHost", "tres-per-task", "exit_code", "DerivedEC",
+    "RestartCnt", "ArrayJobID", "ArrayTaskID", "WorkDir",      "StdOut",    "StdErr",        "Name"};
 using Row = std::map<std::string_view, std::string_view>;
 
 // "gres:gpu:2", "cpu=4,gres/gpu:a100=2", "gres:gpu".
@@ -29,6 +29,16 @@ std::uint32_t gpus_in(std::string_view resources) {
     }
   }
   return 0;
+}
+
+// Slurm's mark for a step that lost a process to the OOM killer.
+constexpr int kOomPseudoSignal = 125;
+
+// Depending on the command and its version, waitpid's own number or "CODE:SIGNAL".
+std::optional<int> parse_wait_status(std::string_view text) {
+  const auto parts = split(text, ':');
+  if (parts.size() != 2) return parse_number<int>(text);
+  return parse_number<std::uint8_t>(parts[0]).value_or(0) * 256 + parse_number<std::uint8_t>(parts[1]).value_or(0);
 }
 
 std::string expand_log_path(std::string_view pattern, Row& row) {
@@ -85,7 +95,8 @@ SlurmJob job_of(Row& row) {
                      gpus_in(row["tres-per-task"]) * parse_number<std::uint32_t>(row["NumTasks"]).value_or(1)}};
   job.owner = parse_number<uid_t>(row["UserID"]);
   job.restarts = parse_number<std::uint32_t>(row["RestartCnt"]).value_or(0);
-  job.wait_status = parse_number<int>(row["exit_code"]);
+  job.wait_status = parse_wait_status(row["exit_code"]);
+  job.info.had_oom_killed_step = (parse_wait_status(row["DerivedEC"]).value_or(0) & 0x7F) == kOomPseudoSignal;
   job.log_paths = log_paths_of(row);
   return job;
 }
@@ -201,10 +212,7 @@ std::optional<SlurmJob> parse_accounted_job(std::string_view sacct_output) {
   job.components = {
       {job.raw_id, std::nullopt,
        contains(values[7], " ") || values[7].empty() ? std::vector<std::string>() : expand_hosts(values[7])}};
-  if (const auto status = split(values[4], ':'); status.size() == 2) {
-    job.wait_status =
-        parse_number<std::uint8_t>(status[0]).value_or(0) * 256 + parse_number<std::uint8_t>(status[1]).value_or(0);
-  }
+  job.wait_status = parse_wait_status(values[4]);
   job.log_paths = {fmt::format("{}/slurm-{}.out", values[8], values[0])};
   return job;
 }

@@ -31,6 +31,8 @@ struct Series {
   std::string_view name;
   std::string_view colour;
   std::function<std::optional<double>(const Totals&)> value;
+  // So that a line under it still shows.
+  bool dashed = false;
 };
 
 std::string plot(std::string_view title, const std::vector<Totals>& timeline, const std::vector<Series>& all_series,
@@ -70,9 +72,9 @@ std::string plot(std::string_view title, const std::vector<Totals>& timeline, co
       }
       joined = value.has_value();
     }
-    html += fmt::format(
-        R"(<path d="{0}M{1} 9h18" fill="none" stroke="{2}" stroke-width="2" stroke-linecap="round"/><text x="{3}" y="13">{4}</text>)",
-        path, legend, series.colour, legend + 24, series.name);
+    html += fmt::format(R"(<path d="{0}M{1} 9h18" fill="none" stroke="{2}" stroke-width="2" stroke-linecap="round")"
+                        R"( stroke-dasharray="{5}"/><text x="{3}" y="13">{4}</text>)",
+                        path, legend, series.colour, legend + 24, series.name, series.dashed ? "3 6" : "none");
     legend += 170;
   }
   return html + "</svg>";
@@ -83,7 +85,7 @@ std::string plots(const std::vector<Totals>& timeline) {
   return plot("CPU", timeline,
               {{"allocated cores", "#8c959f", [](auto& at) { return static_cast<double>(at.cores); }},
                {"CPUs busy", "#1a7f37", [&](auto& at) { return real(at.busy_cpus); }},
-               {"threads waiting", "#cf222e", [&](auto& at) { return real(at.waiting_cpus); }}},
+               {"threads waiting", "#cf222e", [&](auto& at) { return real(at.waiting_cpus); }, true}},
               [](double value) { return fmt::format("{:.4g}", value); }) +
          plot("Memory of the fullest node", timeline,
               {{"limit", "#8c959f", [&](auto& at) { return real(at.node_memory_limit); }},
@@ -162,12 +164,12 @@ std::string process_table(const JobState& state) {
   if (rows.empty()) return "";
   const auto names = {"rank", "node", "pid", "state", "cpu", "wait", "res", "threads", "affinity", "gpu", "command"};
   std::string html = "<h2>Processes</h2><table><tr>";
-  for (const auto* name : names) html += fmt::format(R"(<th class="figure">{}</th>)", column_named(name).title);
+  const auto alignment = [](std::string_view name) { return name == "command" ? "" : R"( class="figure")"; };
+  for (const auto* name : names) html += fmt::format("<th{}>{}</th>", alignment(name), column_named(name).title);
   for (const auto& row : std::span(rows).first(std::min(rows.size(), kMostRows))) {
     html += "</tr>\n<tr>";
     for (const std::string_view name : names) {
-      html += fmt::format("<td{}>{}</td>", name == "command" ? "" : R"( class="figure")",
-                          escaped(column_named(name).text(row)));
+      html += fmt::format("<td{}>{}</td>", alignment(name), escaped(column_named(name).text(row)));
     }
   }
   return html + "</tr></table>" +
@@ -182,6 +184,7 @@ std::vector<std::string> fitting_request(const Digest& digest) {
   for (const auto& point : digest.chronicle.timeline()) {
     peak.node_memory_used = std::max(peak.node_memory_used, point.node_memory_used);
     peak.cores = std::max(peak.cores, point.cores);
+    peak.ranks = std::max(peak.ranks, point.ranks);
     wanted = std::max(wanted, point.busy_cpus.value_or(0) + point.waiting_cpus.value_or(0));
   }
   if (!peak.node_memory_used) return {};
@@ -189,7 +192,9 @@ std::vector<std::string> fitting_request(const Digest& digest) {
   const bool wanted_more = has_kind(findings, FindingKind::kOomKill) ||
                            has_kind(findings, FindingKind::kMemoryGrowth) ||
                            (digest.state.account && digest.state.account->cause == EndCause::kOutOfMemory);
-  const auto cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
+  const auto busy_cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
+  // Slurm gives every task a core, however little it computes.
+  const auto cores = std::max(busy_cores, std::min(peak.ranks, peak.cores));
   const auto nodes = std::max<std::size_t>(1, digest.state.nodes.size());
   return {
       fmt::format("--mem={}{}: the fullest node reached {}{}.",

@@ -154,7 +154,7 @@ Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int st
   const bool current =
       scene.state.nodes.size() > 1 && std::binary_search(group.nodes.begin(), group.nodes.end(), scene.node);
   Line line;
-  line.field(mark_of(group.flag), 2, style_of(group.flag.value_or(Severity::kInfo)))
+  line.field(mark_of(group.flag), 3, style_of(group.flag.value_or(Severity::kInfo)))
       .field(group.label, name_width, {current ? Tone::kAccent : Tone::kPlain, true})
       .add(" ");
   if (!node.is_live() && (!node.report || node.status == NodeStatus::kLost)) return line.add(trouble_line(scene, node));
