@@ -86,9 +86,10 @@ class Faults(ClusterTest):
         self.start()
         self.expect("ok", "ok", "ok")
         self.shell(f"kill -STOP {self.viewer}")
-        wait_for(lambda: not self.collector_on("n1"))
+        # All must have left, or those that return would be under a second srun.
+        wait_for(lambda: not any(map(self.collector_on, self.cluster.nodes)))
         self.shell(f"kill -CONT {self.viewer}")
-        wait_for(lambda: self.collector_on("n1"))
+        wait_for(lambda: all(map(self.collector_on, self.cluster.nodes)))
         self.expect("ok", "ok", "ok")
         self.shell(f"kill -KILL {self.pids('^srun')[0]}")
         self.expect("lost", "lost", "lost")
