@@ -200,8 +200,8 @@ def start_up():
         with Screen(cluster.command("jobtop 1")) as screen:
             screen.read(3)
             started = calls()
-            screen.read(62)
-            row("calls to the controller", f"{started - before} at the start, then {calls() - started} in a minute")
+            screen.read(125)
+            row("requests to the controller", f"{started - before} at the start, then {calls() - started} in 125 s")
 
 
 def slowdown():

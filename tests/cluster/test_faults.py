@@ -103,7 +103,7 @@ class Faults(ClusterTest):
         self.shell(f"kill -STOP {controller}", root=True)
         try:
             self.assertIn("controller does not answer", self.refusal(f"jobtop {self.job}"))
-            wait_for(lambda: "controller" in self.latest()["notice"], 60)
+            wait_for(lambda: "controller" in self.latest()["notice"], 90)
             self.expect("ok", "ok", "ok")
         finally:
             self.shell(f"kill -CONT {controller}", root=True)

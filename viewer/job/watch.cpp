@@ -11,7 +11,10 @@
 namespace jobtop {
 namespace {
 
-constexpr Seconds kSlurmPeriod = 31;
+// One squeue is two requests to the controller.
+constexpr Seconds kSlurmPeriod = 61;
+// While a job waits to start or resume, Slurm is the only source of news.
+constexpr Seconds kSlurmPeriodInDoubt = 31;
 
 bool has_status(const JobState& state, NodeStatus status) {
   return std::any_of(state.nodes.begin(), state.nodes.end(), [&](const Node& node) { return node.status == status; });
@@ -127,9 +130,9 @@ void Watch::poll_slurm() {
   const bool alive = has_status(state(), NodeStatus::kOk) || (running && has_status(state(), NodeStatus::kConnecting));
   const bool in_doubt = running != alive || state().job.state == "COMPLETING" || (!fleet_ && state().job.is_alive());
   if (!in_doubt) urgent_questions_ = 0;
-  const auto period = in_doubt
-                          ? std::min(kSlurmPeriod, (fleet_ ? 0.5 : 2) * std::pow(2, std::min(urgent_questions_, 8)))
-                          : kSlurmPeriod;
+  const auto period =
+      in_doubt ? std::min(kSlurmPeriodInDoubt, (fleet_ ? 0.5 : 2) * std::pow(2, std::min(urgent_questions_, 8)))
+               : kSlurmPeriod;
   if ((ended_at_ && !in_doubt) || clock() - asked_slurm_at_ < period) return;
   asked_slurm_at_ = clock();
   urgent_questions_ += in_doubt ? 1 : 0;

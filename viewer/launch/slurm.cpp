@@ -126,7 +126,8 @@ Command squeue_command(const std::string& id) {
   std::vector<std::string> format;
   format.reserve(kFields.size());
   for (const auto field : kFields) format.push_back(fmt::format("{}:{}", field, kSeparator));
-  Command command{"squeue", "--noheader", "--all", "--Format=" + join(format, ",")};
+  // --local saves a request about federations, whose other clusters srun could not reach anyway.
+  Command command{"squeue", "--local", "--noheader", "--all", "--Format=" + join(format, ",")};
   if (id.empty()) {
     command.push_back(fmt::format("--user={}", getuid()));
   } else {
