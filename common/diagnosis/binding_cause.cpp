@@ -177,15 +177,24 @@ std::optional<Advice> blame_openmp(const Case& given) {
   }
   // The runtime pins the main thread to a single place.
   if (settings.empty() || given.evidence.node.cores_of(given.process.affinity).size() > 1) return std::nullopt;
-  const bool alone = given.crew.within(given.cpus).processes().size() == 1;
-  const auto unset = fmt::format("Run `unset {}` before the launch.", join(names, " "));
-  return Advice{
-      fmt::format(fmt::runtime(alone ? "{} makes the OpenMP runtime pin these threads to the same place."
-                                     : "{} pins each process to the first CPUs of the mask that they all share."),
-                  join(settings, " with ")),
-      alone || !given.process.rank ? unset
-                                   : fmt::format("{} To keep it, each rank needs its own mask. {}", unset,
-                                                 binding_remedy(given.evidence, given.crew))};
+  const auto setting = join(settings, " with ");
+  const auto unset = "unset " + join(names, " ");
+  const auto plain_remedy = fmt::format("Run `{}` before the launch.", unset);
+  if (given.crew.within(given.cpus).processes().size() == 1) {
+    if (given.cpus.size() < given.crew.of(given.process).workers().size()) {
+      return Advice{setting + " makes the OpenMP runtime pin these threads to the same place.", plain_remedy};
+    }
+    return Advice{setting + " makes the OpenMP runtime pin these threads to hyperthreads of the same cores.",
+                  fmt::format("Run `{}; export OMP_PLACES=cores` before the launch.", unset)};
+  }
+  // CPUs given by number override a rank's mask, so binding the ranks would not help.
+  if (contains(setting, "GOMP_CPU_AFFINITY") || contains(setting, "{") || contains(setting, "proclist")) {
+    return Advice{setting + " gives every process the same list of CPUs, and each starts at the first.", plain_remedy};
+  }
+  return Advice{setting + " pins each process to the first CPUs of the mask that they all share.",
+                given.process.rank ? fmt::format("{} To keep it, each rank needs its own mask. {}", plain_remedy,
+                                                 binding_remedy(given.evidence, given.crew))
+                                   : plain_remedy};
 }
 
 std::optional<Advice> blame_parent(const Case& given) {

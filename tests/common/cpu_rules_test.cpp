@@ -71,6 +71,17 @@ TEST(Pileup, GivesPMatlabWholeCoresHoweverHyperthreadsAreNumbered) {
   EXPECT_THAT(first_finding(node).remedy, HasSubstr("taskset -c 0-1,4-5, -c 2-3,6-7."));
 }
 
+TEST(Pileup, OffersToKeepAnAffinityVariableOnlyIfItFollowsTheMask) {
+  const auto remedy_with = [](const Variable& variable) {
+    auto node = piled_node();
+    for (auto& process : node.processes) set_variables(process, {variable});
+    return first_finding(node).remedy;
+  };
+  EXPECT_THAT(remedy_with({"OMP_PLACES", "cores"}), HasSubstr("To keep it"));
+  EXPECT_EQ(remedy_with({"OMP_PLACES", "{0},{1}"}), "Run `unset OMP_PLACES` before the launch.");
+  EXPECT_EQ(remedy_with({"GOMP_CPU_AFFINITY", "0-3"}), "Run `unset GOMP_CPU_AFFINITY` before the launch.");
+}
+
 TEST(Pileup, DoesNotBlameAToolThatAllowedMore) {
   auto node = piled_node();
   add_process(node, 40, "srun", "srun taskset -c 0-3 ./wave", "0-3");
@@ -131,6 +142,13 @@ TEST(Layout, FindsPackedHyperthreadsAndStraddling) {
   add_rank(straddling, 0, {{"0"}, {"2"}});
   add_rank(straddling, 1, {{"1"}, {"3"}});
   EXPECT_EQ(verdict_of(judge_for({straddling}, 3)), "numa-straddle info 0-1");
+}
+
+TEST(Layout, BlamesOpenMpPlacesThatAreHyperthreads) {
+  auto node = make_node(1, 4, 2);
+  set_variables(add_rank(node, 0, {{"0"}, {"1"}, {"2"}, {"3"}}), {{"OMP_PLACES", "threads"}});
+  EXPECT_THAT(first_finding(node).cause, HasSubstr("to hyperthreads of the same cores"));
+  EXPECT_THAT(first_finding(node).remedy, HasSubstr("export OMP_PLACES=cores"));
 }
 
 TEST(Idleness, WarnsOnlyAfterAMinuteAndNotWhileStaging) {
