@@ -58,16 +58,19 @@ void advise_on_threads(const Crew& crew, std::size_t cpus, std::size_t processes
 
 Finding describe_oversubscription(const Evidence& evidence, const Crew& crew) {
   const auto cpus = crew.cpus().size();
-  const auto wanted = static_cast<std::size_t>(std::lround(crew.wanted_cpus()));
-  auto processes = crew.processes();
+  const auto processes = crew.processes();
+  // Short-lived processes were not all there at once.
+  const bool some_departed =
+      std::any_of(processes.begin(), processes.end(), [](auto* process) { return process->state == kDepartedState; });
+  const auto threads =
+      some_departed ? static_cast<std::size_t>(std::lround(crew.wanted_cpus())) : crew.workers().size();
   auto finding = finding_about(FindingKind::kOversubscribed, Severity::kWarning, processes);
-  finding.summary = fmt::format("{} busy threads share {}, and wait {:.0f}% of the time", wanted, counted(cpus, "CPU"),
+  finding.summary = fmt::format("{} busy threads share {}, and wait {:.0f}% of the time", threads, counted(cpus, "CPU"),
                                 crew.wait_share());
   finding.evidence = fmt::format("{} want{} {:.1f} CPUs and get{} {:.1f} on {}; no allocated core is idle.",
                                  name_processes(processes), is_plural(processes) ? "" : "s", crew.wanted_cpus(),
                                  is_plural(processes) ? "" : "s", crew.cpu_percent() / 100, name_cpus(crew.cpus()));
-  // Short-lived processes were not all there at once.
-  const auto at_once = std::max<std::size_t>(1, std::min(processes.size(), wanted));
+  const auto at_once = std::max<std::size_t>(1, std::min(processes.size(), threads));
   if (crew.most_threads() > 1) {
     advise_on_threads(crew, cpus, at_once, finding);
   } else {
