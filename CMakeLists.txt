@@ -34,6 +34,8 @@ jobtop_library(collector/kernel common_model common_system Threads::Threads)
 jobtop_library(collector/gpu collector_kernel ${CMAKE_DL_LIBS})
 jobtop_library(collector/sampling collector_gpu)
 jobtop_library(collector/actions collector_sampling common_wire ${LIBDW_ARCHIVES})
+# Only the archives, which come later on the line, ask for what elfutils_192.cpp defines.
+target_link_options(collector_actions INTERFACE LINKER:--undefined=eu_tsearch)
 jobtop_library(collector/service collector_actions common_diagnosis common_settings)
 include(cmake/preload.cmake)
 add_executable(jobtop-collector collector/main.cpp)

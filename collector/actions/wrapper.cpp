@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "collector/actions/unwinder.hpp"
 #include "collector/sampling/identity.hpp"
 #include "common/base/safe_text.hpp"

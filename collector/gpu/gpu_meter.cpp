@@ -1,5 +1,7 @@
 #include "collector/gpu/gpu_meter.hpp"
 
+#include <utility>
+
 #include "collector/gpu/amd.hpp"
 #include "collector/kernel/proc_files.hpp"
 

@@ -1,5 +1,7 @@
 #include "collector/kernel/cgroup_files.hpp"
 
+#include <algorithm>
+
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/topology.hpp"
 #include "common/base/strings.hpp"

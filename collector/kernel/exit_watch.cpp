@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <span>
+#include <utility>
 
 #include "collector/kernel/proc_files.hpp"
 

@@ -1,5 +1,7 @@
 #include "collector/kernel/proc_files.hpp"
 
+#include <algorithm>
+
 #include "common/base/strings.hpp"
 
 namespace jobtop {

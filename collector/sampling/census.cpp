@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
 

@@ -1,5 +1,8 @@
 #include "collector/sampling/cpu_meter.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "collector/kernel/topology.hpp"
 #include "common/base/strings.hpp"
 

@@ -1,5 +1,7 @@
 #include "collector/sampling/identity.hpp"
 
+#include <algorithm>
+
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"

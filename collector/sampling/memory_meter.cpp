@@ -1,6 +1,8 @@
 #include "collector/sampling/memory_meter.hpp"
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 namespace jobtop {
 namespace {

@@ -1,5 +1,8 @@
 #include "collector/sampling/process_meter.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace jobtop {
 namespace {
 

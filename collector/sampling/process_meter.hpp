@@ -1,6 +1,8 @@
 // The figures of one process, from one sample to the next. Each file is read only when it can have changed.
 #pragma once
 
+#include <algorithm>
+
 #include "collector/sampling/thread_meter.hpp"
 
 namespace jobtop {

@@ -1,5 +1,6 @@
 #include "collector/sampling/ranks.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "common/base/strings.hpp"

@@ -1,5 +1,8 @@
 #include "collector/sampling/sampler.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "collector/sampling/ranks.hpp"
 
 namespace jobtop {

@@ -1,5 +1,8 @@
 #include "collector/sampling/thread_meter.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "common/base/strings.hpp"
 
 namespace jobtop {

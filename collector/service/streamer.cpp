@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "collector/actions/requests.hpp"
 #include "collector/actions/uplink.hpp"

@@ -1,6 +1,7 @@
 // Who narrowed a mask. Each suspect is named only on evidence that it, and not another, did it.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "common/base/strings.hpp"

@@ -1,6 +1,8 @@
 // How to start the job next time, in its launcher's words and with its own numbers.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/strings.hpp"
 #include "common/diagnosis/workers.hpp"
 

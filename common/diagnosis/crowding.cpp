@@ -1,6 +1,7 @@
 // oversubscribed, cpu-contention and cpu-throttled: workers wait although no better placement would help.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/base/strings.hpp"

@@ -1,6 +1,8 @@
 // gpu-idle, gpu-pileup and gpu-memory. A figure that is not known raises nothing.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/strings.hpp"
 #include "common/diagnosis/rule.hpp"
 

@@ -1,6 +1,8 @@
 // idle-cores, io-stall and outside-job.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/diagnosis/workers.hpp"
 #include "common/model/average.hpp"
 

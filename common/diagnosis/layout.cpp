@@ -1,6 +1,8 @@
 // smt-packing and numa-straddle: nobody waits, but workers sit badly on the hardware.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/diagnosis/workers.hpp"
 
 namespace jobtop {

@@ -1,5 +1,6 @@
 #include "common/diagnosis/log_clues.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include "common/base/strings.hpp"

@@ -1,6 +1,8 @@
 // oom-kill, memory-pressure and memory-growth.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/diagnosis/rule.hpp"
 #include "common/model/average.hpp"
 

@@ -1,5 +1,6 @@
 #include "common/diagnosis/node_history.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 

@@ -1,5 +1,6 @@
 #include "common/diagnosis/node_judge.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "common/base/strings.hpp"

@@ -1,6 +1,7 @@
 // core-pileup and thread-pileup: workers wait for the few CPUs that their masks allow, while allocated cores idle.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/diagnosis/workers.hpp"

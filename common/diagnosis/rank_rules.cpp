@@ -1,6 +1,8 @@
 // odd-rank and rank-exit: a rank differs from its peers, which are the ranks of the same launch on any node.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/diagnosis/job_rules.hpp"
 
 namespace jobtop {

@@ -1,5 +1,6 @@
 #include "common/diagnosis/rebind_plan.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "common/diagnosis/workers.hpp"

@@ -1,5 +1,6 @@
 #include "common/diagnosis/workers.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "common/model/average.hpp"

@@ -2,6 +2,8 @@
 // but a change here needs a new kFormatVersion, and must still read what older versions wrote.
 #pragma once
 
+#include <algorithm>
+
 #include "common/model/job.hpp"
 #include "common/model/stack.hpp"
 #include "common/wire/coder.hpp"

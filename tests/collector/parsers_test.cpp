@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "collector/actions/gdb_remote.hpp"
 #include "collector/actions/unwinder.hpp"
 #include "collector/kernel/cgroup_paths.hpp"

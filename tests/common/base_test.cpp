@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "common/base/host_list.hpp"

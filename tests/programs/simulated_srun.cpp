@@ -1,6 +1,8 @@
 // Stands where srun would, and speaks for a whole simulated job. SIMULATED_NODES and SIMULATED_RANKS give its shape.
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
 #include "tests/support/simulator.hpp"

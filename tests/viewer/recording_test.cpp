@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "viewer/job/recording.hpp"
 
 #include "tests/support/checks.hpp"

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
 #include "viewer/commands/options.hpp"

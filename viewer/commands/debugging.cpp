@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <utility>
 
 #include "common/base/error.hpp"
 #include "common/base/safe_text.hpp"

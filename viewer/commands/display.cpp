@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"

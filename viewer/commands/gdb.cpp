@@ -1,6 +1,7 @@
 // jobtop gdb and jobtop gdbserver.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <list>
 
 #include "common/base/error.hpp"

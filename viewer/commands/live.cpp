@@ -1,6 +1,9 @@
 // The live screen.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "common/base/error.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace jobtop {
 
 void LogFeed::take(std::string_view bytes) {

@@ -1,4 +1,7 @@
 // The screen, driven by a recording.
+#include <algorithm>
+#include <utility>
+
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/display.hpp"
 #include "viewer/job/recording.hpp"

@@ -1,6 +1,9 @@
 // jobtop report and jobtop record.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/commands/commands.hpp"

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"

@@ -5,7 +5,9 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "common/base/error.hpp"
 

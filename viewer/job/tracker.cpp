@@ -1,5 +1,8 @@
 #include "viewer/job/tracker.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "common/diagnosis/job_rules.hpp"
 
 namespace jobtop {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <utility>
 // Boost 1.74's Asio needs <utility> first.
 #include <boost/asio/io_context.hpp>
@@ -52,7 +53,7 @@ const auto kWhenDone = [](auto done) {
   };
 };
 
-Subscription watch_descriptor(asio::io_context& context, int descriptor, asio::posix::descriptor::wait_type type,
+Subscription watch_descriptor(asio::io_context& context, int descriptor, asio::posix::descriptor_base::wait_type type,
                               std::function<void()> handler) {
   using Stream = asio::posix::stream_descriptor;
   // Asio makes it non-blocking, which a terminal shared with the shell must not stay.
@@ -95,11 +96,11 @@ EventLoop::~EventLoop() {
 }
 
 Subscription EventLoop::when_readable(int descriptor, std::function<void()> handler) {
-  return watch_descriptor(core_->context, descriptor, asio::posix::descriptor::wait_read, std::move(handler));
+  return watch_descriptor(core_->context, descriptor, asio::posix::descriptor_base::wait_read, std::move(handler));
 }
 
 Subscription EventLoop::when_writable(int descriptor, std::function<void()> handler) {
-  return watch_descriptor(core_->context, descriptor, asio::posix::descriptor::wait_write, std::move(handler));
+  return watch_descriptor(core_->context, descriptor, asio::posix::descriptor_base::wait_write, std::move(handler));
 }
 
 Subscription EventLoop::every(Seconds period, std::function<void()> handler) {

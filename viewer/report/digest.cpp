@@ -1,5 +1,7 @@
 #include "viewer/report/digest.hpp"
 
+#include <algorithm>
+
 namespace jobtop {
 namespace {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 #include <cmath>
 #include <functional>

@@ -1,5 +1,6 @@
 #include "viewer/report/json_report.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"

@@ -1,5 +1,7 @@
 #include "viewer/screens/dialog.hpp"
 
+#include <algorithm>
+
 namespace jobtop {
 
 Dialog::Outcome Dialog::press(Key key) {

@@ -1,6 +1,8 @@
 // The verdict in brief, and every finding in full.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/views.hpp"
 

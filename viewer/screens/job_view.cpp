@@ -1,6 +1,7 @@
 // The first screen: the verdict, the picture that proves it, and the table.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/base/host_list.hpp"

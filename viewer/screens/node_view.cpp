@@ -1,6 +1,8 @@
 // One node: every CPU, its memory and GPUs, and its processes.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/views.hpp"
 

@@ -1,6 +1,8 @@
 // Ranks and their busy threads against CPUs: where each may run, and where it does.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "viewer/screens/views.hpp"
 
 namespace jobtop {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "viewer/screens/views.hpp"
 
 namespace jobtop {

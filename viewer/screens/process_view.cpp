@@ -1,6 +1,8 @@
 // One process: what it is, its past, and its threads.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/strings.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/views.hpp"

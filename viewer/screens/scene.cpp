@@ -1,5 +1,6 @@
 #include "viewer/screens/scene.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/screens/screen.hpp"

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/screen.hpp"
 

@@ -1,6 +1,8 @@
 // The log, the merged stacks and the help.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/strings.hpp"
 #include "viewer/screens/views.hpp"
 
