@@ -1,6 +1,6 @@
 // The static archives of elfutils 0.192, which Debian 13 ships, call six helpers that they do not contain (sourceware
 // bug 32293). Each is a <search.h> function on a structure that starts with the tree's root. No lock is needed, because
-// one thread does all unwinding.
+// only one thread unwinds at a time.
 #include <elfutils/version.h>
 #include <search.h>
 
