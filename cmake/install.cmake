@@ -3,6 +3,8 @@ install(TARGETS jobtop jobtop-collector DESTINATION bin)
 install(FILES packaging/jobtop.1 packaging/jobtop-collector.1 DESTINATION share/man/man1)
 install(FILES packaging/jobtop.bash DESTINATION share/bash-completion/completions RENAME jobtop)
 install(FILES packaging/_jobtop DESTINATION share/zsh/site-functions)
+# Under /usr, Debian's zsh looks only here.
+install(FILES packaging/_jobtop DESTINATION share/zsh/vendor-completions)
 install(FILES packaging/modulefile DESTINATION share/modulefiles/jobtop RENAME ${PROJECT_VERSION})
 install(FILES config/jobtop.toml DESTINATION share/jobtop)
 install(FILES README.md DESTINATION share/doc/jobtop)

@@ -68,8 +68,9 @@ TEST(HostFile, ReadsWhatLaunchersAndEditorsWrite) {
 TEST(SafeText, LeavesNoControlCharacter) {
   EXPECT_EQ(printable("a\x1b[2J\n\xff"), "a^[[2J^J\xEF\xBF\xBD");
   EXPECT_TRUE(rc::check([](const std::string& bytes) {
-    for (const char32_t glyph : printable_code_points(bytes))
+    for (const char32_t glyph : printable_code_points(bytes)) {
       RC_ASSERT((glyph >= 0x20 && (glyph < 0x7F || glyph >= 0xA0)));
+    }
     RC_ASSERT(printable(printable(bytes)) == printable(bytes));
   }));
 }
