@@ -181,7 +181,7 @@ void find_memory_growth(const Evidence& evidence, Findings& findings) {
   const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
   const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));
   finding.remedy = fmt::format("{} {}", search,
-                               would_fit ? "If the growth is meant: " + ask_for_more(evidence, limit, needed)
+                               would_fit ? "Or is the growth meant? " + ask_for_more(evidence, limit, needed)
                                          : "Save a checkpoint now; at this rate a larger --mem only delays the kill.");
   finding.weight = static_cast<float>(1 / (until_full + 1));
   findings.push_back(std::move(finding));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <memory>
 
 #include "common/settings/settings.hpp"
 #include "tests/support/checks.hpp"
@@ -139,6 +140,21 @@ TEST_F(ScreenTest, AStaleNodeShowsItsAgeAndIsNotCalledHealthy) {
   EXPECT_THAT(look(), HasSubstr("silent for 6 s"));
   EXPECT_THAT(look(), HasSubstr("[6 s old]"));
   EXPECT_THAT(look(), Not(HasSubstr("No findings")));
+}
+
+TEST_F(ScreenTest, ACommandThatDoesNotFitLosesItsFolder) {
+  Simulator simulator(1, 1);
+  auto tracker = simulator.make_tracker();
+  simulator.feed(tracker, {});
+  auto state = tracker.state();
+  auto report = *state.nodes[0].report;
+  for (auto& process : report.state.processes) {
+    process.program = std::make_shared<const Program>(Program{"/scratch/climate/build/bin/wave in/a.nc"});
+  }
+  state.nodes[0].report = std::make_shared<decltype(report)>(report);
+  screen.show(state);
+  EXPECT_THAT(look(80), HasSubstr(" wave in/a.nc"));
+  EXPECT_THAT(look(200), HasSubstr(" /scratch/climate/build/bin/wave in/a.nc"));
 }
 
 TEST_F(ScreenTest, EnterOnAFindingShowsItsProcesses) {

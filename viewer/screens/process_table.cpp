@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string_view>
 
 #include "viewer/screens/views.hpp"
 
@@ -15,9 +16,13 @@ struct Slot {
 };
 
 std::string cell_text(const Column& column, const TableRow& row) {
-  if (row.folded.empty()) return column.text(row);
-  if (column.name == "rank") return row.folded.to_string().substr(0, 40);
-  return column.name == "command" ? fmt::format("×{} {}", row.folded.size(), column.text(row)) : column.text(row);
+  return column.name == "rank" && !row.folded.empty() ? row.folded.to_string().substr(0, 40) : column.text(row);
+}
+
+// srun starts programs by their full path, and in a narrow column the folder would hide the name.
+std::string_view without_folder(std::string_view command) {
+  if (!command.starts_with('/')) return command;
+  return command.substr(command.substr(0, command.find(' ')).rfind('/') + 1);
 }
 
 std::vector<Slot> lay_out_columns(const Scene& scene, int width) {
@@ -83,7 +88,11 @@ Line table_line(const Scene& scene, const std::vector<Slot>& slots, std::size_t 
         command.add(fmt::format("[{} old] ", spoken_duration(scene.state.time - row.node->reported_at)));
       }
       if (row.depth > 0) command.add(U' ', {}, 2 * row.depth - 2).add("└ ", kMuted);
-      line.add(command.add(Line(text, cell_style(*column, row)).drop_left(scene.shift)).fit(column_width));
+      const auto style = cell_style(*column, row);
+      if (!row.folded.empty()) command.add(fmt::format("×{} ", row.folded.size()), style);
+      Line words(text, style);
+      if (command.width() + words.width() > column_width) words = Line(without_folder(text), style);
+      line.add(command.add(words.drop_left(scene.shift)).fit(column_width));
     } else {
       line.field(text, column_width, cell_style(*column, row), column->figure != nullptr);
     }
