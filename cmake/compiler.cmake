@@ -7,10 +7,11 @@ set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each library's files together")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 add_compile_options(-Wall -Wextra -Wconversion -Werror -ffunction-sections -fdata-sections)
+# Initializers leave members at their defaults on purpose.
+add_compile_options(-Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # Designated initializers leave members at their defaults on purpose. The rest are false alarms of g++ 12's
-  # optimiser inside std::string, std::optional and Boost's small_vector.
-  add_compile_options(-Wno-missing-field-initializers -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
+  # False alarms of g++ 12's optimiser inside std::string, std::optional and Boost's small_vector.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
 endif()
 add_compile_definitions(JOBTOP_VERSION="${PROJECT_VERSION}" _FILE_OFFSET_BITS=64)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
