@@ -6,8 +6,6 @@
 namespace jobtop {
 namespace {
 
-// A process that does not run can still lose pages to reclaim.
-constexpr Seconds kStillStatPeriod = 10;
 constexpr Seconds kQuietTrafficPeriod = 5;
 
 std::optional<float> counter_rate(std::optional<std::uint64_t> now, std::optional<std::uint64_t> before, Seconds span) {
@@ -35,14 +33,10 @@ bool ProcessMeter::refresh(Kernel& kernel, SampleTime time) {
   ran_nanoseconds_.reset();
   if (clock_nanoseconds_ && clock_before) ran_nanoseconds_ = excess(*clock_nanoseconds_, *clock_before);
 
-  // Falling asleep, stopping and dying all take CPU time, but a zombie is reaped and a stopped process traced without.
-  const bool unchanged = clock_before && clock_before == clock_nanoseconds_ && stat_.state == 'S';
-  if (!unchanged || time.now - stat_read_at_ >= kStillStatPeriod) {
-    auto stat = read_task_stat(kernel, process_path(id_.pid, "stat"), &stat_file_);
-    if (!stat || stat->start_ticks != id_.start_ticks) return false;
-    stat_ = std::move(*stat);
-    stat_read_at_ = time.now;
-  }
+  // Also when it has not run: it can lose pages to reclaim, or its parent, all the same.
+  auto stat = read_task_stat(kernel, process_path(id_.pid, "stat"), &stat_file_);
+  if (!stat || stat->start_ticks != id_.start_ticks) return false;
+  stat_ = std::move(*stat);
   refreshed_before_ = true;
   cpu_percent_ = major_fault_rate_ = std::nullopt;
   if (comparable) {

@@ -49,7 +49,6 @@ class ProcessMeter {
   ProcessId id_;
   TaskStat stat_;
   KeptFile stat_file_;
-  Seconds stat_read_at_ = 0;
   std::optional<std::uint64_t> clock_nanoseconds_;
   std::optional<std::uint64_t> ran_nanoseconds_;
   std::optional<Percent> cpu_percent_;

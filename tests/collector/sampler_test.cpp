@@ -85,6 +85,16 @@ TEST_F(JobSampler, NoticesAParkedThreadWakingWithoutReadingItMeanwhile) {
   EXPECT_EQ(woken.threads[0].cpu_percent, 50);
 }
 
+TEST_F(JobSampler, SeesASleeperLosePagesAtOnce) {
+  rank.state = 'S';
+  kernel->put(20, rank);
+  start();
+  EXPECT_EQ(next().processes.at(0).rss_bytes, 2 * kMiB);
+  rank.rss = kMiB;
+  kernel->put(20, rank);
+  EXPECT_EQ(next().processes.at(0).rss_bytes, kMiB);
+}
+
 TEST_F(JobSampler, SurvivesWhatProcReallyHolds) {
   rank.name = "a) R 1 (\n\x1b\xff";
   rank.threads[0].run_seconds = 50;

@@ -25,14 +25,14 @@ void FakeKernel::put(Pid pid, const FakeProcess& process) {
   files[process_path(pid, "environ")] = environment;
   files[process_path(pid, "cmdline")] = process.command;
   files[process_path(pid, "cgroup")] = process.cgroup;
-  const std::string memory = "VmHWM:\t 4096 kB\nVmRSS:\t 2048 kB\nRssAnon:\t 1024 kB\n";
+  const auto memory = fmt::format("VmHWM:\t 4096 kB\nVmRSS:\t {} kB\nRssAnon:\t 1024 kB\n", process.rss / kKiB);
 
   Pid tid = pid;
   for (const auto& thread : process.threads) {
-    const auto stat =
-        fmt::format("{} ({}) {} {} 0 0 0 0 0 0 0 0 0 0 0 {} 0 20 0 {} 0 {} 0 512 0 0 {} 0 0 0 0 0 0 0 0 0 0 17 0\n",
-                    tid, process.name, tid == pid ? process.state : 'R', process.ppid, process.children_ticks,
-                    process.threads.size(), process.start_ticks, std::hash<std::string>()(process.command) % 100'000);
+    const auto stat = fmt::format(
+        "{} ({}) {} {} 0 0 0 0 0 0 0 0 0 0 0 {} 0 20 0 {} 0 {} 0 {} 0 0 {} 0 0 0 0 0 0 0 0 0 0 17 0\n", tid,
+        process.name, tid == pid ? process.state : 'R', process.ppid, process.children_ticks, process.threads.size(),
+        process.start_ticks, process.rss / (4 * kKiB), std::hash<std::string>()(process.command) % 100'000);
     if (tid == pid) files[process_path(pid, "stat")] = stat;
     files[thread_path(pid, tid, "stat")] = stat;
     files[thread_path(pid, tid, "status")] = tid == pid && process.state == 'Z' ? "" : memory;

@@ -25,6 +25,7 @@ struct FakeProcess {
   char state = 'R';
   std::uint64_t start_ticks = 100;
   std::uint64_t children_ticks = 0;
+  Bytes rss = 2 * kMiB;
   // The first is the main thread; the others' ids follow the PID.
   std::vector<FakeThread> threads{{}};
 };
