@@ -1,4 +1,5 @@
 include(GoogleTest)
+find_package(PkgConfig REQUIRED)
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)

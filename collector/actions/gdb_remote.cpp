@@ -1,6 +1,6 @@
 #include "collector/actions/gdb_remote.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,7 +1,7 @@
 #include "collector/actions/tracing.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collector/kernel/proc_files.hpp"
 

@@ -1,6 +1,6 @@
 #include "collector/gpu/amd.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
 #include "collector/kernel/cgroup_paths.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -19,6 +19,9 @@ namespace {
 // The kernel gives the status only once the parent has collected it.
 constexpr Seconds kStatusPatience = 0.3;
 
+// Older headers lack SYS_pidfd_open, which is the same on every architecture.
+constexpr long kPidfdOpenCall = 434;
+
 // Linux 6.15's struct pidfd_info, which older headers lack.
 struct PidfdInfo {
   std::uint64_t mask = 0;
@@ -63,7 +66,7 @@ void ExitWatch::watch(const std::vector<RankExit>& ranks) {
     watched.is_listed = true;
     if (!watched.ended_at) watched.rank = rank;
     if (!is_new) continue;
-    watched.handle.reset(static_cast<int>(syscall(SYS_pidfd_open, rank.process.pid, 0)));
+    watched.handle.reset(static_cast<int>(syscall(kPidfdOpenCall, rank.process.pid, 0)));
     epoll_event event{EPOLLIN | EPOLLONESHOT, {.ptr = &watched}};
     if (!read_stat_of(kernel_, rank.process) ||
         epoll_ctl(events_.get(), EPOLL_CTL_ADD, watched.handle.get(), &event) != 0) {

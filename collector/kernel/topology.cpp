@@ -1,6 +1,6 @@
 #include "collector/kernel/topology.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "collector/sampling/census.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

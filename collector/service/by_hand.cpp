@@ -1,6 +1,6 @@
 #include "collector/service/by_hand.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "collector/service/guard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "collector/service/site_check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collector/actions/tracing.hpp"
 #include "collector/kernel/cgroup_files.hpp"

@@ -1,6 +1,6 @@
 #include "common/base/id_set.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

@@ -1,5 +1,5 @@
 // Who narrowed a mask. Each suspect is named only on evidence that it, and not another, did it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

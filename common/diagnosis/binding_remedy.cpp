@@ -1,5 +1,5 @@
 // How to start the job next time, in its launcher's words and with its own numbers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

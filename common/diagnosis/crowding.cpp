@@ -1,5 +1,5 @@
 // oversubscribed, cpu-contention and cpu-throttled: workers wait although no better placement would help.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // gpu-idle, gpu-pileup and gpu-memory. A figure that is not known raises nothing.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // idle-cores, io-stall and outside-job.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

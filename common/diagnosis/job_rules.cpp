@@ -1,6 +1,6 @@
 #include "common/diagnosis/job_rules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

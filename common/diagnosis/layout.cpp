@@ -1,5 +1,5 @@
 // smt-packing and numa-straddle: nobody waits, but workers sit badly on the hardware.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

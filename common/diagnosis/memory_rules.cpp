@@ -1,5 +1,5 @@
 // oom-kill, memory-pressure and memory-growth.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // core-pileup and thread-pileup: workers wait for the few CPUs that their masks allow, while allocated cores idle.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // odd-rank and rank-exit: a rank differs from its peers, which are the ranks of the same launch on any node.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "common/diagnosis/rule.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

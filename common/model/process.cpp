@@ -1,6 +1,6 @@
 #include "common/model/process.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

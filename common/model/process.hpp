@@ -1,6 +1,7 @@
 // One process of the job, as measured over an interval. An empty optional is a figure that could not be read.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>

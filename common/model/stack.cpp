@@ -1,6 +1,6 @@
 #include "common/model/stack.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace jobtop {
 

@@ -1,8 +1,11 @@
 #include "common/wire/frames.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <boost/beast/core/detail/base64.hpp>
+#include <algorithm>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/binary_from_base64.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 
 #include "common/base/strings.hpp"
 #include "common/wire/codec.hpp"
@@ -10,21 +13,33 @@
 namespace jobtop {
 namespace {
 
-namespace base64 = boost::beast::detail::base64;
+namespace iterators = boost::archive::iterators;
 
 constexpr std::string_view kFrameStart = "@jobtop";
 constexpr std::size_t kMaxTextBytes = 1000;
+
+// Without padding, since a frame has a terminator.
+std::string to_base64(std::string_view bytes) {
+  using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  return {Encoder(bytes.data()), Encoder(bytes.data() + bytes.size())};
+}
+
+// Empty if `text` is not base64.
+std::string from_base64(std::string_view text) try {
+  using Decoder = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
+  std::string bytes(text.size() * 3 / 4, '\0');
+  std::copy_n(Decoder(text.data()), bytes.size(), bytes.begin());
+  return bytes;
+} catch (const iterators::dataflow_exception&) {
+  return "";
+}
 
 }  // namespace
 
 std::string frame_of(const Message& message) {
   auto bytes = encode_message(message);
   append_word(bytes, checksum(bytes));
-  auto frame = fmt::format("{}{}:", kFrameStart, kWireVersion);
-  const auto start = frame.size();
-  frame.resize(start + base64::encoded_size(bytes.size()));
-  base64::encode(&frame[start], bytes.data(), bytes.size());
-  return frame + ";\n";
+  return fmt::format("{}{}:{};\n", kFrameStart, kWireVersion, to_base64(bytes));
 }
 
 void FrameReader::feed(std::string_view bytes) {
@@ -85,8 +100,7 @@ void FrameReader::take_frame(std::string_view encoded) {
   if (version && *version != kWireVersion) return handlers_.other_version();
   encoded.remove_prefix(colon + 1);
 
-  std::string bytes(base64::decoded_size(encoded.size()) + 3, '\0');
-  bytes.resize(base64::decode(bytes.data(), encoded.data(), encoded.size()).first);
+  auto bytes = from_base64(encoded);
   if (version && bytes.size() > 4) {
     const auto expected = word_at(bytes, bytes.size() - 4);
     bytes.resize(bytes.size() - 4);

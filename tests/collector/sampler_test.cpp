@@ -1,6 +1,6 @@
 #include "collector/sampling/sampler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collector/gpu/amd.hpp"
 #include "tests/support/checks.hpp"

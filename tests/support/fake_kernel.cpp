@@ -1,6 +1,6 @@
 #include "tests/support/fake_kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

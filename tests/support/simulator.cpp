@@ -1,6 +1,6 @@
 #include "tests/support/simulator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "viewer/screens/screen.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <clocale>

@@ -1,6 +1,6 @@
 #include "viewer/commands/debugging.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>

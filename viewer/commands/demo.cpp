@@ -1,5 +1,5 @@
 // jobtop demo: a real job with a common mistake, a launch script that pins every rank to the same CPU.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "viewer/commands/display.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

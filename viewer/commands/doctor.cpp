@@ -1,5 +1,5 @@
 // jobtop doctor.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <langinfo.h>
 
 #include <clocale>

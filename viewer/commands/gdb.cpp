@@ -1,5 +1,5 @@
 // jobtop gdb and jobtop gdbserver.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>

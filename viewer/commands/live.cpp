@@ -1,5 +1,5 @@
 // The live screen.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

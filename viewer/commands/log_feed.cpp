@@ -1,6 +1,6 @@
 #include "viewer/commands/log_feed.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "viewer/commands/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <regex.h>
 
 #include <CLI/CLI.hpp>

@@ -1,5 +1,5 @@
 // jobtop report and jobtop record.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,5 +1,5 @@
 // jobtop stacks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/base/error.hpp"
 #include "viewer/commands/commands.hpp"

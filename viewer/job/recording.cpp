@@ -1,7 +1,7 @@
 #include "viewer/job/recording.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 #include <zstd.h>
 

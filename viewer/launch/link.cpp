@@ -1,6 +1,6 @@
 #include "viewer/launch/link.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "viewer/launch/route.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "viewer/report/columns.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "viewer/report/stack_groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "viewer/report/text_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

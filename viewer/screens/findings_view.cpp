@@ -1,5 +1,5 @@
 // The verdict in brief, and every finding in full.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

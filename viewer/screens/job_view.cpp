@@ -1,5 +1,5 @@
 // The first screen: the verdict, the picture that proves it, and the table.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // One node: every CPU, its memory and GPUs, and its processes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

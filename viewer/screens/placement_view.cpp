@@ -1,5 +1,5 @@
 // Ranks and their busy threads against CPUs: where each may run, and where it does.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // One process: what it is, its past, and its threads.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

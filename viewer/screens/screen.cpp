@@ -1,7 +1,7 @@
 // What is shown and selected. Keys are in screen_keys.cpp, and drawing in screen_paint.cpp.
 #include "viewer/screens/screen.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

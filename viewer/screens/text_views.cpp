@@ -1,5 +1,5 @@
 // The log, the merged stacks and the help.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

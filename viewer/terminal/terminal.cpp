@@ -1,6 +1,6 @@
 #include "viewer/terminal/terminal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <langinfo.h>
 #include <poll.h>
 #include <sys/ioctl.h>

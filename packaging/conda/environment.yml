@@ -1,0 +1,16 @@
+# What a build from source needs, for ./dev conda.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - cereal
+  - cli11
+  - elfutils
+  - fmt
+  - libboost-headers
+  - ncurses
+  - nlohmann_json
+  - tomlplusplus
+  - zlib
+  - zstd
