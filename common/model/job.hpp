@@ -14,7 +14,7 @@ struct JobInfo {
   std::string reason;
   std::optional<Seconds> elapsed;
   std::optional<Seconds> time_limit;
-  // By Slurm's record of the steps that have ended. For the rules; not recorded.
+  // By Slurm's record of the steps that have ended.
   bool had_oom_killed_step = false;
 
   std::optional<Seconds> time_left() const;
@@ -45,7 +45,6 @@ struct Node {
   Seconds reported_at = 0;
   // The latest for each rank that has gone.
   std::vector<RankExit> exits;
-  // For the account; not recorded.
   std::optional<MemoryPeak> peak;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }

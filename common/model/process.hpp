@@ -25,6 +25,7 @@ struct ProcessId {
 
 // What gave a process its rank.
 enum class RankSource : std::uint8_t { kNone, kSrun, kOpenMpi, kHydra, kTorch, kPMatlab, kOther };
+inline constexpr RankSource kLastRankSource = RankSource::kOther;
 
 struct Variable {
   std::string name;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -28,11 +29,9 @@ struct Thresholds {
   float stall_seconds = 0;
   float spin_seconds = 0;
   float gpu_memory_percent = 0;
-  // A bit for each FindingKind.
-  std::uint32_t silenced = 0;
+  std::vector<FindingKind> silenced;
 
-  void silence(FindingKind kind) { silenced |= 1U << static_cast<unsigned>(kind); }
-  bool is_silenced(FindingKind kind) const { return ((silenced >> static_cast<unsigned>(kind)) & 1U) != 0; }
+  bool is_silenced(FindingKind kind) const { return std::count(silenced.begin(), silenced.end(), kind) > 0; }
 };
 
 struct ThresholdField {

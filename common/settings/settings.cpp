@@ -87,11 +87,11 @@ void set_columns(Settings& settings, const toml::node& node) {
 }
 
 void set_silence(Thresholds& thresholds, const toml::node& node) {
-  thresholds.silenced = 0;
+  thresholds.silenced.clear();
   for (const auto& name : strings_of(node)) {
     const auto kind = finding_kind_named(lower_case(name));
     if (!kind) throw WrongValue(fmt::format("a list of kinds such as \"idle-cores\", and '{}' is none", name));
-    thresholds.silence(*kind);
+    thresholds.silenced.push_back(*kind);
   }
 }
 

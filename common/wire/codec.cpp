@@ -3,147 +3,150 @@
 #include <zlib.h>
 
 #include <boost/endian/conversion.hpp>
-#include <boost/mp11/algorithm.hpp>
 
+#include "common/wire/format1/moment.hpp"
 #include "common/wire/model_fields.hpp"
 
 namespace jobtop {
 
-// A change to these lists needs a new kWireVersion.
+// Only the two programs of one build exchange these, so a change needs nothing but a new kWireVersion.
 
-template <class Coder>
-void fields(Coder& coder, Configure& configure) {
-  auto& scope = configure.scope;
-  auto& facts = configure.facts;
-  coder(choice(scope.kind, ScopeKind::kTree), scope.job_ids, scope.root, scope.name_pattern, scope.variables,
-        configure.interval, configure.orphan_seconds, facts.elapsed, facts.time_left, facts.node_count,
-        configure.detailed, configure.detailed_nodes, configure.viewed, configure.thresholds.silenced);
-  for (const auto& field : kThresholdFields) coder(configure.thresholds.*field.member);
+template <OurArchive Archive>
+void serialize(Archive& archive, Scope& scope) {
+  archive.record(scope.kind, scope.job_ids, scope.root, scope.name_pattern, scope.variables);
 }
 
-template <class Coder>
-void fields(Coder& coder, ThreadMask& mask) {
-  coder(mask.tid, mask.cpus);
+template <OurArchive Archive>
+void serialize(Archive& archive, JobFacts& facts) {
+  archive.record(facts.elapsed, facts.time_left, facts.node_count);
 }
 
-template <class Coder>
-void fields(Coder& coder, Binding& binding) {
-  coder(binding.process, binding.cpus, binding.threads);
+template <OurArchive Archive>
+void serialize(Archive& archive, Thresholds& thresholds) {
+  archive(thresholds.silenced);
+  for (const auto& field : kThresholdFields) archive(thresholds.*field.member);
 }
 
-template <class Coder>
-void fields(Coder& coder, StacksRequest& request) {
-  coder(request.id, request.all_threads);
+template <OurArchive Archive>
+void serialize(Archive& archive, Configure& configure) {
+  archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
+                 configure.detailed, configure.detailed_nodes, configure.viewed);
 }
 
-template <class Coder>
-void fields(Coder& coder, SignalRequest& request) {
-  coder(request.id, request.node, request.processes, request.signal);
+template <OurArchive Archive>
+void serialize(Archive& archive, ThreadMask& mask) {
+  archive.record(mask.tid, mask.cpus);
 }
 
-template <class Coder>
-void fields(Coder& coder, RebindRequest& request) {
-  coder(request.id, request.node, request.bindings);
+template <OurArchive Archive>
+void serialize(Archive& archive, Binding& binding) {
+  archive.record(binding.process, binding.cpus, binding.threads);
 }
 
-template <class Coder>
-void fields(Coder& coder, Hello& hello) {
-  coder(hello.executable);
+template <OurArchive Archive>
+void serialize(Archive& archive, StacksRequest& request) {
+  archive.record(request.id, request.all_threads);
 }
 
-template <class Coder>
-void fields(Coder& coder, Sample& sample) {
-  coder(sample.sequence, sample.report);
+template <OurArchive Archive>
+void serialize(Archive& archive, SignalRequest& request) {
+  archive.record(request.id, request.node, request.processes, request.signal);
 }
 
-template <class Coder>
-void fields(Coder& coder, Exits& exits) {
-  coder(exits.exits);
+template <OurArchive Archive>
+void serialize(Archive& archive, RebindRequest& request) {
+  archive.record(request.id, request.node, request.bindings);
 }
 
-template <class Coder>
-void fields(Coder& coder, StacksReply& reply) {
-  coder(reply.id, reply.processes);
+template <OurArchive Archive>
+void serialize(Archive& archive, Hello& hello) {
+  archive.record(hello.executable);
 }
 
-template <class Coder>
-void fields(Coder& coder, ActionReply& reply) {
-  coder(reply.id, reply.problems, reply.previous);
+template <OurArchive Archive>
+void serialize(Archive& archive, Sample& sample) {
+  archive.record(sample.sequence, sample.report);
 }
 
-template <class Coder>
-void fields(Coder& coder, Goodbye& goodbye) {
-  coder(choice(goodbye.why, Parting::kFailed), goodbye.text);
+template <OurArchive Archive>
+void serialize(Archive& archive, Exits& exits) {
+  archive.record(exits.exits);
 }
 
-template <class Coder>
-void fields(Coder& coder, TerminalSize& size) {
-  coder(size.rows, size.columns);
+template <OurArchive Archive>
+void serialize(Archive& archive, StacksReply& reply) {
+  archive.record(reply.id, reply.processes);
 }
 
-template <class Coder>
-void fields(Coder& coder, RelayStart& start) {
-  coder(choice(start.mode, RelayMode::kGdbServer), start.command, start.directory, start.debuggee, start.terminal_type,
-        start.size, start.orphan_seconds);
+template <OurArchive Archive>
+void serialize(Archive& archive, ActionReply& reply) {
+  archive.record(reply.id, reply.problems, reply.previous);
 }
 
-template <class Coder>
-void fields(Coder& coder, RelayData& data) {
-  coder(data.bytes, data.is_stderr, data.ends_input);
+template <OurArchive Archive>
+void serialize(Archive& archive, Goodbye& goodbye) {
+  archive.record(goodbye.why, goodbye.text);
 }
 
-template <class Coder>
-void fields(Coder& coder, RelayEnd& end) {
-  coder(end.status, end.problem);
+template <OurArchive Archive>
+void serialize(Archive& archive, TerminalSize& size) {
+  archive.record(size.rows, size.columns);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, RelayStart& start) {
+  archive.record(start.mode, start.command, start.directory, start.debuggee, start.terminal_type, start.size,
+                 start.orphan_seconds);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, RelayData& data) {
+  archive.record(data.bytes, data.is_stderr, data.ends_input);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, RelayEnd& end) {
+  archive.record(end.status, end.problem);
 }
 
 std::string encode_message(const Message& message) {
-  Writer writer;
-  writer(message.node, message.body.index());
-  std::visit([&](const auto& body) { writer(body); }, message.body);
-  return writer.bytes();
+  OutputArchive archive;
+  archive(message.node, message.body);
+  return std::move(archive.bytes);
 }
 
-std::optional<Message> decode_message(std::string bytes) {
-  try {
-    Reader reader(std::move(bytes));
-    Message message;
-    std::size_t kind = 0;
-    reader(message.node, kind);
-    Reader::require(kind < std::variant_size_v<Body>);
-    boost::mp11::mp_with_index<std::variant_size_v<Body>>(
-        kind, [&](auto index) { reader(message.body.emplace<decltype(index)::value>()); });
-    Reader::require(reader.at_end());
-    return message;
-  } catch (const cereal::Exception&) {
-    return std::nullopt;
-  }
+std::optional<Message> decode_message(std::string_view bytes) try {
+  InputArchive archive(bytes);
+  Message message;
+  archive(message.node, message.body);
+  archive.require(archive.at_end());
+  return message;
+} catch (const cereal::Exception&) {
+  return std::nullopt;
 }
 
 std::string encode_moment(const JobState& state, const std::vector<ProcessStacks>& stacks) {
-  Writer writer;
-  writer(state, stacks);
-  const auto body = writer.bytes();
+  OutputArchive archive;
+  archive.record(state, stacks);
   std::string bytes;
-  append_word(bytes, static_cast<std::uint32_t>(body.size()));
-  return bytes + body;
+  append_word(bytes, static_cast<std::uint32_t>(archive.bytes.size()));
+  return bytes + archive.bytes;
 }
 
-std::optional<std::vector<Moment>> decode_moments(std::string_view bytes) {
+std::optional<std::vector<Moment>> decode_moments(std::string_view bytes, std::uint32_t format) try {
   std::vector<Moment> moments;
-  try {
-    while (!bytes.empty()) {
-      Reader::require(bytes.size() >= 4 && word_at(bytes, 0) <= bytes.size() - 4);
-      const std::size_t length = word_at(bytes, 0);
-      Reader reader{std::string(bytes.substr(4, length))};
-      auto& moment = moments.emplace_back();
-      reader(moment.state, moment.stacks);
-      bytes.remove_prefix(4 + length);
+  for (InputArchive all(bytes); !all.at_end();) {
+    const auto stored = all.take(word_at(all.take(4), 0));
+    auto& moment = moments.emplace_back();
+    if (format == 1) {
+      moment = format1::read_moment(stored);
+    } else {
+      InputArchive(stored).record(moment.state, moment.stacks);
     }
-  } catch (const cereal::Exception&) {
-    return std::nullopt;
   }
   return moments;
+} catch (const cereal::Exception&) {
+  return std::nullopt;
 }
 
 std::uint32_t checksum(std::string_view bytes) {

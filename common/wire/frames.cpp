@@ -105,7 +105,7 @@ void FrameReader::take_frame(std::string_view encoded) {
     const auto expected = word_at(bytes, bytes.size() - 4);
     bytes.resize(bytes.size() - 4);
     if (checksum(bytes) == expected) {
-      if (auto message = decode_message(std::move(bytes))) return handlers_.message(std::move(*message));
+      if (auto message = decode_message(bytes)) return handlers_.message(std::move(*message));
     }
   }
   ++damaged_frames_;

@@ -1,4 +1,4 @@
-// Messages as text that survives srun: "@jobtop1:" BASE64(message, CRC-32) ";" and a newline.
+// Messages as text that survives srun: "@jobtop2:" BASE64(message, CRC-32) ";" and a newline.
 //
 // srun cuts long lines and, with --label, adds a newline to each piece, so a frame ends at its semicolon. Banners and
 // prolog output share the stream, so a frame may start anywhere.
@@ -11,7 +11,7 @@
 
 namespace jobtop {
 
-inline constexpr int kWireVersion = 1;
+inline constexpr int kWireVersion = 2;
 inline constexpr std::size_t kMaxFrameBytes = 16 * kMiB;
 
 std::string frame_of(const Message& message);

@@ -136,7 +136,7 @@ class Faults(ClusterTest):
         self.assertEqual(self.report("--replay full.jobtop")["job"]["id"], self.job)
         self.assertIn("ulimit -n", self.refusal(f"ulimit -n 12; jobtop {self.job}"))
         self.assertIn('"status":"ok"', self.shell(f"ulimit -n 64; jobtop report {self.job} --json --duration 0.5"))
-        (self.home / "newer").write_text("#!/bin/sh\necho '@jobtop2:AAAA;'; cat >/dev/null\n")
+        (self.home / "newer").write_text("#!/bin/sh\necho '@jobtop99:AAAA;'; cat >/dev/null\n")
         (self.home / "newer").chmod(0o755)
         self.assertIn("another version", self.refusal(f"jobtop {self.job} --collector newer"))
         (self.home / "prolog").write_text("#!/bin/sh\necho 'print Welcome to the node'\n")

@@ -1,6 +1,10 @@
+#include <boost/mp11/algorithm.hpp>
+
 #include "common/base/strings.hpp"
+#include "common/wire/archive.hpp"
 #include "common/wire/codec.hpp"
 #include "tests/support/checks.hpp"
+#include "tests/support/members.hpp"
 #include "tests/support/simulator.hpp"
 
 namespace jobtop {
@@ -59,21 +63,54 @@ TEST(Frames, DropAnEndlessLine) {
   EXPECT_EQ(received.reader.damaged_frames(), 1U);
 }
 
-TEST(Codec, RefusesALengthOfFourGigabytes) { EXPECT_FALSE(decode_message("\x01\xff\xff\xff\xff\x0f")); }
+template <class T>
+T filled() {
+  T value;
+  unsigned counter = 0;
+  fill_members(value, counter);
+  return value;
+}
 
-TEST(Codec, KeepsEveryFieldOfAJob) {
-  Simulator simulator(3, 4);
-  auto tracker = simulator.make_tracker();
-  for (int round = 0; round < 8; ++round) simulator.feed(tracker, {});
-  const auto bytes = encode_moment(tracker.state(), {});
-  const auto moments = decode_moments(bytes).value_or(std::vector<Moment>());
-  ASSERT_EQ(moments.size(), 1U);
-  EXPECT_EQ(encode_moment(moments[0].state, {}), bytes);
-  EXPECT_EQ(moments[0].state.nodes[1].report->state.processes[0].wait_percent, 75);
-  EXPECT_EQ(moments[0].state.nodes[1].report->state.processes[0].swap_bytes, std::nullopt);
+TEST(Codec, KeepsEveryMemberOfAMoment) {
+  const auto moment = filled<Moment>();
+  const auto bytes = encode_moment(moment.state, moment.stacks);
+  EXPECT_EQ(dump_members(decode_moments(bytes).value_or(std::vector<Moment>())), dump_members(std::vector{moment}));
   for (std::size_t length = 1; length < bytes.size(); length += 97) {
     EXPECT_FALSE(decode_moments(bytes.substr(0, length)));
   }
+}
+
+TEST(Codec, KeepsEveryMemberOfEveryMessage) {
+  boost::mp11::mp_for_each<Body>([]<class Kind>(const Kind& /*kind*/) {
+    const auto body = filled<Kind>();
+    EXPECT_EQ(dump_members(std::get<Kind>(decode_message(encode_message({"n1", body})).value_or(Message()).body)),
+              dump_members(body));
+  });
+}
+
+TEST(Codec, LeavesANewFieldAtItsDefaultAndSkipsAnUnknownOne) {
+  OutputArchive output;
+  output.record(1);
+  output.record(2, std::string("from a later version"));
+  output.record(3);
+  InputArchive input(output.bytes);
+  std::array<int, 4> read{0, -1, 0, 0};
+  input.record(read[0], read[1]);
+  input.record(read[2]);
+  input.record(read[3]);
+  EXPECT_THAT(read, ElementsAre(1, -1, 2, 3));
+}
+
+// An empty record takes one byte, so these are well formed, and only the bound on memory refuses them.
+TEST(Codec, RefusesFewBytesThatWouldFillMuchMemory) {
+  const auto accepts = [](std::size_t processes) {
+    OutputArchive stacks;
+    stacks.record(1U, std::string(processes, '\0'));
+    const Message empty{"", StacksReply()};
+    return decode_message(encode_message(empty).substr(0, 2) + stacks.bytes).has_value();
+  };
+  EXPECT_TRUE(accepts(10));
+  EXPECT_FALSE(accepts(100'000));
 }
 
 TEST(Codec, ASummaryOf128RanksFitsInAKilobyte) {

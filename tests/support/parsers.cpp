@@ -22,7 +22,8 @@ void feed_parser(unsigned which, std::string_view bytes) {
         for (const bool labelled : {false, true}) FrameReader(labelled, {[](Message&&) {}}).feed(bytes);
         break;
       case 1:
-        decode_message(std::string(bytes));
+        decode_message(bytes);
+        decode_moments(bytes, 1);
         decode_moments(bytes);
         break;
       case 2:

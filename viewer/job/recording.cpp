@@ -20,13 +20,18 @@ constexpr std::size_t kBlockHeaderBytes = 28;
 constexpr Seconds kBlockSeconds = 5;
 constexpr Bytes kMostBlockBytes = kGiB;
 
-// A bit for each kind that is a warning or worse.
-std::uint32_t alarms_of(const JobState& state) {
-  std::uint32_t alarms = 0;
+std::set<FindingKind> alarms_of(const JobState& state) {
+  std::set<FindingKind> alarms;
   for (const auto& finding : state.findings) {
-    alarms |= finding.severity > Severity::kInfo ? 1U << static_cast<unsigned>(finding.kind) : 0;
+    if (finding.severity > Severity::kInfo) alarms.insert(finding.kind);
   }
   return alarms;
+}
+
+// Whether `state` has an alarm that was not `standing`, which it then replaces.
+bool raises_alarm(const JobState& state, std::set<FindingKind>& standing) {
+  const auto before = std::exchange(standing, alarms_of(state));
+  return !std::includes(before.begin(), before.end(), standing.begin(), standing.end());
 }
 
 }  // namespace
@@ -40,7 +45,7 @@ std::string recording_header() {
 void BlockBuilder::add(const JobState& state, const std::vector<ProcessStacks>& stacks) {
   if (moments_.empty()) first_ = state.time;
   last_ = state.time;
-  alarms_ |= alarms_of(state);
+  has_new_alarm_ = raises_alarm(state, alarms_) || has_new_alarm_;
   moments_ += encode_moment(state, stacks);
 }
 
@@ -53,13 +58,14 @@ std::string BlockBuilder::take() {
   std::string packed(ZSTD_compressBound(moments_.size()), '\0');
   packed.resize(ZSTD_compress(packed.data(), packed.size(), moments_.data(), moments_.size(), 3));
   std::string block(kBlockMark);
-  for (const auto word : {static_cast<std::uint32_t>(packed.size()), checksum(packed),
-                          static_cast<std::uint32_t>(std::floor(first_ * 10)),
-                          static_cast<std::uint32_t>(std::ceil(last_ * 10)), alarms_}) {
+  for (const auto word :
+       {static_cast<std::uint32_t>(packed.size()), checksum(packed),
+        static_cast<std::uint32_t>(std::floor(first_ * 10)), static_cast<std::uint32_t>(std::ceil(last_ * 10)),
+        std::exchange(has_new_alarm_, false) ? 1U : 0U}) {
     append_word(block, word);
   }
   append_word(block, checksum(block));
-  *this = {};
+  moments_ = std::string();
   return block + packed;
 }
 
@@ -99,10 +105,11 @@ Recording::Recording(const std::string& path)
   if (header.size() < kSignature.size() + 4 || !header.starts_with(kSignature)) {
     throw Failure(fmt::format("{} is no jobtop recording; make one with jobtop record", path));
   }
-  if (const auto version = word_at(header, kSignature.size()); version > kFormatVersion) {
+  format_ = word_at(header, kSignature.size());
+  if (format_ > kFormatVersion) {
     throw Failure(
         fmt::format("{} has format {}, from a newer jobtop than this one, which reads format {}; upgrade jobtop", path,
-                    version, kFormatVersion));
+                    format_, kFormatVersion));
   }
   index(static_cast<Bytes>(lseek(file_.get(), 0, SEEK_END)));
   if (blocks_.empty()) throw Failure(fmt::format("{} ends before its first sample; record for longer", path));
@@ -131,7 +138,7 @@ void Recording::index(Bytes size) {
     }
     in_gap = false;
     const Block block{offset + kBlockHeaderBytes, word_at(header, 4),         word_at(header, 8),
-                      word_at(header, 12) / 10.0, word_at(header, 16) / 10.0, word_at(header, 20)};
+                      word_at(header, 12) / 10.0, word_at(header, 16) / 10.0, word_at(header, 20) != 0};
     offset = block.offset + block.length;
     is_cut_short_ = offset > size;
     if (!is_cut_short_) blocks_.push_back(block);
@@ -147,7 +154,7 @@ const std::vector<Moment>& Recording::load(std::size_t block) {
       size <= std::min<Bytes>(kMostBlockBytes, kMiB + 2000 * packed.size())) {
     std::string bytes(static_cast<std::size_t>(size), '\0');
     if (ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) == size) {
-      loaded_ = decode_moments(bytes).value_or(std::vector<Moment>());
+      loaded_ = decode_moments(bytes, format_).value_or(std::vector<Moment>());
     }
   }
   blocks_[block].is_damaged = loaded_.empty();
@@ -182,12 +189,11 @@ std::optional<Moment> Recording::after(Seconds time) {
 }
 
 std::optional<Seconds> Recording::next_alarm(Seconds time) {
-  auto standing = alarms_of(at(time).state);
   for (auto block = block_at(time); block < blocks_.size(); ++block) {
-    standing &= blocks_[block].alarms;
-    if (blocks_[block].alarms == standing) continue;
+    if (!blocks_[block].may_have_new_alarm) continue;
+    auto standing = block > 0 && !load(block - 1).empty() ? alarms_of(loaded_.back().state) : std::set<FindingKind>();
     for (const auto& moment : load(block)) {
-      if (moment.state.time > time && (alarms_of(moment.state) & ~standing) != 0) return moment.state.time;
+      if (raises_alarm(moment.state, standing) && moment.state.time > time) return moment.state.time;
     }
   }
   return std::nullopt;

@@ -3,13 +3,12 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "common/system/files.hpp"
 #include "common/wire/codec.hpp"
 
 namespace jobtop {
-
-inline constexpr std::uint32_t kFormatVersion = 1;
 
 std::string recording_header();
 
@@ -25,7 +24,9 @@ class BlockBuilder {
   std::string moments_;
   Seconds first_ = 0;
   Seconds last_ = 0;
-  std::uint32_t alarms_ = 0;
+  bool has_new_alarm_ = false;
+  // At the last moment added, also to an earlier block.
+  std::set<FindingKind> alarms_;
 };
 
 class RecordingWriter {
@@ -74,7 +75,8 @@ class Recording {
     std::uint32_t checksum = 0;
     Seconds first = 0;
     Seconds last = 0;
-    std::uint32_t alarms = 0;
+    // Format 1 tells only that one stands.
+    bool may_have_new_alarm = false;
     bool is_damaged = false;
   };
   std::string read(Bytes offset, std::size_t length) const;
@@ -84,6 +86,7 @@ class Recording {
 
   std::string path_;
   Descriptor file_;
+  std::uint32_t format_ = 0;
   std::vector<Block> blocks_;
   std::size_t gaps_ = 0;
   bool is_cut_short_ = false;

@@ -1,17 +1,13 @@
-// Fields to bytes and back, over cereal's portable binary archives. On top of those it adds what they lack: integers of
-// variable length, and a bound on every length before anything is allocated.
-//
-// One function `fields(coder, value)` describes a struct for both directions.
+// The bytes of recording format 1, which is frozen: fields follow each other with nothing to tell them apart.
 #pragma once
 
 #include <cereal/archives/portable_binary.hpp>
 #include <cmath>
 #include <sstream>
-#include <variant>
 
 #include "common/model/process.hpp"
 
-namespace jobtop {
+namespace jobtop::format1 {
 
 template <class T>
 inline constexpr bool kIsOptional = false;
@@ -33,61 +29,9 @@ Choice<Enum> choice(Enum& value, Enum last) {
   return {value, last};
 }
 
-class Writer {
- public:
-  static constexpr bool kReads = false;
-
-  template <class... Values>
-  void operator()(const Values&... values) {
-    (put(values), ...);
-  }
-  std::string bytes() { return std::move(stream_).str(); }
-
-  // Consecutive processes mostly run the same program, which is then written once.
-  std::shared_ptr<const Program> last_program = unknown_program();
-
- private:
-  void put_number(std::uint64_t number) {
-    for (; number >= 0x80; number >>= 7U) archive_(static_cast<std::uint8_t>(number | 0x80U));
-    archive_(static_cast<std::uint8_t>(number));
-  }
-
-  template <class Enum>
-  void put(const Choice<Enum>& chosen) {
-    put_number(static_cast<std::uint64_t>(chosen.value));
-  }
-
-  template <class T>
-  void put(const T& value) {
-    if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, char>) {
-      archive_(value);
-    } else if constexpr (std::is_same_v<T, bool>) {
-      put_number(value ? 1 : 0);
-    } else if constexpr (std::is_integral_v<T>) {
-      put_number(static_cast<std::make_unsigned_t<T>>(value));
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      put_number(value.size());
-      archive_(cereal::binary_data(value.data(), value.size()));
-    } else if constexpr (kIsOptional<T>) {
-      put(value.has_value());
-      if (value) put(*value);
-    } else if constexpr (kIsVector<T>) {
-      put_number(value.size());
-      for (const auto& element : value) put(element);
-    } else {
-      fields(*this, const_cast<T&>(value));
-    }
-  }
-
-  std::ostringstream stream_;
-  cereal::PortableBinaryOutputArchive archive_{stream_};
-};
-
 // Throws cereal::Exception on malformed input.
 class Reader {
  public:
-  static constexpr bool kReads = true;
-
   explicit Reader(std::string bytes)
       : memory_left_(kMemoryPerByte * bytes.size() + kKiB * 64), stream_(std::move(bytes)) {}
 
@@ -98,7 +42,6 @@ class Reader {
   static void require(bool holds) {
     if (!holds) throw cereal::Exception("malformed");
   }
-  bool at_end() { return stream_.rdbuf()->in_avail() <= 0; }
 
   std::shared_ptr<const Program> last_program = unknown_program();
 
@@ -161,4 +104,4 @@ class Reader {
   cereal::PortableBinaryInputArchive archive_{stream_};
 };
 
-}  // namespace jobtop
+}  // namespace jobtop::format1
