@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "collector/actions/gdb_remote.hpp"
-#include "collector/actions/tracing.hpp"
+#include "collector/kernel/tracing.hpp"
 #include "collector/actions/uplink.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/error.hpp"

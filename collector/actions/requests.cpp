@@ -6,29 +6,12 @@
 #include <csignal>
 #include <set>
 
-#include "collector/actions/unwinder.hpp"
 #include "collector/kernel/cgroup_files.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
-#include "common/system/child.hpp"
 
 namespace jobtop {
 namespace {
-
-bool is_interpreter_frame(const Frame& frame) { return frame.function.starts_with("_PyEval_EvalFrame"); }
-
-// Python's own frames replace those of the interpreter that runs them.
-void splice_python_frames(const std::string& py_spy, ProcessStacks& stacks) {
-  auto& frames = stacks.threads.front().frames;
-  const auto innermost = std::find_if(frames.rbegin(), frames.rend(), is_interpreter_frame);
-  if (innermost == frames.rend()) return;
-  // Non-blocking, it reads memory without stopping the process.
-  const auto dump = capture({py_spy, "dump", "--nonblocking", "--pid", std::to_string(stacks.process.pid)}, 5);
-  auto spliced = parse_python_stack(dump.output);
-  if (spliced.empty()) return;
-  spliced.insert(spliced.end(), innermost.base(), frames.end());
-  frames = std::move(spliced);
-}
 
 struct Rebound {
   // Nothing if no thread was moved.
@@ -115,41 +98,6 @@ ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request) {
     if (!problem.empty()) reply.problems.push_back(fmt::format("PID {}: {}", pid, problem));
   }
   return reply;
-}
-
-std::vector<ProcessStacks> choose_stack_targets(const NodeState& node) {
-  const bool has_ranks =
-      std::any_of(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
-  std::vector<ProcessStacks> targets;
-  for (const auto& process : node.processes) {
-    if (has_ranks ? process.leads_rank : !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
-      targets.push_back({.process = process.id, .name = process.name, .rank = process.rank});
-    }
-  }
-  return targets;
-}
-
-void take_stacks(std::vector<ProcessStacks>& targets, bool all_threads) {
-  constexpr std::size_t kMostThreads = 256;
-  Kernel kernel;
-  Unwinder unwinder;
-  const auto py_spy = find_program("py-spy");
-  for (auto& target : targets) {
-    const Pid pid = target.process.pid;
-    if (!read_stat_of(kernel, target.process)) {
-      target.problem = "it has gone";
-      continue;
-    }
-    std::vector<Pid> tids{pid};
-    for (const auto& entry :
-         all_threads ? kernel.list_numbers(process_path(pid, "task")) : std::vector<NumberedEntry>()) {
-      if (entry.number != pid && tids.size() < kMostThreads) tids.push_back(entry.number);
-    }
-    auto taken = unwinder.unwind(pid, tids);
-    target.threads = std::move(taken.threads);
-    target.problem = std::move(taken.problem);
-    if (py_spy && !target.threads.empty()) splice_python_frames(*py_spy, target);
-  }
 }
 
 }  // namespace jobtop

@@ -9,11 +9,6 @@ namespace jobtop {
 ActionReply send_signals(Kernel& kernel, const SignalRequest& request);
 ActionReply apply_bindings(Kernel& kernel, const RebindRequest& request);
 
-// The leader of each rank; where there are no ranks, every process that is no shell or launcher.
-std::vector<ProcessStacks> choose_stack_targets(const NodeState& node);
-// Fills in `targets`. It stops threads and can use much memory, so it belongs in a process of its own.
-void take_stacks(std::vector<ProcessStacks>& targets, bool all_threads);
-
 // The number of "TERM"; nothing for a name that is not offered.
 std::optional<int> signal_named(std::string_view name);
 

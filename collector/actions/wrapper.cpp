@@ -7,8 +7,9 @@
 
 #include <algorithm>
 
-#include "collector/actions/unwinder.hpp"
+#include "collector/kernel/tracing.hpp"
 #include "collector/sampling/identity.hpp"
+#include "collector/stacks/stack_source.hpp"
 #include "common/base/safe_text.hpp"
 
 asm(".pushsection .rodata\n"
@@ -72,19 +73,18 @@ int print_parent_stack(Pid tid, int signal_number, const std::string& label) {
   constexpr unsigned kMostSeconds = 20;
   reset_signals();
   alarm(kMostSeconds);
-  const auto stacks = Unwinder().unwind(getppid(), {tid});
+  constexpr Bytes kBudget = 128 * kMiB;
+  Kernel kernel;
+  const auto frames = StackSource(kBudget).take_blocked(getppid(), tid);
   auto text = fmt::format("jobtop: {} got {}{}\n", label, signal_name(signal_number),
-                          stacks.problem.empty() ? " in:" : "; " + stacks.problem);
-  for (const auto& thread : stacks.threads) {
-    // Inside the frame of our handler are only our own; outside it is the kernel's return trampoline.
-    const auto handler = std::find_if(thread.frames.begin(), thread.frames.end(), [](auto& frame) {
-      return frame.module.find("jobtop-preload") != std::string::npos;
-    });
-    auto depth = handler - thread.frames.begin() - (handler == thread.frames.end() ? 0 : 1);
-    for (int number = 0; depth-- > 0; ++number) {
-      text += fmt::format("jobtop:   #{} {}\n", number,
-                          printable(describe(thread.frames[static_cast<std::size_t>(depth)])));
-    }
+                          frames.empty() ? "; " + explain_trace_refusal(kernel) : " in:");
+  // Inside the frame of our handler are only our own; outside it is the kernel's return trampoline.
+  const auto handler = std::find_if(frames.begin(), frames.end(), [](auto& frame) {
+    return frame.module.find("jobtop-preload") != std::string::npos;
+  });
+  auto depth = handler - frames.begin() - (handler == frames.end() ? 0 : 1);
+  for (int number = 0; depth-- > 0; ++number) {
+    text += fmt::format("jobtop:   #{} {}\n", number, printable(describe(frames[static_cast<std::size_t>(depth)])));
   }
   return write_all(STDERR_FILENO, text) ? 0 : 1;
 }

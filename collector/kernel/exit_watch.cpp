@@ -12,15 +12,13 @@
 #include <utility>
 
 #include "collector/kernel/proc_files.hpp"
+#include "collector/kernel/system_calls.hpp"
 
 namespace jobtop {
 namespace {
 
 // The kernel gives the status only once the parent has collected it.
 constexpr Seconds kStatusPatience = 0.3;
-
-// Older headers lack SYS_pidfd_open, which is the same on every architecture.
-constexpr long kPidfdOpenCall = 434;
 
 // Linux 6.15's struct pidfd_info, which older headers lack.
 struct PidfdInfo {

@@ -39,6 +39,7 @@ std::optional<TaskStat> parse_task_stat(std::string_view text) {
   stat.is_kernel_thread = (number(9) & kKernelThreadFlag) != 0;
   stat.major_faults = number(12);
   stat.cpu_ticks = number(14) + number(15);
+  stat.system_ticks = number(15);
   stat.children_ticks = number(16) + number(17);
   stat.thread_count = parse_number<std::uint32_t>(field[20]).value_or(0);
   stat.start_ticks = number(22);

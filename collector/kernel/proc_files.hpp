@@ -15,6 +15,8 @@ struct TaskStat {
   bool is_kernel_thread = false;
   std::uint64_t major_faults = 0;
   std::uint64_t cpu_ticks = 0;
+  // Part of cpu_ticks.
+  std::uint64_t system_ticks = 0;
   // Of children that it has waited for.
   std::uint64_t children_ticks = 0;
   std::uint32_t thread_count = 0;

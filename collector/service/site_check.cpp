@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "collector/actions/tracing.hpp"
 #include "collector/kernel/cgroup_files.hpp"
 #include "collector/kernel/proc_files.hpp"
+#include "collector/kernel/tracing.hpp"
+#include "collector/stacks/snapshot.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
 
@@ -48,6 +49,11 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
         "other users' processes are hidden, so cpu-contention cannot name them");
   check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach",
         "note", explain_trace_refusal(kernel));
+  check("perf", PerfSnapshot::open(self) != nullptr, "running threads can be sampled without a stop", "note",
+        fmt::format(
+            "perf events are forbidden (kernel.perf_event_paranoid is {}), so jobtop stacks stops running threads "
+            "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
+            trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
   for (const auto& [program, loss] : {std::pair(debugger, "g and jobtop gdb need it; load its module"),
                                       {"gdbserver", "only jobtop gdbserver needs it"},
                                       {"py-spy", "stacks of Python ranks show the interpreter's frames only"}}) {

@@ -10,8 +10,10 @@
 #include "collector/actions/requests.hpp"
 #include "collector/actions/uplink.hpp"
 #include "collector/sampling/sampler.hpp"
+#include "collector/stacks/stack_worker.hpp"
 #include "common/base/error.hpp"
 #include "common/diagnosis/node_judge.hpp"
+#include "common/settings/settings.hpp"
 #include "common/system/child.hpp"
 
 namespace jobtop {
@@ -19,9 +21,6 @@ namespace {
 
 // The first intervals are short, so that figures and then a verdict come soon.
 constexpr std::array<Seconds, 4> kFirstIntervals{0.2, 0.6, 0.8, 1.4};
-// Unwinding was measured to need about 13 MB.
-constexpr Bytes kStacksHeadroom = 16 * kMiB;
-constexpr Seconds kStacksPatience = 60;
 // On cgroup v1 the kernel's own memory, which is not counted, takes part of this.
 constexpr Bytes kLeastHeadroom = 6 * kMiB;
 
@@ -36,8 +35,6 @@ class Streamer {
   bool is_for_me(const std::string& node) const { return node.empty() || node == node_; }
   void sample();
   void send_report(NodeReport report);
-  void start_stacks(const StacksRequest& request);
-  void finish_stacks(const std::string& problem);
 
   std::string node_ = own_node_name();
   std::shared_ptr<Kernel> kernel_ = std::make_shared<Kernel>();
@@ -53,11 +50,7 @@ class Streamer {
   int samples_without_room_ = 0;
   std::vector<std::pair<FindingKind, Severity>> told_findings_;
   bool done_ = false;
-
-  Child unwinder_;
-  StacksReply pending_stacks_;
-  std::string unwinder_output_;
-  Seconds unwinder_deadline_ = 0;
+  StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
 };
 
 void Streamer::obey(const Body& order) {
@@ -68,7 +61,7 @@ void Streamer::obey(const Body& order) {
     sampler_.emplace(kernel_, configure->scope);
     sample();
   } else if (const auto* stacks = std::get_if<StacksRequest>(&order)) {
-    start_stacks(*stacks);
+    stacks_.request({stacks->id, stacks->all_threads, stack_targets_}, headroom_);
   } else if (const auto* signal = std::get_if<SignalRequest>(&order); signal != nullptr && is_for_me(signal->node)) {
     send(send_signals(*kernel_, *signal));
   } else if (const auto* rebind = std::get_if<RebindRequest>(&order); rebind != nullptr && is_for_me(rebind->node)) {
@@ -137,52 +130,19 @@ void Streamer::sample() {
   }
 }
 
-void Streamer::start_stacks(const StacksRequest& request) {
-  if (unwinder_.pid > 0) finish_stacks("a newer request replaced this one");
-  pending_stacks_ = {request.id, stack_targets_};
-  if (headroom_ && *headroom_ < kStacksHeadroom) {
-    return finish_stacks("the job is too near its memory limit to take stacks");
-  }
-  unwinder_deadline_ = steady_now() + kStacksPatience;
-  unwinder_ = fork_child([&] {
-    die_with_parent();
-    take_stacks(pending_stacks_.processes, request.all_threads);
-    send(pending_stacks_);
-    return 0;
-  });
-}
-
-void Streamer::finish_stacks(const std::string& problem) {
-  if (unwinder_.pid > 0) kill_and_reap(unwinder_.pid);
-  unwinder_ = {};
-  if (unwinder_output_.ends_with(";\n")) {
-    write_all(STDOUT_FILENO, unwinder_output_);
-  } else {
-    for (auto& process : pending_stacks_.processes) process.problem = problem;
-    send(pending_stacks_);
-  }
-  unwinder_output_ = std::string();
-}
-
 void Streamer::run() {
   while (!done_) {
     const auto interval =
         std::min(configuration_.interval, sequence_ < kFirstIntervals.size() ? kFirstIntervals.at(sequence_) : 1e9);
     const auto due = sampler_ ? sampled_at_ + interval : steady_now() + 1;
-    std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, {unwinder_.output.get(), POLLIN, 0}}};
-    wait_for_events(events, due - steady_now());
+    std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, stacks_.event()}};
+    wait_for_events(events, std::min(due - steady_now(), events[1].fd < 0 ? kMostInterval : 1));
     if (events[0].revents != 0) {
       const auto bytes = read_some(STDIN_FILENO);
       if (!bytes) return;
       orders_.feed(*bytes);
     }
-    if (events[1].revents != 0 && events[1].fd == unwinder_.output.get()) {
-      const auto bytes = read_some(unwinder_.output.get());
-      bytes ? void(unwinder_output_ += *bytes) : finish_stacks("the unwinder died, perhaps for lack of memory");
-    }
-    if (unwinder_.pid > 0 && steady_now() > unwinder_deadline_) {
-      finish_stacks("taking stacks on this node took too long");
-    }
+    stacks_.poll();
     if (sampler_ && steady_now() >= due) sample();
   }
 }

@@ -16,6 +16,9 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
+// Stands for frames that could not be read, or that are left out of a deep recursion.
+inline Frame gap_frame() { return {.function = "..."}; }
+
 // The function, or "libfoo.so+0x1a2b" without one.
 std::string name_of(const Frame& frame);
 // The same, with " at wave.c:12" where that is known.
@@ -25,6 +28,8 @@ struct ThreadStack {
   Pid tid = 0;
   // From the outermost in.
   std::vector<Frame> frames;
+  // Perf events are forbidden, so the thread was stopped for a moment.
+  bool was_stopped = false;
 };
 
 struct ProcessStacks {

@@ -45,7 +45,7 @@ void serialize(Archive& archive, Binding& binding) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, StacksRequest& request) {
-  archive.record(request.id, request.all_threads);
+  archive.record(request.id, request.all_threads, request.targets);
 }
 
 template <OurArchive Archive>
@@ -96,7 +96,7 @@ void serialize(Archive& archive, TerminalSize& size) {
 template <OurArchive Archive>
 void serialize(Archive& archive, RelayStart& start) {
   archive.record(start.mode, start.command, start.directory, start.debuggee, start.terminal_type, start.size,
-                 start.orphan_seconds);
+                 start.orphan_seconds, start.arguments, start.force);
 }
 
 template <OurArchive Archive>
@@ -106,7 +106,7 @@ void serialize(Archive& archive, RelayData& data) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, RelayEnd& end) {
-  archive.record(end.status, end.problem);
+  archive.record(end.status, end.problem, end.needs_force);
 }
 
 std::string encode_message(const Message& message) {

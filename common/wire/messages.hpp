@@ -31,6 +31,8 @@ struct Configure {
 struct StacksRequest {
   std::uint32_t id = 0;
   bool all_threads = false;
+  // Filled in by the collector, for its child.
+  std::vector<ProcessStacks> targets;
 };
 
 struct SignalRequest {
@@ -104,11 +106,14 @@ struct RelayStart {
   RelayMode mode = RelayMode::kPipes;
   std::vector<std::string> command;
   std::string directory;
-  // The process that `command` will attach to.
+  // The process that `command` is to attach to. The relay adds the options for that, and then `arguments`.
   std::optional<ProcessId> debuggee;
   std::string terminal_type;
   TerminalSize size;
   std::uint32_t orphan_seconds = 60;
+  std::vector<std::string> arguments;
+  // Attach even if the stop may change what the process does.
+  bool force = false;
 };
 
 // Empty, it is the heartbeat, which the relay answers.
@@ -122,6 +127,8 @@ struct RelayEnd {
   std::int32_t status = 0;
   // Why the program could not be started.
   std::string problem;
+  // `force` would overcome it.
+  bool needs_force = false;
 };
 
 using Body = std::variant<Configure, StacksRequest, SignalRequest, RebindRequest, Hello, Sample, Exits, StacksReply,

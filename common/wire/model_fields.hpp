@@ -186,7 +186,7 @@ void serialize(Archive& archive, Frame& frame) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, ThreadStack& stack) {
-  archive.record(stack.tid, stack.frames);
+  archive.record(stack.tid, stack.frames, stack.was_stopped);
 }
 
 template <OurArchive Archive>

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "collector/actions/gdb_remote.hpp"
-#include "collector/actions/unwinder.hpp"
 #include "collector/kernel/cgroup_paths.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/sampling/identity.hpp"
+#include "collector/stacks/address_space.hpp"
+#include "collector/stacks/python_stack.hpp"
 #include "tests/support/checks.hpp"
 
 namespace jobtop {

@@ -1,10 +1,12 @@
 #include "tests/support/parsers.hpp"
 
 #include "collector/actions/gdb_remote.hpp"
-#include "collector/actions/unwinder.hpp"
 #include "collector/kernel/cgroup_paths.hpp"
 #include "collector/kernel/proc_files.hpp"
+#include "collector/kernel/system_calls.hpp"
 #include "collector/sampling/identity.hpp"
+#include "collector/stacks/address_space.hpp"
+#include "collector/stacks/python_stack.hpp"
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
@@ -29,6 +31,8 @@ void feed_parser(unsigned which, std::string_view bytes) {
       case 2:
         parse_task_stat(bytes);
         parse_schedstat(bytes);
+        parse_mappings(bytes);
+        parse_thread_activity(bytes);
         parse_cpu_ticks(bytes);
         parse_load_average(bytes);
         parse_full_stall(bytes);

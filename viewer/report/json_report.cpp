@@ -150,6 +150,7 @@ Json json_of(const StackGroup& group) {
     json["locations"] = array_of(group.frames, [](const Frame& frame) {
       return text_or_null(frame.file.empty() ? "" : frame.file + ":" + std::to_string(frame.line));
     });
+    json["whole"] = group.is_whole();
     json["stuck"] = group.is_stuck ? Json(*group.is_stuck) : Json();
   }
   json["processes"] = array_of(group.owners, [](const StackOwner& owner) {
@@ -182,7 +183,9 @@ std::string json_stacks(const MergedStacks& stacks) {
             {"groups", Json::array()},
             {"unavailable", array_of(stacks.unavailable, [](auto& group) { return json_of(group); })},
             {"other_threads", Json::array()},
-            {"samples", stacks.samples}};
+            {"samples", stacks.samples},
+            {"stopped_threads", stacks.stopped_threads},
+            {"notice", stacks.stop_notice()}};
   for (const auto& group : stacks.groups) json[group.is_main ? "groups" : "other_threads"].push_back(json_of(group));
   return line_of(json);
 }

@@ -36,8 +36,8 @@ std::vector<Frame> fold_frames(std::vector<Frame> frames) {
     if (frames.back().function.starts_with("MPI_")) frames.back().function.insert(0, "P");
   } else {
     // Of the runtime's frames at the top, the one that the application called says it all.
-    const auto own =
-        std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) { return !is_runtime(frame); });
+    const auto own = std::find_if(frames.rbegin(), frames.rend(),
+                                  [](const Frame& frame) { return !is_runtime(frame) && frame != gap_frame(); });
     if (own != frames.rbegin() && own != frames.rend()) frames.erase(own.base() + 1, frames.end());
   }
   const auto last = frames.empty() ? Frame() : frames.back();
@@ -96,16 +96,29 @@ std::string StackGroup::who() const {
              : fmt::format("{} (PID {} on {})", owners.front().name, owners.front().process.pid, owners.front().node);
 }
 
+bool StackGroup::is_whole() const { return std::find(frames.begin(), frames.end(), gap_frame()) == frames.end(); }
+
+std::string MergedStacks::stop_notice() const {
+  if (stopped_threads == 0) return "";
+  return fmt::format(
+      "Perf events are forbidden here, so jobtop stopped {} for a moment; jobtop doctor says what to ask for.",
+      counted(stopped_threads, "running thread"));
+}
+
 std::string StackGroup::sentence() const {
   const bool one = ranks.empty() ? owners.size() == 1 : ranks.size() == 1;
   if (frames.empty()) return fmt::format("{}: {}", who(), problem);
   const auto own = std::find_if(frames.rbegin(), frames.rend(), [](auto& frame) {
-    return !frame.function.empty() && !is_runtime(frame) && !is_mpi_call(frame);
+    return !frame.function.empty() && frame != gap_frame() && !is_runtime(frame) && !is_mpi_call(frame);
   });
   const auto call = std::find_if(frames.begin(), frames.end(), is_mpi_call);
   auto inner = name_of(call != frames.end() ? *call : frames.back());
   if (inner.starts_with("PMPI_")) inner.erase(0, 1);
-  const auto motion = !is_stuck ? "" : *is_stuck ? "; there in every sample" : "; moving";
+  const auto motion = fmt::format("{}{}",
+                                  !is_stuck   ? ""
+                                  : *is_stuck ? "; there in every sample"
+                                              : "; moving",
+                                  is_whole() ? "" : "; frames are missing at ...");
   if (own == frames.rend() || own == frames.rbegin()) {
     return fmt::format("{} {} in {}{}", who(), one ? "is" : "are", own == frames.rend() ? inner : describe(*own),
                        motion);
@@ -119,13 +132,18 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
   MergedStacks merged{.samples = samples.size()};
   if (samples.empty()) return merged;
   std::map<std::pair<std::string, ProcessId>, std::set<std::vector<std::string>>> places;
+  std::set<std::pair<std::string, Pid>> stopped;
   for (const auto& sample : samples) {
     for (const auto& process : sample) {
+      for (const auto& thread : process.threads) {
+        if (thread.was_stopped) stopped.emplace(process.node, thread.tid);
+      }
       if (!process.threads.empty()) {
         places[{process.node, process.process}].insert(path_of(fold_frames(process.threads.front().frames)));
       }
     }
   }
+  merged.stopped_threads = stopped.size();
   std::map<std::pair<bool, std::vector<std::string>>, StackGroup> groups;
   std::map<std::string, StackGroup> unavailable;
   for (const auto& process : samples.back()) {
@@ -202,6 +220,7 @@ std::vector<std::string> describe_stacks(const MergedStacks& stacks) {
     if (group.is_main) lines.push_back(group.sentence());
   }
   for (const auto& group : stacks.unavailable) lines.push_back("no stack of " + group.sentence());
+  if (stacks.stopped_threads > 0) lines.push_back(stacks.stop_notice());
   for (const bool main_threads : {true, false}) {
     const auto tree = stack_tree(stacks, main_threads);
     if (!tree.empty()) lines.emplace_back();

@@ -24,6 +24,7 @@ struct StackGroup {
   // Why there are no frames, for a group that is unavailable.
   std::string problem;
 
+  bool is_whole() const;
   // "ranks 0-1,3", "python3 (PID 52)".
   std::string who() const;
   // "rank 2 is in exchange_halo, waiting in MPI_Recv".
@@ -35,6 +36,10 @@ struct MergedStacks {
   std::vector<StackGroup> groups;
   std::vector<StackGroup> unavailable;
   std::size_t samples = 0;
+  std::size_t stopped_threads = 0;
+
+  // Empty if none was stopped.
+  std::string stop_notice() const;
 };
 
 // Each sample holds every process once; the last is shown. With `fold`, what lies inside MPI and other runtimes is

@@ -1,4 +1,4 @@
-#include "collector/actions/tracing.hpp"
+#include "collector/kernel/tracing.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -13,6 +13,12 @@ std::string obstacle_to_tracing(Kernel& kernel, Pid pid) {
   const auto tracer = keyed_number(kernel.read(process_path(pid, "status")).value_or(""), "TracerPid").value_or(0);
   if (tracer != 0) return fmt::format("it is already traced, by PID {}; leave that debugger first", tracer);
   return "";
+}
+
+std::string describe_kernel_wait(Kernel& kernel, Pid pid, Pid tid) {
+  if (read_task_stat(kernel, thread_path(pid, tid, "stat")).value_or(TaskStat()).state != 'D') return "";
+  const auto wchan = read_wchan(kernel, thread_path(pid, tid, "wchan"));
+  return fmt::format("blocked in the kernel (state D{})", wchan.empty() ? "" : ", in " + wchan);
 }
 
 std::string explain_trace_refusal(Kernel& kernel) {

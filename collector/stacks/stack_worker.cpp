@@ -1,0 +1,101 @@
+#include "collector/stacks/stack_worker.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "collector/kernel/tracing.hpp"
+#include "collector/stacks/stack_source.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr Bytes kLeastRoom = 16 * kMiB;
+constexpr Bytes kMostBudget = 128 * kMiB;
+// For one process. A dead file server can keep its program from being read.
+constexpr Seconds kSilenceTimeout = 10;
+constexpr Seconds kIdleSeconds = 3;
+
+// A reply for each process, as it is done.
+int serve_stacks(Bytes budget) {
+  die_with_parent();
+  StackSource source(budget);
+  FrameReader requests(false, {[&](Message&& message) {
+                         const auto& request = std::get<StacksRequest>(message.body);
+                         source.take(request.targets, {request.all_threads, true}, [&](ProcessStacks&& stacks) {
+                           write_all(STDOUT_FILENO, frame_of({"", StacksReply{request.id, {std::move(stacks)}}}));
+                         });
+                       }});
+  while (const auto bytes = read_some(STDIN_FILENO)) requests.feed(*bytes);
+  return 0;
+}
+
+bool is_pending(const ProcessStacks& process) { return process.threads.empty() && process.problem.empty(); }
+
+}  // namespace
+
+std::vector<ProcessStacks> choose_stack_targets(const NodeState& node) {
+  const bool has_ranks =
+      std::any_of(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
+  std::vector<ProcessStacks> targets;
+  for (const auto& process : node.processes) {
+    if (has_ranks ? process.leads_rank : !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
+      targets.push_back({.process = process.id, .name = process.name, .rank = process.rank});
+    }
+  }
+  return targets;
+}
+
+void StackWorker::start_child(Bytes budget) {
+  child_ = fork_child([&] { return serve_stacks(budget); });
+  set_non_blocking(child_.output.get());
+  output_.emplace(false, FrameReader::Handlers{[this](Message&& message) { take(std::move(message)); }});
+}
+
+void StackWorker::request(StacksRequest request, std::optional<Bytes> room) {
+  if (reply_) give_up("a newer request replaced this one");
+  reply_ = {request.id, request.targets};
+  if (request.targets.empty() || room.value_or(kLeastRoom) < kLeastRoom) {
+    return give_up("the job is too near its memory limit to take stacks");
+  }
+  try {
+    if (child_.pid < 0) start_child(std::min(kMostBudget, room.value_or(2 * kMostBudget) / 2));
+  } catch (const std::runtime_error& error) {
+    return give_up(error.what());
+  }
+  heard_at_ = steady_now();
+  write_all(child_.input.get(), frame_of({"", std::move(request)}));
+}
+
+void StackWorker::take(Message&& message) {
+  auto& done = std::get<StacksReply>(message.body).processes.front();
+  heard_at_ = steady_now();
+  if (!reply_) return;
+  auto& all = reply_->processes;
+  *std::find_if(all.begin(), all.end(), [&](auto& asked) { return asked.process == done.process; }) = std::move(done);
+  if (std::none_of(all.begin(), all.end(), is_pending)) on_reply_(*std::exchange(reply_, std::nullopt));
+}
+
+void StackWorker::give_up(const std::string& problem) {
+  if (child_.pid > 0) kill_and_reap(child_.pid);
+  child_ = {};
+  if (!reply_) return;
+  Kernel kernel;
+  for (auto& process : reply_->processes) {
+    if (!is_pending(process)) continue;
+    const auto blocked = describe_kernel_wait(kernel, process.process.pid, process.process.pid);
+    process.problem = blocked.empty() ? problem : "it is " + blocked;
+  }
+  on_reply_(*std::exchange(reply_, std::nullopt));
+}
+
+void StackWorker::poll() {
+  if (child_.pid < 0) return;
+  const auto bytes = read_some(child_.output.get());
+  if (!bytes) return give_up("the unwinder died, perhaps for lack of memory");
+  if (output_) output_->feed(*bytes);
+  if (steady_now() - heard_at_ > (reply_ ? kSilenceTimeout : kIdleSeconds))
+    give_up("its memory or files do not answer");
+}
+
+}  // namespace jobtop

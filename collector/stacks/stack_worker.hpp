@@ -1,0 +1,37 @@
+// The collector's child that holds the StackSource. It stays a few seconds after a request, in case another follows.
+#pragma once
+
+#include "collector/kernel/kernel.hpp"
+#include "common/model/node.hpp"
+#include "common/system/child.hpp"
+#include "common/wire/frames.hpp"
+
+namespace jobtop {
+
+// The leader of each rank; where there are no ranks, every process that is no shell or launcher.
+std::vector<ProcessStacks> choose_stack_targets(const NodeState& node);
+
+class StackWorker {
+ public:
+  explicit StackWorker(std::function<void(StacksReply&&)> on_reply) : on_reply_(std::move(on_reply)) {}
+
+  // Every request gets one reply. `room` is the memory that the job has to spare.
+  void request(StacksRequest request, std::optional<Bytes> room);
+  pollfd event() const { return {child_.output.get(), POLLIN, 0}; }
+  // To be called when the event has fired, and every few seconds.
+  void poll();
+
+ private:
+  void start_child(Bytes budget);
+  void take(Message&& message);
+  // Gives `problem` to the processes that are not done.
+  void give_up(const std::string& problem);
+
+  std::function<void(StacksReply&&)> on_reply_;
+  Child child_;
+  std::optional<FrameReader> output_;
+  std::optional<StacksReply> reply_;
+  Seconds heard_at_ = 0;
+};
+
+}  // namespace jobtop
