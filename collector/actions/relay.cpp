@@ -9,10 +9,11 @@
 #include <array>
 #include <csignal>
 
+#include "collector/actions/debuggee.hpp"
 #include "collector/actions/gdb_remote.hpp"
-#include "collector/kernel/tracing.hpp"
 #include "collector/actions/uplink.hpp"
 #include "collector/kernel/proc_files.hpp"
+#include "collector/kernel/tracing.hpp"
 #include "common/base/error.hpp"
 #include "common/system/child.hpp"
 
@@ -25,6 +26,10 @@ constexpr Seconds kDetachPatience = 86400;
 
 bool asks_to_end(std::optional<int> signal) { return signal == SIGTERM || signal == SIGHUP || signal == SIGINT; }
 
+struct NeedsForce : Failure {
+  using Failure::Failure;
+};
+
 class Session {
  public:
   // Throws Failure.
@@ -33,6 +38,7 @@ class Session {
   int run(SignalPipe& signals, const std::vector<Body>& early_input);
 
  private:
+  void prepare_to_attach(ProcessId debuggee);
   void take(const Body& body);
   void resize(TerminalSize size) const;
   // Returns whether there was any.
@@ -49,8 +55,32 @@ class Session {
   std::optional<GdbRemoteFilter> filter_;
   std::string to_child_;
   bool input_ended_ = false;
+  // The debuggee's main thread, or another once that has exited.
+  Pid attached_thread_ = 0;
   bool debuggee_was_stopped_ = false;
 };
+
+void Session::prepare_to_attach(ProcessId debuggee) {
+  const auto stat = read_stat_of(kernel_, debuggee);
+  const auto who = fmt::format("PID {} on {}", debuggee.pid, own_node_name());
+  attached_thread_ = living_thread_of(kernel_, debuggee.pid, stat.value_or(TaskStat()));
+  auto obstacle = stat ? obstacle_to_tracing(kernel_, attached_thread_) : "it has gone";
+  if (obstacle.empty() && !may_trace(attached_thread_)) obstacle = explain_trace_refusal(kernel_);
+  if (!stat || !obstacle.empty()) throw Failure(fmt::format("cannot attach to {}: {}", who, obstacle));
+  if (const auto risk = risk_of_stopping(kernel_, debuggee.pid); !risk.empty()) {
+    const auto warning = fmt::format("gdb has to stop {}, but {}", who, risk);
+    if (!start_.force) throw NeedsForce(warning);
+    uplink_.send(RelayData{fmt::format("jobtop: {}\r\n", warning), true});
+  }
+  debuggee_was_stopped_ = stat->state == 'T';
+  auto options = attach_options(kernel_, debuggee.pid, attached_thread_);
+  if (start_.mode == RelayMode::kGdbServer) {
+    options = {"--once", "--attach", "-", std::to_string(attached_thread_)};
+    filter_.emplace(attached_thread_, [pid = debuggee.pid] { kill(pid, SIGSTOP); });
+  }
+  for (const auto* part : {&options, &start_.arguments})
+    start_.command.insert(start_.command.end(), part->begin(), part->end());
+}
 
 Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std::move(start)) {
   if (start_.command.empty()) start_.command = {environment_value("SHELL").empty() ? "sh" : environment_value("SHELL")};
@@ -59,18 +89,7 @@ Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std
         "{} is not installed on {}; load its module before starting jobtop, or set [debugger] in jobtop.toml",
         start_.command.front(), own_node_name()));
   }
-  if (const auto debuggee = start_.debuggee) {
-    const auto stat = read_stat_of(kernel_, *debuggee);
-    auto obstacle = stat ? obstacle_to_tracing(kernel_, debuggee->pid) : "it has gone";
-    if (obstacle.empty() && !may_trace(debuggee->pid)) obstacle = explain_trace_refusal(kernel_);
-    if (!stat || !obstacle.empty()) {
-      throw Failure(fmt::format("cannot attach to PID {} on {}: {}", debuggee->pid, own_node_name(), obstacle));
-    }
-    debuggee_was_stopped_ = stat->state == 'T';
-    if (start_.mode == RelayMode::kGdbServer) {
-      filter_.emplace(debuggee->pid, [pid = debuggee->pid] { kill(pid, SIGSTOP); });
-    }
-  }
+  if (start_.debuggee) prepare_to_attach(*start_.debuggee);
 
   Descriptor terminal;
   std::string terminal_path;
@@ -174,7 +193,7 @@ int Session::hang_up() {
 }
 
 bool Session::debuggee_is_traced() {
-  const auto status = start_.debuggee ? kernel_.read(process_path(start_.debuggee->pid, "status")) : std::nullopt;
+  const auto status = start_.debuggee ? kernel_.read(process_path(attached_thread_, "status")) : std::nullopt;
   return keyed_number(status.value_or(""), "TracerPid").value_or(0) != 0;
 }
 
@@ -242,7 +261,7 @@ void serve_relay() {
     const int status = session.run(signals, input);
     uplink.send(RelayEnd{status, ""});
   } catch (const Failure& failure) {
-    uplink.send(RelayEnd{kExitFailure, failure.what()});
+    uplink.send(RelayEnd{kExitFailure, failure.what(), dynamic_cast<const NeedsForce*>(&failure) != nullptr});
   }
   uplink.flush_for(5);
 }

@@ -71,6 +71,7 @@ std::string pane_command(const Options& options, const Subject& subject, const D
   if (!options.config_file.empty()) {
     command.push_back("--config=" + std::filesystem::absolute(options.config_file).string());
   }
+  if (options.force) command.emplace_back("--force");
   command.emplace_back("--");
   if (!debuggee.directory.empty()) command.push_back("--cd=" + debuggee.directory);
   command.insert(command.end(), options.debugger_arguments.begin(), options.debugger_arguments.end());
@@ -102,56 +103,8 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
   loop.run_until([&] { return client < 0 || wait_for_exit(client, 0).has_value(); });
 }
 
-}  // namespace
-
-Debuggee find_debuggee(const Watch& watch, const std::string& node_name, ProcessId id) {
-  const auto* node = watch.state().find(node_name);
-  if (node == nullptr || !node->is_live()) {
-    throw Failure(fmt::format("{} does not report now; try again when it does", node_name));
-  }
-  const auto* process = node->report->state.find(id.pid);
-  if (process == nullptr && !node->report->detailed) {
-    return {node_name, id, fmt::format("PID {}", id.pid), std::nullopt, "", watch.route_to(node_name)};
-  }
-  if (process == nullptr || process->id != id) {
-    throw Failure(fmt::format("PID {} on {} has gone; choose another process", id.pid, node_name));
-  }
-  return {node_name, id, describe(*process), process->rank, process->program->directory, watch.route_to(node_name)};
-}
-
-std::string memory_warning(const JobState& state, const std::vector<Debuggee>& debuggees, const Settings& settings,
-                           bool all_at_once) {
-  std::map<std::string, Bytes> needs;
-  for (const auto& debuggee : debuggees) {
-    needs[debuggee.node] = (all_at_once ? needs[debuggee.node] : 0) + settings.debugger_memory_mb * kMiB;
-  }
-  for (const auto& [name, need] : needs) {
-    const auto* node = state.find(name);
-    const auto limit = node != nullptr && node->report ? node->report->state.memory.binding : std::nullopt;
-    if (limit && limit->headroom() < need) {
-      return fmt::format(
-          "gdb needs about {} on {}, but only {} of memory is left under {}, so the kernel could kill part of the job",
-          spoken_bytes(need), name, spoken_bytes(limit->headroom()), limit->name());
-    }
-  }
-  return "";
-}
-
-RelayStart debugger_start(const Options& options, const Debuggee& debuggee, RelayMode mode) {
-  const auto pid = std::to_string(debuggee.process.pid);
-  auto command = mode == RelayMode::kGdbServer ? options.settings.debug_server : options.settings.debugger;
-  const auto attaching = mode == RelayMode::kGdbServer ? Command{"--once", "--attach", "-", pid} : Command{"-p", pid};
-  command.insert(command.end(), attaching.begin(), attaching.end());
-  command.insert(command.end(), options.debugger_arguments.begin(), options.debugger_arguments.end());
-  return {.mode = mode,
-          .command = std::move(command),
-          .directory = debuggee.directory,
-          .debuggee = debuggee.process,
-          .terminal_type = "dumb",
-          .orphan_seconds = options.settings.orphan_seconds};
-}
-
-int converse(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane) {
+RelayEnd relay_until_end(EventLoop& loop, const Route& route, const std::string& node, RelayStart start,
+                         bool in_tmux_pane) {
   constexpr Seconds kPartingTime = 5;
   const bool on_terminal = start.mode == RelayMode::kTerminal;
   const bool has_own_interrupt = start.mode == RelayMode::kGdbServer;
@@ -192,8 +145,68 @@ int converse(EventLoop& loop, const Route& route, const std::string& node, Relay
     loop.run_once(0.1);
   }
   const auto* end = program.end();
-  if (end != nullptr && !end->problem.empty() && !hung_up) throw Failure(end->problem);
-  return end != nullptr && !hung_up ? end->status : 0;
+  return end != nullptr && !hung_up ? *end : RelayEnd();
+}
+
+}  // namespace
+
+Debuggee find_debuggee(const Watch& watch, const std::string& node_name, ProcessId id) {
+  const auto* node = watch.state().find(node_name);
+  if (node == nullptr || !node->is_live()) {
+    throw Failure(fmt::format("{} does not report now; try again when it does", node_name));
+  }
+  const auto* process = node->report->state.find(id.pid);
+  if (process == nullptr && !node->report->detailed) {
+    return {node_name, id, fmt::format("PID {}", id.pid), std::nullopt, "", watch.route_to(node_name)};
+  }
+  if (process == nullptr || process->id != id) {
+    throw Failure(fmt::format("PID {} on {} has gone; choose another process", id.pid, node_name));
+  }
+  return {node_name, id, describe(*process), process->rank, process->program->directory, watch.route_to(node_name)};
+}
+
+std::string memory_warning(const JobState& state, const std::vector<Debuggee>& debuggees, const Settings& settings,
+                           bool all_at_once) {
+  std::map<std::string, Bytes> needs;
+  for (const auto& debuggee : debuggees) {
+    needs[debuggee.node] = (all_at_once ? needs[debuggee.node] : 0) + settings.debugger_memory_mb * kMiB;
+  }
+  for (const auto& [name, need] : needs) {
+    const auto* node = state.find(name);
+    const auto limit = node != nullptr && node->report ? node->report->state.memory.binding : std::nullopt;
+    if (limit && limit->headroom() < need) {
+      return fmt::format(
+          "gdb needs about {} on {}, but only {} of memory is left under {}, so the kernel could kill part of the job",
+          spoken_bytes(need), name, spoken_bytes(limit->headroom()), limit->name());
+    }
+  }
+  return "";
+}
+
+RelayStart debugger_start(const Options& options, const Debuggee& debuggee, RelayMode mode) {
+  return {.mode = mode,
+          .command = mode == RelayMode::kGdbServer ? options.settings.debug_server : options.settings.debugger,
+          .directory = debuggee.directory,
+          .debuggee = debuggee.process,
+          .terminal_type = "dumb",
+          .orphan_seconds = options.settings.orphan_seconds,
+          .arguments = options.debugger_arguments,
+          .force = options.force};
+}
+
+int converse(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane) {
+  auto end = relay_until_end(loop, route, node, start, in_tmux_pane);
+  if (end.needs_force && start.mode == RelayMode::kTerminal &&
+      confirm(loop, fmt::format("Warning: {}. Attach anyway?", end.problem))) {
+    start.force = true;
+    end = relay_until_end(loop, route, node, start, in_tmux_pane);
+  }
+  if (!end.problem.empty()) throw Failure(explain_problem(end));
+  return end.status;
+}
+
+std::string explain_problem(const RelayEnd& end) {
+  return end.problem + (end.needs_force ? "; use jobtop stacks, which stops nothing, or insist with --force" : "");
 }
 
 void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subject,

@@ -27,6 +27,9 @@ RelayStart debugger_start(const Options& options, const Debuggee& debuggee, Rela
 // Connects our stdin and stdout to a program on a node, and returns its status. Throws Failure if it cannot start.
 int converse(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane = false);
 
+// With the next step; empty if the program started.
+std::string explain_problem(const RelayEnd& end);
+
 // One debugger for each, in tmux panes. Inside tmux they get a new window, and this returns at once.
 void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subject,
                     const std::vector<Debuggee>& debuggees);

@@ -92,7 +92,7 @@ int debug_unattended(EventLoop& loop, const Options& options, const std::vector<
     for (; !runs.empty() && runs.front().end; runs.pop_front()) {
       const auto& run = runs.front();
       const auto end = run.end.value_or(RelayEnd());
-      const auto text = run.output + end.problem;
+      const auto text = run.output + explain_problem(end);
       for (const auto line : words(text, "\n")) {
         print(loop, fmt::format("rank {}: {}\n", run.debuggee->rank.value_or(0), printable(line)));
       }

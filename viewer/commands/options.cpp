@@ -55,7 +55,7 @@ void add_whom(CLI::App& app, Options& options, Words& words) {
   app.add_option("--rank", words.ranks, "Which ranks: 3, 0-3")->type_name("RANKS");
   app.add_option("--step", options.step, "The step, if several have that rank")->type_name("S");
   app.add_option("--process", words.process, "A process instead of a rank")->type_name("NODE:PID");
-  app.add_flag("--force", options.force, "Attach even if the job has little memory to spare");
+  app.add_flag("--force", options.force, "Attach even if memory is short, or a stop would cut a call short");
   app.add_option("--start-ticks", options.start_ticks)->group("");
 }
 
