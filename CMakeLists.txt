@@ -25,6 +25,11 @@ file(READ config/jobtop.toml default_settings)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/jobtop.toml)
 file(CONFIGURE OUTPUT generated/default_settings.inc CONTENT "R\"toml(@default_settings@)toml\"\n" @ONLY)
 
+# A terminal description for systems that lack the user's, or any, in the form that ncurses takes from $TERMINFO.
+execute_process(COMMAND infocmp -x -0 -q -Q1 xterm-256color OUTPUT_VARIABLE xterm COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCH "hex:[0-9A-Fa-f]+" xterm "${xterm}")
+file(CONFIGURE OUTPUT generated/xterm_description.inc CONTENT "\"@xterm@\"\n" @ONLY)
+
 jobtop_library(common/base)
 jobtop_library(common/system common_base)
 jobtop_library(common/model common_base)

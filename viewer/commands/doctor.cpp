@@ -65,9 +65,11 @@ void Doctor::check_this_machine() {
   const auto colours = ask(loop_, {"tput", "colors"}, 2);
   std::setlocale(LC_CTYPE, "");
   const std::string encoding = nl_langinfo(CODESET);
-  if (type.empty() || type == "dumb" || colours.status == 3) {
+  if (type.empty() || type == "dumb") {
     say("note", "terminal",
         fmt::format("TERM='{}' cannot show the screen; set TERM=xterm, or use jobtop report", type));
+  } else if (colours.status == 3) {
+    say("ok", "terminal", fmt::format("{} is not in this system's terminfo, so jobtop draws as on xterm", type));
   } else {
     say("ok", "terminal",
         fmt::format("{}, {} colours, {}", type, colours.status == 0 ? trim(colours.output) : "?",

@@ -12,6 +12,7 @@
 #include <csignal>
 
 #include "common/base/error.hpp"
+#include "common/base/strings.hpp"
 #include "common/system/files.hpp"
 
 #define NCURSES_NOMACROS
@@ -56,6 +57,18 @@ void guard_against_crashes(bool on) {
   }
 }
 
+// Terminals that are newer than the system's database, such as kitty, all understand xterm's sequences.
+SCREEN* open_as_xterm() {
+  constexpr const char* kDescription =
+#include "xterm_description.inc"
+      ;
+  const auto own_database = environment_value("TERMINFO");
+  setenv("TERMINFO", kDescription, 1);
+  auto* screen = newterm("xterm-256color", stdout, stdin);
+  own_database.empty() ? unsetenv("TERMINFO") : setenv("TERMINFO", own_database.c_str(), 1);
+  return screen;
+}
+
 std::optional<Input> translate_mouse() {
   MEVENT event{};
   if (getmouse(&event) != OK) return std::nullopt;
@@ -94,6 +107,7 @@ Terminal::Terminal(TerminalOptions options) : options_(options) {
   use_env(false);
   use_tioctl(true);
   screen_ = newterm(nullptr, stdout, stdin);
+  if (screen_ == nullptr && !is_one_of(environment_value("TERM"), {"", "dumb", "unknown"})) screen_ = open_as_xterm();
   if (screen_ == nullptr || tigetstr("cup") == nullptr) {
     if (screen_ != nullptr) endwin();
     throw Failure(fmt::format("cannot draw on a terminal of type '{}'; set TERM=xterm, or use jobtop report",
