@@ -9,6 +9,9 @@ namespace jobtop {
 // The most urgent first. Only nodes that report now are believed, unless they left for lack of memory.
 Findings judge_job(const JobState& state, const Thresholds& limits);
 
+// Equal for ranks that find_odd_ranks would judge alike.
+using QuietClass = std::tuple<Quietness, std::array<bool, 6>>;
+QuietClass quiet_class_of(const QuietRank& rank, const Thresholds& limits);
 void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings);
 void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& findings);
 

@@ -4,12 +4,22 @@
 #include <set>
 
 #include "common/base/strings.hpp"
+#include "common/diagnosis/job_rules.hpp"
 
 namespace jobtop {
 namespace {
 
-std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& history) {
-  constexpr std::size_t kMostQuietRanks = 4;
+void add_quiet_rank(RankGroup& group, QuietRank rank, const Thresholds& limits) {
+  const auto same = std::find_if(group.quiet.begin(), group.quiet.end(), [&](const QuietRank& other) {
+    return quiet_class_of(other, limits) == quiet_class_of(rank, limits);
+  });
+  if (same == group.quiet.end()) return group.quiet.push_back(std::move(rank));
+  // The latest to fall quiet speaks, so that its duration holds for all.
+  if (rank.duration < same->duration) std::swap(*same, rank);
+  same->alike |= rank.alike;
+}
+
+std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& history, const Thresholds& limits) {
   std::vector<RankGroup> groups;
   for (const auto& [key, rank] : rank_activities(node)) {
     if (groups.empty() || groups.back().world != key.first) groups.push_back({.world = key.first});
@@ -26,16 +36,21 @@ std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& his
         quiet.how <= Quietness::kInTimedSleep && quiet.same_way_for < std::min(quiet.quiet_for / 2, 10.0);
     const auto how = dozes ? Quietness::kSlow : quiet.how;
     const auto& process = rank.held != nullptr ? *rank.held : *rank.leader;
-    group.quiet.push_back({key.second, process.id.pid, how,
-                           how == Quietness::kSlow ? quiet.quiet_for : quiet.same_way_for, rank.cpu_percent,
-                           rank.leader->uses_mpi, process.wchan});
+    add_quiet_rank(group,
+                   {key.second,
+                    process.id.pid,
+                    how,
+                    how == Quietness::kSlow ? quiet.quiet_for : quiet.same_way_for,
+                    rank.cpu_percent,
+                    rank.leader->uses_mpi,
+                    process.wchan,
+                    {key.second}},
+                   limits);
   }
   for (auto& group : groups) {
     std::stable_sort(group.quiet.begin(), group.quiet.end(), [](const auto& a, const auto& b) {
       return std::pair(a.how, a.duration) > std::pair(b.how, b.duration);
     });
-    group.quiet.resize(
-        std::min(group.quiet.size(), node.processes.size() <= 64 ? 4 * kMostQuietRanks : kMostQuietRanks));
   }
   return groups;
 }
@@ -56,7 +71,8 @@ std::vector<std::uint8_t> pool_load(const NodeState& node) {
   return buckets;
 }
 
-NodeSummary summarise(const NodeState& node, const NodeState& recent, const NodeHistory& history) {
+NodeSummary summarise(const NodeState& node, const NodeState& recent, const NodeHistory& history,
+                      const Thresholds& limits) {
   NodeSummary summary;
   summary.process_count = static_cast<std::uint32_t>(node.processes.size());
   summary.cpu_count =
@@ -77,7 +93,7 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
   }
   summary.all_stopped = summary.all_stopped && std::any_of(node.processes.begin(), node.processes.end(),
                                                            [](auto& p) { return p.state == 'T'; });
-  summary.groups = group_ranks(node, history);
+  summary.groups = group_ranks(node, history, limits);
   summary.working =
       job_demand(recent) >= 40 || (recent.gpu_may_be_busy() && recent.gpu_problem.empty() && !node.processes.empty());
   summary.staging = is_staging(recent);
@@ -120,7 +136,7 @@ NodeReport NodeJudge::judge(NodeState sample, const std::string& node_name, cons
   }
   standing_ = findings;
   NodeReport report;
-  report.summary = summarise(sample, recent, history_);
+  report.summary = summarise(sample, recent, history_, limits);
   report.state = std::move(sample);
   report.findings = std::move(findings);
   return report;

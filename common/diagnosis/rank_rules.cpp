@@ -8,10 +8,19 @@
 namespace jobtop {
 namespace {
 
+constexpr Seconds kLeastQuietTime = 2.5;
+// Below this a rank only polls.
+constexpr Percent kPollingCpu = 5;
+
+// Samples do not fall exactly on a threshold.
+bool has_lasted(const QuietRank& rank, float seconds) { return rank.duration >= seconds * 0.95; }
+
 struct Launch {
   RankSet ranks;
   RankSet busy;
   std::vector<std::pair<const Node*, const QuietRank*>> quiet;
+  std::map<Quietness, std::size_t> quiet_counts;
+  std::size_t quiet_count = 0;
 };
 
 std::map<std::uint32_t, Launch> launches_of(const JobState& state) {
@@ -22,7 +31,11 @@ std::map<std::uint32_t, Launch> launches_of(const JobState& state) {
       auto& launch = launches[group.world];
       launch.ranks |= group.ranks;
       launch.busy |= group.busy;
-      for (const auto& quiet : group.quiet) launch.quiet.emplace_back(&node, &quiet);
+      for (const auto& quiet : group.quiet) {
+        launch.quiet.emplace_back(&node, &quiet);
+        launch.quiet_counts[quiet.how] += quiet.alike.size();
+        launch.quiet_count += quiet.alike.size();
+      }
     }
   }
   return launches;
@@ -30,18 +43,13 @@ std::map<std::uint32_t, Launch> launches_of(const JobState& state) {
 
 // Nothing if the rank is no exception among its peers.
 std::optional<Severity> oddness(const Launch& launch, const QuietRank& rank, const Thresholds& limits) {
-  constexpr Seconds kLeastDuration = 2.5;
   const auto size = launch.ranks.size();
   const auto not_busy = size - launch.busy.size();
-  const auto after = [&](float seconds) {
-    return rank.duration >= seconds * 0.95 ? Severity::kWarning : Severity::kInfo;
-  };
-  if (size < 2 || rank.duration < kLeastDuration) return std::nullopt;
+  const auto after = [&](float seconds) { return has_lasted(rank, seconds) ? Severity::kWarning : Severity::kInfo; };
+  if (size < 2 || rank.duration < kLeastQuietTime) return std::nullopt;
   if (rank.how >= Quietness::kInKernel) {
     // Peers may have gone to sleep waiting for it.
-    const auto alike = std::count_if(launch.quiet.begin(), launch.quiet.end(),
-                                     [&](auto& peer) { return peer.second->how == rank.how; });
-    if (static_cast<std::size_t>(alike) > size / 2 || (launch.busy.empty() && not_busy > launch.quiet.size())) {
+    if (launch.quiet_counts.at(rank.how) > size / 2 || (launch.busy.empty() && not_busy > launch.quiet_count)) {
       return std::nullopt;
     }
     return rank.how == Quietness::kTraced ? Severity::kInfo : after(limits.odd_rank_seconds);
@@ -50,10 +58,10 @@ std::optional<Severity> oddness(const Launch& launch, const QuietRank& rank, con
   // Rank 0 often hands out work, or prepares it while the others wait.
   const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi;
   if (rank.how == Quietness::kSlow) {
-    if (rank.duration < limits.odd_rank_seconds * 0.95) return std::nullopt;
+    if (!has_lasted(rank, limits.odd_rank_seconds)) return std::nullopt;
     if (rank.rank == 0 || launch.busy == RankSet{0}) return Severity::kInfo;
     // One that only wakes to look for something is stuck, not slow.
-    return after(rank.uses_mpi && rank.cpu_percent < 5 ? limits.odd_rank_seconds : limits.slow_rank_seconds);
+    return after(rank.uses_mpi && rank.cpu_percent < kPollingCpu ? limits.odd_rank_seconds : limits.slow_rank_seconds);
   }
   const bool by_design = led_by_rank_0 || (rank.rank == 0 && rank.how == Quietness::kInTimedSleep);
   return after(by_design ? limits.slow_rank_seconds : limits.odd_rank_seconds);
@@ -66,7 +74,8 @@ void describe_oddness(const JobState& state, const Launch& launch, const QuietRa
   finding.summary = fmt::format(
       "{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
       finding.ranks.size() == 1 ? "has" : "have",
-      rank.how == Quietness::kSlow && rank.cpu_percent < 5 ? "idle" : kWays.at(static_cast<std::size_t>(rank.how)),
+      rank.how == Quietness::kSlow && rank.cpu_percent < kPollingCpu ? "idle"
+                                                                     : kWays.at(static_cast<std::size_t>(rank.how)),
       spoken_duration(rank.duration),
       busy == 0 ? "" : fmt::format(" while {} run{}", counted(busy, "other"), busy == 1 ? "s" : ""));
   finding.evidence = fmt::format(
@@ -94,11 +103,15 @@ std::string describe_fate(const RankExit& exit) {
   return exit.exit_code ? fmt::format("exited with status {}", *exit.exit_code) : "has gone";
 }
 
+QuietClass quiet_class_of(const QuietRank& rank, const Thresholds& limits) {
+  return {rank.how,
+          {rank.rank == 0, rank.uses_mpi, rank.cpu_percent < kPollingCpu, rank.duration >= kLeastQuietTime,
+           has_lasted(rank, limits.odd_rank_seconds), has_lasted(rank, limits.slow_rank_seconds)}};
+}
+
 void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings) {
   for (const auto& entry : launches_of(state)) {
     const auto& launch = entry.second;
-    // Every test is of a minority, which bounds the work in a large job.
-    if (launch.quiet.size() > 256 && launch.busy.size() < launch.ranks.size() * 3 / 4) continue;
     Finding finding;
     finding.kind = FindingKind::kOddRank;
     const QuietRank* speaker = nullptr;
@@ -110,8 +123,14 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
         speaker = rank;
       }
       if (finding.nodes.empty() || finding.nodes.back() != node->name) finding.nodes.push_back(node->name);
-      finding.ranks.insert(rank->rank);
+      finding.ranks |= rank->alike;
       finding.processes.push_back({node->name, rank->pid});
+      for (const auto& process : node->report->state.processes) {
+        if (process.leads_rank && process.world == entry.first && process.rank != rank->rank &&
+            rank->alike.contains(process.rank.value_or(0))) {
+          finding.processes.push_back({node->name, process.id.pid});
+        }
+      }
     }
     if (speaker == nullptr) continue;
     describe_oddness(state, launch, *speaker, finding);

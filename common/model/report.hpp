@@ -9,6 +9,7 @@ namespace jobtop {
 // How a rank that does not keep a CPU busy spends its time.
 enum class Quietness : std::uint8_t { kSlow, kAsleep, kInTimedSleep, kInKernel, kStopped, kTraced };
 
+// One rank, which stands for all that the rules cannot tell from it.
 struct QuietRank {
   Rank rank = 0;
   Pid pid = 0;
@@ -17,6 +18,8 @@ struct QuietRank {
   Percent cpu_percent = 0;
   bool uses_mpi = false;
   std::string wchan;
+  // Itself included.
+  RankSet alike;
 };
 
 // The ranks that one launch has on one node.
@@ -24,7 +27,6 @@ struct RankGroup {
   std::uint32_t world = 0;
   RankSet ranks;
   RankSet busy;
-  // Only the few that have been quiet longest.
   std::vector<QuietRank> quiet;
 };
 

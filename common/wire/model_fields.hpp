@@ -137,7 +137,7 @@ void serialize(Archive& archive, Finding& finding) {
 template <OurArchive Archive>
 void serialize(Archive& archive, QuietRank& quiet) {
   archive.record(quiet.rank, quiet.pid, quiet.how, quiet.cpu_percent, quiet.uses_mpi, quiet.wchan,
-                 tenths(quiet.duration));
+                 tenths(quiet.duration), quiet.alike);
   archive.require(quiet.rank <= IdSet::kMaxId && quiet.how <= Quietness::kTraced);
 }
 

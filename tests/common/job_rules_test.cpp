@@ -155,5 +155,18 @@ TEST(Account, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
   EXPECT_THAT(account.inferred, Not(IsEmpty()));
 }
 
+TEST(OddRank, CountsEveryQuietRankOfALargeNode) {
+  const auto verdict_with = [](Rank quiet, char state) {
+    auto node = make_node(1, 128);
+    for (Rank rank = 0; rank < 128; ++rank) {
+      const bool is_quiet = rank >= 128 - quiet;
+      add_rank(node, rank, {{std::to_string(rank), is_quiet ? 0.0F : 100.0F, 0}}).state = is_quiet ? state : 'R';
+    }
+    return verdict_of(judge_for({node}, 11));
+  };
+  EXPECT_EQ(verdict_with(20, 'S'), "odd-rank warning 108-127");
+  EXPECT_THAT(verdict_with(100, 'T'), Not(HasSubstr("odd-rank")));
+}
+
 }  // namespace
 }  // namespace jobtop

@@ -119,6 +119,7 @@ void fields(Reader& read, QuietRank& quiet) {
   read(quiet.rank, quiet.pid, choice(quiet.how, Quietness::kTraced), quiet.cpu_percent, quiet.uses_mpi, quiet.wchan);
   Reader::require(quiet.rank <= IdSet::kMaxId);
   tenths(read, quiet.duration);
+  quiet.alike = {quiet.rank};
 }
 
 void fields(Reader& read, RankGroup& group) { read(group.world, group.ranks, group.busy, group.quiet); }
