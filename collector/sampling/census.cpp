@@ -115,7 +115,8 @@ void Census::identify(Tracked& process) {
   }
   if (is_ready(process.pending_identity)) {
     process.identity = process.pending_identity.get();
-    process.decided_at = 0;
+    process.decided_at = process.mpi_sought_at = 0;
+    process.mpi = MpiLibrary::kNone;
   }
 }
 

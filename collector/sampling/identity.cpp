@@ -10,7 +10,9 @@ namespace jobtop {
 namespace {
 
 constexpr Bytes kMostCommandBytes = 1024;
-constexpr Bytes kMostEnvironmentBytes = 512 * kKiB;
+// The kernel allows 6 MiB, and launchers put a rank's variables last.
+constexpr Bytes kMostEnvironmentBytes = 6 * kMiB;
+constexpr Bytes kMostMapsBytes = 4 * kMiB;
 
 // An exact list, because a prefix would also let through keys and tokens such as OMPI_MCA_orte_precondition_transports.
 bool affects_placement(std::string_view name) {
@@ -144,9 +146,12 @@ Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable
   return identity;
 }
 
-bool maps_mpi_library(const Kernel& kernel, Pid pid) {
-  const auto maps = kernel.read_slowly(process_path(pid, "maps"), 512 * kKiB).value_or("");
-  return contains(maps, "/libmpi");
+MpiLibrary find_mpi_library(const Kernel& kernel, Pid pid) {
+  const auto maps = kernel.read_slowly(process_path(pid, "maps"), kMostMapsBytes).value_or("");
+  const auto at = maps.find("/libmpi");
+  if (at == std::string::npos) return MpiLibrary::kNone;
+  const auto line = maps.rfind('\n', at) + 1;
+  return contains(lower_case(maps.substr(line, at - line)), "mvapich") ? MpiLibrary::kMvapich : MpiLibrary::kOther;
 }
 
 }  // namespace jobtop

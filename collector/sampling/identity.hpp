@@ -31,7 +31,8 @@ struct Identity {
 // Can block: run it as an errand.
 Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable>& wanted_variables);
 
-// Whether the process has an MPI library mapped. Can block too.
-bool maps_mpi_library(const Kernel& kernel, Pid pid);
+enum class MpiLibrary : std::uint8_t { kNone, kOther, kMvapich };
+// By what the process has mapped. Can block too.
+MpiLibrary find_mpi_library(const Kernel& kernel, Pid pid);
 
 }  // namespace jobtop

@@ -14,21 +14,22 @@ Sampler::Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope)
       census_(kernel_, scope),
       gpus_(kernel_, is_job_) {}
 
-bool Sampler::uses_mpi(const ProcessState& process, Seconds now) {
-  constexpr Seconds kRetryPeriod = 30;
-  constexpr std::size_t kMostNames = 64;
-  if (process.age < 1) return false;
-  if (mpi_verdicts_.size() > kMostNames) mpi_verdicts_.clear();
-  auto& verdict = mpi_verdicts_[process.name];
-  // Python loads MPI some time after it starts.
-  const bool due = verdict.asked_at == 0 || now - verdict.asked_at > std::min(kRetryPeriod, process.age / 2);
-  if (!verdict.uses_mpi && !verdict.pending.valid() && due) {
-    verdict.asked_at = now;
-    verdict.pending =
-        census_.errands().run([kernel = kernel_, pid = process.id.pid] { return maps_mpi_library(*kernel, pid); }, 0.1);
+// Python loads MPI some time after it starts. Reading a memory map briefly holds up the process, so it gets ever rarer.
+void Sampler::look_for_mpi(ProcessState& process, Seconds now) {
+  constexpr Seconds kLongestPause = 300;
+  auto& tracked = census_.processes().at(process.id.pid);
+  const bool due = tracked.mpi_sought_at == 0 || now - tracked.mpi_sought_at > std::min(kLongestPause, process.age / 2);
+  if (tracked.mpi == MpiLibrary::kNone && !tracked.pending_mpi.valid() && due && process.age >= 1) {
+    tracked.mpi_sought_at = now;
+    tracked.pending_mpi = census_.errands().run(
+        [kernel = kernel_, pid = living_thread_of(*kernel_, process.id.pid, tracked.meter.stat())] {
+          return find_mpi_library(*kernel, pid);
+        },
+        0.1);
   }
-  if (is_ready(verdict.pending)) verdict.uses_mpi = verdict.pending.get();
-  return verdict.uses_mpi;
+  if (is_ready(tracked.pending_mpi)) tracked.mpi = tracked.pending_mpi.get();
+  process.uses_mpi = tracked.mpi != MpiLibrary::kNone;
+  process.uses_mvapich = tracked.mpi == MpiLibrary::kMvapich;
 }
 
 void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node) {
@@ -64,7 +65,9 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
     }
   }
   assign_ranks(node, claims);
-  for (auto& process : node.processes) process.uses_mpi = process.leads_rank && uses_mpi(process, time.now);
+  for (auto& process : node.processes) {
+    if (process.leads_rank) look_for_mpi(process, time.now);
+  }
 }
 
 // A process that lives and dies between two samples is never seen, but its time passes to the parent that waits for it.

@@ -16,16 +16,10 @@ class Sampler {
   NodeState sample(std::optional<Pid> viewed = std::nullopt);
 
  private:
-  struct MpiVerdict {
-    std::future<bool> pending;
-    bool uses_mpi = false;
-    Seconds asked_at = 0;
-  };
-
   void list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node);
   void measure_job_cpu(SampleTime time, NodeState& node);
   void measure_own_cost(NodeState& node);
-  bool uses_mpi(const ProcessState& process, Seconds now);
+  void look_for_mpi(ProcessState& process, Seconds now);
 
   std::shared_ptr<Kernel> kernel_;
   bool is_job_;
@@ -37,8 +31,6 @@ class Sampler {
   KeptFile load_file_;
   Seconds sampled_at_ = 0;
   std::optional<std::uint64_t> own_nanoseconds_;
-  // By process name, since reading a memory map briefly holds up the process.
-  std::map<std::string, MpiVerdict> mpi_verdicts_;
   struct FamilyTime {
     Seconds own = 0;
     Seconds with_children = 0;

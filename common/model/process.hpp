@@ -101,6 +101,7 @@ struct ProcessState {
   std::string wchan;
   // Looked up only for ranks.
   bool uses_mpi = false;
+  bool uses_mvapich = false;
   // The busy ones; all of them for a process that the user is looking at.
   std::vector<ThreadState> threads;
 

@@ -64,10 +64,10 @@ template <OurArchive Archive>
 void serialize(Archive& archive, ProcessState& process) {
   archive.record(process.id, process.ppid, process.step, process.rank, process.rank_source, process.world,
                  process.leads_rank, process.name, process.program, process.state, process.thread_count,
-                 process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.threads,
-                 tenths(process.age), tenths(process.cpu_time), tenths(process.still_for), process.rss_bytes,
-                 process.anonymous_bytes, process.peak_rss_bytes, process.swap_bytes, tenths(process.cpu_percent),
-                 tenths(process.wait_percent), tenths(process.read_bytes_per_second),
+                 process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.uses_mvapich,
+                 process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
+                 process.rss_bytes, process.anonymous_bytes, process.peak_rss_bytes, process.swap_bytes,
+                 tenths(process.cpu_percent), tenths(process.wait_percent), tenths(process.read_bytes_per_second),
                  tenths(process.write_bytes_per_second), tenths(process.major_faults_per_second));
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }

@@ -194,5 +194,23 @@ TEST(AmdGpus, AreReadFromSysfsAndFdinfo) {
   EXPECT_EQ(gpus[0].users.value_or(std::vector<GpuUser>()).at(0).memory_bytes, 2 * kMiB);
 }
 
+TEST_F(JobSampler, FindsARankBehindALargeEnvironment) {
+  rank.environment = "MODULES=" + std::string(700'000, 'x') + " " + rank.environment;
+  kernel->put(20, rank);
+  start();
+  EXPECT_EQ(listing(next()), "20@0#3 ");
+}
+
+TEST_F(JobSampler, TellsWhichOfTwoNamesakesUsesMpi) {
+  kernel->put(20, rank);
+  rank.environment = "SLURM_STEP_ID=0 SLURM_PROCID=4";
+  kernel->put(30, rank);
+  kernel->files["/proc/20/maps"] = "1-2 r-xp 0 0:1 5 /usr/lib/libmpi.so.40\n";
+  start();
+  const auto node = next();
+  EXPECT_TRUE(node.processes.at(0).uses_mpi);
+  EXPECT_FALSE(node.processes.at(1).uses_mpi);
+}
+
 }  // namespace
 }  // namespace jobtop
