@@ -40,6 +40,9 @@ void close_descriptors_from(int first) {
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 Child fork_child(const std::function<int()>& body, int kept) {
+  // Whoever started us may have left it ignored, and the kernel would then discard the child's status.
+  if (struct sigaction held{}; sigaction(SIGCHLD, nullptr, &held) == 0 && held.sa_handler == SIG_IGN)
+    std::signal(SIGCHLD, SIG_DFL);
   auto input = make_pipe();
   auto output = make_pipe();
   auto errors = make_pipe();
@@ -85,10 +88,11 @@ int exec_command(const Command& command) {
 }
 
 std::optional<int> wait_for_exit(pid_t pid, Seconds limit) {
+  constexpr int kLostStatus = 255 << 8;
   const auto deadline = steady_now() + limit;
   for (useconds_t pause = 500;; pause = std::min(pause * 2, useconds_t{20'000})) {
     int status = 0;
-    if (waitpid(pid, &status, WNOHANG) != 0) return status;
+    if (const pid_t waited = waitpid(pid, &status, WNOHANG); waited != 0) return waited > 0 ? status : kLostStatus;
     if (steady_now() >= deadline) return std::nullopt;
     usleep(pause);
   }

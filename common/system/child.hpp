@@ -38,7 +38,7 @@ void die_with_parent();
 void reset_signals();
 void close_descriptors_from(int first);
 
-// The wait status, or nothing if the child still runs after `limit`.
+// The wait status, or nothing if the child still runs after `limit`. One that cannot be waited for has failed.
 std::optional<int> wait_for_exit(pid_t pid, Seconds limit);
 void kill_and_reap(pid_t pid);
 // As a shell reports it: the exit code, or 128 plus the signal.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "common/base/host_list.hpp"
@@ -132,6 +133,12 @@ TEST(Parsers, SurviveArbitraryInput) {
       feed_parser(parser, noise);
     }
   }));
+}
+
+TEST(Children, AStatusThatCannotBeHadIsNoSuccess) {
+  EXPECT_NE(wait_for_exit(getppid(), 0), 0);
+  std::signal(SIGCHLD, SIG_IGN);
+  EXPECT_EQ(capture(Command{"sh", "-c", "exit 7"}, 10).status, 7);
 }
 
 }  // namespace
