@@ -70,6 +70,19 @@ std::vector<std::string> expand_pattern(std::string_view pattern) {
   return names;
 }
 
+// "n1:2", as MPICH and Open MPI count a host's slots.
+std::string_view without_count(std::string_view host) {
+  const bool is_ipv6 = contains(host, "::") || std::count(host.begin(), host.end(), ':') == 7;
+  return is_ipv6 || host.starts_with(':') ? host : host.substr(0, host.find(':'));
+}
+
+// Open MPI's "rank 0=n1 slot=0" becomes "n1 slot=0".
+std::string_view without_rank(std::string_view line) {
+  const auto fields = words(line, " \t=");
+  const bool is_rankfile = fields.size() > 2 && lower_case(fields[0]) == "rank" && parse_number<unsigned>(fields[1]);
+  return is_rankfile ? line.substr(static_cast<std::size_t>(fields[2].data() - line.data())) : line;
+}
+
 // Hosts in their first spelling; names that differ only in letter case are one host.
 class DistinctHosts {
  public:
@@ -79,7 +92,8 @@ class DistinctHosts {
     for (std::size_t at = 0; at <= list.size(); ++at) {
       if (at < list.size() && (list[at] == '[' || list[at] == ']')) in_brackets = list[at] == '[';
       if (at < list.size() && (list[at] != ',' || in_brackets)) continue;
-      if (const auto pattern = trim(list.substr(first, at - first)); !pattern.empty()) add_pattern(pattern);
+      if (const auto pattern = trim(list.substr(first, at - first)); !pattern.empty())
+        add_pattern(without_count(pattern));
       first = at + 1;
     }
   }
@@ -132,7 +146,7 @@ std::vector<std::string> parse_host_file(std::string_view text, std::string_view
   for (const auto line : split(text, contains(text, "\n") ? '\n' : '\r')) {
     ++number;
     try {
-      const auto fields = words(line.substr(0, line.find('#')));
+      const auto fields = words(without_rank(line.substr(0, line.find('#'))));
       for (std::size_t index = 0; index < fields.size(); ++index) {
         auto host = fields[index];
         // What follows the first host is a setting (slots=2, slots = 2), a count, or further hosts.
@@ -140,8 +154,7 @@ std::vector<std::string> parse_host_file(std::string_view text, std::string_view
                           (index + 1 < fields.size() && fields[index + 1].starts_with('=')))) {
           break;
         }
-        const bool ipv6 = contains(host, "::") || std::count(host.begin(), host.end(), ':') == 7;
-        hosts.add_list(ipv6 ? host : host.substr(0, host.find(':')));
+        hosts.add_list(host);
       }
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}:{}: {}", name, number, error.what()));

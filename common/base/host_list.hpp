@@ -12,7 +12,8 @@ inline constexpr std::size_t kMaxHosts = 100'000;
 // and for a name that a program could take for an option or a command.
 std::vector<std::string> expand_hosts(std::string_view list);
 
-// Reads a host file as Open MPI ("n1 slots=2"), MPICH ("n1:2") or PBS (a host repeated) write it.
+// Reads a host file as Open MPI ("n1 slots=2"), MPICH ("n1:2") or PBS (a host repeated) write it, or a
+// rankfile.
 // `name` labels errors.
 std::vector<std::string> parse_host_file(std::string_view text, std::string_view name);
 

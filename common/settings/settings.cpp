@@ -39,7 +39,7 @@ Setter number_setter(Number& setting, double least, double most) {
 
 std::string string_of(const toml::node& node) {
   if (!node.is_string()) throw WrongValue("text in quotes");
-  return node.as_string()->get();
+  return expand_home(node.as_string()->get());
 }
 
 std::vector<std::string> strings_of(const toml::node& node) {
@@ -56,7 +56,8 @@ Setter command_setter(std::vector<std::string>& setting) {
   return [&setting](const toml::node& node) {
     if (node.is_string()) {
       const auto pieces = words(node.as_string()->get());
-      setting.assign(pieces.begin(), pieces.end());
+      setting.clear();
+      for (const auto piece : pieces) setting.push_back(expand_home(std::string(piece)));
     } else {
       setting = strings_of(node);
     }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <glob.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -109,6 +110,16 @@ void replace_file(const std::string& path, std::string_view content) {
     if (file) unlink(draft.c_str());
     throw Failure(fmt::format("cannot write {} ({}); check its folder and your quota", path, reason));
   }
+}
+
+std::string expand_home(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const auto slash = std::min(path.find('/'), path.size());
+  glob_t found{};
+  const bool is_known = glob(path.substr(0, slash).c_str(), GLOB_TILDE_CHECK, nullptr, &found) == 0;
+  auto expanded = is_known ? found.gl_pathv[0] + path.substr(slash) : path;
+  globfree(&found);
+  return expanded;
 }
 
 std::string environment_value(const char* name) {

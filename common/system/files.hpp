@@ -57,6 +57,8 @@ std::string read_user_file(const std::string& path, Bytes limit);
 // Replaces the file whole or not at all, and makes its folder. Throws Failure.
 void replace_file(const std::string& path, std::string_view content);
 
+// With a leading ~ or ~user as a shell would read it.
+std::string expand_home(const std::string& path);
 // Empty if unset.
 std::string environment_value(const char* name);
 std::string program_path();

@@ -59,7 +59,8 @@ TEST(HostList, RefusesOptionsCommandsAndHugeRanges) {
 }
 
 TEST(HostFile, ReadsWhatLaunchersAndEditorsWrite) {
-  for (const auto* text : {"n1 slots=2\nn2 slots=2 max_slots=4\n", "n1:2\nn2:2", "n1\nn1\nn2\nn2\n",
+  for (const auto* text : {"n1 slots=2\nn2 slots=2 max_slots=4\n", "n1:2\nn2:2", "n1:2,n2:2", "n[1-2]:4",
+                           "rank 0=n1 slot=0\nRank 1 = n2 slot=0:1\n", "n1\nn1\nn2\nn2\n",
                            "\xEF\xBB\xBF# rack\r\n\r\n  n1  # first\r\nn2\t\r\n"}) {
     EXPECT_THAT(parse_host_file(text, "hosts"), ElementsAre("n1", "n2")) << text;
   }
@@ -139,6 +140,16 @@ TEST(Children, AStatusThatCannotBeHadIsNoSuccess) {
   EXPECT_NE(wait_for_exit(getppid(), 0), 0);
   std::signal(SIGCHLD, SIG_IGN);
   EXPECT_EQ(capture(Command{"sh", "-c", "exit 7"}, 10).status, 7);
+}
+
+TEST(Settings, ExpandTheHomeFolder) {
+  setenv("HOME", "/usr", 1);
+  auto settings = default_settings();
+  apply_settings(settings, "[launch]\ncollector = '~/c'\nssh = 'ssh -F ~/f a~'\n[debugger]\ncommand = ['~/gdb']",
+                 "my.toml");
+  EXPECT_EQ(settings.collector, "/usr/c");
+  EXPECT_THAT(settings.ssh, ElementsAre("ssh", "-F", "/usr/f", "a~"));
+  EXPECT_THAT(settings.debugger, ElementsAre("/usr/gdb"));
 }
 
 }  // namespace

@@ -70,6 +70,9 @@ TEST(Recording, RefusesForeignNewerAndExistingFiles) {
   const ScratchFile foreign("#!/bin/sh\necho this is a script\n");
   EXPECT_THAT(error_of<Failure>([&] { Recording opened(foreign.path()); }), HasSubstr("is no jobtop recording"));
   EXPECT_THAT(error_of([&] { RecordingWriter writer(foreign.path(), false); }), HasSubstr("exists"));
+  const auto pipe = make_pipe();
+  EXPECT_THAT(error_of<Failure>([&] { Recording opened("/dev/fd/" + std::to_string(pipe.read.get())); }),
+              HasSubstr("is a pipe"));
   auto bytes = simulated_recording();
   ++bytes[recording_header().size() - 4];
   const ScratchFile newer(bytes);

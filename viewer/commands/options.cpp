@@ -226,7 +226,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
 
   options.settings = load_settings(options.config_file);
   options.settings.interval = words.interval.value_or(options.settings.interval);
-  if (!words.collector.empty()) options.settings.collector = words.collector;
+  if (!words.collector.empty()) options.settings.collector = expand_home(words.collector);
   return options;
 }
 

@@ -101,6 +101,10 @@ void Backlog::save(RecordingWriter& writer) {
 Recording::Recording(const std::string& path)
     : path_(path), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (!file_) throw Failure(fmt::format("cannot read {} ({}); check the path", path, last_error()));
+  if (lseek(file_.get(), 0, SEEK_SET) < 0) {
+    throw Failure(
+        fmt::format("{} is a pipe or a terminal, and a replay must seek; save the recording to a file first", path));
+  }
   const auto header = read(0, kSignature.size() + 4);
   if (header.size() < kSignature.size() + 4 || !header.starts_with(kSignature)) {
     throw Failure(fmt::format("{} is no jobtop recording; make one with jobtop record", path));
