@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
 
 namespace jobtop {
 namespace {
@@ -67,7 +68,9 @@ void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Fin
        .summary = "the kernel killed a process of an earlier step for lack of memory",
        .evidence = "Slurm gives the job a DerivedExitCode of 0:125, its mark for that.",
        .cause = "That step needed more memory than it was allowed.",
-       .remedy = "The log (press 6) names the step. Ask for more with --mem; results of this run may be incomplete."});
+       .remedy = fmt::format("Ask for more with --mem; results of this run may be incomplete. The step is named in {}.",
+                             log_of(state)),
+       .action = RemedyAction::kLog});
 }
 
 void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& findings) {
@@ -141,7 +144,8 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     finding.nodes.push_back(node.name);
   }
   finding.kind = FindingKind::kStalled;
-  finding.remedy = fmt::format("See where it waits: press b, or run {}.", command_for(state, "stacks"));
+  finding.remedy = fmt::format("See where it waits: {}", command_for(state, "stacks"));
+  finding.action = RemedyAction::kStacks;
   if (has_work && inactive_for >= kLeastPause) {
     finding.severity = inactive_for >= limits.stall_seconds ? Severity::kWarning : Severity::kInfo;
     finding.summary =
@@ -149,7 +153,9 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     finding.evidence = "On every node it uses under 2% of a CPU, and reads and writes next to nothing.";
     if (stopped) {
       finding.cause = "Its processes are stopped by a signal (state T).";
-      finding.remedy = "Select them, press k and send CONT.";
+      finding.remedy = state.job.id.empty() ? "Let them go on: run kill -CONT on them."
+                                            : "Let them go on: scancel --full --signal=CONT " + state.job.id;
+      finding.action = RemedyAction::kContinue;
     }
     findings.push_back(std::move(finding));
   } else if (ranks > 1 && spinning_for >= limits.spin_seconds) {
@@ -198,7 +204,13 @@ void hide_consequences(Findings& findings) {
 }  // namespace
 
 std::string command_for(const JobState& state, std::string_view command) {
-  return fmt::format("jobtop {}{}", command, state.job.id.empty() ? "" : " " + state.job.id);
+  return std::string(
+      trim(fmt::format("jobtop {} {}", command, state.job.target.empty() ? state.job.id : state.job.target)));
+}
+
+std::string log_of(const JobState& state) {
+  const auto paths = state.log_paths();
+  return paths.empty() ? "the job's output" : shell_quote(paths.back());
 }
 
 Findings judge_job(const JobState& state, const Thresholds& limits) {

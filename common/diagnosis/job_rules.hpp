@@ -17,6 +17,8 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
 
 // "was killed by SIGSEGV", "exited with status 2", "has gone".
 std::string describe_fate(const RankExit& exit);
+// The file with its errors, or "the job's output".
+std::string log_of(const JobState& state);
 // "jobtop stacks 123"
 std::string command_for(const JobState& state, std::string_view command);
 

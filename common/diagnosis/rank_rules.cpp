@@ -83,12 +83,12 @@ void describe_oddness(const JobState& state, const Launch& launch, const QuietRa
       rank.wchan.empty() ? "" : " and sits in " + rank.wchan,
       rank.uses_mpi && busy > 0 ? " MPI spins while it waits, so the others look busy even if they only wait for it."
                                 : "");
-  finding.remedy = fmt::format("See where every rank is: press b, or run {}. Then {} --rank {}.",
-                               command_for(state, "stacks"), command_for(state, "gdb"), rank.rank);
+  finding.remedy = fmt::format("See where every rank is with {}; then {} --rank {}", command_for(state, "stacks"),
+                               command_for(state, "gdb"), rank.rank);
+  finding.action = rank.how == Quietness::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
   if (rank.how == Quietness::kStopped) {
     finding.cause = "A signal such as SIGSTOP stopped it, or a debugger left it so.";
-    finding.remedy = fmt::format("Select it, press k and send CONT; or run kill -CONT {} on {}. {}", rank.pid,
-                                 finding.nodes.front(), finding.remedy);
+    finding.remedy = fmt::format("Run kill -CONT {} on {}. {}", rank.pid, finding.nodes.front(), finding.remedy);
   } else if (rank.wchan.find("pipe") != std::string::npos) {
     finding.cause = "It waits on a pipe, such as its standard input, that nobody serves.";
   }
@@ -174,9 +174,11 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
         fmt::format("Gone: {}. Still there: {}.{}", describe_ranks(finding.ranks), describe_ranks(launch.ranks),
                     first->exit_code || first->signal ? "" : " This kernel does not tell how a process ended.");
     if (first->is_abnormal()) finding.cause = fmt::format("Rank {} {}.", first->rank, describe_fate(*first));
-    finding.remedy =
-        "Read its last words in the log (press 6). If the others wait for it, cancel the job; srun "
-        "--kill-on-bad-exit=1 does so by itself.";
+    finding.remedy = fmt::format(
+        "Read its last words in {}. If the others wait for it, cancel the job; srun --kill-on-bad-exit=1 does so by "
+        "itself.",
+        log_of(state));
+    finding.action = RemedyAction::kLog;
     if (first->with_oom_kill) finding.variant = FindingVariant::kKilledForMemory;
     findings.push_back(std::move(finding));
   }

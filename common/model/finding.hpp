@@ -35,6 +35,9 @@ enum class Severity : std::uint8_t { kInfo, kWarning, kCritical };
 // Cases of odd-rank and rank-exit that another finding may explain better.
 enum class FindingVariant : std::uint8_t { kPlain, kMerelySlow, kKilledForMemory };
 
+// What the screen offers a key for, beside a remedy. The numbers are stored in recordings.
+enum class RemedyAction : std::uint8_t { kNone, kStacks, kLog, kContinue };
+
 std::string_view name_of(FindingKind kind);
 std::string_view name_of(Severity severity);
 // In capitals, for people.
@@ -63,6 +66,7 @@ struct Finding {
   FindingVariant variant = FindingVariant::kPlain;
   // Larger is worse. Picks the node that speaks for a fault that several share.
   float weight = 0;
+  RemedyAction action = RemedyAction::kNone;
 };
 
 // The most urgent first.

@@ -16,6 +16,8 @@ struct JobInfo {
   std::optional<Seconds> time_limit;
   // By Slurm's record of the steps that have ended.
   bool had_oom_killed_step = false;
+  // The words that name it to jobtop, where the id does not: "--pid 52".
+  std::string target;
 
   std::optional<Seconds> time_left() const;
   // Running, or able to run again.

@@ -130,7 +130,7 @@ void serialize(Archive& archive, NodePid& process) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Finding& finding) {
   archive.record(finding.kind, finding.severity, finding.nodes, finding.ranks, finding.processes, finding.summary,
-                 finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight);
+                 finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action);
   archive.require(finding.kind <= kLastFindingKind && finding.severity <= Severity::kCritical);
 }
 
@@ -196,7 +196,8 @@ void serialize(Archive& archive, ProcessStacks& stacks) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, JobInfo& job) {
-  archive.record(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit, job.had_oom_killed_step);
+  archive.record(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit, job.had_oom_killed_step,
+                 job.target);
 }
 
 template <OurArchive Archive>

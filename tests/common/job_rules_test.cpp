@@ -168,5 +168,14 @@ TEST(OddRank, CountsEveryQuietRankOfALargeNode) {
   EXPECT_THAT(verdict_with(100, 'T'), Not(HasSubstr("odd-rank")));
 }
 
+TEST(Remedies, AreCommandsForTheSameTargetAndNeverKeys) {
+  auto node = make_node(1, 2);
+  add_process(node, 50, "python3", "python3 pool.py", "0-1");
+  auto state = judge_for({node}, 5);
+  EXPECT_EQ(state.findings.at(0).remedy, "See where it waits: jobtop stacks 4211");
+  state.job = {.target = "--pid 50"};
+  EXPECT_EQ(judge_job(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
+}
+
 }  // namespace
 }  // namespace jobtop

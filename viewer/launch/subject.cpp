@@ -8,6 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
 
 namespace jobtop {
 namespace {
@@ -53,28 +54,38 @@ Subject subject_of(SlurmJob job, Launcher launcher, const Settings& settings) {
   Subject subject{
       {.kind = ScopeKind::kJob}, make_route(launcher, settings, job.components, job.raw_id), job.info, std::nullopt};
   for (const auto& component : job.components) subject.scope.job_ids.push_back(component.raw_id);
+  if (launcher == Launcher::kSsh) subject.info.target = job.info.id + " --launcher ssh";
   subject.job = std::move(job);
   return subject;
 }
 
 Subject find_subject(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick) {
   const Scope users{.name_pattern = target.name_pattern, .variables = target.variables};
+  Command filters;
+  if (!target.name_pattern.empty()) filters = {"--name", target.name_pattern};
+  for (const auto& [name, value] : target.variables)
+    filters.insert(filters.end(), {"--env", fmt::format("{}={}", name, value)});
+  const auto filtered = [&](Command words) {
+    words.insert(words.end(), filters.begin(), filters.end());
+    return shell_command(words);
+  };
   if (!target.hosts.empty()) {
     return {users,
             make_route(Launcher::kSsh, settings, {{.nodes = target.hosts}}),
-            {.name = abridged_hosts(target.hosts)},
+            {.name = abridged_hosts(target.hosts), .target = filtered({"--hosts", compress_hosts(target.hosts)})},
             std::nullopt};
   }
   const auto here = make_route(Launcher::kLocal, settings, {{.nodes = {host_name()}}});
   if (target.pid) {
     return {{.kind = ScopeKind::kTree, .root = *target.pid},
             here,
-            {.name = target.title.empty() ? fmt::format("PID {}", *target.pid) : target.title},
+            {.name = target.title.empty() ? fmt::format("PID {}", *target.pid) : target.title,
+             .target = fmt::format("--pid {}", *target.pid)},
             std::nullopt};
   }
   const auto allocation = environment_value("SLURM_JOB_ID");
   if (target.local || (target.job_id.empty() && !find_program("squeue"))) {
-    return {users, here, {.name = "your processes"}, std::nullopt};
+    return {users, here, {.name = "your processes", .target = filtered({"--local"})}, std::nullopt};
   }
 
   auto job = !target.job_id.empty()  ? find_job(loop, target.job_id, false)

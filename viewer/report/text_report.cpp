@@ -7,6 +7,7 @@
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
+#include "common/diagnosis/job_rules.hpp"
 #include "viewer/report/columns.hpp"
 
 namespace jobtop {
@@ -164,7 +165,7 @@ std::string text_report(const JobState& state) {
     if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
     lines.push_back("  Remedy:   " + finding.remedy);
     if (rebinding_helps(finding.kind) && !state.account && !state.job.id.empty()) {
-      lines.push_back("  Now:      jobtop rebind " + state.job.id);
+      lines.push_back("  Now:      " + command_for(state, "rebind"));
     }
   }
   if (state.findings.empty() && !state.account) lines.insert(lines.end(), {"", all_clear(state)});

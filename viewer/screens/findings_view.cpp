@@ -25,6 +25,20 @@ Lines account_block(const JobState& state, int width) {
                   style_of(state.account && state.account->ended_badly() ? Severity::kCritical : Severity::kInfo));
 }
 
+std::string remedy_with_key(const Finding& finding) {
+  if (rebinding_helps(finding.kind)) return finding.remedy + " Now: press a to rebind.";
+  switch (finding.action) {
+    case RemedyAction::kStacks:
+      return finding.remedy + " (or press b)";
+    case RemedyAction::kLog:
+      return finding.remedy + " Press 6 for the log.";
+    case RemedyAction::kContinue:
+      return finding.remedy + " (or select, press k and send CONT)";
+    default:
+      return finding.remedy;
+  }
+}
+
 Lines finding_block(const Finding& finding, int width, bool with_advice) {
   const auto style = style_of(finding.severity);
   auto lines = Line()
@@ -38,7 +52,7 @@ Lines finding_block(const Finding& finding, int width, bool with_advice) {
   };
   if (with_advice) {
     add("Cause", finding.cause);
-    add("Remedy", finding.remedy + (rebinding_helps(finding.kind) ? " Now: press a to rebind." : ""));
+    add("Remedy", remedy_with_key(finding));
   }
   return with_bar(std::move(lines), style);
 }
