@@ -31,6 +31,7 @@ void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const Census& c
   if (!is_job) return;
 
   const auto count = slurm_cpu_count(census, node);
+  node.scheduler_cpus = census.own_slurm_cpus();
   const auto all = node.allocated_cpus();
   // Where Slurm counts cores as CPUs, it grants their hyperthreads too.
   if (count && *count < all.size() && !(confined && all.size() < node.cpus.size()) &&

@@ -29,12 +29,15 @@ bool affects_placement(std::string_view name) {
                           "NUMEXPR_NUM_THREADS",
                           "JULIA_NUM_THREADS",
                           "JULIA_EXCLUSIVE",
+                          "SLURM_CPU_BIND",
                           "SLURM_CPU_BIND_TYPE",
                           "SLURM_CPU_BIND_LIST",
                           "SLURM_CPUS_ON_NODE",
                           "SLURM_CPUS_PER_TASK",
                           "SRUN_CPUS_PER_TASK",
                           "SLURM_LOCALID",
+                          "SLURM_HINT",
+                          "SLURM_THREADS_PER_CORE",
                           "SLURM_MEM_PER_CPU",
                           "OMPI_MCA_orte_bound_at_launch",
                           "OMPI_MCA_hwloc_base_binding_policy",
@@ -42,6 +45,11 @@ bool affects_placement(std::string_view name) {
                           "HYDRA_USER_PROVIDED_BINDING",
                           "I_MPI_PIN",
                           "I_MPI_PIN_DOMAIN",
+                          "I_MPI_PIN_PROCESSOR_LIST",
+                          "I_MPI_PIN_INFO",
+                          "MVP_ENABLE_AFFINITY",
+                          "MVP_CPU_MAPPING",
+                          "MV2_COMM_WORLD_LOCAL_RANK",
                           "MV2_ENABLE_AFFINITY",
                           "MV2_CPU_MAPPING",
                           "CUDA_VISIBLE_DEVICES",
@@ -62,6 +70,8 @@ std::vector<Variable> placement_variables(std::string_view environment) {
       const auto task = parse_number<std::size_t>(environment_lookup(environment, "SLURM_LOCALID").value_or("0"));
       value = masks[task.value_or(0) % masks.size()];
     }
+    // srun sets it for every task, but only a user's option gives it another type.
+    if (name == "SLURM_CPU_BIND" && contains(value, "mask_cpu")) continue;
     variables.push_back({std::string(name), std::string(value.substr(0, kMostValueBytes))});
   }
   return variables;
@@ -104,7 +114,11 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
   }
   if (number("MPI_LOCALRANKID")) {
     for (const auto* name : {"PMI_RANK", "PMI_ID"}) {
-      if (const auto rank = number(name)) return RankClaim{*rank, RankSource::kHydra, step};
+      const auto rank = number(name);
+      // Intel's launcher descends from Hydra, but takes other options.
+      if (const auto launch = text("I_MPI_HYDRA_UUID"); rank && !launch.empty())
+        return RankClaim{*rank, RankSource::kIntelMpi, launch};
+      if (rank) return RankClaim{*rank, RankSource::kHydra, step};
     }
   }
   for (const auto* name :

@@ -91,6 +91,98 @@ std::optional<Advice> blame_wrapper(const Case& given) {
       fmt::format("Remove {} from the command. {}", words(tool).front(), binding_remedy(given.evidence, given.crew))};
 }
 
+// An option that lists CPUs, with its value, as it was typed.
+std::string listing_option(std::string_view command) {
+  const auto parts = words(command);
+  for (std::size_t index = 1; index < parts.size(); ++index) {
+    const auto equals = parts[index].find('=');
+    const bool is_apart = equals == std::string_view::npos && index + 1 < parts.size();
+    const auto option = is_apart ? fmt::format("{} {}", parts[index], parts[index + 1]) : std::string(parts[index]);
+    auto name = parts[index].substr(0, equals);
+    while (name.starts_with('-')) name.remove_prefix(1);
+    const auto has = [&](std::string_view part) { return contains(lower_case(option), part); };
+    if (!parts[index].starts_with('-')) continue;
+    if (is_one_of(name, {"cpu-set", "cpu-list", "rankfile", "rf", "slot-list"}) ||
+        (is_one_of(name, {"cpu-bind", "cpu_bind", "bind-to", "binding", "map-by"}) &&
+         (has("map_") || has("mask_") || has("user:") || has("pe-list") || has("rankfile")))) {
+      return option;
+    }
+  }
+  return "";
+}
+
+Advice blame_option(const Case& given, std::string_view launcher, std::string_view option) {
+  return {fmt::format("`{} {}` confines them to {}.", launcher, option, name_cpus(given.crew.cpus())),
+          fmt::format("Remove {}. {}", option, binding_remedy(given.evidence, given.crew))};
+}
+
+// What srun has told this task, whichever shell or wrapper lies between them.
+std::optional<Advice> blame_srun_option(const Case& given) {
+  const auto type = given.variable("SLURM_CPU_BIND_TYPE");
+  const auto own = given.variable("SLURM_CPU_BIND_LIST");
+  const auto mask = type == "map_cpu:" ? CpuSet::parse(own) : type == "mask_cpu:" ? parse_hex_mask(own) : std::nullopt;
+  if (mask != given.cpus) return std::nullopt;
+  if (const auto whole = given.variable("SLURM_CPU_BIND"); type == "map_cpu:" && contains(whole, type)) {
+    return blame_option(given, "srun", fmt::format("--cpu-bind={}", whole.substr(whole.find(type))));
+  }
+  // srun makes masks of its own too, so here it takes the command line, which only the first node has.
+  for (const auto& other : given.evidence.node.processes) {
+    const auto option = other.name == "srun" ? listing_option(other.program->command) : "";
+    for (const auto listed : words(std::string_view(option).substr(option.rfind(':') + 1), ",")) {
+      const auto digits = listed.substr(0, listed.find('*'));
+      if (contains(option, type) &&
+          parse_hex_mask(fmt::format("{}{}", digits.starts_with("0x") ? "" : "0x", digits)) == mask) {
+        return blame_option(given, "srun", option);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Advice> blame_launcher_option(const Case& given) {
+  auto suspects = given.ancestors;
+  // Under a scheduler, mpiexec starts even its local proxy through srun.
+  for (const auto& other : given.evidence.node.processes) {
+    if (given.process.rank_source == RankSource::kHydra && other.name.starts_with("mpiexec"))
+      suspects.push_back(&other);
+  }
+  for (const auto* launcher : suspects) {
+    const auto option = is_launcher_name(launcher->name) ? listing_option(launcher->program->command) : "";
+    if (!option.empty()) return blame_option(given, launcher->name.substr(0, launcher->name.find('.')), option);
+  }
+  return blame_srun_option(given);
+}
+
+std::optional<Advice> blame_intel_mpi(const Case& given) {
+  if (given.process.rank_source != RankSource::kIntelMpi ||
+      CpuSet::parse(given.variable("I_MPI_PIN_INFO")) != given.cpus) {
+    return std::nullopt;
+  }
+  const auto listed = given.variable("I_MPI_PIN_PROCESSOR_LIST");
+  return Advice{
+      listed.empty() ? fmt::format("Intel MPI pinned each rank to {}, and all of its threads inherit that.",
+                                   counted(given.cpus.size(), "CPU"))
+                     : fmt::format("I_MPI_PIN_PROCESSOR_LIST={} makes Intel MPI pin them to {}.", listed,
+                                   name_cpus(given.crew.cpus())),
+      (listed.empty() ? "" : "Run `unset I_MPI_PIN_PROCESSOR_LIST`. ") + binding_remedy(given.evidence, given.crew)};
+}
+
+// It pins each process to one core inside MPI_Init, unless told not to. From version 3 its variables start with MVP_.
+std::optional<Advice> blame_mvapich(const Case& given) {
+  const auto setting = [&](std::string_view name) {
+    return fmt::format("{}{}", given.variable(fmt::format("MV2_{}", name)),
+                       given.variable(fmt::format("MVP_{}", name)));
+  };
+  const bool is_mvapich = given.process.uses_mvapich || !setting("COMM_WORLD_LOCAL_RANK").empty();
+  const bool started_wider = given.ancestors.empty() || given.ancestors.front()->affinity != given.cpus;
+  if (!is_mvapich || setting("ENABLE_AFFINITY") == "0" || !started_wider ||
+      (setting("CPU_MAPPING").empty() && given.evidence.node.cores_of(given.cpus).size() != 1)) {
+    return std::nullopt;
+  }
+  return Advice{"MVAPICH pins each rank in MPI_Init, from the first core on, and all of a rank's threads inherit that.",
+                "Before the launch: export MV2_ENABLE_AFFINITY=0 MVP_ENABLE_AFFINITY=0"};
+}
+
 std::optional<Advice> blame_open_mpi(const Case& given) {
   if (given.process.rank_source != RankSource::kOpenMpi) return std::nullopt;
   const auto* launcher = given.launcher();
@@ -141,15 +233,15 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
 std::optional<Advice> blame_srun(const Case& given) {
   const auto mask = parse_hex_mask(given.variable("SLURM_CPU_BIND_LIST"));
   const auto& node = given.evidence.node;
-  if (!is_one_of(given.variable("SLURM_CPU_BIND_TYPE"), {"mask_cpu:", "map_cpu:"}) || !mask ||
+  if (given.variable("SLURM_CPU_BIND_TYPE") != "mask_cpu:" || !mask ||
       node.cores_of(*mask) != node.cores_of(given.cpus)) {
     return std::nullopt;
   }
   if (const auto* launcher = given.launcher(); launcher != nullptr || given.process.rank_source != RankSource::kSrun) {
-    return Advice{
-        fmt::format("srun bound {} to {}, and everything that it starts inherits that.",
-                    launcher != nullptr ? launcher->name : "the step", name_cpus(*mask)),
-        fmt::format("Give that step the whole node: srun --cpu-bind=none --cpus-per-task={} ...", node.granted_cpus)};
+    return Advice{fmt::format("srun bound {} to {}, and everything that it starts inherits that.",
+                              launcher != nullptr ? launcher->name : "the step", name_cpus(*mask)),
+                  fmt::format("Give that step the whole node: srun --cpu-bind=none --cpus-per-task={} ...",
+                              slurm_cpus_for(node, given.process, node.granted_cores()))};
   }
   const auto asked = parse_number<std::size_t>(given.variable("SLURM_CPUS_PER_TASK")).value_or(0);
   if (asked > mask->size()) {
@@ -157,6 +249,14 @@ std::optional<Advice> blame_srun(const Case& given) {
         fmt::format("srun gave each task {}: it does not inherit sbatch's --cpus-per-task={} (Slurm 22.05 to 23.02).",
                     counted(mask->size(), "CPU"), asked),
         fmt::format("Use srun --cpus-per-task={} ..., or export SRUN_CPUS_PER_TASK={} before it.", asked, asked)};
+  }
+  const auto sharers = given.crew.within(given.cpus).processes();
+  if (std::any_of(sharers.begin(), sharers.end(), [&](auto* other) {
+        return other->rank != given.process.rank && other->world == given.process.world;
+      })) {
+    return Advice{
+        fmt::format("srun bound several tasks to {}, as --cpu-bind=mask_cpu or --overcommit can.", name_cpus(*mask)),
+        binding_remedy(given.evidence, given.crew)};
   }
   return Advice{fmt::format("srun bound each task to {}, and all that a task starts inherits that.",
                             counted(mask->size(), "CPU")),
@@ -233,7 +333,8 @@ std::optional<Advice> blame_parent(const Case& given) {
 Advice explain_binding(const Evidence& evidence, const Crew& crew) {
   const auto& process = *crew.workers().front().process;
   const Case given{evidence, crew, process, evidence.node.ancestors_of(process), crew.of(process).cpus()};
-  for (const auto blame : {blame_wrapper, blame_open_mpi, blame_srun, blame_openmp, blame_parent}) {
+  for (const auto blame : {blame_wrapper, blame_launcher_option, blame_intel_mpi, blame_open_mpi, blame_srun,
+                           blame_mvapich, blame_openmp, blame_parent}) {
     if (auto advice = blame(given)) return *advice;
   }
   return {"", binding_remedy(evidence, crew)};

@@ -38,6 +38,14 @@ std::string taskset_for_each(const NodeState& node, std::size_t processes, std::
 
 }  // namespace
 
+std::size_t slurm_cpus_for(const NodeState& node, const ProcessState& process, std::size_t cores) {
+  const auto variable = [&](std::string_view name) { return process.program->variable(name).value_or(""); };
+  const auto asked = parse_number<std::size_t>(variable("SLURM_THREADS_PER_CORE"));
+  const bool counts_cores =
+      contains(variable("SLURM_HINT"), "nomultithread") || node.scheduler_cpus == node.granted_cores();
+  return cores * (counts_cores ? 1 : std::min(asked.value_or(cpus_per_core(node)), cpus_per_core(node)));
+}
+
 std::string binding_remedy(const Evidence& evidence, const Crew& crew) {
   const auto& node = evidence.node;
   const auto& process = *crew.workers().front().process;
@@ -48,13 +56,16 @@ std::string binding_remedy(const Evidence& evidence, const Crew& crew) {
       return fmt::format("Use {}mpirun --map-by slot:PE={} --bind-to core ...", fewer_threads, cores);
     case RankSource::kHydra:
       return fmt::format("Use {}mpiexec -bind-to core:{} ...", fewer_threads, cores);
+    case RankSource::kIntelMpi:
+      return fmt::format("Use {}I_MPI_PIN=1 I_MPI_PIN_DOMAIN={}:compact mpirun ...", fewer_threads,
+                         cores * cpus_per_core(node));
     case RankSource::kSrun:
       if (crew.processes().size() > 1 && crew.processes()[1]->rank == process.rank) {
         return fmt::format("Use srun --ntasks-per-node=1 --cpus-per-task={} ... for a task that starts workers.",
-                           node.granted_cpus);
+                           slurm_cpus_for(node, process, node.granted_cores()));
       }
       return fmt::format("Use {}srun --cpus-per-task={} --cpu-bind=cores ...", fewer_threads,
-                         cores * cpus_per_core(node));
+                         slurm_cpus_for(node, process, cores));
     case RankSource::kPMatlab: {
       const auto processes = crew_of(node).processes().size();
       return fmt::format(

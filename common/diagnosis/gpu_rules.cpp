@@ -34,17 +34,27 @@ std::string visible_devices(const ProcessState& process) {
   return "";
 }
 
-std::string one_gpu_each(const ProcessState& process) {
-  if (process.rank_source == RankSource::kTorch) {
+// Not --gpus-per-task=1: its cgroup hides the other GPUs, which NCCL and CUDA IPC must reach.
+std::string one_gpu_each(const ProcessState& process, std::size_t gpus) {
+  const auto source = process.rank_source;
+  if (source == RankSource::kTorch) {
     return "Call torch.cuda.set_device(int(os.environ[\"LOCAL_RANK\"])) before any tensor is made.";
   }
-  if (process.rank_source == RankSource::kSrun) {
-    return "Use srun --gpus-per-task=1 ..., so that each task sees one GPU.";
-  }
-  return fmt::format("In a wrapper script, export CUDA_VISIBLE_DEVICES=${} (ROCR_VISIBLE_DEVICES for AMD).",
-                     process.rank_source == RankSource::kOpenMpi ? "OMPI_COMM_WORLD_LOCAL_RANK"
-                     : process.rank_source == RankSource::kHydra ? "MPI_LOCALRANKID"
-                                                                 : "WORKER_NUMBER");
+  const auto visible = visible_devices(process);
+  const auto variable = visible.empty() ? "CUDA_VISIBLE_DEVICES" : visible.substr(0, visible.find('='));
+  const std::string_view local_rank = source == RankSource::kSrun      ? "SLURM_LOCALID"
+                                      : source == RankSource::kOpenMpi ? "OMPI_COMM_WORLD_LOCAL_RANK"
+                                      : source == RankSource::kHydra || source == RankSource::kIntelMpi
+                                          ? "MPI_LOCALRANKID"
+                                          : "";
+  if (local_rank.empty())
+    return fmt::format("Start each process with a GPU of its own in {}: 0 for the first, 1 for the next.", variable);
+  // The job's GPUs need not be numbered from 0.
+  const auto choice = split(visible, ',').size() == gpus
+                          ? fmt::format("$(echo ${} | cut -d, -f$(({} % {} + 1)))", variable, local_rank, gpus)
+                          : fmt::format("$(({} % {}))", local_rank, gpus);
+  return fmt::format("Put this before the program in the launch command: bash -c '{}={} exec \"$0\" \"$@\"'", variable,
+                     choice);
 }
 
 std::optional<Finding> find_gpu_pileup(const NodeState& node, std::size_t idle) {
@@ -63,7 +73,7 @@ std::optional<Finding> find_gpu_pileup(const NodeState& node, std::size_t idle) 
       finding.cause = fmt::format("All see the same GPUs{}, and each takes the first.",
                                   visible.empty() ? "" : " (" + visible + ")");
     }
-    finding.remedy = one_gpu_each(*users.front());
+    finding.remedy = one_gpu_each(*users.front(), node.gpus.size());
     finding.weight = static_cast<float>(users.size());
     return finding;
   }

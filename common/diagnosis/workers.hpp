@@ -53,6 +53,8 @@ struct Advice {
   std::string remedy;
 };
 Advice explain_binding(const Evidence& evidence, const Crew& crew);
+// What to ask srun for, to get that many whole cores. Whether hyperthreads count depends on the site and on the job.
+std::size_t slurm_cpus_for(const NodeState& node, const ProcessState& process, std::size_t cores);
 // How to give each process of `crew` whole cores of its own, with the launcher that started it.
 std::string binding_remedy(const Evidence& evidence, const Crew& crew);
 

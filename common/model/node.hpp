@@ -105,6 +105,8 @@ struct NodeState {
   std::optional<std::array<float, 3>> load_average;
   Allocation allocation = Allocation::kNone;
   std::uint32_t granted_cpus = 0;
+  // How many the scheduler says that they are; some sites count only cores.
+  std::optional<std::uint32_t> scheduler_cpus;
   std::vector<CpuState> cpus;
   MemoryState memory;
   std::optional<CpuQuota> quota;

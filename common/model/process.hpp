@@ -23,9 +23,9 @@ struct ProcessId {
   auto operator<=>(const ProcessId&) const = default;
 };
 
-// What gave a process its rank.
-enum class RankSource : std::uint8_t { kNone, kSrun, kOpenMpi, kHydra, kTorch, kPMatlab, kOther };
-inline constexpr RankSource kLastRankSource = RankSource::kOther;
+// What gave a process its rank. The numbers are stored in recordings.
+enum class RankSource : std::uint8_t { kNone, kSrun, kOpenMpi, kHydra, kTorch, kPMatlab, kOther, kIntelMpi };
+inline constexpr RankSource kLastRankSource = RankSource::kIntelMpi;
 
 struct Variable {
   std::string name;

@@ -118,7 +118,7 @@ void serialize(Archive& archive, NodeState& node) {
   archive.record(node.time, node.interval, node.load_average, node.allocation, node.granted_cpus, node.cpus,
                  node.memory, node.quota, node.processes, node.job_cpu_percent, node.neighbours, node.gpus,
                  node.gpu_problem, node.log_paths, node.collector_cpu_percent, node.collector_rss_bytes,
-                 tenths(node.job_cpu_time));
+                 tenths(node.job_cpu_time), node.scheduler_cpus);
   archive.require(node.allocation <= Allocation::kCountOnly);
 }
 

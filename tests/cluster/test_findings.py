@@ -157,6 +157,13 @@ class Findings(ClusterTest):
                 "{} --mpi=pmix wave",
             ),
             (
+                "core-pileup",
+                "-N1 -n2",
+                "srun --cpu-bind=map_cpu:0,0 --mpi=pmix sh -c 'wave; :'",
+                r"(?<=Remove --cpu-bind=map_cpu:0,0. Use )srun --cpus-per-task=\d+ \S+",
+                "{} --mpi=pmix wave",
+            ),
+            (
                 "thread-pileup",
                 "-n1 -c2",
                 "OMP_NUM_THREADS=2 srun -c1 --cpu-bind=cores --mpi=pmix wave",

@@ -182,5 +182,49 @@ TEST(RebindPlan, IsEmptyWhenNoCoreIsFree) {
   EXPECT_THAT(plan_rebind(*judge_for({piled_node(1)}, 3).nodes[0].report), IsEmpty());
 }
 
+TEST(Pileup, NamesTheLaunchersOptionThatListedTheCpus) {
+  const auto cause_with = [](const std::string& launch, RankSource source, const std::vector<Variable>& variables) {
+    auto node = piled_node();
+    for (auto& process : node.processes) {
+      set_variables(process, variables);
+      process.rank_source = source;
+      process.ppid = source == RankSource::kSrun ? 1 : 40;
+    }
+    add_process(node, 40, launch.substr(0, launch.find(' ')), launch, "0-3");
+    return first_finding(node).cause;
+  };
+  const std::vector<Variable> mapped{
+      {"SLURM_CPU_BIND", "quiet,map_cpu:0,0"}, {"SLURM_CPU_BIND_TYPE", "map_cpu:"}, {"SLURM_CPU_BIND_LIST", "0"}};
+  const std::vector<Variable> masked{{"SLURM_CPU_BIND_TYPE", "mask_cpu:"}, {"SLURM_CPU_BIND_LIST", "0x1"}};
+  EXPECT_EQ(cause_with("bash job.sh", RankSource::kSrun, mapped),
+            "`srun --cpu-bind=map_cpu:0,0` confines them to CPU 0.");
+  EXPECT_THAT(cause_with("srun --cpu-bind mask_cpu:1,1 ./run.sh", RankSource::kSrun, masked),
+              HasSubstr("`srun --cpu-bind mask_cpu:1,1`"));
+  EXPECT_THAT(cause_with("srun --cpu-bind=mask_cpu:2,4 ./other", RankSource::kSrun, masked),
+              HasSubstr("several tasks"));
+  EXPECT_THAT(cause_with("mpirun --cpu-set 0 ./wave", RankSource::kOpenMpi, {}), HasSubstr("`mpirun --cpu-set 0`"));
+  EXPECT_THAT(cause_with("mpiexec -bind-to user:0,0 ./wave", RankSource::kHydra, {}), HasSubstr("user:0,0"));
+  EXPECT_THAT(cause_with("hydra_pmi_proxy", RankSource::kIntelMpi,
+                         {{"I_MPI_PIN_PROCESSOR_LIST", "0,0"}, {"I_MPI_PIN_INFO", "0"}}),
+              HasSubstr("I_MPI_PIN_PROCESSOR_LIST=0,0"));
+  EXPECT_THAT(cause_with("mpispawn", RankSource::kOther, {{"MV2_COMM_WORLD_LOCAL_RANK", "0"}}), HasSubstr("MVAPICH"));
+  EXPECT_EQ(
+      cause_with("mpispawn", RankSource::kOther, {{"MV2_COMM_WORLD_LOCAL_RANK", "0"}, {"MV2_ENABLE_AFFINITY", "0"}}),
+      "");
+}
+
+TEST(Pileup, CountsCpusAsThisJobsSlurmDoes) {
+  const auto remedy_with = [](const std::vector<Variable>& variables, std::uint32_t scheduler_cpus) {
+    auto node = make_node(1, 4, 2);
+    node.scheduler_cpus = scheduler_cpus;
+    set_variables(add_rank(node, 0, std::vector<ThreadPlan>(4, {"0", 25, 75})), variables);
+    return first_finding(node).remedy;
+  };
+  EXPECT_THAT(remedy_with({}, 8), HasSubstr("--cpus-per-task=8 "));
+  EXPECT_THAT(remedy_with({}, 4), HasSubstr("--cpus-per-task=4 "));
+  EXPECT_THAT(remedy_with({{"SLURM_HINT", "nomultithread"}}, 8), HasSubstr("--cpus-per-task=4 "));
+  EXPECT_THAT(remedy_with({{"SLURM_THREADS_PER_CORE", "1"}}, 8), HasSubstr("--cpus-per-task=4 "));
+}
+
 }  // namespace
 }  // namespace jobtop

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "common/diagnosis/account.hpp"
+#include "common/system/child.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
 
@@ -175,6 +176,17 @@ TEST(Remedies, AreCommandsForTheSameTargetAndNeverKeys) {
   EXPECT_EQ(state.findings.at(0).remedy, "See where it waits: jobtop stacks 4211");
   state.job = {.target = "--pid 50"};
   EXPECT_EQ(judge_job(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
+}
+
+TEST(Gpus, TheRemedyGivesEachRankOneOfTheJobsWhenPasted) {
+  auto node = make_node(1, 8);
+  for (const Rank rank : {0U, 1U})
+    set_variables(add_rank(node, rank, {{"0-7", 10, 0}}), {{"CUDA_VISIBLE_DEVICES", "2,5"}});
+  node.gpus = {{.id = "a", .busy_percent = 99, .users = {{{100, kGiB}, {101, kGiB}}}}, {.id = "b", .busy_percent = 0}};
+  const auto remedy = judge_for({node}, 5).findings.at(0).remedy;
+  const auto script = "export CUDA_VISIBLE_DEVICES=2,5 SLURM_LOCALID=1; " + remedy.substr(remedy.find("bash")) +
+                      " printenv CUDA_VISIBLE_DEVICES";
+  EXPECT_EQ(capture(Command{"sh", "-c", script}, 10).output, "5\n");
 }
 
 }  // namespace
