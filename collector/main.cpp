@@ -4,6 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <csignal>
+
 #include "collector/actions/relay.hpp"
 #include "collector/actions/wrapper.hpp"
 #include "collector/service/by_hand.hpp"
@@ -30,6 +32,7 @@ std::optional<int> run_internal_mode(const std::vector<std::string>& arguments) 
   if (arguments.size() != 1 || !is_one_of(arguments[0], {"--stream", "--relay"})) return std::nullopt;
   // A copy that was carried to the node runs under the name of a descriptor.
   prctl(PR_SET_NAME, "jobtop-collector");
+  ignore_signals_but({SIGTERM});
   raise_open_file_limit();
   try {
     arguments[0] == "--stream" ? serve_guard() : serve_relay();

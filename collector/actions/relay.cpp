@@ -24,8 +24,6 @@ namespace {
 // breakpoints in.
 constexpr Seconds kDetachPatience = 86400;
 
-bool asks_to_end(std::optional<int> signal) { return signal == SIGTERM || signal == SIGHUP || signal == SIGINT; }
-
 struct NeedsForce : Failure {
   using Failure::Failure;
 };
@@ -117,7 +115,8 @@ Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std
           setenv("PWD", start_.directory.c_str(), 1);
         }
         volunteer_for_oom_kill();
-        // A job's warning signals may reach every process in it.
+        // A debugger that a signal for the job ended would leave its breakpoints in. A shell's children need theirs.
+        if (start_.debuggee) ignore_signals_but({SIGHUP, SIGINT, SIGTERM, SIGWINCH});
         for (const int number : {SIGUSR1, SIGUSR2}) std::signal(number, SIG_IGN);
         return exec_command(start_.command);
       },
@@ -234,7 +233,7 @@ int Session::run(SignalPipe& signals, const std::vector<Body>& early_input) {
            ++piece) {
       }
       status = shell_status(*exit);
-    } else if (asks_to_end(signal) || uplink_.is_abandoned(start_.orphan_seconds) || (input_ended_ && filter_)) {
+    } else if (signal == SIGTERM || uplink_.is_abandoned(start_.orphan_seconds) || (input_ended_ && filter_)) {
       status = hang_up();
     }
   }
@@ -246,7 +245,7 @@ int Session::run(SignalPipe& signals, const std::vector<Body>& early_input) {
 
 void serve_relay() {
   constexpr Seconds kStartPatience = 60;
-  SignalPipe signals{SIGTERM, SIGHUP, SIGINT, SIGCHLD, SIGUSR1, SIGUSR2};
+  SignalPipe signals{SIGTERM, SIGCHLD};
   Uplink uplink;
   uplink.send(Hello{});
   std::vector<Body> input;
@@ -254,7 +253,7 @@ void serve_relay() {
     std::array<pollfd, 2> events{{uplink.input_event(), {signals.descriptor(), POLLIN, 0}}};
     wait_for_events(events, 1);
     if (events[0].revents != 0) input = uplink.receive();
-    if (asks_to_end(signals.take()) || uplink.is_abandoned(kStartPatience)) return;
+    if (signals.take() == SIGTERM || uplink.is_abandoned(kStartPatience)) return;
   }
   try {
     Session session(uplink, std::get<RelayStart>(input.front()));

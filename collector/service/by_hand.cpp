@@ -55,8 +55,7 @@ void report_by_hand(const Settings& settings, bool once) {
     if (!copy.empty()) break;
   }
   SignalPipe signals{SIGTERM, SIGHUP, SIGINT, SIGPIPE};
-  std::signal(SIGUSR1, SIG_IGN);
-  std::signal(SIGUSR2, SIG_IGN);
+  ignore_signals_but({SIGTERM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTSTP});
   volunteer_for_oom_kill();
   Scope scope;
   if (const auto job = environment_value("SLURM_JOB_ID"); !job.empty()) {

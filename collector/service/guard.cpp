@@ -32,7 +32,7 @@ class Guard {
   void notice_collector_end();
   void see_job_out();
 
-  SignalPipe signals_{SIGTERM, SIGHUP, SIGINT, SIGUSR1, SIGUSR2, SIGCHLD};
+  SignalPipe signals_{SIGTERM, SIGCHLD};
   Uplink uplink_;
   ExitWatch exits_;
   FrameReader rank_reader_;
@@ -48,6 +48,7 @@ class Guard {
 
 void Guard::start_collector() {
   collector_ = fork_child([] {
+    ignore_signals_but({});
     die_with_parent();
     return stream_samples();
   });
@@ -137,8 +138,7 @@ void Guard::run() {
     if (!write_some(collector_.input.get(), to_collector_)) to_collector_.clear();
     uplink_.flush();
     if (signal == SIGCHLD) notice_collector_end();
-    // `scancel --signal=USR1` and sbatch's --signal reach every step, and mean nothing to us.
-    if (signal == SIGTERM || signal == SIGHUP || signal == SIGINT) see_job_out();
+    if (signal == SIGTERM) see_job_out();
   }
   if (collector_.pid > 0) kill_and_reap(collector_.pid);
   report_exits(false);

@@ -18,6 +18,7 @@ constexpr Seconds kIdleSeconds = 3;
 
 // A reply for each process, as it is done.
 int serve_stacks(Bytes budget) {
+  ignore_signals_but({});
   die_with_parent();
   StackSource source(budget);
   FrameReader requests(false, {[&](Message&& message) {

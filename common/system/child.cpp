@@ -26,6 +26,13 @@ void reset_signals() {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
+void ignore_signals_but(std::initializer_list<int> heeded) {
+  for (int number = 1; number < NSIG; ++number) {
+    if (number != SIGCHLD && std::find(heeded.begin(), heeded.end(), number) == heeded.end())
+      std::signal(number, SIG_IGN);
+  }
+}
+
 void close_descriptors_from(int first) {
   std::vector<int> open_numbers;
   std::error_code ignored;

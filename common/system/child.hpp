@@ -36,6 +36,9 @@ int exec_command(const Command& command);
 // For a forked child: SIGKILL when the parent ends.
 void die_with_parent();
 void reset_signals();
+// `scancel --signal` and sbatch's --signal reach every process of a job, and mean nothing to ours. A real fault still
+// ends the process.
+void ignore_signals_but(std::initializer_list<int> heeded);
 void close_descriptors_from(int first);
 
 // The wait status, or nothing if the child still runs after `limit`. One that cannot be waited for has failed.

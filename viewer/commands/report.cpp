@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 #include "common/base/error.hpp"
@@ -143,6 +144,8 @@ int run_record(EventLoop& loop, const Options& options) {
   if (file_exists(options.output) && !options.force) {
     throw UsageError(fmt::format("{} exists; choose another name, or overwrite it with --force", options.output));
   }
+  // It may run in the batch script, where signals for the job reach it.
+  ignore_signals_but({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU});
   auto subject = locate(loop, options);
   if (subject.info.state != "PENDING") require_running(subject);
   const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", subject.info.title()));

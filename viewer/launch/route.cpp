@@ -20,11 +20,13 @@ constexpr std::string_view kRunCarried =
     R"(for d in "${TMPDIR:-/tmp}" /tmp /dev/shm; do f=$(mktemp "$d/jobtop.XXXXXX") && chmod 700 "$f" && )"
     R"([ -x "$f" ] && break; rm -f "$f"; done 2>/dev/null; exec 8>"$f" 9<"$f"; rm -f "$f"; )"
     R"(head -c "$0" >&8; exec 8>&-; exec /proc/self/fd/9 "$@")";
-// Slurm signals only the task itself when the job ends, so the shell passes that on. It ends with 0 whatever happens.
+// A scheduler signals only the task itself when the job ends, so the shell passes SIGTERM on. It ignores every other
+// signal but SIGCHLD (17), and ends with 0 whatever happens, even if it cannot fork.
 constexpr std::string_view kSupervise =
-    R"(trap 'kill $p' TERM HUP INT; trap : USR1 USR2; exec 7<&0; ({}) <&7 7<&- & p=$! ; )"
+    R"(trap 'exit 0' EXIT; trap 'kill $p' TERM; n=0; while [ $n -lt 64 ]; do n=$((n+1)); )"
+    R"(case $n in 9|15|17|19|32|33) ;; *) command trap '' $n;; esac; done; exec 7<&0; ({}) <&7 7<&- & p=$! ; )"
     R"(while wait $p; s=$?; kill -0 $p 2>/dev/null; do :; done; )"
-    R"([ $s = 0 ] || echo "jobtop-failed:$SLURMD_NODENAME"; exit 0)";
+    R"([ $s = 0 ] || echo "jobtop-failed:$SLURMD_NODENAME")";
 
 Command srun_for(const Route& route, const std::vector<std::string>& nodes) {
   const auto& component = route.component_of(nodes.front());
