@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
 #include "collector/actions/uplink.hpp"
 #include "collector/kernel/exit_watch.hpp"
+#include "collector/sampling/room_meter.hpp"
 #include "collector/service/streamer.hpp"
 #include "common/system/child.hpp"
 
@@ -31,9 +33,13 @@ class Guard {
   void report_exits(bool terminating);
   void notice_collector_end();
   void see_job_out();
+  void check_room();
 
   SignalPipe signals_{SIGTERM, SIGCHLD};
   Uplink uplink_;
+  Kernel kernel_;
+  RoomMeter room_{kernel_};
+  Seconds room_due_at_ = 0;
   ExitWatch exits_;
   FrameReader rank_reader_;
   std::optional<Configure> configuration_;
@@ -112,12 +118,24 @@ void Guard::see_job_out() {
   done_ = true;
 }
 
+// The less room there is, the sooner we look again, so that we are gone before a growing job needs our memory.
+void Guard::check_room() {
+  constexpr double kFastestGrowth = 500.0 * kMiB;
+  if (!configuration_ || steady_now() < room_due_at_) return;
+  const auto limit = room_.tightest();
+  const auto room = limit ? static_cast<double>(limit->headroom()) : kFastestGrowth;
+  room_due_at_ = steady_now() + std::clamp(room / kFastestGrowth, 0.01, 1.0);
+  if (!limit || limit->headroom() >= configuration_->memory_reserve) return;
+  uplink_.send(Goodbye{Parting::kGaveWay, "", limit});
+  done_ = true;
+}
+
 void Guard::run() {
   uplink_.send(Hello{process_path(getpid(), "exe")});
   const auto orphan_seconds = [this] {
     return configuration_ ? configuration_->orphan_seconds : Configure().orphan_seconds;
   };
-  while (!done_ && !uplink_.is_abandoned(orphan_seconds())) {
+  for (; !done_ && !uplink_.is_abandoned(orphan_seconds()); check_room()) {
     if (configuration_ && collector_.pid < 0 && steady_now() >= restart_at_) start_collector();
     std::array<pollfd, 7> events{{uplink_.input_event(),
                                   {uplink_.backlog() < kMostBacklog ? collector_.output.get() : -1, POLLIN, 0},
@@ -126,7 +144,7 @@ void Guard::run() {
                                   {signals_.descriptor(), POLLIN, 0},
                                   {exits_.descriptor(), POLLIN, 0},
                                   uplink_.output_event()}};
-    wait_for_events(events, exits_.patience());
+    wait_for_events(events, std::min(exits_.patience(), configuration_ ? room_due_at_ - steady_now() : 1));
     const auto signal = events[4].revents != 0 ? signals_.take() : std::nullopt;
     report_exits(signal == SIGTERM);
     if (events[0].revents != 0) take_orders();

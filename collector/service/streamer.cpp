@@ -21,8 +21,6 @@ namespace {
 
 // The first intervals are short, so that figures and then a verdict come soon.
 constexpr std::array<Seconds, 4> kFirstIntervals{0.2, 0.6, 0.8, 1.4};
-// On cgroup v1 the kernel's own memory, which is not counted, takes part of this.
-constexpr Bytes kLeastHeadroom = 6 * kMiB;
 
 class Streamer {
  public:
@@ -47,7 +45,6 @@ class Streamer {
   std::optional<Bytes> headroom_;
   std::uint32_t sequence_ = 0;
   Seconds sampled_at_ = 0;
-  int samples_without_room_ = 0;
   std::vector<std::pair<FindingKind, Severity>> told_findings_;
   bool done_ = false;
   StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
@@ -115,19 +112,9 @@ void Streamer::sample() {
   auto facts = configuration_.facts;
   if (facts.elapsed) *facts.elapsed += sampled_at_ - configured_at_;
   if (facts.time_left) *facts.time_left -= sampled_at_ - configured_at_;
-  // A job that swaps lives at its limit without being in danger.
-  const bool swaps = state.memory.swap_bytes.value_or(0) > 0;
   send_report(judge_.judge(std::move(state), node_, configuration_.thresholds, facts));
-
-  samples_without_room_ = headroom_ && *headroom_ < kLeastHeadroom && !swaps ? samples_without_room_ + 1 : 0;
-  done_ = nothing_left || samples_without_room_ >= 3;
-  if (nothing_left) {
-    send(Goodbye{Parting::kNothingLeft, ""});
-  } else if (done_) {
-    send(Goodbye{Parting::kGaveWay,
-                 fmt::format("the job is within {} of its memory limit, so jobtop has left the node to make room",
-                             spoken_bytes(*headroom_))});
-  }
+  done_ = nothing_left;
+  if (nothing_left) send(Goodbye{Parting::kNothingLeft, ""});
 }
 
 void Streamer::run() {

@@ -74,11 +74,36 @@ void blame_rank(const Node* node, const RankExit& exit, Account& account) {
   if (exit.rss_bytes) account.known.push_back(fmt::format("Its last RES was {}.", spoken_bytes(*exit.rss_bytes)));
 }
 
+// jobtop leaves a node before its memory is full, so it does not see that kill. The kernel takes the largest process.
+std::optional<Death> likely_oom_victim(const JobState& state) {
+  for (const auto& node : state.nodes) {
+    const ProcessState* largest = nullptr;
+    if (!node.left_at_limit || !node.report) continue;
+    for (const auto& process : node.report->state.processes) {
+      if (largest == nullptr || process.rss_bytes > largest->rss_bytes) largest = &process;
+    }
+    if (largest != nullptr && largest->rank) {
+      return Death{
+          &node,
+          {.rank = *largest->rank, .name = largest->name, .rss_bytes = largest->rss_bytes, .with_oom_kill = true}};
+    }
+  }
+  return std::nullopt;
+}
+
 // Returns whether a rank is to blame.
 bool account_for_ranks(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines,
                        Account& account) {
   auto seen = first_death(state);
   const auto logged = death_in_log(lines);
+  const bool ran_out = state.job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(ending.log.value_or(""));
+  if (const auto victim = ran_out && !(seen && seen->exit.with_oom_kill) ? likely_oom_victim(state) : std::nullopt) {
+    account.node = victim->node->name;
+    account.inferred.push_back(fmt::format(
+        "That it was rank {}: it was the largest when jobtop left the node to make room.", victim->exit.rank));
+    blame_rank(victim->node, victim->exit, account);
+    return true;
+  }
   if (seen && !seen->exit.is_abnormal() && logged) {
     // The kernel told us who and when, but not how; the launcher knows that.
     seen.reset();
@@ -160,7 +185,7 @@ void mention_earlier_death(const JobState& state, Account& account) {
 
 // When neither Slurm nor a rank is to blame.
 Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string_view log) {
-  if (job.state == "OUT_OF_MEMORY" || contains(log, "oom-kill event") || contains(log, "oom_kill event")) {
+  if (job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(log)) {
     return {EndCause::kOutOfMemory, "the kernel killed a process of it for memory; ask for more with --mem."};
   }
   if (job.state == "COMPLETED") return {EndCause::kCompleted, "it completed."};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <list>
 
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
@@ -13,12 +14,6 @@ namespace {
 // Shorter than this, a pause is nothing to speak of.
 constexpr Seconds kLeastPause = 2.5;
 
-// A collector that has left to make room takes the evidence with it, but not the fault.
-bool left_for_memory(const Node& node) {
-  const auto limit = node.status == NodeStatus::kLost && node.report ? node.report->state.memory.binding : std::nullopt;
-  return limit && limit->headroom() < 8 * kMiB;
-}
-
 // The worst node speaks for all that share a fault.
 Findings merge_node_findings(const JobState& state) {
   struct Merged {
@@ -26,10 +21,11 @@ Findings merge_node_findings(const JobState& state) {
     Finding all;
   };
   std::map<FindingKind, Merged> by_kind;
+  std::list<Findings> left_behind;
   for (const auto& node : state.nodes) {
-    if (!node.is_live() && !left_for_memory(node)) continue;
-    for (const auto& finding : node.report->findings) {
-      if (!node.is_live() && finding.kind != FindingKind::kMemoryPressure) continue;
+    if (!node.is_live() && !node.left_at_limit) continue;
+    for (const auto& finding :
+         node.is_live() ? node.report->findings : left_behind.emplace_back(Findings{describe_lack_of_room(node)})) {
       auto& merged = by_kind[finding.kind];
       if (merged.speaker == nullptr ||
           std::pair(finding.severity, finding.weight) > std::pair(merged.speaker->severity, merged.speaker->weight)) {

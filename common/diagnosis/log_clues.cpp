@@ -79,6 +79,10 @@ std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lin
   return std::nullopt;
 }
 
+bool tells_of_an_oom_kill(std::string_view log) {
+  return contains(log, "oom-kill event") || contains(log, "oom_kill event");
+}
+
 std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines) {
   constexpr std::size_t kMostLines = 8;
   constexpr std::size_t kLastLines = 3;

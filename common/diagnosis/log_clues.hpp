@@ -14,6 +14,9 @@ struct LoggedDeath {
 // What srun or mpirun wrote of the first rank that failed by itself.
 std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lines);
 
+// slurmstepd's words for one.
+bool tells_of_an_oom_kill(std::string_view log);
+
 // The few that speak of an error, without those that follow from any death; else the last few.
 std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines);
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "common/diagnosis/rule.hpp"
+#include "common/diagnosis/job_rules.hpp"
 #include "common/model/average.hpp"
 
 namespace jobtop {
@@ -24,15 +24,15 @@ Processes largest_processes(const NodeState& node) {
   return found;
 }
 
-std::string ask_for_more(const Evidence& evidence, const MemoryLimit& limit, double needed_bytes) {
+std::string ask_for_more(bool under_slurm, const MemoryLimit& limit, double needed_bytes) {
   const auto request = memory_request(needed_bytes);
   if (limit.scope == LimitScope::kStep) {
     return fmt::format("Give step {} more: srun --mem={}, or --mem=0 for all of the job's.", limit.step, request);
   }
   if (limit.scope == LimitScope::kJob) return fmt::format("Ask for more: sbatch --mem={}.", request);
   if (limit.scope == LimitScope::kCgroup) return fmt::format("Have the cgroup's limit raised to {}.", request);
-  return evidence.under_slurm() ? "Spread the job over more nodes (--nodes), or use nodes with more memory."
-                                : "Run fewer processes here, or use a machine with more memory.";
+  return under_slurm ? "Spread the job over more nodes (--nodes), or use nodes with more memory."
+                     : "Run fewer processes here, or use a machine with more memory.";
 }
 
 // Why the job waits for memory; empty if it does not. Streaming through the page cache reclaims too, and is healthy.
@@ -67,6 +67,21 @@ std::string describe_thrashing(const Evidence& evidence) {
 
 }  // namespace
 
+Finding describe_lack_of_room(const Node& node) {
+  const auto limit = node.left_at_limit.value_or(MemoryLimit());
+  Finding finding{.kind = FindingKind::kMemoryPressure,
+                  .remedy = ask_for_more(false, limit, static_cast<double>(limit.limit_bytes))};
+  for (const auto& last : node.report ? node.report->findings : Findings()) {
+    if (last.kind == FindingKind::kMemoryPressure) finding = last;
+  }
+  finding.severity = Severity::kCritical;
+  finding.summary = fmt::format("memory is full: {} of {} ({})", spoken_bytes(limit.used_bytes),
+                                spoken_bytes(limit.limit_bytes), limit.name());
+  finding.evidence = fmt::format("Only {} was left when jobtop last looked, so it stays away from the node.",
+                                 spoken_bytes(limit.headroom()));
+  return finding;
+}
+
 void find_oom_kills(const Evidence& evidence, Findings& findings) {
   const auto& memory = evidence.node.memory;
   if (memory.oom_kills.value_or(0) == 0) return;
@@ -80,7 +95,7 @@ void find_oom_kills(const Evidence& evidence, Findings& findings) {
     finding.evidence += " What is left does nothing, and may wait for ever for the dead process.";
   }
   finding.cause = "The job needed more memory than it was allowed.";
-  finding.remedy = ask_for_more(evidence, limit, 1.6 * static_cast<double>(limit.limit_bytes)) +
+  finding.remedy = ask_for_more(evidence.under_slurm(), limit, 1.6 * static_cast<double>(limit.limit_bytes)) +
                    " How much it wanted is not known. Results of this run may be incomplete.";
   finding.weight = static_cast<float>(*memory.oom_kills);
   findings.push_back(std::move(finding));
@@ -111,8 +126,9 @@ void find_memory_pressure(const Evidence& evidence, Findings& findings) {
       "{} cannot be dropped, which leaves {}.{}", level, spoken_bytes(limit.headroom()),
       memory.cache_bytes ? fmt::format(" Another {} of cache is not counted.", spoken_bytes(*memory.cache_bytes)) : "");
   const auto needed = limit.used_bytes + memory.swap_bytes.value_or(0);
-  finding.remedy = ask_for_more(
-      evidence, limit, static_cast<double>(thrashing.empty() ? needed : std::max(needed, limit.limit_bytes * 8 / 5)));
+  finding.remedy =
+      ask_for_more(evidence.under_slurm(), limit,
+                   static_cast<double>(thrashing.empty() ? needed : std::max(needed, limit.limit_bytes * 8 / 5)));
   if (mostly_others) {
     finding.cause = fmt::format("Processes outside the job hold most of it; the job has {}.", spoken_bytes(used));
     finding.remedy = evidence.under_slurm()
@@ -180,9 +196,10 @@ void find_memory_growth(const Evidence& evidence, Findings& findings) {
   }
   const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
   const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));
-  finding.remedy = fmt::format("{} {}", search,
-                               would_fit ? "Or is the growth meant? " + ask_for_more(evidence, limit, needed)
-                                         : "Save a checkpoint now; at this rate a larger --mem only delays the kill.");
+  finding.remedy =
+      fmt::format("{} {}", search,
+                  would_fit ? "Or is the growth meant? " + ask_for_more(evidence.under_slurm(), limit, needed)
+                            : "Save a checkpoint now; at this rate a larger --mem only delays the kill.");
   finding.weight = static_cast<float>(1 / (until_full + 1));
   findings.push_back(std::move(finding));
 }

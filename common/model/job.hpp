@@ -48,6 +48,8 @@ struct Node {
   // The latest for each rank that has gone.
   std::vector<RankExit> exits;
   std::optional<MemoryPeak> peak;
+  // Set while jobtop stays away because the job needs the memory.
+  std::optional<MemoryLimit> left_at_limit;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };

@@ -106,6 +106,7 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"launch.ssh_batch", number_setter(settings.ssh_batch, 1, 1000)},
       {"launch.connect_seconds", number_setter(settings.connect_seconds, 1, 3600)},
       {"launch.orphan_seconds", number_setter(settings.orphan_seconds, 3, 3600)},
+      {"launch.memory_reserve_mb", number_setter(settings.memory_reserve_mb, 0, 1'000'000)},
       {"debugger.command", command_setter(settings.debugger)},
       {"debugger.server", command_setter(settings.debug_server)},
       {"debugger.memory_mb", number_setter(settings.debugger_memory_mb, 0, 1'000'000)},

@@ -30,6 +30,7 @@ struct Settings {
   std::uint32_t ssh_batch = 0;
   Seconds connect_seconds = 0;
   std::uint32_t orphan_seconds = 0;
+  std::uint32_t memory_reserve_mb = 0;
 
   std::vector<std::string> debugger;
   std::vector<std::string> debug_server;

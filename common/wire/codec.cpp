@@ -30,7 +30,7 @@ void serialize(Archive& archive, Thresholds& thresholds) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Configure& configure) {
   archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
-                 configure.detailed, configure.detailed_nodes, configure.viewed);
+                 configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve);
 }
 
 template <OurArchive Archive>
@@ -85,7 +85,7 @@ void serialize(Archive& archive, ActionReply& reply) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, Goodbye& goodbye) {
-  archive.record(goodbye.why, goodbye.text);
+  archive.record(goodbye.why, goodbye.text, goodbye.limit);
 }
 
 template <OurArchive Archive>

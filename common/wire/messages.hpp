@@ -26,6 +26,8 @@ struct Configure {
   std::vector<std::string> detailed_nodes;
   // The process whose every thread is wanted.
   std::optional<NodePid> viewed;
+  // A collector leaves when the job has less than this to spare.
+  Bytes memory_reserve = 0;
 };
 
 struct StacksRequest {
@@ -91,6 +93,8 @@ enum class Parting : std::uint8_t {
 struct Goodbye {
   Parting why = Parting::kFailed;
   std::string text;
+  // The limit that it gave way to.
+  std::optional<MemoryLimit> limit;
 };
 
 // ---- A relay runs one program (a debugger, a shell) on a node, and carries its input and output.

@@ -207,7 +207,8 @@ void serialize(Archive& archive, MemoryPeak& peak) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, Node& node) {
-  archive.record(node.name, node.status, node.note, node.reported_at, node.exits, node.report, node.peak);
+  archive.record(node.name, node.status, node.note, node.reported_at, node.exits, node.report, node.peak,
+                 node.left_at_limit);
   archive.require(node.status <= NodeStatus::kEnded);
 }
 

@@ -1,4 +1,5 @@
 #include "collector/sampling/sampler.hpp"
+#include "collector/sampling/room_meter.hpp"
 
 #include <fmt/format.h>
 
@@ -210,6 +211,17 @@ TEST_F(JobSampler, TellsWhichOfTwoNamesakesUsesMpi) {
   const auto node = next();
   EXPECT_TRUE(node.processes.at(0).uses_mpi);
   EXPECT_FALSE(node.processes.at(1).uses_mpi);
+}
+
+TEST_F(JobSampler, RoomIsWhatTheJobsLimitLeavesBesideCache) {
+  const std::string job = "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_7/";
+  kernel->files[job + "memory.max"] = kernel->files[job + "memory.current"] = "1000\n";
+  kernel->files[job + "memory.stat"] = "anon 300\nfile 690\nshmem 100\npagetables 10\n";
+  start();
+  RoomMeter room(*kernel);
+  EXPECT_EQ(room.tightest().value_or(MemoryLimit()).headroom(), 590U);
+  kernel->files[job + "memory.swap.current"] = "4096\n";
+  EXPECT_FALSE(room.tightest());
 }
 
 }  // namespace

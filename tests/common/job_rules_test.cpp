@@ -189,5 +189,19 @@ TEST(Gpus, TheRemedyGivesEachRankOneOfTheJobsWhenPasted) {
   EXPECT_EQ(capture(Command{"sh", "-c", script}, 10).output, "5\n");
 }
 
+TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
+  auto node = busy_node();
+  node.processes[1].rss_bytes = 7 * kGiB;
+  auto state = judge_for({node}, 2);
+  state.nodes[0].status = NodeStatus::kLost;
+  state.nodes[0].left_at_limit = {LimitScope::kJob, "", 8 * kGiB, 8 * kGiB - kMiB};
+  state.findings = judge_job(state, {});
+  EXPECT_EQ(verdict_of(state), "memory-pressure critical");
+  state.job.state = "FAILED";
+  const auto account =
+      give_account(state, {.log = "Detected 1 oom-kill event(s)\nsrun: error: n1: task 0: Out Of Memory"});
+  EXPECT_EQ(account.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");
+}
+
 }  // namespace
 }  // namespace jobtop

@@ -1,5 +1,7 @@
 #include "viewer/job/tracker.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -68,6 +70,7 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
   node.report = std::make_shared<const NodeReport>(std::move(sample.report));
   node.reported_at = time;
   node.status = NodeStatus::kOk;
+  node.left_at_limit.reset();
   node.note.clear();
 }
 
@@ -79,8 +82,11 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
       exit.time += time;
       note_exit(state_.nodes[node], std::move(exit));
     }
-  } else if (const auto* goodbye = std::get_if<Goodbye>(&body);
-             goodbye != nullptr &&
+  } else if (const auto* goodbye = std::get_if<Goodbye>(&body); goodbye != nullptr && goodbye->limit) {
+    state_.nodes[node].left_at_limit = goodbye->limit;
+    lose(node, fmt::format("the job is within {} of its memory limit, so jobtop stays away to make room",
+                           spoken_bytes(goodbye->limit->headroom())));
+  } else if (goodbye != nullptr &&
              // Without Slurm, a signal to the collector says nothing of what it watches.
              goodbye->why == (state_.job.id.empty() ? Parting::kNothingLeft : Parting::kTerminated)) {
     state_.nodes[node].status = NodeStatus::kEnded;

@@ -46,7 +46,8 @@ void Watch::start_fleet() {
                     {job.elapsed, job.time_left(), static_cast<std::uint32_t>(nodes.size())},
                     !may_abridge_ || nodes.size() <= settings_.detail_nodes,
                     {},
-                    std::nullopt};
+                    std::nullopt,
+                    settings_.memory_reserve_mb * kMiB};
   fleet_.emplace(loop_, subject_.route, settings_.ssh_batch, configuration_,
                  Fleet::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
                                  [this](std::size_t node, const std::string& why) {
@@ -210,7 +211,9 @@ bool Watch::is_settled() const {
 
 std::string Watch::total_failure() const {
   const auto& nodes = state().nodes;
-  const auto failed = [](const Node& node) { return node.status == NodeStatus::kLost && !node.report; };
+  const auto failed = [](const Node& node) {
+    return node.status == NodeStatus::kLost && !node.report && !node.left_at_limit;
+  };
   if (nodes.empty() || !std::all_of(nodes.begin(), nodes.end(), failed)) return "";
   if (subject_.route.launcher == Launcher::kLocal) return nodes.front().note;
   return fmt::format("cannot watch {}{}: {}", nodes.front().name, nodes.size() > 1 ? " or any other node" : "",

@@ -196,7 +196,8 @@ void add_absent_nodes(const JobState& state, std::vector<ProcessStacks>& sample)
     }
     if (answered.contains(node.name) || (node.is_live() && node.report->summary.groups.empty())) continue;
     const auto problem =
-        fmt::format("the node {}", node.is_live() ? "did not answer" : "is " + std::string(name_of(node.status)));
+        fmt::format("the node {}", node.is_live() ? "did not answer" : "is " + std::string(name_of(node.status))) +
+        (node.note.empty() ? "" : ": " + node.note);
     RankSet ranks;
     for (const auto& group : node.report ? node.report->summary.groups : std::vector<RankGroup>()) ranks |= group.ranks;
     for (const auto rank : ranks.ids()) sample.push_back({.node = node.name, .rank = rank, .problem = problem});

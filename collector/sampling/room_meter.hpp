@@ -1,0 +1,30 @@
+// How much memory is left under the limits that jobtop shares with the job.
+#pragma once
+
+#include "collector/kernel/cgroup_files.hpp"
+#include "common/model/node.hpp"
+
+namespace jobtop {
+
+class RoomMeter {
+ public:
+  // Of the cgroups above this process.
+  explicit RoomMeter(Kernel& kernel);
+
+  // The limit with the least room, or nothing if none can kill. Far from a limit, cache counts as used: that is
+  // cheaper.
+  std::optional<MemoryLimit> tightest();
+
+ private:
+  struct Limited {
+    Cgroup group;
+    LimitScope scope = LimitScope::kCgroup;
+    KeptFile limit_file;
+    KeptFile usage_file;
+  };
+
+  Kernel& kernel_;
+  std::vector<Limited> groups_;
+};
+
+}  // namespace jobtop
