@@ -51,18 +51,12 @@ std::optional<Bytes> read_memory_limit(Kernel& kernel, const Cgroup& group) {
   return limit && *limit < Bytes{1} << 62U ? limit : std::nullopt;
 }
 
-void read_oom_kills(Kernel& kernel, const Cgroup& group, std::string_view excluded,
-                    std::map<std::string, std::uint64_t>& counts) {
-  auto kills = read_kill_count(kernel, group);
+void read_oom_kills(Kernel& kernel, const Cgroup& group, std::map<std::string, std::uint64_t>& counts) {
+  const auto kills = read_kill_count(kernel, group);
   if (!kills) return;
-  if (group.is_v2 && !excluded.empty()) {
-    kills = excess(*kills, read_kill_count(kernel, group.child(excluded)).value_or(0));
-  }
   if (*kills > 0 || counts.empty()) counts[group.path] = std::max(counts[group.path], *kills);
   if (group.is_v2) return;
-  for (const auto& name : kernel.list_directories(group.file(""))) {
-    if (name != excluded) read_oom_kills(kernel, group.child(name), "", counts);
-  }
+  for (const auto& name : kernel.list_directories(group.file(""))) read_oom_kills(kernel, group.child(name), counts);
 }
 
 std::optional<CpuSet> read_cpuset(Kernel& kernel, std::optional<Cgroup> group) {

@@ -21,9 +21,8 @@ std::optional<CgroupMemory> read_cgroup_memory(Kernel& kernel, const Cgroup& gro
 std::optional<Bytes> read_memory_limit(Kernel& kernel, const Cgroup& group);
 
 // Raises `counts`, which is by directory. v1 counts a kill only in the leaf, and the leaf soon vanishes, so the sum
-// must be kept by the caller. Leaves out the child called `excluded`.
-void read_oom_kills(Kernel& kernel, const Cgroup& group, std::string_view excluded,
-                    std::map<std::string, std::uint64_t>& counts);
+// must be kept by the caller.
+void read_oom_kills(Kernel& kernel, const Cgroup& group, std::map<std::string, std::uint64_t>& counts);
 
 // The CPUs that the group may use; nothing if no cpuset confines it.
 std::optional<CpuSet> read_cpuset(Kernel& kernel, std::optional<Cgroup> group);

@@ -1,6 +1,7 @@
 #include "collector/sampling/memory_meter.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -33,15 +34,23 @@ void add_up_processes(NodeState& node, std::optional<Bytes> node_used) {
 
 }  // namespace
 
-void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& group, const Census& census, NodeState& node) {
-  // Walking every leaf of v1 is dear, and pointless while the whole node has had no new kill.
-  const auto node_kills =
-      group.is_v2 ? std::nullopt : keyed_number(kernel.read("/proc/vmstat", &vmstat_file_).value_or(""), "oom_kill");
+// Any jobtop's step is in the job's cgroup too, so only a kill in a step with the job's processes is surely the job's.
+void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node) {
+  const auto node_kills = keyed_number(kernel.read("/proc/vmstat", &vmstat_file_).value_or(""), "oom_kill");
+  // Walking every step is dear, and pointless while the whole node has had no new kill.
   if (!node_kills || node_kills != node_oom_kills_) {
-    read_oom_kills(kernel, group, census.side_step().empty() ? "" : "step_" + census.side_step(), oom_kills_);
+    read_oom_kills(kernel, job, oom_kills_.all);
+    if (!census.side_step().empty()) read_oom_kills(kernel, job.child("step_" + census.side_step()), oom_kills_.own);
+    for (const auto& step : working_steps_) read_oom_kills(kernel, job.child("step_" + step), oom_kills_.working);
   }
   node_oom_kills_ = node_kills;
-  for (const auto& entry : oom_kills_) node.memory.oom_kills = node.memory.oom_kills.value_or(0) + entry.second;
+  if (oom_kills_.all.empty()) return;
+  const auto sum = [](const KillCounts& counts) {
+    return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0},
+                           [](auto total, auto& entry) { return total + entry.second; });
+  };
+  node.memory.oom_kills = excess(sum(oom_kills_.all), sum(oom_kills_.own));
+  node.memory.unclaimed_oom_kills = excess(*node.memory.oom_kills, sum(oom_kills_.working));
 }
 
 void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node) {
@@ -63,7 +72,10 @@ void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Cen
     consider_group(kernel, job.is_v2 ? step.child("user") : step, {LimitScope::kStep, process.step}, memory.limit_bytes,
                    memory);
   }
+  // A step whose last process was killed has gone from this sample, but its cgroup lasts a moment longer.
+  working_steps_.insert(steps.begin(), steps.end());
   count_oom_kills(kernel, job, census, node);
+  working_steps_ = std::move(steps);
 
   const auto stalled =
       job.is_v2 ? parse_full_stall(kernel.read(job.file("memory.pressure")).value_or("")) : std::nullopt;

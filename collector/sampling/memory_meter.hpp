@@ -1,6 +1,8 @@
 // The job's memory on this node, against the limit that binds.
 #pragma once
 
+#include <set>
+
 #include "collector/kernel/cgroup_files.hpp"
 #include "collector/sampling/census.hpp"
 #include "common/model/node.hpp"
@@ -14,12 +16,19 @@ class MemoryMeter {
 
  private:
   void measure_job_group(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node);
-  void count_oom_kills(Kernel& kernel, const Cgroup& group, const Census& census, NodeState& node);
+  void count_oom_kills(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node);
 
   KeptFile meminfo_file_;
   KeptFile vmstat_file_;
   std::optional<std::uint64_t> node_oom_kills_;
-  std::map<std::string, std::uint64_t> oom_kills_;
+  // By directory.
+  using KillCounts = std::map<std::string, std::uint64_t>;
+  struct {
+    KillCounts all;
+    KillCounts own;
+    KillCounts working;
+  } oom_kills_;
+  std::set<std::string> working_steps_;
   std::optional<std::uint64_t> stall_microseconds_;
   std::optional<std::uint64_t> refaulted_pages_;
 };

@@ -84,20 +84,20 @@ Finding describe_lack_of_room(const Node& node) {
 
 void find_oom_kills(const Evidence& evidence, Findings& findings) {
   const auto& memory = evidence.node.memory;
-  if (memory.oom_kills.value_or(0) == 0) return;
+  const auto kills = excess(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
+  if (kills == 0) return;
   auto finding = finding_about(FindingKind::kOomKill, Severity::kCritical, {});
   const auto limit = memory.binding.value_or(MemoryLimit{LimitScope::kJob, "", memory.limit_bytes.value_or(0), 0});
-  finding.summary =
-      fmt::format("the kernel has killed {} of the job for lack of memory", counted(*memory.oom_kills, "process"));
-  finding.evidence = fmt::format("The job's cgroup counts {}; {} is {}.", counted(*memory.oom_kills, "OOM kill"),
-                                 limit.name(), spoken_bytes(limit.limit_bytes));
+  finding.summary = fmt::format("the kernel has killed {} of the job for lack of memory", counted(kills, "process"));
+  finding.evidence = fmt::format("The job's cgroup counts {}; {} is {}.", counted(kills, "OOM kill"), limit.name(),
+                                 spoken_bytes(limit.limit_bytes));
   if (evidence.history.inactive.duration() > 0) {
     finding.evidence += " What is left does nothing, and may wait for ever for the dead process.";
   }
   finding.cause = "The job needed more memory than it was allowed.";
   finding.remedy = ask_for_more(evidence.under_slurm(), limit, 1.6 * static_cast<double>(limit.limit_bytes)) +
                    " How much it wanted is not known. Results of this run may be incomplete.";
-  finding.weight = static_cast<float>(*memory.oom_kills);
+  finding.weight = static_cast<float>(kills);
   findings.push_back(std::move(finding));
 }
 

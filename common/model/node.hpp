@@ -54,6 +54,8 @@ struct MemoryState {
   std::optional<Bytes> swap_bytes;
   std::optional<Bytes> node_total_bytes;
   std::optional<std::uint64_t> oom_kills;
+  // Part of oom_kills: in steps that were not seen to do the job's work, so perhaps of an earlier jobtop.
+  std::uint64_t unclaimed_oom_kills = 0;
   // The limit nearest to being reached.
   std::optional<MemoryLimit> binding;
   // Time in which nothing in the job ran because it waited for memory.

@@ -89,7 +89,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, MemoryState& memory) {
   archive.record(memory.limit_bytes, memory.used_bytes, memory.shared_bytes, memory.cache_bytes, memory.swap_bytes,
                  memory.node_total_bytes, memory.oom_kills, memory.binding, tenths(memory.stall_percent),
-                 tenths(memory.refault_bytes_per_second));
+                 tenths(memory.refault_bytes_per_second), memory.unclaimed_oom_kills);
 }
 
 template <OurArchive Archive>

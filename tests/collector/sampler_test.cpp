@@ -159,7 +159,8 @@ TEST_F(JobSampler, JudgesMemoryAgainstTheLimitThatBinds) {
   const std::string job = "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_7/";
   kernel->files[job + "memory.max"] = "1000\n";
   kernel->files[job + "memory.stat"] = "anon 300\nfile 500\nshmem 100\nanon_thp 7\npagetables 10\n";
-  kernel->files[job + "memory.events"] = "oom 3\noom_kill 2\n";
+  kernel->files[job + "memory.events"] = "oom 5\noom_kill 4\n";
+  kernel->files[job + "step_0/memory.events"] = "oom_kill 1\n";
   kernel->files[job + "step_5/memory.events"] = "oom_kill 1\n";
   kernel->files[job + "step_0/user/memory.max"] = "320\n";
   kernel->files[job + "step_0/user/memory.stat"] = "anon 290\nfile 0\nshmem 0\n";
@@ -169,7 +170,8 @@ TEST_F(JobSampler, JudgesMemoryAgainstTheLimitThatBinds) {
   EXPECT_EQ(memory.used_bytes, 410U);
   EXPECT_EQ(memory.cache_bytes, 400U);
   EXPECT_EQ(memory.limit_bytes, 1000U);
-  EXPECT_EQ(memory.oom_kills, 1U);
+  EXPECT_EQ(memory.oom_kills, 3U);
+  EXPECT_EQ(memory.unclaimed_oom_kills, 2U);
   EXPECT_EQ(memory.binding.value_or(MemoryLimit()).name(), "the limit of step 0");
 }
 
