@@ -12,10 +12,8 @@ void GpuMeter::look_for_devices() {
   for (const auto* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
     granted_ |= IdSet::parse(environment_lookup(environment, name).value_or("")).value_or(IdSet());
   }
-  // Over ssh nothing says which GPUs are the job's, so there, as without Slurm, they are those that it uses.
-  const bool in_step = environment_lookup(environment, "SLURM_JOB_ID").has_value();
+  // Over ssh, without a scheduler, and where GPUs are no resource of the scheduler's, the job's are those that it uses.
   if (!is_job_) granted_ = {};
-  if (is_job_ && in_step && granted_.empty()) return;
   amd_folders_ = find_amd_gpus(*kernel_);
   if (kernel_->owner("/dev/nvidiactl") || (!granted_.empty() && amd_folders_.empty())) {
     nvidia_ = std::make_shared<NvidiaDriver>();
