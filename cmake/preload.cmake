@@ -5,7 +5,7 @@ target_compile_options(jobtop-preload PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_options(jobtop-preload PRIVATE -fno-sanitize=all)
 
 set(preload_path ${PROJECT_BINARY_DIR}/libjobtop-preload.so)
-add_dependencies(collector_actions jobtop-preload)
-set_source_files_properties(collector/actions/wrapper.cpp PROPERTIES
+add_dependencies(collector_control jobtop-preload)
+set_source_files_properties(collector/control/wrapper.cpp PROPERTIES
   COMPILE_DEFINITIONS JOBTOP_PRELOAD_PATH="${preload_path}"
   OBJECT_DEPENDS ${preload_path})

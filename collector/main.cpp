@@ -6,11 +6,11 @@
 
 #include <csignal>
 
-#include "collector/actions/relay.hpp"
-#include "collector/actions/wrapper.hpp"
+#include "collector/control/relay.hpp"
+#include "collector/control/wrapper.hpp"
 #include "collector/service/by_hand.hpp"
-#include "collector/service/guard.hpp"
 #include "collector/service/site_check.hpp"
+#include "collector/service/supervisor.hpp"
 #include "common/base/error.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/gpu/nvidia.hpp"
-#include "collector/kernel/errands.hpp"
+#include "collector/kernel/blocking_calls.hpp"
 #include "collector/kernel/kernel.hpp"
 
 namespace jobtop {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/kernel/cgroup_files.hpp"
-#include "collector/sampling/census.hpp"
+#include "collector/sampling/process_table.hpp"
 #include "common/model/node.hpp"
 
 namespace jobtop {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "collector/kernel/cgroup_files.hpp"
-#include "collector/sampling/census.hpp"
+#include "collector/sampling/process_table.hpp"
 #include "common/model/node.hpp"
 
 namespace jobtop {

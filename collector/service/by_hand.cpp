@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "collector/actions/uplink.hpp"
+#include "collector/control/uplink.hpp"
 #include "collector/sampling/sampler.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
-#include "common/diagnosis/node_judge.hpp"
+#include "common/rules/node_rules.hpp"
 #include "common/system/child.hpp"
 
 namespace jobtop {

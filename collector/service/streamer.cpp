@@ -7,12 +7,12 @@
 #include <array>
 #include <utility>
 
-#include "collector/actions/requests.hpp"
-#include "collector/actions/uplink.hpp"
+#include "collector/control/requests.hpp"
+#include "collector/control/uplink.hpp"
 #include "collector/sampling/sampler.hpp"
 #include "collector/stacks/stack_worker.hpp"
 #include "common/base/error.hpp"
-#include "common/diagnosis/node_judge.hpp"
+#include "common/rules/node_rules.hpp"
 #include "common/settings/settings.hpp"
 #include "common/system/child.hpp"
 

@@ -7,8 +7,8 @@
 
 #include "common/settings/settings.hpp"
 #include "tests/support/simulator.hpp"
-#include "viewer/job/recording.hpp"
 #include "viewer/screens/screen.hpp"
+#include "viewer/session/recording.hpp"
 
 namespace jobtop {
 namespace {

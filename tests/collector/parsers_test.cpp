@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collector/actions/gdb_remote.hpp"
+#include "collector/control/gdb_remote.hpp"
 #include "collector/kernel/cgroup_paths.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/sampling/identity.hpp"

@@ -1,4 +1,4 @@
-#include "common/diagnosis/rebind_plan.hpp"
+#include "common/rules/rebind_plan.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/diagnosis/account.hpp"
+#include "common/postmortem/postmortem.hpp"
 #include "common/system/child.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "common/diagnosis/job_rules.hpp"
-#include "common/diagnosis/node_judge.hpp"
+#include "common/rules/job_rules.hpp"
+#include "common/rules/node_rules.hpp"
 
 namespace jobtop {
 

@@ -1,6 +1,6 @@
 #include "tests/support/parsers.hpp"
 
-#include "collector/actions/gdb_remote.hpp"
+#include "collector/control/gdb_remote.hpp"
 #include "collector/kernel/cgroup_paths.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/system_calls.hpp"
@@ -10,10 +10,10 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
-#include "common/diagnosis/account.hpp"
+#include "common/postmortem/postmortem.hpp"
 #include "common/wire/codec.hpp"
 #include "common/wire/frames.hpp"
-#include "viewer/launch/route.hpp"
+#include "viewer/transport/transport.hpp"
 
 namespace jobtop {
 

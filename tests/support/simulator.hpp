@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "common/diagnosis/node_judge.hpp"
+#include "common/rules/node_rules.hpp"
 #include "common/wire/frames.hpp"
-#include "viewer/job/tracker.hpp"
+#include "viewer/session/tracker.hpp"
 
 namespace jobtop {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "viewer/job/recording.hpp"
+#include "viewer/session/recording.hpp"
 
 #include "tests/support/checks.hpp"
 #include "tests/support/simulator.hpp"
-#include "viewer/report/digest.hpp"
+#include "viewer/report/report_data.hpp"
 
 namespace jobtop {
 namespace {

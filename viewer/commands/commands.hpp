@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/commands/console.hpp"
-#include "viewer/job/watch.hpp"
+#include "viewer/session/job_session.hpp"
 
 namespace jobtop {
 

@@ -13,7 +13,7 @@
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/commands/console.hpp"
-#include "viewer/launch/remote_program.hpp"
+#include "viewer/transport/remote_program.hpp"
 
 namespace jobtop {
 namespace {

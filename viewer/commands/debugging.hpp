@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/commands/options.hpp"
-#include "viewer/job/watch.hpp"
+#include "viewer/session/job_session.hpp"
 
 namespace jobtop {
 

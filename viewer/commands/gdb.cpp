@@ -10,8 +10,8 @@
 #include "common/base/strings.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/debugging.hpp"
-#include "viewer/launch/remote_program.hpp"
 #include "viewer/report/columns.hpp"
+#include "viewer/transport/remote_program.hpp"
 
 namespace jobtop {
 namespace {

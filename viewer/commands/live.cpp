@@ -11,9 +11,9 @@
 #include "viewer/commands/debugging.hpp"
 #include "viewer/commands/display.hpp"
 #include "viewer/commands/log_feed.hpp"
-#include "viewer/job/rebinding.hpp"
-#include "viewer/job/recording.hpp"
 #include "viewer/report/text_report.hpp"
+#include "viewer/session/rebinding.hpp"
+#include "viewer/session/recording.hpp"
 
 namespace jobtop {
 namespace {

@@ -1,9 +1,9 @@
 // Follows the job's log, or a step's output, for the log view.
 #pragma once
 
-#include "viewer/job/watch.hpp"
-#include "viewer/launch/remote_program.hpp"
-#include "viewer/screens/scene.hpp"
+#include "viewer/screens/view_data.hpp"
+#include "viewer/session/job_session.hpp"
+#include "viewer/transport/remote_program.hpp"
 
 namespace jobtop {
 

@@ -1,7 +1,7 @@
 // The command line.
 #pragma once
 
-#include "viewer/launch/subject.hpp"
+#include "viewer/transport/target.hpp"
 
 namespace jobtop {
 

@@ -1,8 +1,8 @@
 // jobtop rebind.
 #include "common/base/error.hpp"
 #include "viewer/commands/commands.hpp"
-#include "viewer/job/rebinding.hpp"
 #include "viewer/report/text_report.hpp"
+#include "viewer/session/rebinding.hpp"
 
 namespace jobtop {
 

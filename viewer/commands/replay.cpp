@@ -4,7 +4,7 @@
 
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/display.hpp"
-#include "viewer/job/recording.hpp"
+#include "viewer/session/recording.hpp"
 
 namespace jobtop {
 namespace {

@@ -8,10 +8,10 @@
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/commands/commands.hpp"
-#include "viewer/job/recording.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/report/text_report.hpp"
+#include "viewer/session/recording.hpp"
 
 namespace jobtop {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "common/base/error.hpp"
 #include "viewer/commands/commands.hpp"
-#include "viewer/job/recording.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/report/text_report.hpp"
+#include "viewer/session/recording.hpp"
 
 namespace jobtop {
 namespace {

@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "common/base/safe_text.hpp"
-#include "common/diagnosis/rule.hpp"
+#include "common/rules/rule.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/text_report.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "viewer/report/digest.hpp"
+#include "viewer/report/report_data.hpp"
 
 namespace jobtop {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "viewer/screens/scene.hpp"
+#include "viewer/screens/view_data.hpp"
 #include "viewer/screens/widgets.hpp"
 
 namespace jobtop {

@@ -1,0 +1,254 @@
+#include "collector/sampling/process_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+namespace {
+
+// A new process can still change its user, cgroup or program; an old one rarely does.
+constexpr Seconds kSettlingTime = 5;
+constexpr Seconds kRecheckPeriod = 30;
+constexpr Seconds kIdentityPatience = 0.25;
+constexpr int kMostAncestors = 64;
+
+}  // namespace
+
+Census::Census(std::shared_ptr<Kernel> kernel, Scope scope) : kernel_(std::move(kernel)), scope_(std::move(scope)) {
+  if (!scope_.name_pattern.empty()) {
+    auto compiled = std::make_unique<regex_t>();
+    if (regcomp(compiled.get(), scope_.name_pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
+      throw Failure(fmt::format("'{}' is no regular expression; see regex(7)", scope_.name_pattern));
+    }
+    name_pattern_.reset(compiled.release(), [](regex_t* pattern) {
+      regfree(pattern);
+      delete pattern;
+    });
+  }
+  for (Pid pid = kernel_->own_pid(); pid > 1 && own_ancestors_.size() < kMostAncestors;) {
+    own_ancestors_.push_back(pid);
+    pid = read_task_stat(*kernel_, process_path(pid, "stat")).value_or(TaskStat()).ppid;
+  }
+  if (scope_.kind == ScopeKind::kTree) {
+    const auto stat = read_task_stat(*kernel_, process_path(scope_.root, "stat"));
+    if (!stat) throw Failure(fmt::format("there is no process {} that you may see; check it with ps", scope_.root));
+    root_ = ProcessId{scope_.root, stat->start_ticks};
+  }
+
+  const std::string cgroups(
+      kernel_->read(process_path(root_ ? root_->pid : kernel_->own_pid(), "cgroup")).value_or(""));
+  if (scope_.kind != ScopeKind::kJob) {
+    member_cgroups_ = cgroups;
+    return;
+  }
+  const auto own = read_identity(*kernel_, kernel_->own_pid(), {});
+  const auto place = find_slurm_place(cgroups);
+  const bool inside_job = is_own_job(own.slurm_job);
+  if (inside_job && own.is_helper) {
+    own_slurm_cpus_ = parse_number<std::uint32_t>(own.program->variable("SLURM_CPUS_ON_NODE").value_or(""));
+  }
+  // pam_slurm_adopt puts an ssh session into a job's cgroup without giving it the job's variables.
+  if (place &&
+      (inside_job || (place->job_directory.starts_with("job_") && is_own_job(place->job_directory.substr(4))))) {
+    member_cgroups_ = cgroups;
+    job_directory_ = place->job_directory;
+    if (own.is_helper && parse_number<Rank>(place->step)) side_step_ = place->step;
+  }
+}
+
+bool Census::is_own_job(const std::string& id) const {
+  return std::find(scope_.job_ids.begin(), scope_.job_ids.end(), id) != scope_.job_ids.end();
+}
+
+std::vector<Pid> Census::foreign_pids() const {
+  std::vector<Pid> pids;
+  pids.reserve(foreign_.size());
+  for (const auto& entry : foreign_) pids.push_back(entry.first);
+  return pids;
+}
+
+void Census::scan(Seconds now) {
+  const bool first = scanned_last_pid_ < 0;
+  std::map<Pid, Foreign> still_foreign;
+  for (const auto& entry : kernel_->list_numbers("/proc")) {
+    if (processes_.contains(entry.number)) continue;
+    auto known = foreign_.extract(entry.number);
+    const bool is_new = !known || known.mapped().inode != entry.inode;
+    auto foreign = is_new ? Foreign{entry.inode, now, now} : known.mapped();
+    if (is_new || now - foreign.first_seen < kSettlingTime || now - foreign.checked_at > kRecheckPeriod) {
+      foreign.checked_at = now;
+      // The directory belongs to the process's user even when its files do not.
+      if (root_ || kernel_->owner(process_path(entry.number, "")) == kernel_->own_uid()) {
+        auto stat = read_task_stat(*kernel_, process_path(entry.number, "stat"));
+        if (stat && !stat->is_kernel_thread) {
+          const ProcessId id{entry.number, stat->start_ticks};
+          processes_.emplace(entry.number, Tracked{.meter = ProcessMeter(id, std::move(*stat))});
+          continue;
+        }
+      }
+    }
+    if (is_new) rescan_until_ = now + (first ? 1 : kSettlingTime);
+    still_foreign.emplace_hint(still_foreign.end(), entry.number, foreign);
+  }
+  foreign_ = std::move(still_foreign);
+  scanned_at_ = now;
+}
+
+void Census::identify(Tracked& process) {
+  const auto& stat = process.meter.stat();
+  const bool outdated = process.identified_image != stat.image || process.identified_name != stat.name;
+  // A zombie has no memory left to read, so what was known of it stands.
+  const bool wanted = !process.identity || (outdated && stat.state != 'Z');
+  if (wanted && !process.pending_identity.valid()) {
+    process.pending_identity =
+        errands_.run([kernel = kernel_, pid = living_thread_of(*kernel_, process.meter.id().pid, stat),
+                      variables = scope_.variables] { return read_identity(*kernel, pid, variables); },
+                     kIdentityPatience);
+    if (process.pending_identity.valid()) {
+      process.identified_image = stat.image;
+      process.identified_name = stat.name;
+    }
+  }
+  if (is_ready(process.pending_identity)) {
+    process.identity = process.pending_identity.get();
+    process.decided_at = process.mpi_sought_at = 0;
+    process.mpi = MpiLibrary::kNone;
+  }
+}
+
+bool Census::is_jobtops(const Tracked& process) const {
+  const auto& name = process.meter.stat().name;
+  if (name == "jobtop" || name == "jobtop-collecto" || (process.identity && process.identity->is_helper)) return true;
+  return name.starts_with("sshd") &&
+         std::find(own_ancestors_.begin(), own_ancestors_.end(), process.meter.id().pid) != own_ancestors_.end();
+}
+
+bool Census::descends_from_root(const Tracked& process) const {
+  const auto* link = &process;
+  for (int depth = 0; depth < kMostAncestors; ++depth) {
+    // A member stays one when its parent has gone.
+    if (link->meter.id() == root_ || link->belonging == Belonging::kMember) return true;
+    const auto parent = processes_.find(link->meter.stat().ppid);
+    if (parent == processes_.end()) return false;
+    link = &parent->second;
+  }
+  return false;
+}
+
+// For sites without cgroups. A step's processes descend from one that is titled "slurmstepd: [JOB.STEP]".
+Belonging Census::belonging_by_ancestry(Tracked& process) {
+  Pid pid = process.meter.stat().ppid;
+  for (int depth = 0; pid > 1 && depth < kMostAncestors; ++depth) {
+    if (const auto parent = processes_.find(pid); parent != processes_.end()) {
+      if (parent->second.belonging == Belonging::kMember) {
+        process.step = parent->second.step;
+        return Belonging::kMember;
+      }
+    }
+    const auto stat = read_task_stat(*kernel_, process_path(pid, "stat"));
+    if (!stat) break;
+    if (stat->name.starts_with("sshd")) return Belonging::kOutside;
+    if (stat->name == "slurmstepd") {
+      auto title =
+          errands_.run([kernel = kernel_, pid] { return kernel->read_slowly(process_path(pid, "cmdline"), 200); },
+                       kIdentityPatience);
+      const auto text = is_ready(title) ? title.get().value_or("") : "";
+      const auto parts = words(text, std::string_view("[]. \0", 5));
+      if (parts.size() < 3) break;
+      process.step = parts[2];
+      return is_own_job(std::string(parts[1])) ? Belonging::kMember : Belonging::kStranger;
+    }
+    pid = stat->ppid;
+  }
+  // An orphan, or hidepid hides its ancestors.
+  if (!process.identity) return Belonging::kUndecided;
+  if (process.identity->slurm_job.empty()) return Belonging::kOutside;
+  process.step = process.identity->slurm_step;
+  return is_own_job(process.identity->slurm_job) ? Belonging::kMember : Belonging::kStranger;
+}
+
+Belonging Census::belonging_to_job(Tracked& process) {
+  const auto& stat = process.meter.stat();
+  // cgroup v1 shows a zombie in the root group, so it goes with its parent.
+  if (stat.state == 'Z' && stat.thread_count <= 1) {
+    const auto parent = processes_.find(stat.ppid);
+    if (process.belonging == Belonging::kMember || parent == processes_.end()) return process.belonging;
+    process.step = parent->second.step;
+    return parent->second.belonging == Belonging::kMember ? Belonging::kMember : Belonging::kStranger;
+  }
+  const std::string cgroups(
+      kernel_->read(process_path(living_thread_of(*kernel_, process.meter.id().pid, stat), "cgroup")).value_or(""));
+  const auto place = find_slurm_place(cgroups);
+  if (!place) return job_directory_.empty() ? belonging_by_ancestry(process) : Belonging::kOutside;
+
+  const bool ours =
+      place->job_directory.starts_with("job_")
+          ? is_own_job(place->job_directory.substr(4))
+          : place->job_directory == job_directory_ || (process.identity && is_own_job(process.identity->slurm_job));
+  if (!ours || (place->job_directory == job_directory_ && !side_step_.empty() && place->step == side_step_)) {
+    return Belonging::kStranger;
+  }
+  if (job_directory_.empty()) {
+    job_directory_ = place->job_directory;
+    member_cgroups_ = cgroups;
+  }
+  process.step = place->step;
+  return Belonging::kMember;
+}
+
+void Census::decide(Tracked& process, Seconds now) {
+  process.decided_at = now;
+  if (root_ && !descends_from_root(process)) {
+    process.belonging = Belonging::kStranger;
+    return;
+  }
+  identify(process);
+  process.decided_at = now;
+  const auto matches_name = [&](const std::string& text) {
+    return regexec(name_pattern_.get(), text.c_str(), 0, nullptr, 0) == 0;
+  };
+  const bool filtered_out =
+      (name_pattern_ && !matches_name(process.meter.stat().name) &&
+       !(process.identity && matches_name(process.identity->program->command))) ||
+      (!scope_.variables.empty() && !(process.identity && process.identity->has_wanted_variables));
+  if (filtered_out || is_jobtops(process)) {
+    process.belonging = Belonging::kStranger;
+  } else {
+    process.belonging = scope_.kind == ScopeKind::kJob ? belonging_to_job(process) : Belonging::kMember;
+  }
+  if (process.belonging == Belonging::kOutside) process.step = kOutsideStep;
+}
+
+void Census::update(SampleTime time, Pid last_pid) {
+  const auto now = time.now;
+  // The dead go first, so that a scan can find the new owners of their PIDs.
+  for (auto entry = processes_.begin(); entry != processes_.end();) {
+    entry = entry->second.meter.refresh(*kernel_, time) ? std::next(entry) : processes_.erase(entry);
+  }
+  if (last_pid == 0 || last_pid != scanned_last_pid_ || now < rescan_until_ || now - scanned_at_ > kRecheckPeriod) {
+    scan(now);
+    scanned_last_pid_ = last_pid;
+  }
+
+  std::vector<Pid> stillborn;
+  for (auto& [pid, process] : processes_) {
+    const bool is_new = process.belonging == Belonging::kUndecided && process.decided_at == 0;
+    if (is_new && !process.meter.refresh(*kernel_, time)) {
+      stillborn.push_back(pid);
+      continue;
+    }
+    if (!is_new && (process.identity || process.pending_identity.valid() || !root_)) identify(process);
+    // Its PID spreads the rechecks over time.
+    const bool due = now - process.decided_at > kRecheckPeriod + pid % 30 || process.decided_at == 0;
+    if (due || process.belonging == Belonging::kUndecided || process.meter.age(process.decided_at) < 1) {
+      decide(process, now);
+    }
+  }
+  for (const Pid pid : stillborn) processes_.erase(pid);
+}
+
+}  // namespace jobtop

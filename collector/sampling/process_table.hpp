@@ -1,0 +1,90 @@
+// Which processes of the node are the watched ones.
+#pragma once
+
+#include <regex.h>
+
+#include "collector/kernel/blocking_calls.hpp"
+#include "collector/kernel/cgroup_paths.hpp"
+#include "collector/sampling/identity.hpp"
+#include "collector/sampling/process_meter.hpp"
+
+namespace jobtop {
+
+enum class Belonging : std::uint8_t {
+  kUndecided,
+  kMember,
+  // The user's, and in no job.
+  kOutside,
+  // jobtop's own, another job's, or not asked for.
+  kStranger,
+};
+
+struct Tracked {
+  ProcessMeter meter;
+  Belonging belonging = Belonging::kUndecided;
+  std::string step;
+  std::optional<Identity> identity;
+  std::future<Identity> pending_identity;
+  // What `identity` was read for; an exec changes one or both.
+  std::uint64_t identified_image = 0;
+  std::string identified_name;
+  Seconds decided_at = 0;
+  MpiLibrary mpi = MpiLibrary::kNone;
+  std::future<MpiLibrary> pending_mpi;
+  Seconds mpi_sought_at = 0;
+};
+
+class Census {
+ public:
+  Census(std::shared_ptr<Kernel> kernel, Scope scope);
+
+  // Finds new processes, drops those that have gone, and refreshes the meters of members and outsiders.
+  // `last_pid` is the one most recently given out on the node: while it stands still, nothing can be new.
+  void update(SampleTime time, Pid last_pid);
+
+  std::map<Pid, Tracked>& processes() { return processes_; }
+  // The PIDs of other users' processes.
+  std::vector<Pid> foreign_pids() const;
+  // The text of /proc/PID/cgroup for a member, or for the collector if that is inside the job; and its Slurm directory.
+  const std::string& member_cgroups() const { return member_cgroups_; }
+  const std::string& job_directory() const { return job_directory_; }
+  // The collector's own step, if that is a step apart from the job's work.
+  const std::string& side_step() const { return side_step_; }
+  // The job's CPU count on this node, if the collector runs in a step that was given them all.
+  std::optional<std::uint32_t> own_slurm_cpus() const { return own_slurm_cpus_; }
+  Errands& errands() { return errands_; }
+
+ private:
+  struct Foreign {
+    std::uint64_t inode = 0;
+    Seconds first_seen = 0;
+    Seconds checked_at = 0;
+  };
+
+  void scan(Seconds now);
+  void identify(Tracked& process);
+  void decide(Tracked& process, Seconds now);
+  Belonging belonging_to_job(Tracked& process);
+  Belonging belonging_by_ancestry(Tracked& process);
+  bool descends_from_root(const Tracked& process) const;
+  bool is_own_job(const std::string& id) const;
+  bool is_jobtops(const Tracked& process) const;
+
+  std::shared_ptr<Kernel> kernel_;
+  Scope scope_;
+  std::shared_ptr<regex_t> name_pattern_;
+  Errands errands_;
+  std::map<Pid, Tracked> processes_;
+  std::map<Pid, Foreign> foreign_;
+  std::vector<Pid> own_ancestors_;
+  std::optional<ProcessId> root_;
+  std::string member_cgroups_;
+  std::string job_directory_;
+  std::string side_step_;
+  std::optional<std::uint32_t> own_slurm_cpus_;
+  Pid scanned_last_pid_ = -1;
+  Seconds scanned_at_ = 0;
+  Seconds rescan_until_ = 0;
+};
+
+}  // namespace jobtop

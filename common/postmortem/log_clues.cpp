@@ -1,0 +1,101 @@
+#include "common/postmortem/log_clues.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+namespace {
+
+// Up to the next blank or colon; empty if `mark` is not there.
+std::string_view word_after(std::string_view line, std::string_view mark) {
+  const auto at = line.find(mark);
+  if (at == std::string_view::npos) return "";
+  line.remove_prefix(at + mark.size());
+  return line.substr(0, line.find_first_of(" :"));
+}
+
+// Of a list such as "2-3,7", the first.
+std::optional<std::int32_t> number_after(std::string_view line, std::string_view mark) {
+  const auto word = word_after(line, mark);
+  return parse_number<std::int32_t>(word.substr(0, word.find_first_not_of("0123456789")));
+}
+
+std::optional<Rank> rank_after(std::string_view line, std::string_view mark) {
+  const auto number = number_after(line, mark);
+  return number && static_cast<Rank>(*number) <= IdSet::kMaxId ? std::optional<Rank>(*number) : std::nullopt;
+}
+
+// "mpirun noticed that process rank 2 with PID 81 on node n3 exited on signal 11 (Segmentation fault)."
+std::optional<LoggedDeath> death_told_by_mpirun(std::string_view line) {
+  const auto rank = rank_after(line, "process rank ");
+  const auto signal = number_after(line, "exited on signal ");
+  if (!rank || !signal) return std::nullopt;
+  return LoggedDeath{std::string(word_after(line, "on node ")), {.rank = *rank, .signal = signal}};
+}
+
+// "srun: error: n3: task 2: Segmentation fault", "srun: error: n3: tasks 2-3: Exited with exit code 1"
+std::optional<LoggedDeath> death_told_by_srun(std::string_view line, std::string_view before_rank) {
+  constexpr std::string_view kPrefix = "srun: error: ";
+  const auto rank = rank_after(line, before_rank);
+  if (!rank || !line.starts_with(kPrefix)) return std::nullopt;
+  RankExit exit{.rank = *rank,
+                .exit_code = number_after(line, "Exited with exit code "),
+                .with_oom_kill = contains(line, "Out Of Memory")};
+  for (const auto& [words, signal] : {std::pair("Segmentation fault", SIGSEGV),
+                                      {"Aborted", SIGABRT},
+                                      {"Bus error", SIGBUS},
+                                      {"Floating point", SIGFPE},
+                                      {"Illegal instruction", SIGILL}}) {
+    if (contains(line, words)) exit.signal = signal;
+  }
+  if (!exit.is_abnormal()) return std::nullopt;
+  return LoggedDeath{std::string(word_after(line, kPrefix)), exit};
+}
+
+bool tells_of_an_error(std::string_view line) {
+  const auto text = lower_case(line);
+  const auto says = [&](std::initializer_list<std::string_view> marks) {
+    return std::any_of(marks.begin(), marks.end(), [&](auto mark) { return contains(text, mark); });
+  };
+  const bool follows_any_death = says(
+      {"pmix", "job step aborted", "force terminated", ": killed", ": terminated", "end of error message", "mpi/"});
+  return !follows_any_death && says({"error", "signal", "oom", "out of memory", "abort", "fatal", "cancelled",
+                                     "exception", "not found", "jobtop:"});
+}
+
+}  // namespace
+
+std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lines) {
+  for (const auto line : lines) {
+    if (auto death = death_told_by_mpirun(line)) return death;
+    if (auto death = death_told_by_srun(line, ": task ")) return death;
+  }
+  // Tasks that fail together are mostly the victims of one that failed alone.
+  for (const auto line : lines) {
+    if (auto death = death_told_by_srun(line, ": tasks ")) return death;
+  }
+  return std::nullopt;
+}
+
+bool tells_of_an_oom_kill(std::string_view log) {
+  return contains(log, "oom-kill event") || contains(log, "oom_kill event");
+}
+
+std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines) {
+  constexpr std::size_t kMostLines = 8;
+  constexpr std::size_t kLastLines = 3;
+  constexpr std::size_t kMostLineBytes = 300;
+  std::vector<std::string> telling;
+  const auto keep = [&](std::string_view line) { telling.emplace_back(trim(line).substr(0, kMostLineBytes)); };
+  for (const auto line : lines) {
+    if (tells_of_an_error(line)) keep(line);
+  }
+  if (telling.size() > kMostLines) telling.erase(telling.begin() + kMostLines / 2, telling.end() - kMostLines / 2);
+  if (!telling.empty()) return telling;
+  for (auto index = excess(lines.size(), kLastLines); index < lines.size(); ++index) keep(lines[index]);
+  return telling;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,241 @@
+#include "common/postmortem/postmortem.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/base/strings.hpp"
+#include "common/postmortem/log_clues.hpp"
+#include "common/rules/job_rules.hpp"
+
+namespace jobtop {
+namespace {
+
+struct Death {
+  const Node* node = nullptr;
+  RankExit exit;
+};
+
+// Launchers end the survivors with these.
+bool is_cleanup_signal(const RankExit& exit) {
+  return !exit.with_oom_kill && (exit.signal == SIGTERM || exit.signal == SIGKILL || exit.signal == SIGPIPE);
+}
+
+// Deaths reach us over the network, so among those close in time the manner decides: a fault comes before a kill.
+std::optional<Death> first_death(const JobState& state) {
+  constexpr Seconds kSimultaneous = 0.5;
+  std::vector<Death> deaths;
+  for (const auto& node : state.nodes) {
+    for (const auto& exit : node.exits) {
+      const bool untold = !exit.signal && !exit.exit_code;
+      if ((exit.is_abnormal() || untold) && (!exit.during_termination || exit.with_oom_kill)) {
+        deaths.push_back({&node, exit});
+      }
+    }
+  }
+  if (deaths.empty()) return std::nullopt;
+  // A step that failed long ago, and that the script survived, did not end the job.
+  const auto last =
+      *std::max_element(deaths.begin(), deaths.end(), [](auto& a, auto& b) { return a.exit.time < b.exit.time; });
+  std::erase_if(deaths, [&](const Death& death) { return death.exit.world != last.exit.world; });
+  Seconds earliest = last.exit.time;
+  for (const auto& death : deaths) earliest = std::min(earliest, death.exit.time);
+  const auto order = [&](const RankExit& exit) {
+    return std::tuple(!exit.with_oom_kill, exit.time > earliest + kSimultaneous, is_cleanup_signal(exit), !exit.signal,
+                      exit.time);
+  };
+  return *std::min_element(deaths.begin(), deaths.end(),
+                           [&](auto& a, auto& b) { return order(a.exit) < order(b.exit); });
+}
+
+EndCause cause_of(const RankExit& exit) {
+  if (exit.with_oom_kill) return EndCause::kOutOfMemory;
+  if (exit.signal) return EndCause::kSignal;
+  return exit.exit_code ? EndCause::kExitCode : EndCause::kUnknown;
+}
+
+void blame_rank(const Node* node, const RankExit& exit, Account& account) {
+  account.rank = exit.rank;
+  account.cause = cause_of(exit);
+  account.summary = fmt::format("rank {} ({}{}) {}", exit.rank, exit.name.empty() ? "" : exit.name + ", ", account.node,
+                                exit.is_abnormal() ? describe_fate(exit) : "went first");
+  if (const auto peak = node != nullptr && exit.with_oom_kill ? node->peak : std::nullopt) {
+    account.summary += fmt::format(", last seen at {} of {}", spoken_bytes(peak->limit.used_bytes),
+                                   spoken_bytes(peak->limit.limit_bytes));
+    if (const auto grower = peak->growing_rank) {
+      account.summary +=
+          fmt::format(", after {} {}/s", grower == exit.rank ? "growing" : fmt::format("rank {} grew", *grower),
+                      spoken_bytes(double{peak->growth_bytes_per_second}));
+    }
+  }
+  account.summary += '.';
+  if (exit.rss_bytes) account.known.push_back(fmt::format("Its last RES was {}.", spoken_bytes(*exit.rss_bytes)));
+}
+
+// jobtop leaves a node before its memory is full, so it does not see that kill. The kernel takes the largest process.
+std::optional<Death> likely_oom_victim(const JobState& state) {
+  for (const auto& node : state.nodes) {
+    const ProcessState* largest = nullptr;
+    if (!node.left_at_limit || !node.report) continue;
+    for (const auto& process : node.report->state.processes) {
+      if (largest == nullptr || process.rss_bytes > largest->rss_bytes) largest = &process;
+    }
+    if (largest != nullptr && largest->rank) {
+      return Death{
+          &node,
+          {.rank = *largest->rank, .name = largest->name, .rss_bytes = largest->rss_bytes, .with_oom_kill = true}};
+    }
+  }
+  return std::nullopt;
+}
+
+// Returns whether a rank is to blame.
+bool account_for_ranks(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines,
+                       Account& account) {
+  auto seen = first_death(state);
+  const auto logged = death_in_log(lines);
+  const bool ran_out = state.job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(ending.log.value_or(""));
+  if (const auto victim = ran_out && !(seen && seen->exit.with_oom_kill) ? likely_oom_victim(state) : std::nullopt) {
+    account.node = victim->node->name;
+    account.inferred.push_back(fmt::format(
+        "That it was rank {}: it was the largest when jobtop left the node to make room.", victim->exit.rank));
+    blame_rank(victim->node, victim->exit, account);
+    return true;
+  }
+  if (seen && !seen->exit.is_abnormal() && logged) {
+    // The kernel told us who and when, but not how; the launcher knows that.
+    seen.reset();
+  }
+  if (seen) {
+    const auto& exit = seen->exit;
+    account.node = seen->node->name;
+    account.known.push_back(fmt::format("jobtop saw rank {} (PID {}) end {} into the {}{}.", exit.rank,
+                                        exit.process.pid, clock_time(exit.time - ending.started_at.value_or(0)),
+                                        ending.started_at ? "run" : "watch",
+                                        exit.signal ? ", by " + signal_name(*exit.signal) : ""));
+    if (exit.with_oom_kill) {
+      account.inferred.emplace_back("That it was for memory: the node's count of OOM kills rose as it went.");
+    }
+    if (!exit.signal && !exit.exit_code) {
+      account.inferred.emplace_back("How it ended is not known: before Linux 6.15 only its parent is told.");
+    }
+    blame_rank(seen->node, exit, account);
+    for (const auto& node : state.nodes) {
+      for (const auto& other : node.exits) {
+        if (other.world == exit.world && other.rank != exit.rank && other.exit_code != 0) {
+          account.casualties.insert(other.rank);
+        }
+      }
+    }
+    if (!account.casualties.empty()) {
+      account.inferred.push_back(fmt::format("The end of {} followed from it.", describe_ranks(account.casualties)));
+    }
+  } else if (logged) {
+    account.node = logged->node;
+    account.inferred.emplace_back("The rank is the first whose failure the launcher wrote in the log.");
+    blame_rank(state.find(account.node), logged->exit, account);
+  }
+  return seen || logged;
+}
+
+struct Conclusion {
+  EndCause cause = EndCause::kUnknown;
+  std::string summary;
+};
+
+// Slurm writes the reason into the log too, which serves when it no longer says, or does not yet.
+std::optional<Conclusion> ended_by_slurm(const JobInfo& job, std::string_view log) {
+  const auto is = [&](std::string_view state_name, std::string_view log_mark) {
+    return job.state == state_name || (is_one_of(job.state, {"UNKNOWN", "COMPLETING"}) && contains(log, log_mark));
+  };
+  if (is("TIMEOUT", "DUE TO TIME LIMIT") || job.state == "DEADLINE") {
+    const auto limit = job.time_limit ? " of " + clock_time(*job.time_limit) : "";
+    return Conclusion{EndCause::kTimeLimit, fmt::format("it reached its time limit{}, and Slurm ended it.", limit)};
+  }
+  if (is("NODE_FAIL", "DUE TO NODE FAILURE")) {
+    return Conclusion{EndCause::kNodeFailure, "a node failed, and Slurm ended the job."};
+  }
+  if (is("PREEMPTED", "DUE TO PREEMPTION")) {
+    return Conclusion{EndCause::kPreempted, "Slurm preempted it for another job."};
+  }
+  if (is("CANCELLED", "*** JOB ")) return Conclusion{EndCause::kCancelled, "it was cancelled (scancel)."};
+  return std::nullopt;
+}
+
+void name_failed_node(const JobState& state, Account& account) {
+  const auto failed = std::find_if(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
+    return node.report && node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded;
+  });
+  if (failed == state.nodes.end()) return;
+  account.node = failed->name;
+  account.inferred.push_back(fmt::format("It was {}, which had stopped reporting.", failed->name));
+}
+
+// A job that hangs after a death runs into its limit, or is cancelled.
+void mention_earlier_death(const JobState& state, Account& account) {
+  constexpr Seconds kWellBefore = 5;
+  const auto death = first_death(state);
+  if (!death || !death->exit.is_abnormal() || is_cleanup_signal(death->exit)) return;
+  if (state.time - death->exit.time <= kWellBefore) return;
+  account.known.push_back(
+      fmt::format("Before that, rank {} on {} {}.", death->exit.rank, death->node->name, describe_fate(death->exit)));
+}
+
+// When neither Slurm nor a rank is to blame.
+Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string_view log) {
+  if (job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(log)) {
+    return {EndCause::kOutOfMemory, "the kernel killed a process of it for memory; ask for more with --mem."};
+  }
+  if (job.state == "COMPLETED") return {EndCause::kCompleted, "it completed."};
+  const int status = ending.wait_status.value_or(0);
+  if (WIFSIGNALED(status)) {
+    return {EndCause::kSignal, fmt::format("its batch script was killed by {}.", signal_name(WTERMSIG(status)))};
+  }
+  if (status != 0) {
+    return {EndCause::kExitCode, fmt::format("its batch script exited with status {}.", WEXITSTATUS(status))};
+  }
+  return {EndCause::kUnknown, job.id.empty() ? "it has ended." : "it has ended, and Slurm no longer says how."};
+}
+
+}  // namespace
+
+Account give_account(const JobState& state, const Ending& ending) {
+  const auto& job = state.job;
+  const auto log = ending.log.value_or("");
+  const auto lines = words(log, "\r\n");
+  Account account{.log_path = ending.log_path, .log_lines = telling_lines(lines)};
+  if (!job.id.empty() && job.state != "UNKNOWN") {
+    account.known.push_back(
+        fmt::format("Slurm says {}{}.", job.state, job.elapsed ? " after " + clock_time(*job.elapsed) : ""));
+  }
+  const auto conclude = [&](Conclusion conclusion) {
+    account.cause = conclusion.cause;
+    account.summary = std::move(conclusion.summary);
+    return account;
+  };
+  if (const auto conclusion = ended_by_slurm(job, log)) {
+    if (conclusion->cause == EndCause::kNodeFailure) name_failed_node(state, account);
+    mention_earlier_death(state, account);
+    return conclude(*conclusion);
+  }
+  if (!ending.missing_log_folder.empty() && job.state == "FAILED" && job.elapsed.value_or(0) < 10) {
+    account.known.push_back(fmt::format("There is no directory {}.", ending.missing_log_folder));
+    return conclude(
+        {EndCause::kNoOutput,
+         "it could not open its output file, because the directory does not exist; create it and submit again."});
+  }
+
+  const bool failed = job.state != "COMPLETED" && job.state != "ENDED";
+  const auto death = first_death(state);
+  if ((failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
+      account_for_ranks(state, ending, lines, account)) {
+    if (job.state == "COMPLETED") account.known.emplace_back("The batch script went on, and exited with status 0.");
+    if (job.state == "OUT_OF_MEMORY") account.cause = EndCause::kOutOfMemory;
+    return account;
+  }
+  return conclude(ended_by_itself(job, ending, log));
+}
+
+}  // namespace jobtop

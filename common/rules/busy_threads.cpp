@@ -1,0 +1,127 @@
+#include "common/rules/busy_threads.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "common/model/average.hpp"
+
+namespace jobtop {
+
+void Crew::add(const Worker& worker) {
+  const auto& thread = *worker.thread;
+  workers_.push_back(worker);
+  cpus_ |= thread.affinity;
+  cpu_percent_ += thread.cpu_percent.value_or(0);
+  weighted_wait_ += thread.cpu_percent.value_or(0) * thread.wait_percent.value_or(0) / std::max(1.0F, thread.demand());
+}
+
+Crew Crew::within(const CpuSet& cpus) const {
+  Crew part;
+  for (const auto& worker : workers_) {
+    if (cpus.contains(worker.thread->affinity)) part.add(worker);
+  }
+  return part;
+}
+
+Crew Crew::of(const ProcessState& process) const {
+  Crew part;
+  for (const auto& worker : workers_) {
+    if (worker.process == &process) part.add(worker);
+  }
+  return part;
+}
+
+// A process's workers are always next to each other.
+Processes Crew::processes() const {
+  Processes processes;
+  for (const auto& worker : workers_) {
+    if (processes.empty() || processes.back() != worker.process) processes.push_back(worker.process);
+  }
+  return processes;
+}
+
+std::size_t Crew::most_threads() const {
+  std::size_t most = 0;
+  std::size_t run = 0;
+  for (std::size_t index = 0; index < workers_.size(); ++index) {
+    run = index > 0 && workers_[index].process == workers_[index - 1].process ? run + 1 : 1;
+    most = std::max(most, run);
+  }
+  return most;
+}
+
+Percent Crew::wait_share() const { return percent_of(weighted_wait_, cpu_percent_); }
+
+float Crew::wanted_cpus() const {
+  Percent demand = 0;
+  for (const auto& worker : workers_) demand += worker.thread->demand();
+  return std::min(demand / 100, cpu_percent_ / std::max(0.01F, 100 - wait_share()));
+}
+
+Crew crew_of(const NodeState& node) {
+  constexpr Percent kLeastDemand = 10;
+  Crew crew;
+  for (const auto& process : node.processes) {
+    Percent busiest = 0;
+    for (const auto& thread : process.threads) busiest = std::max(busiest, thread.cpu_percent.value_or(0));
+    for (const auto& thread : process.threads) {
+      // The average spreads a short life thinly.
+      const auto least =
+          process.age >= 0.2 && (process.age < node.interval || process.state == kDepartedState) ? 1 : kLeastDemand;
+      // A thread that polls beside a busy one waits a lot, but gets next to nothing done.
+      if (thread.demand() >= least && thread.cpu_percent.value_or(0) >= busiest / 8 && !thread.affinity.empty()) {
+        crew.add({&process, &thread});
+      }
+    }
+  }
+  return crew;
+}
+
+std::vector<CpuSet> connected_masks(const Crew& crew) {
+  std::set<CpuSet> masks;
+  for (const auto& worker : crew.workers()) masks.insert(worker.thread->affinity);
+  std::vector<CpuSet> groups;
+  CpuSet covered;
+  for (auto merged : masks) {
+    if (covered.intersects(merged)) {
+      std::erase_if(groups, [&, mask = merged](const CpuSet& group) {
+        if (!group.intersects(mask)) return false;
+        merged |= group;
+        return true;
+      });
+    }
+    covered |= merged;
+    groups.push_back(std::move(merged));
+  }
+  return groups;
+}
+
+std::vector<CpuSet> candidate_masks(const Crew& crew) {
+  auto masks = connected_masks(crew);
+  for (const auto& worker : crew.workers()) masks.push_back(worker.thread->affinity);
+  std::sort(masks.begin(), masks.end(),
+            [](const auto& a, const auto& b) { return a.size() != b.size() ? a.size() < b.size() : a < b; });
+  masks.erase(std::unique(masks.begin(), masks.end()), masks.end());
+  return masks;
+}
+
+IdSet free_cores(const Evidence& evidence, const CpuSet& taken) {
+  const auto& node = evidence.node;
+  std::map<std::uint32_t, Percent> load;
+  for (const auto& cpu : node.cpus) load[cpu.core] += cpu.busy_percent.value_or(100);
+  const bool standing = has_kind(evidence.standing, FindingKind::kCorePileup) ||
+                        has_kind(evidence.standing, FindingKind::kThreadPileup) ||
+                        has_kind(evidence.standing, FindingKind::kSmtPacking);
+  // Where only the number of the job's cores is known, idle ones beyond it are other jobs'.
+  auto wanted = node.allocation == Allocation::kCountOnly ? excess(node.granted_cores(), node.cores_of(taken).size())
+                                                          : node.cpus.size();
+  IdSet free;
+  for (const auto core : (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids()) {
+    if (wanted == 0 || load[core] >= evidence.limits.free_core_percent * (standing ? 1.4F : 1)) continue;
+    free.insert(core);
+    --wanted;
+  }
+  return free;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,125 @@
+#include "common/rules/node_history.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr Percent kBusyRank = 50;
+// Less is what polling and progress threads use.
+constexpr Percent kInactiveCpu = 2;
+constexpr float kInactiveBytesPerSecond = 16 * kKiB;
+
+std::optional<Quietness> quietness_of(const RankActivity& rank, bool gpu_may_be_busy) {
+  if (rank.held != nullptr && rank.held->state == 'T') return Quietness::kStopped;
+  if (rank.held != nullptr && rank.held->state == 't') return Quietness::kTraced;
+  if (!rank.leader->cpu_percent || rank.demand >= kBusyRank) return std::nullopt;
+  const bool moves = rank.cpu_percent >= kInactiveCpu || rank.io_bytes_per_second >= kInactiveBytesPerSecond;
+  if (rank.held != nullptr && !moves) return Quietness::kInKernel;
+  if (gpu_may_be_busy) return std::nullopt;
+  if (moves || rank.leader->still_for <= 0) return Quietness::kSlow;
+  return contains(rank.leader->wchan, "nanosleep") ? Quietness::kInTimedSleep : Quietness::kAsleep;
+}
+
+float job_traffic(const NodeState& node) {
+  float traffic = 0;
+  for (const auto& process : node.processes) traffic += process.io_bytes_per_second();
+  return traffic;
+}
+
+}  // namespace
+
+std::map<RankKey, RankActivity> rank_activities(const NodeState& node) {
+  std::map<RankKey, RankActivity> ranks;
+  for (const auto& process : node.processes) {
+    if (!process.rank || process.state == 'Z') continue;
+    auto& rank = ranks[{process.world, *process.rank}];
+    if (rank.leader == nullptr || process.leads_rank) rank.leader = &process;
+    if (process.state == 'T' || process.state == 't' || (process.state == 'D' && rank.held == nullptr)) {
+      rank.held = &process;
+    }
+    rank.cpu_percent += process.cpu_percent.value_or(0);
+    rank.demand += process.demand();
+    rank.io_bytes_per_second += process.io_bytes_per_second();
+  }
+  return ranks;
+}
+
+Percent job_demand(const NodeState& node) {
+  Percent demand = node.job_cpu_percent;
+  for (const auto& process : node.processes) {
+    for (const auto& thread : process.threads) demand += thread.wait_percent.value_or(0);
+  }
+  return demand;
+}
+
+std::uint32_t unused_cores(const NodeState& node, Percent demand) {
+  // A core that works a third of the time is in use.
+  const auto used = static_cast<std::uint64_t>(std::max(0.0F, std::ceil(demand / 100 - 0.33F)));
+  return static_cast<std::uint32_t>(excess(node.granted_cores(), used));
+}
+
+bool is_staging(const NodeState& node) {
+  // Compression also moves megabytes a second, but at far more CPU time for each.
+  const auto traffic = job_traffic(node);
+  return traffic >= kMiB && traffic >= node.job_cpu_percent * 0.4F * kMiB;
+}
+
+void NodeHistory::note_ranks(const NodeState& sample) {
+  const auto ranks = rank_activities(sample);
+  std::map<RankKey, Quiet> still_quiet;
+  for (const auto& [key, rank] : ranks) {
+    const auto how = quietness_of(rank, sample.gpu_may_be_busy());
+    if (!how) continue;
+    auto quiet = quiet_ranks[key];
+    quiet.same_way_for = (quiet.how == *how ? quiet.same_way_for : 0) + sample.interval;
+    quiet.quiet_for += sample.interval;
+    quiet.how = *how;
+    still_quiet.emplace_hint(still_quiet.end(), key, quiet);
+  }
+  quiet_ranks = std::move(still_quiet);
+
+  Bytes resident = 0;
+  for (const auto& entry : ranks) resident += entry.second.leader->rss_bytes.value_or(0);
+  const bool in_mpi =
+      std::any_of(ranks.begin(), ranks.end(), [](const auto& rank) { return rank.second.leader->uses_mpi; });
+  const bool frozen = std::exchange(spinning_memory_, resident) == resident && job_traffic(sample) == 0;
+  spinning.note(in_mpi && frozen && quiet_ranks.empty() && !sample.gpu_may_be_busy(), sample.interval);
+}
+
+void NodeHistory::note(const NodeState& sample, const NodeState& recent, float idle_cores_percent) {
+  const auto interval = sample.interval;
+  watched_for += interval;
+  // mpirun starts a daemon on every node of the job, also where it places no rank.
+  const bool is_empty = std::all_of(sample.processes.begin(), sample.processes.end(),
+                                    [](const auto& process) { return is_launcher_name(process.name); });
+  ever_had_processes = ever_had_processes || !is_empty;
+  memory.note(sample);
+  note_ranks(sample);
+  empty.note(is_empty, interval);
+  // One late tick must not break a streak, so a short interval is allowed the CPU time of a whole second.
+  const auto cpu = sample.job_cpu_percent * std::min(1.0, interval);
+  inactive.note(cpu < kInactiveCpu && job_traffic(sample) < kInactiveBytesPerSecond && !sample.gpu_may_be_busy(),
+                interval);
+  many_idle_cores.note(
+      percent_of(unused_cores(recent, job_demand(recent)), recent.granted_cores()) >= idle_cores_percent, interval);
+
+  std::map<ProcessId, Blocked> still_blocked;
+  for (const auto& process : sample.processes) {
+    if (process.state != 'D') continue;
+    auto& entry = still_blocked[process.id] = blocked[process.id];
+    entry.duration += interval;
+    entry.motionless.note(process.io_bytes_per_second() == 0 && process.cpu_percent.value_or(0) < kInactiveCpu,
+                          interval);
+  }
+  blocked = std::move(still_blocked);
+
+  // A GPU's own figure covers only the last instant, so bursts show in the average alone.
+  for (const auto& gpu : recent.gpus) idle_gpus[gpu.id].note(gpu.busy_percent && *gpu.busy_percent < 1, interval);
+}
+
+}  // namespace jobtop

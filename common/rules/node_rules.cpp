@@ -1,0 +1,181 @@
+#include "common/rules/node_rules.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "common/base/strings.hpp"
+#include "common/rules/job_rules.hpp"
+
+namespace jobtop {
+namespace {
+
+void add_quiet_rank(RankGroup& group, QuietRank rank, const Thresholds& limits) {
+  const auto same = std::find_if(group.quiet.begin(), group.quiet.end(), [&](const QuietRank& other) {
+    return quiet_class_of(other, limits) == quiet_class_of(rank, limits);
+  });
+  if (same == group.quiet.end()) return group.quiet.push_back(std::move(rank));
+  // The latest to fall quiet speaks, so that its duration holds for all.
+  if (rank.duration < same->duration) std::swap(*same, rank);
+  same->alike |= rank.alike;
+}
+
+std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& history, const Thresholds& limits) {
+  std::vector<RankGroup> groups;
+  for (const auto& [key, rank] : rank_activities(node)) {
+    if (groups.empty() || groups.back().world != key.first) groups.push_back({.world = key.first});
+    auto& group = groups.back();
+    group.ranks.insert(key.second);
+    const auto found = history.quiet_ranks.find(key);
+    if (found == history.quiet_ranks.end()) {
+      if (rank.demand >= 50 || node.gpu_may_be_busy()) group.busy.insert(key.second);
+      continue;
+    }
+    // A rank that dozes on and off is slow, however it is caught.
+    const auto& quiet = found->second;
+    const bool dozes =
+        quiet.how <= Quietness::kInTimedSleep && quiet.same_way_for < std::min(quiet.quiet_for / 2, 10.0);
+    const auto how = dozes ? Quietness::kSlow : quiet.how;
+    const auto& process = rank.held != nullptr ? *rank.held : *rank.leader;
+    add_quiet_rank(group,
+                   {key.second,
+                    process.id.pid,
+                    how,
+                    how == Quietness::kSlow ? quiet.quiet_for : quiet.same_way_for,
+                    rank.cpu_percent,
+                    rank.leader->uses_mpi,
+                    process.wchan,
+                    {key.second}},
+                   limits);
+  }
+  for (auto& group : groups) {
+    std::stable_sort(group.quiet.begin(), group.quiet.end(), [](const auto& a, const auto& b) {
+      return std::pair(a.how, a.duration) > std::pair(b.how, b.duration);
+    });
+  }
+  return groups;
+}
+
+std::vector<std::uint8_t> pool_load(const NodeState& node) {
+  std::vector<Percent> loads;
+  for (const auto& cpu : node.cpus) {
+    if (cpu.allocated && cpu.busy_percent) loads.push_back(*cpu.busy_percent);
+  }
+  std::vector<std::uint8_t> buckets(std::min(loads.size(), kLoadBuckets));
+  for (std::size_t bucket = 0; bucket < buckets.size(); ++bucket) {
+    const auto from = bucket * loads.size() / buckets.size();
+    const auto to = (bucket + 1) * loads.size() / buckets.size();
+    Percent sum = 0;
+    for (auto index = from; index < to; ++index) sum += loads[index];
+    buckets[bucket] = static_cast<std::uint8_t>(sum / static_cast<float>(to - from));
+  }
+  return buckets;
+}
+
+NodeSummary summarise(const NodeState& node, const NodeState& recent, const NodeHistory& history,
+                      const Thresholds& limits) {
+  NodeSummary summary;
+  summary.process_count = static_cast<std::uint32_t>(node.processes.size());
+  summary.cpu_count =
+      node.granted_cpus > 0 ? node.granted_cpus : static_cast<std::uint32_t>(node.allocated_cpus().size());
+  summary.core_count = node.granted_cores();
+  summary.load_buckets = pool_load(node);
+  summary.all_stopped = !node.processes.empty();
+  for (const auto& process : node.processes) {
+    if (process.wait_percent) summary.wait_percent = summary.wait_percent.value_or(0) + *process.wait_percent;
+    const bool is_shell = is_wrapper_name(process.name) && process.step != "batch";
+    if (!is_one_of(process.step, {"", "extern", "interactive", kOutsideStep}) && !is_shell) {
+      summary.has_batch_work = true;
+    }
+    if (process.rank) summary.has_batch_work = true;
+    if (process.state != 'T' && !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
+      summary.all_stopped = false;
+    }
+  }
+  summary.all_stopped = summary.all_stopped && std::any_of(node.processes.begin(), node.processes.end(),
+                                                           [](auto& p) { return p.state == 'T'; });
+  summary.groups = group_ranks(node, history, limits);
+  summary.working =
+      job_demand(recent) >= 40 || (recent.gpu_may_be_busy() && recent.gpu_problem.empty() && !node.processes.empty());
+  summary.staging = is_staging(recent);
+  summary.empty_for = history.empty.duration();
+  summary.inactive_for = history.inactive.duration();
+  summary.spinning_for = history.spinning.duration();
+  summary.ever_had_processes = history.ever_had_processes;
+  if (const auto growth = history.memory.steady_growth(node, 2); growth && !growth->growers.empty()) {
+    if (const auto* grower = node.find(growth->growers.front().pid)) summary.growing_rank = grower->rank;
+    summary.growth_bytes_per_second = static_cast<float>(growth->growers.front().bytes_per_second);
+  }
+  return summary;
+}
+
+}  // namespace
+
+NodeReport NodeJudge::judge(NodeState sample, const std::string& node_name, const Thresholds& limits,
+                            const JobFacts& facts) {
+  // Shorter than this, the scheduler's own unevenness looks like a fault.
+  constexpr Seconds kLeastCpuEvidence = 1.5;
+  recent_.forget_beyond(limits.window_seconds - sample.interval);
+  recent_.add(sample);
+  const auto& recent = recent_.mean();
+  history_.note(sample, recent, limits.idle_cores_percent);
+
+  const Evidence evidence{recent, history_, limits, facts, standing_};
+  Findings findings;
+  for (const auto rule : {find_oom_kills, find_memory_growth, find_memory_pressure, find_io_stalls, find_gpu_faults}) {
+    rule(evidence, findings);
+  }
+  if (recent.interval >= 0.9 * std::min<Seconds>(kLeastCpuEvidence, limits.window_seconds)) {
+    for (const auto rule : {find_throttling, find_pileups, find_crowding, find_smt_packing, find_numa_straddle,
+                            find_idle_cores, find_outside_processes}) {
+      rule(evidence, findings);
+    }
+  }
+  for (auto& finding : findings) {
+    finding.nodes = {node_name};
+    for (auto& process : finding.processes) process.node = node_name;
+  }
+  standing_ = findings;
+  NodeReport report;
+  report.summary = summarise(sample, recent, history_, limits);
+  report.state = std::move(sample);
+  report.findings = std::move(findings);
+  return report;
+}
+
+NodeReport abridge(const NodeReport& report) {
+  constexpr std::size_t kMostNamedProcesses = 4;
+  constexpr std::size_t kMostCommandBytes = 60;
+  const auto& all = report.state.processes;
+  std::set<Pid> outliers;
+  const auto keep_extreme = [&](auto figure) {
+    const auto found = std::max_element(all.begin(), all.end(), [&](const auto& a, const auto& b) {
+      return std::pair(a.leads_rank, figure(a)) < std::pair(b.leads_rank, figure(b));
+    });
+    if (found != all.end()) outliers.insert(found->id.pid);
+  };
+  keep_extreme([](const ProcessState& process) { return process.wait_percent; });
+  keep_extreme([](const ProcessState& process) { return -process.demand(); });
+  keep_extreme([](const ProcessState& process) { return process.rss_bytes; });
+
+  NodeReport brief{report.state, false, report.summary, report.findings};
+  brief.state.cpus.clear();
+  brief.state.neighbours.clear();
+  std::erase_if(brief.state.processes, [&](const auto& process) { return !outliers.contains(process.id.pid); });
+  for (auto& process : brief.state.processes) {
+    process.threads.clear();
+    process.program =
+        std::make_shared<const Program>(Program{.command = process.program->command.substr(0, kMostCommandBytes)});
+  }
+  for (auto& gpu : brief.state.gpus) {
+    gpu = {.id = gpu.id.substr(0, 12),
+           .busy_percent = gpu.busy_percent,
+           .memory_used_bytes = gpu.memory_used_bytes,
+           .memory_total_bytes = gpu.memory_total_bytes};
+  }
+  for (auto& finding : brief.findings) {
+    finding.processes.resize(std::min(finding.processes.size(), kMostNamedProcesses));
+  }
+  return brief;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,57 @@
+// What the rules of a node are given, and the pieces that they share. A rule is a pure function of its evidence.
+#pragma once
+
+#include <algorithm>
+
+#include "common/model/thresholds.hpp"
+#include "common/rules/node_history.hpp"
+
+namespace jobtop {
+
+using Findings = std::vector<Finding>;
+using Processes = std::vector<const ProcessState*>;
+
+struct Evidence {
+  // The recent average.
+  const NodeState& node;
+  const NodeHistory& history;
+  const Thresholds& limits;
+  JobFacts facts;
+  // What was found at the last sample.
+  const Findings& standing;
+
+  // A threshold, lowered a little for a finding that stands already, so that it does not flicker.
+  float eased(FindingKind kind, float threshold, float factor = 0.75F) const;
+  bool under_slurm() const { return node.allocation != Allocation::kNone; }
+};
+
+// A finding that names `culprits`. Node names are filled in later.
+Finding finding_about(FindingKind kind, Severity severity, const Processes& culprits);
+bool has_kind(const Findings& findings, FindingKind kind);
+
+// "ranks 4-7", "python3 (PID 52)", "8 python3 processes".
+std::string name_processes(const Processes& processes);
+// Whether that name takes a plural verb.
+bool is_plural(const Processes& processes);
+// "CPU 0", "CPUs 0-1".
+std::string name_cpus(const CpuSet& cpus);
+
+// CPU rules, in their order of precedence: each sees what those before it found.
+void find_pileups(const Evidence& evidence, Findings& findings);
+void find_crowding(const Evidence& evidence, Findings& findings);
+void find_smt_packing(const Evidence& evidence, Findings& findings);
+void find_numa_straddle(const Evidence& evidence, Findings& findings);
+void find_idle_cores(const Evidence& evidence, Findings& findings);
+void find_throttling(const Evidence& evidence, Findings& findings);
+void find_outside_processes(const Evidence& evidence, Findings& findings);
+
+void find_oom_kills(const Evidence& evidence, Findings& findings);
+void find_memory_growth(const Evidence& evidence, Findings& findings);
+void find_memory_pressure(const Evidence& evidence, Findings& findings);
+void find_io_stalls(const Evidence& evidence, Findings& findings);
+void find_gpu_faults(const Evidence& evidence, Findings& findings);
+
+// A request for memory with room to spare: "1200M", "12G".
+std::string memory_request(double needed_bytes);
+
+}  // namespace jobtop

@@ -1,0 +1,137 @@
+#include "viewer/report/report_data.hpp"
+
+#include <algorithm>
+
+namespace jobtop {
+namespace {
+
+template <class Number>
+void add_known(std::optional<Number>& sum, std::optional<Number> figure) {
+  if (figure) sum = sum.value_or(0) + *figure;
+}
+
+}  // namespace
+
+Totals totals_of(const JobState& state) {
+  Totals totals{.time = state.time};
+  std::size_t readable_gpus = 0;
+  for (const auto& node : state.nodes) {
+    if (!node.is_live()) continue;
+    const auto& report = *node.report;
+    const auto& memory = report.state.memory;
+    ++totals.live_nodes;
+    for (const auto& group : report.summary.groups) totals.ranks += group.ranks.size();
+    totals.cores += report.summary.core_count;
+    totals.gpus += report.state.gpus.size();
+    add_known(totals.busy_cpus, std::optional(report.state.job_cpu_percent / 100));
+    if (report.summary.wait_percent) add_known(totals.waiting_cpus, std::optional(*report.summary.wait_percent / 100));
+    add_known(totals.memory_used, memory.used_bytes);
+    add_known(totals.memory_limit, memory.limit_bytes);
+    if (memory.used_bytes > totals.node_memory_used) {
+      std::tie(totals.node_memory_used, totals.node_memory_limit) = std::tie(memory.used_bytes, memory.limit_bytes);
+    }
+    for (const auto& gpu : report.state.gpus) {
+      add_known(totals.gpu_percent, gpu.busy_percent);
+      readable_gpus += gpu.busy_percent ? 1U : 0U;
+    }
+  }
+  if (totals.gpu_percent) *totals.gpu_percent /= static_cast<float>(readable_gpus);
+  return totals;
+}
+
+void Chronicle::note(const JobState& state) {
+  constexpr std::size_t kMostPoints = 600;
+  constexpr std::size_t kMostEpisodes = 200;
+  const auto merge_into = [](Totals& kept, const Totals& other) {
+    kept.memory_used = std::max(kept.memory_used, other.memory_used);
+    kept.node_memory_used = std::max(kept.node_memory_used, other.node_memory_used);
+    kept.busy_cpus = std::max(kept.busy_cpus, other.busy_cpus);
+  };
+  const auto totals = totals_of(state);
+  if (timeline_.empty() || state.time - timeline_.back().time >= std::max(spacing_, state.interval * 0.9)) {
+    if (totals.live_nodes > 0 || !timeline_.empty()) timeline_.push_back(totals);
+  } else {
+    merge_into(timeline_.back(), totals);
+  }
+  if (timeline_.size() >= kMostPoints) {
+    for (std::size_t index = 0; index < kMostPoints / 2; ++index) {
+      timeline_[index] = timeline_[2 * index];
+      merge_into(timeline_[index], timeline_[2 * index + 1]);
+    }
+    timeline_.resize(kMostPoints / 2);
+    spacing_ = (timeline_.back().time - timeline_.front().time) / static_cast<double>(timeline_.size());
+  }
+
+  for (const auto& finding : state.findings) {
+    const auto open = std::find_if(episodes_.begin(), episodes_.end(), [&](auto& episode) {
+      return !episode.is_over && episode.finding.kind == finding.kind;
+    });
+    auto& episode = open != episodes_.end() ? *open : episodes_.emplace_back(Episode{finding, state.time});
+    if (finding.severity >= episode.finding.severity) episode.finding = finding;
+    episode.last_seen = state.time;
+  }
+  for (auto& episode : episodes_) episode.is_over = episode.last_seen < state.time;
+  if (episodes_.size() > kMostEpisodes) {
+    episodes_.erase(std::min_element(episodes_.begin(), episodes_.end(), [](auto& a, auto& b) {
+      return std::tuple(!a.is_over, a.finding.severity, a.last_seen - a.first_seen) <
+             std::tuple(!b.is_over, b.finding.severity, b.last_seen - b.first_seen);
+    }));
+  }
+}
+
+std::vector<Finding> Chronicle::verdict() const {
+  std::map<FindingKind, const Episode*> worst;
+  for (const auto& episode : episodes_) {
+    auto*& held = worst[episode.finding.kind];
+    if (held == nullptr || episode.finding.severity >= held->finding.severity) held = &episode;
+  }
+  std::vector<Finding> findings;
+  for (const auto& [kind, episode] : worst) {
+    // A climb that a kill or the job's end cut short matters, even if it had not lasted long.
+    const bool telling =
+        kind == FindingKind::kMemoryGrowth && episode->last_seen + 10 > (timeline_.empty() ? 0 : timeline_.back().time);
+    if (!episode->is_over || episode->finding.severity > Severity::kInfo || telling) {
+      findings.push_back(episode->finding);
+    }
+  }
+  sort_findings(findings);
+  return findings;
+}
+
+void Averager::note(const Node& node) {
+  if (!node.report) return;
+  auto& entry = nodes_[node.name];
+  if (entry.last_time == node.report->state.time) return;
+  entry.last_time = node.report->state.time;
+  entry.average.add(node.report->state);
+  ++entry.samples;
+}
+
+std::size_t Averager::samples_of(const std::string& node) const {
+  const auto found = nodes_.find(node);
+  return found == nodes_.end() ? 0 : found->second.samples;
+}
+
+JobState Averager::apply_to(JobState state) const {
+  for (auto& node : state.nodes) {
+    const auto found = nodes_.find(node.name);
+    if (!node.report || found == nodes_.end()) continue;
+    auto report = std::make_shared<NodeReport>(*node.report);
+    report->state = found->second.average.mean();
+    node.report = std::move(report);
+  }
+  return state;
+}
+
+void Digest::note(const JobState& moment) {
+  chronicle.note(moment);
+  const auto merit = [](const JobState& candidate) {
+    const bool has_work = std::any_of(candidate.nodes.begin(), candidate.nodes.end(),
+                                      [](const Node& node) { return node.is_live() && node.report->summary.working; });
+    const auto worst = worst_severity(candidate.findings).value_or(Severity::kInfo);
+    return std::tuple(has_work, worst, totals_of(candidate).live_nodes);
+  };
+  if (merit(moment) >= merit(exhibit)) exhibit = moment;
+}
+
+}  // namespace jobtop

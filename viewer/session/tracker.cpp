@@ -1,0 +1,118 @@
+#include "viewer/session/tracker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/rules/job_rules.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr std::size_t kMostExitsOfNode = 1024;
+
+// A summary repeats its findings' texts only now and then.
+void restore_texts(Finding& finding, const NodeReport* earlier) {
+  if (!finding.summary.empty() || earlier == nullptr) return;
+  for (const auto& told : earlier->findings) {
+    if (told.kind != finding.kind) continue;
+    std::tie(finding.summary, finding.evidence, finding.cause, finding.remedy) =
+        std::tie(told.summary, told.evidence, told.cause, told.remedy);
+  }
+}
+
+// A wrapper leads its rank once the program has gone; its later, consequent exit must not hide the program's.
+void note_exit(Node& node, RankExit exit) {
+  const auto earlier = std::find_if(node.exits.begin(), node.exits.end(),
+                                    [&](auto& other) { return other.rank == exit.rank && other.world == exit.world; });
+  if (earlier != node.exits.end()) {
+    if (is_wrapper_name(exit.name) && earlier->is_abnormal()) return;
+    node.exits.erase(earlier);
+  }
+  if (node.exits.size() >= kMostExitsOfNode) node.exits.erase(node.exits.begin());
+  node.exits.push_back(std::move(exit));
+}
+
+}  // namespace
+
+Tracker::Tracker(JobInfo job, const std::vector<std::string>& nodes, Seconds interval, const Thresholds& limits)
+    : limits_(limits) {
+  state_.interval = interval;
+  set_job(std::move(job), 0);
+  set_nodes(nodes);
+}
+
+void Tracker::set_job(JobInfo job, Seconds time) {
+  state_.job = std::move(job);
+  if (state_.job.elapsed && state_.job.state == "RUNNING") started_at_ = time - *state_.job.elapsed;
+}
+
+void Tracker::set_nodes(const std::vector<std::string>& nodes) {
+  state_.nodes.clear();
+  for (const auto& name : nodes) state_.nodes.push_back({.name = name});
+  next_sequence_.assign(nodes.size(), 0);
+}
+
+void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
+  auto& node = state_.nodes[index];
+  missed_samples_ += excess(sample.sequence, std::exchange(next_sequence_[index], sample.sequence + 1));
+  for (auto& finding : sample.report.findings) {
+    restore_texts(finding, node.report.get());
+    finding.nodes = {node.name};
+    for (auto& process : finding.processes) process.node = node.name;
+  }
+  const auto& summary = sample.report.summary;
+  const auto& limit = sample.report.state.memory.binding;
+  if (limit && (!node.peak || limit->used_percent() >= node.peak->limit.used_percent())) {
+    node.peak = {*limit, summary.growing_rank, summary.growth_bytes_per_second};
+  }
+  node.report = std::make_shared<const NodeReport>(std::move(sample.report));
+  node.reported_at = time;
+  node.status = NodeStatus::kOk;
+  node.left_at_limit.reset();
+  node.note.clear();
+}
+
+void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
+  if (auto* sample = std::get_if<Sample>(&body)) {
+    take_sample(node, std::move(*sample), time);
+  } else if (auto* exits = std::get_if<Exits>(&body)) {
+    for (auto& exit : exits->exits) {
+      exit.time += time;
+      note_exit(state_.nodes[node], std::move(exit));
+    }
+  } else if (const auto* goodbye = std::get_if<Goodbye>(&body); goodbye != nullptr && goodbye->limit) {
+    state_.nodes[node].left_at_limit = goodbye->limit;
+    lose(node, fmt::format("the job is within {} of its memory limit, so jobtop stays away to make room",
+                           spoken_bytes(goodbye->limit->headroom())));
+  } else if (goodbye != nullptr &&
+             // Without Slurm, a signal to the collector says nothing of what it watches.
+             goodbye->why == (state_.job.id.empty() ? Parting::kNothingLeft : Parting::kTerminated)) {
+    state_.nodes[node].status = NodeStatus::kEnded;
+    state_.nodes[node].note.clear();
+  }
+}
+
+void Tracker::lose(std::size_t node, const std::string& why) {
+  state_.nodes[node].status = NodeStatus::kLost;
+  state_.nodes[node].note = why;
+}
+
+void Tracker::end_nodes() {
+  for (auto& node : state_.nodes) node.status = NodeStatus::kEnded;
+}
+
+void Tracker::advance(Seconds time, Seconds wall_time) {
+  state_.time = time;
+  state_.wall_time = wall_time;
+  if (started_at_ && state_.job.state == "RUNNING") state_.job.elapsed = time - *started_at_;
+  for (auto& node : state_.nodes) {
+    if (node.status == NodeStatus::kOk && time - node.reported_at > std::max(1.5, 2.75 * state_.interval)) {
+      node.status = NodeStatus::kSilent;
+    }
+  }
+  state_.findings = judge_job(state_, limits_);
+}
+
+}  // namespace jobtop
