@@ -30,12 +30,12 @@ std::optional<int> run_internal_mode(const std::vector<std::string>& arguments) 
     return 0;
   }
   if (arguments.size() != 1 || !is_one_of(arguments[0], {"--stream", "--relay"})) return std::nullopt;
-  // A copy that was carried to the node runs under the name of a descriptor.
+  // A copy that was uploaded to the node runs under the name of a descriptor.
   prctl(PR_SET_NAME, "jobtop-collector");
   ignore_signals_but({SIGTERM});
   raise_open_file_limit();
   try {
-    arguments[0] == "--stream" ? serve_guard() : serve_relay();
+    arguments[0] == "--stream" ? serve_supervisor() : serve_relay();
   } catch (const std::exception& error) {
     fmt::print(stderr, "jobtop-collector: {}\n", error.what());
   }

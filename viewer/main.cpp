@@ -9,23 +9,23 @@ namespace {
 
 int run_command(const Options& options) {
   EventLoop loop;
-  switch (options.action) {
-    case Action::kReport:
+  switch (options.subcommand) {
+    case Subcommand::kReport:
       return run_report(loop, options);
-    case Action::kStacks:
+    case Subcommand::kStacks:
       return run_stacks(loop, options);
-    case Action::kGdb:
-    case Action::kGdbServer:
+    case Subcommand::kGdb:
+    case Subcommand::kGdbServer:
       return run_gdb(loop, options);
-    case Action::kRebind:
+    case Subcommand::kRebind:
       return run_rebind(loop, options);
-    case Action::kRecord:
+    case Subcommand::kRecord:
       return run_record(loop, options);
-    case Action::kDoctor:
+    case Subcommand::kDoctor:
       return run_doctor(loop, options);
-    case Action::kDemo:
+    case Subcommand::kDemo:
       return run_demo(loop, options);
-    case Action::kScreen:
+    case Subcommand::kScreen:
       break;
   }
   if (!is_interactive()) return run_report(loop, options);

@@ -79,7 +79,7 @@ std::string GdbRemoteFilter::from_server(std::string_view bytes) {
   return passed;
 }
 
-std::vector<std::string> GdbRemoteFilter::farewell() const {
+std::vector<std::string> GdbRemoteFilter::detach_packets() const {
   std::vector<std::string> packets;
   packets.reserve(breakpoints_.size() + 1);
   for (const auto& breakpoint : breakpoints_) packets.push_back(gdb_packet("z" + breakpoint));

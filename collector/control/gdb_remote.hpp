@@ -24,7 +24,7 @@ class GdbRemoteFilter {
   bool is_running() const { return running_; }
   void interrupt();
   // The packets that clean up and detach, to be sent one by one while the process is stopped.
-  std::vector<std::string> farewell() const;
+  std::vector<std::string> detach_packets() const;
 
  private:
   Pid debuggee_;

@@ -22,7 +22,7 @@ namespace {
 
 // A debugger cannot detach while it reads symbols or its process is in state D, and killing it would leave its
 // breakpoints in.
-constexpr Seconds kDetachPatience = 86400;
+constexpr Seconds kDetachTimeout = 86400;
 
 struct NeedsForce : Failure {
   using Failure::Failure;
@@ -154,7 +154,7 @@ bool Session::pass_output(Descriptor& source, bool is_stderr) {
 
 void Session::detach_gdbserver() {
   const auto await_answer = [&](const std::function<bool()>& is_done) {
-    for (const auto deadline = steady_now() + (filter_->is_running() ? kDetachPatience : 5);
+    for (const auto deadline = steady_now() + (filter_->is_running() ? kDetachTimeout : 5);
          steady_now() < deadline && debuggee_is_traced();) {
       pollfd readable{child_.output.get(), POLLIN, 0};
       wait_for_events({&readable, 1}, 0.5);
@@ -170,7 +170,7 @@ void Session::detach_gdbserver() {
     filter_->interrupt();
     await_answer([&] { return !filter_->is_running(); });
   }
-  for (const auto& packet : filter_->farewell()) {
+  for (const auto& packet : filter_->detach_packets()) {
     if (write_all(child_.input.get(), packet)) await_answer([] { return true; });
   }
 }
@@ -183,7 +183,7 @@ int Session::hang_up() {
   child_.errors.reset();
   if (start_.mode == RelayMode::kPipes) kill(-child_.pid, SIGHUP);
   auto status = wait_for_exit(child_.pid, 3);
-  for (const auto deadline = steady_now() + kDetachPatience;
+  for (const auto deadline = steady_now() + kDetachTimeout;
        !status && !filter_ && debuggee_is_traced() && steady_now() < deadline;) {
     status = wait_for_exit(child_.pid, 3);
   }
@@ -244,7 +244,7 @@ int Session::run(SignalPipe& signals, const std::vector<Body>& early_input) {
 }  // namespace
 
 void serve_relay() {
-  constexpr Seconds kStartPatience = 60;
+  constexpr Seconds kStartTimeout = 60;
   SignalPipe signals{SIGTERM, SIGCHLD};
   Uplink uplink;
   uplink.send(Hello{});
@@ -253,7 +253,7 @@ void serve_relay() {
     std::array<pollfd, 2> events{{uplink.input_event(), {signals.descriptor(), POLLIN, 0}}};
     wait_for_events(events, 1);
     if (events[0].revents != 0) input = uplink.receive();
-    if (signals.take() == SIGTERM || uplink.is_abandoned(kStartPatience)) return;
+    if (signals.take() == SIGTERM || uplink.is_abandoned(kStartTimeout)) return;
   }
   try {
     Session session(uplink, std::get<RelayStart>(input.front()));

@@ -39,7 +39,7 @@ void GpuMeter::keep_the_jobs(GpuReading reading, NodeState& node) {
 }
 
 void GpuMeter::measure(NodeState& node) {
-  constexpr Seconds kPatience = 0.3;
+  constexpr Seconds kTimeout = 0.3;
   constexpr Seconds kHungAfter = 5;
   if (!std::exchange(looked_, true)) look_for_devices();
   if (!nvidia_ && amd_folders_.empty()) return;
@@ -50,11 +50,11 @@ void GpuMeter::measure(NodeState& node) {
     for (const auto& process : node.processes) {
       if (!is_wrapper_name(process.name) && !is_launcher_name(process.name)) pids.push_back(process.id.pid);
     }
-    pending_ = errands_.run(
+    pending_ = blocking_calls_.run(
         [nvidia = nvidia_, kernel = kernel_->for_another_thread(), folders = amd_folders_, pids = std::move(pids)] {
           return nvidia ? nvidia->read() : read_amd_gpus(*kernel, folders, pids);
         },
-        kPatience);
+        kTimeout);
   }
   if (is_ready(pending_)) {
     keep_the_jobs(pending_.get(), node);

@@ -25,7 +25,7 @@ class GpuMeter {
   IdSet granted_;
   std::vector<std::string> amd_folders_;
   std::shared_ptr<NvidiaDriver> nvidia_;
-  Errands errands_;
+  BlockingCalls blocking_calls_;
   std::future<GpuReading> pending_;
   Seconds asked_at_ = 0;
   std::vector<GpuState> last_gpus_;

@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-struct Errands::Worker {
+struct BlockingCalls::Worker {
   std::mutex mutex;
   std::condition_variable wake;
   std::function<void()> work;
@@ -25,9 +25,9 @@ struct Errands::Worker {
   }
 };
 
-Errands::~Errands() { dismiss_worker(); }
+BlockingCalls::~BlockingCalls() { dismiss_worker(); }
 
-bool Errands::start(std::function<void()> work) {
+bool BlockingCalls::start(std::function<void()> work) {
   constexpr std::size_t kMostStuckThreads = 4;
   if (!worker_) {
     std::erase_if(dismissed_, [](const auto& worker) { return worker.expired(); });
@@ -49,7 +49,7 @@ bool Errands::start(std::function<void()> work) {
   return true;
 }
 
-void Errands::dismiss_worker() {
+void BlockingCalls::dismiss_worker() {
   if (!worker_) return;
   {
     const std::lock_guard lock(worker_->mutex);

@@ -16,21 +16,21 @@ bool is_ready(const std::future<Result>& future) {
   return future.valid() && future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-class Errands {
+class BlockingCalls {
  public:
-  Errands() = default;
-  Errands(const Errands&) = delete;
-  Errands& operator=(const Errands&) = delete;
-  ~Errands();
+  BlockingCalls() = default;
+  BlockingCalls(const BlockingCalls&) = delete;
+  BlockingCalls& operator=(const BlockingCalls&) = delete;
+  ~BlockingCalls();
 
-  // Waits at most `patience` for `work`, which must own all that it uses. The future is invalid if so many threads are
+  // Waits at most `timeout` for `work`, which must own all that it uses. The future is invalid if so many threads are
   // stuck already that the work was not started.
   template <class Work>
-  auto run(Work work, Seconds patience) {
+  auto run(Work work, Seconds timeout) {
     auto task = std::make_shared<std::packaged_task<decltype(work())()>>(std::move(work));
     auto future = task->get_future();
     if (!start([task] { (*task)(); })) return decltype(future)();
-    if (future.wait_for(std::chrono::duration<Seconds>(patience)) != std::future_status::ready) dismiss_worker();
+    if (future.wait_for(std::chrono::duration<Seconds>(timeout)) != std::future_status::ready) dismiss_worker();
     return future;
   }
 

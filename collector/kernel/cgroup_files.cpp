@@ -30,8 +30,8 @@ std::optional<CgroupMemory> read_cgroup_memory(Kernel& kernel, const Cgroup& gro
   const auto on_file_lists =
       figure("active_file", "active_file").value_or(0) + figure("inactive_file", "inactive_file").value_or(0);
   CgroupMemory memory;
-  memory.shared_bytes = figure("shmem", "shmem").value_or(excess(*file, on_file_lists));
-  memory.cache_bytes = excess(*file, memory.shared_bytes);
+  memory.shared_bytes = figure("shmem", "shmem").value_or(saturating_sub(*file, on_file_lists));
+  memory.cache_bytes = saturating_sub(*file, memory.shared_bytes);
   memory.used_bytes = *anonymous + memory.shared_bytes;
   memory.refaulted_pages = figure("workingset_refault_file", "workingset_refault_file");
   if (group.is_v2) {

@@ -20,13 +20,13 @@ bool lists(std::string_view comma_separated, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-struct Membership {
+struct CgroupLine {
   std::string_view controllers;
   std::string_view path;
 };
 
-std::vector<Membership> memberships(std::string_view cgroup_file) {
-  std::vector<Membership> found;
+std::vector<CgroupLine> cgroup_lines(std::string_view cgroup_file) {
+  std::vector<CgroupLine> found;
   for (const auto line : words(cgroup_file, "\n")) {
     const auto first = line.find(':');
     const auto second = line.find(':', first + 1);
@@ -41,8 +41,8 @@ std::vector<Membership> memberships(std::string_view cgroup_file) {
 
 std::optional<SlurmPlace> find_slurm_place(std::string_view cgroup_file) {
   std::optional<SlurmPlace> place;
-  for (const auto& membership : memberships(cgroup_file)) {
-    const auto names = words(membership.path, "/");
+  for (const auto& entry : cgroup_lines(cgroup_file)) {
+    const auto names = words(entry.path, "/");
     // From the leaf, for a Slurm that itself runs inside another's job.
     for (auto index = names.size(); index-- > 1;) {
       if (!is_job_directory(names[index], names[index - 1])) continue;
@@ -85,14 +85,14 @@ CgroupMounts::CgroupMounts(std::string_view mountinfo) {
 }
 
 std::optional<Cgroup> CgroupMounts::locate(std::string_view cgroup_file, std::string_view controller) const {
-  const auto all = memberships(cgroup_file);
+  const auto all = cgroup_lines(cgroup_file);
   const bool is_v2 =
       std::none_of(all.begin(), all.end(), [&](auto line) { return lists(line.controllers, controller); });
   const auto wanted = [&](std::string_view listed) { return is_v2 ? listed.empty() : lists(listed, controller); };
-  for (const auto& membership : all) {
+  for (const auto& entry : all) {
     for (auto mount = mounts_.rbegin(); mount != mounts_.rend(); ++mount) {
-      if (!wanted(membership.controllers) || !wanted(mount->controllers)) continue;
-      const auto path = membership.path == "/" ? "" : membership.path;
+      if (!wanted(entry.controllers) || !wanted(mount->controllers)) continue;
+      const auto path = entry.path == "/" ? "" : entry.path;
       if (!path.starts_with(mount->root) || contains(path, "/..")) continue;
       const auto below = path.substr(mount->root.size());
       if (below.empty() || below.starts_with('/')) return Cgroup{mount->point, std::string(below), is_v2};

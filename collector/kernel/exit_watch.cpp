@@ -18,7 +18,7 @@ namespace jobtop {
 namespace {
 
 // The kernel gives the status only once the parent has collected it.
-constexpr Seconds kStatusPatience = 0.3;
+constexpr Seconds kStatusTimeout = 0.3;
 
 // Linux 6.15's struct pidfd_info, which older headers lack.
 struct PidfdInfo {
@@ -87,7 +87,7 @@ void ExitWatch::note_end(Watched& watched, bool terminating) {
   }
 }
 
-Seconds ExitWatch::patience() const {
+Seconds ExitWatch::timeout() const {
   const bool waiting =
       std::any_of(watched_.begin(), watched_.end(), [](auto& entry) { return entry.second.ended_at.has_value(); });
   return waiting ? 0.02 : 1;
@@ -107,7 +107,7 @@ std::vector<RankExit> ExitWatch::collect(bool terminating) {
       note_end(watched, terminating);
     }
     if (watched.ended_at) set_status(rank, status_from_handle(watched.handle.get()));
-    if (!watched.ended_at || (!rank.signal && !rank.exit_code && steady_now() - *watched.ended_at < kStatusPatience)) {
+    if (!watched.ended_at || (!rank.signal && !rank.exit_code && steady_now() - *watched.ended_at < kStatusTimeout)) {
       ++entry;
       continue;
     }

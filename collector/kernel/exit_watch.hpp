@@ -19,7 +19,7 @@ class ExitWatch {
   // Those that have ended since the last call, timed relative to now.
   std::vector<RankExit> collect(bool terminating);
   // How soon `collect` should be called again.
-  Seconds patience() const;
+  Seconds timeout() const;
   // A process that is no rank was killed, perhaps for memory.
   void discount_oom_kill();
 

@@ -47,7 +47,7 @@ class Kernel {
   virtual Pid own_pid();
   virtual uid_t own_uid();
 
-  // These may block for as long as another process or a file server likes: call them only from an Errands thread.
+  // These may block for as long as another process or a file server likes: call them only from an BlockingCalls thread.
   virtual std::optional<std::string> read_slowly(const std::string& path, Bytes limit) const;
   virtual std::string link_target(const std::string& path) const;
 

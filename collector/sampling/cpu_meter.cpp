@@ -10,8 +10,8 @@ namespace jobtop {
 namespace {
 
 // How many CPUs Slurm says that the job has here. A step's processes may be told only the step's share.
-std::optional<std::uint32_t> slurm_cpu_count(const Census& census, const NodeState& node) {
-  if (census.own_slurm_cpus()) return census.own_slurm_cpus();
+std::optional<std::uint32_t> slurm_cpu_count(const ProcessTable& table, const NodeState& node) {
+  if (table.own_slurm_cpus()) return table.own_slurm_cpus();
   std::optional<std::uint32_t> most;
   for (const auto& process : node.processes) {
     most = std::max(most, parse_number<std::uint32_t>(process.program->variable("SLURM_CPUS_ON_NODE").value_or("")));
@@ -19,9 +19,10 @@ std::optional<std::uint32_t> slurm_cpu_count(const Census& census, const NodeSta
   return most;
 }
 
-void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const Census& census, bool is_job, NodeState& node) {
-  auto group = mounts.locate(census.member_cgroups(), "cpuset");
-  if (group && is_job) group = group->ancestor(census.job_directory());
+void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, bool is_job,
+                     NodeState& node) {
+  auto group = mounts.locate(table.member_cgroups(), "cpuset");
+  if (group && is_job) group = group->ancestor(table.job_directory());
   auto usable = read_cpuset(kernel, group);
   const bool confined = usable.has_value();
   const auto mark = [&] {
@@ -30,14 +31,14 @@ void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const Census& c
   mark();
   if (!is_job) return;
 
-  const auto count = slurm_cpu_count(census, node);
-  node.scheduler_cpus = census.own_slurm_cpus();
+  const auto count = slurm_cpu_count(table, node);
+  node.scheduler_cpus = table.own_slurm_cpus();
   const auto all = node.allocated_cpus();
   // Where Slurm counts cores as CPUs, it grants their hyperthreads too.
   if (count && *count < all.size() && !(confined && all.size() < node.cpus.size()) &&
       *count != node.cores_of(all).size()) {
     // Without a cpuset, task/affinity still gives an unbound step exactly the job's CPUs.
-    const auto own = census.own_slurm_cpus() ? kernel.affinity(kernel.own_pid()) : std::nullopt;
+    const auto own = table.own_slurm_cpus() ? kernel.affinity(kernel.own_pid()) : std::nullopt;
     if (!own || own->size() >= all.size() || own->size() < *count) {
       node.allocation = Allocation::kCountOnly;
       node.granted_cpus = *count;
@@ -90,8 +91,8 @@ void CpuMeter::measure_load(Kernel& kernel, NodeState& node) {
   node.cpus = topology_;
   for (std::size_t index = 0; same_cpus && index < ticks.size(); ++index) {
     // iowait, which is part of idle, can go backwards.
-    const auto busy = excess(ticks[index].busy, ticks_[index].busy);
-    const auto total = busy + excess(ticks[index].idle, ticks_[index].idle);
+    const auto busy = saturating_sub(ticks[index].busy, ticks_[index].busy);
+    const auto total = busy + saturating_sub(ticks[index].idle, ticks_[index].idle);
     if (total > 0) node.cpus[index].busy_percent = percent_of(busy, total);
   }
   ticks_ = std::move(ticks);
@@ -118,15 +119,15 @@ void CpuMeter::measure_quota(Kernel& kernel, const CgroupMounts& mounts, NodeSta
   if (!quota_group_) return;
   const auto before = std::exchange(throttling_, read_throttling(kernel, *quota_group_));
   if (!before || !throttling_ || node.interval <= 0) return;
-  node.quota = CpuQuota{
-      quota_cpus_,
-      percent_of(excess(throttling_->throttled_periods, before->throttled_periods),
-                 excess(throttling_->periods, before->periods)),
-      percent_of(excess(throttling_->throttled_microseconds, before->throttled_microseconds), node.interval * 1e8)};
+  node.quota = CpuQuota{quota_cpus_,
+                        percent_of(saturating_sub(throttling_->throttled_periods, before->throttled_periods),
+                                   saturating_sub(throttling_->periods, before->periods)),
+                        percent_of(saturating_sub(throttling_->throttled_microseconds, before->throttled_microseconds),
+                                   node.interval * 1e8)};
 }
 
 // Other processes are looked at only while they take a real part of the job's CPUs and the job waits.
-void CpuMeter::find_neighbours(Kernel& kernel, Census& census, NodeState& node) {
+void CpuMeter::find_neighbours(Kernel& kernel, ProcessTable& table, NodeState& node) {
   Percent foreign = 0;
   for (const auto& cpu : node.cpus) {
     foreign += cpu.allocated ? cpu.busy_percent.value_or(0) - cpu.job_percent.value_or(0) : 0;
@@ -140,8 +141,8 @@ void CpuMeter::find_neighbours(Kernel& kernel, Census& census, NodeState& node) 
   }
   const auto span = node.time - neighbours_read_at_;
   if (neighbour_clocks_.empty() || span >= (neighbours_.empty() ? 0.4 : 5)) {
-    auto pids = census.foreign_pids();
-    for (const auto& entry : census.processes()) {
+    auto pids = table.foreign_pids();
+    for (const auto& entry : table.processes()) {
       if (node.find(entry.first) == nullptr) pids.push_back(entry.first);
     }
     std::map<Pid, std::uint64_t> clocks;
@@ -151,7 +152,7 @@ void CpuMeter::find_neighbours(Kernel& kernel, Census& census, NodeState& node) 
       const auto clock = clocks[pid] = kernel.cpu_nanoseconds(pid).value_or(0);
       const auto before = neighbour_clocks_.find(pid);
       const auto percent =
-          before == neighbour_clocks_.end() ? 0 : percent_of(excess(clock, before->second), span * 1e9);
+          before == neighbour_clocks_.end() ? 0 : percent_of(saturating_sub(clock, before->second), span * 1e9);
       if (percent < 10 || !kernel.affinity(pid).value_or(allocated).intersects(allocated)) continue;
       const auto stat = read_task_stat(kernel, process_path(pid, "stat"));
       if (stat) neighbours_.push_back({pid, kernel.owner(process_path(pid, "")).value_or(0), stat->name, percent});
@@ -164,11 +165,12 @@ void CpuMeter::find_neighbours(Kernel& kernel, Census& census, NodeState& node) 
   node.neighbours = neighbours_;
 }
 
-void CpuMeter::measure_job(Kernel& kernel, const CgroupMounts& mounts, Census& census, bool is_job, NodeState& node) {
-  mark_allocation(kernel, mounts, census, is_job, node);
+void CpuMeter::measure_job(Kernel& kernel, const CgroupMounts& mounts, ProcessTable& table, bool is_job,
+                           NodeState& node) {
+  mark_allocation(kernel, mounts, table, is_job, node);
   attribute_job_load(node);
   measure_quota(kernel, mounts, node);
-  find_neighbours(kernel, census, node);
+  find_neighbours(kernel, table, node);
 }
 
 }  // namespace jobtop

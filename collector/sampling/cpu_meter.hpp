@@ -12,11 +12,11 @@ class CpuMeter {
   // Sets node.cpus, with their topology and load.
   void measure_load(Kernel& kernel, NodeState& node);
   // Sets what is the job's, the quota and the neighbours. The processes and job_cpu_percent must be set.
-  void measure_job(Kernel& kernel, const CgroupMounts& mounts, Census& census, bool is_job, NodeState& node);
+  void measure_job(Kernel& kernel, const CgroupMounts& mounts, ProcessTable& table, bool is_job, NodeState& node);
 
  private:
   void measure_quota(Kernel& kernel, const CgroupMounts& mounts, NodeState& node);
-  void find_neighbours(Kernel& kernel, Census& census, NodeState& node);
+  void find_neighbours(Kernel& kernel, ProcessTable& table, NodeState& node);
 
   KeptFile stat_file_;
   std::vector<CpuTicks> ticks_;

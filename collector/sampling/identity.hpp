@@ -28,7 +28,7 @@ struct Identity {
   std::vector<std::string> log_paths;
 };
 
-// Can block: run it as an errand.
+// Can block: run it through BlockingCalls.
 Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable>& wanted_variables);
 
 enum class MpiLibrary : std::uint8_t { kNone, kOther, kMvapich };

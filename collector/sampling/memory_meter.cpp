@@ -9,7 +9,8 @@ namespace jobtop {
 namespace {
 
 void consider_limit(MemoryState& memory, MemoryLimit limit) {
-  if (!memory.binding || limit.headroom() < memory.binding->headroom()) memory.binding = std::move(limit);
+  if (!memory.tightest_limit || limit.headroom() < memory.tightest_limit->headroom())
+    memory.tightest_limit = std::move(limit);
 }
 
 // Returns the group's limit, if it has one below `below`.
@@ -35,12 +36,12 @@ void add_up_processes(NodeState& node, std::optional<Bytes> node_used) {
 }  // namespace
 
 // Any jobtop's step is in the job's cgroup too, so only a kill in a step with the job's processes is surely the job's.
-void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node) {
+void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node) {
   const auto node_kills = keyed_number(kernel.read("/proc/vmstat", &vmstat_file_).value_or(""), "oom_kill");
   // Walking every step is dear, and pointless while the whole node has had no new kill.
   if (!node_kills || node_kills != node_oom_kills_) {
     read_oom_kills(kernel, job, oom_kills_.all);
-    if (!census.side_step().empty()) read_oom_kills(kernel, job.child("step_" + census.side_step()), oom_kills_.own);
+    if (!table.side_step().empty()) read_oom_kills(kernel, job.child("step_" + table.side_step()), oom_kills_.own);
     for (const auto& step : working_steps_) read_oom_kills(kernel, job.child("step_" + step), oom_kills_.working);
   }
   node_oom_kills_ = node_kills;
@@ -49,11 +50,11 @@ void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const Censu
     return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0},
                            [](auto total, auto& entry) { return total + entry.second; });
   };
-  node.memory.oom_kills = excess(sum(oom_kills_.all), sum(oom_kills_.own));
-  node.memory.unclaimed_oom_kills = excess(*node.memory.oom_kills, sum(oom_kills_.working));
+  node.memory.oom_kills = saturating_sub(sum(oom_kills_.all), sum(oom_kills_.own));
+  node.memory.unclaimed_oom_kills = saturating_sub(*node.memory.oom_kills, sum(oom_kills_.working));
 }
 
-void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node) {
+void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node) {
   auto& memory = node.memory;
   const auto usage = read_cgroup_memory(kernel, job);
   if (!usage) return;
@@ -74,35 +75,35 @@ void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Cen
   }
   // A step whose last process was killed has gone from this sample, but its cgroup lasts a moment longer.
   working_steps_.insert(steps.begin(), steps.end());
-  count_oom_kills(kernel, job, census, node);
+  count_oom_kills(kernel, job, table, node);
   working_steps_ = std::move(steps);
 
   const auto stalled =
       job.is_v2 ? parse_full_stall(kernel.read(job.file("memory.pressure")).value_or("")) : std::nullopt;
   if (const auto before = std::exchange(stall_microseconds_, stalled); before && stalled) {
-    memory.stall_percent = std::min(100.0F, percent_of(excess(*stalled, *before), node.interval * 1e6));
+    memory.stall_percent = std::min(100.0F, percent_of(saturating_sub(*stalled, *before), node.interval * 1e6));
   }
   if (const auto before = std::exchange(refaulted_pages_, usage->refaulted_pages); before && refaulted_pages_) {
     memory.refault_bytes_per_second =
-        percent_of(excess(*refaulted_pages_, *before) * page_bytes(), node.interval * 100);
+        percent_of(saturating_sub(*refaulted_pages_, *before) * page_bytes(), node.interval * 100);
   }
 }
 
-void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const Census& census, NodeState& node) {
+void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, NodeState& node) {
   auto& memory = node.memory;
   const auto meminfo = kernel.read("/proc/meminfo", &meminfo_file_).value_or("");
   const auto available = keyed_number(meminfo, "MemAvailable");
   memory.limit_bytes = memory.node_total_bytes = keyed_number(meminfo, "MemTotal");
   std::optional<Bytes> node_used;
   if (memory.node_total_bytes && available) {
-    node_used = excess(*memory.node_total_bytes, *available);
+    node_used = saturating_sub(*memory.node_total_bytes, *available);
     consider_limit(memory, {LimitScope::kNode, "", *memory.node_total_bytes, *node_used});
   }
 
-  auto group = mounts.locate(census.member_cgroups(), "memory");
-  const auto job = group && !census.job_directory().empty() ? group->ancestor(census.job_directory()) : std::nullopt;
+  auto group = mounts.locate(table.member_cgroups(), "memory");
+  const auto job = group && !table.job_directory().empty() ? group->ancestor(table.job_directory()) : std::nullopt;
   if (job) {
-    measure_job_group(kernel, *job, census, node);
+    measure_job_group(kernel, *job, table, node);
     group = job->parent();
   }
   if (!memory.used_bytes) add_up_processes(node, node_used);

@@ -12,11 +12,11 @@ namespace jobtop {
 class MemoryMeter {
  public:
   // Sets node.memory. The processes must be set.
-  void measure(Kernel& kernel, const CgroupMounts& mounts, const Census& census, NodeState& node);
+  void measure(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, NodeState& node);
 
  private:
-  void measure_job_group(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node);
-  void count_oom_kills(Kernel& kernel, const Cgroup& job, const Census& census, NodeState& node);
+  void measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node);
+  void count_oom_kills(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node);
 
   KeptFile meminfo_file_;
   KeptFile vmstat_file_;

@@ -10,7 +10,7 @@ constexpr Seconds kQuietTrafficPeriod = 5;
 
 std::optional<float> counter_rate(std::optional<std::uint64_t> now, std::optional<std::uint64_t> before, Seconds span) {
   if (!now || !before || span <= 0) return std::nullopt;
-  return static_cast<float>(static_cast<double>(excess(*now, *before)) / span);
+  return static_cast<float>(static_cast<double>(saturating_sub(*now, *before)) / span);
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ bool ProcessMeter::refresh(Kernel& kernel, SampleTime time) {
   const auto faults_before = newborn ? 0 : stat_.major_faults;
   const auto clock_before = std::exchange(clock_nanoseconds_, kernel.cpu_nanoseconds(id_.pid));
   ran_nanoseconds_.reset();
-  if (clock_nanoseconds_ && clock_before) ran_nanoseconds_ = excess(*clock_nanoseconds_, *clock_before);
+  if (clock_nanoseconds_ && clock_before) ran_nanoseconds_ = saturating_sub(*clock_nanoseconds_, *clock_before);
 
   // Also when it has not run: it can lose pages to reclaim, or its parent, all the same.
   auto stat = read_task_stat(kernel, process_path(id_.pid, "stat"), &stat_file_);
@@ -48,7 +48,8 @@ bool ProcessMeter::refresh(Kernel& kernel, SampleTime time) {
 
 void ProcessMeter::read_memory(Kernel& kernel) {
   const auto pages = stat_.rss_pages;
-  const auto drift = excess(pages, memory_.read_at_rss_pages) + excess(memory_.read_at_rss_pages, pages);
+  const auto drift =
+      saturating_sub(pages, memory_.read_at_rss_pages) + saturating_sub(memory_.read_at_rss_pages, pages);
   if (memory_.rss && drift * page_bytes() < 64 * kKiB) return;
   const auto text = kernel.read(thread_path(id_.pid, living_thread_of(kernel, id_.pid, stat_), "status")).value_or("");
   memory_ = {stat_.state == 'Z' ? ~std::uint64_t{0} >> 20U : pages, keyed_number(text, "VmRSS"),

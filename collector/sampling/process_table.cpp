@@ -13,12 +13,13 @@ namespace {
 // A new process can still change its user, cgroup or program; an old one rarely does.
 constexpr Seconds kSettlingTime = 5;
 constexpr Seconds kRecheckPeriod = 30;
-constexpr Seconds kIdentityPatience = 0.25;
+constexpr Seconds kIdentityTimeout = 0.25;
 constexpr int kMostAncestors = 64;
 
 }  // namespace
 
-Census::Census(std::shared_ptr<Kernel> kernel, Scope scope) : kernel_(std::move(kernel)), scope_(std::move(scope)) {
+ProcessTable::ProcessTable(std::shared_ptr<Kernel> kernel, Scope scope)
+    : kernel_(std::move(kernel)), scope_(std::move(scope)) {
   if (!scope_.name_pattern.empty()) {
     auto compiled = std::make_unique<regex_t>();
     if (regcomp(compiled.get(), scope_.name_pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
@@ -60,18 +61,18 @@ Census::Census(std::shared_ptr<Kernel> kernel, Scope scope) : kernel_(std::move(
   }
 }
 
-bool Census::is_own_job(const std::string& id) const {
+bool ProcessTable::is_own_job(const std::string& id) const {
   return std::find(scope_.job_ids.begin(), scope_.job_ids.end(), id) != scope_.job_ids.end();
 }
 
-std::vector<Pid> Census::foreign_pids() const {
+std::vector<Pid> ProcessTable::foreign_pids() const {
   std::vector<Pid> pids;
   pids.reserve(foreign_.size());
   for (const auto& entry : foreign_) pids.push_back(entry.first);
   return pids;
 }
 
-void Census::scan(Seconds now) {
+void ProcessTable::scan(Seconds now) {
   const bool first = scanned_last_pid_ < 0;
   std::map<Pid, Foreign> still_foreign;
   for (const auto& entry : kernel_->list_numbers("/proc")) {
@@ -98,16 +99,16 @@ void Census::scan(Seconds now) {
   scanned_at_ = now;
 }
 
-void Census::identify(Tracked& process) {
+void ProcessTable::identify(Tracked& process) {
   const auto& stat = process.meter.stat();
   const bool outdated = process.identified_image != stat.image || process.identified_name != stat.name;
   // A zombie has no memory left to read, so what was known of it stands.
   const bool wanted = !process.identity || (outdated && stat.state != 'Z');
   if (wanted && !process.pending_identity.valid()) {
     process.pending_identity =
-        errands_.run([kernel = kernel_, pid = living_thread_of(*kernel_, process.meter.id().pid, stat),
-                      variables = scope_.variables] { return read_identity(*kernel, pid, variables); },
-                     kIdentityPatience);
+        blocking_calls_.run([kernel = kernel_, pid = living_thread_of(*kernel_, process.meter.id().pid, stat),
+                             variables = scope_.variables] { return read_identity(*kernel, pid, variables); },
+                            kIdentityTimeout);
     if (process.pending_identity.valid()) {
       process.identified_image = stat.image;
       process.identified_name = stat.name;
@@ -120,18 +121,18 @@ void Census::identify(Tracked& process) {
   }
 }
 
-bool Census::is_jobtops(const Tracked& process) const {
+bool ProcessTable::is_jobtops(const Tracked& process) const {
   const auto& name = process.meter.stat().name;
   if (name == "jobtop" || name == "jobtop-collecto" || (process.identity && process.identity->is_helper)) return true;
   return name.starts_with("sshd") &&
          std::find(own_ancestors_.begin(), own_ancestors_.end(), process.meter.id().pid) != own_ancestors_.end();
 }
 
-bool Census::descends_from_root(const Tracked& process) const {
+bool ProcessTable::descends_from_root(const Tracked& process) const {
   const auto* link = &process;
   for (int depth = 0; depth < kMostAncestors; ++depth) {
     // A member stays one when its parent has gone.
-    if (link->meter.id() == root_ || link->belonging == Belonging::kMember) return true;
+    if (link->meter.id() == root_ || link->membership == Membership::kMember) return true;
     const auto parent = processes_.find(link->meter.stat().ppid);
     if (parent == processes_.end()) return false;
     link = &parent->second;
@@ -140,70 +141,69 @@ bool Census::descends_from_root(const Tracked& process) const {
 }
 
 // For sites without cgroups. A step's processes descend from one that is titled "slurmstepd: [JOB.STEP]".
-Belonging Census::belonging_by_ancestry(Tracked& process) {
+Membership ProcessTable::membership_by_ancestry(Tracked& process) {
   Pid pid = process.meter.stat().ppid;
   for (int depth = 0; pid > 1 && depth < kMostAncestors; ++depth) {
     if (const auto parent = processes_.find(pid); parent != processes_.end()) {
-      if (parent->second.belonging == Belonging::kMember) {
+      if (parent->second.membership == Membership::kMember) {
         process.step = parent->second.step;
-        return Belonging::kMember;
+        return Membership::kMember;
       }
     }
     const auto stat = read_task_stat(*kernel_, process_path(pid, "stat"));
     if (!stat) break;
-    if (stat->name.starts_with("sshd")) return Belonging::kOutside;
+    if (stat->name.starts_with("sshd")) return Membership::kOutside;
     if (stat->name == "slurmstepd") {
-      auto title =
-          errands_.run([kernel = kernel_, pid] { return kernel->read_slowly(process_path(pid, "cmdline"), 200); },
-                       kIdentityPatience);
+      auto title = blocking_calls_.run(
+          [kernel = kernel_, pid] { return kernel->read_slowly(process_path(pid, "cmdline"), 200); }, kIdentityTimeout);
       const auto text = is_ready(title) ? title.get().value_or("") : "";
       const auto parts = words(text, std::string_view("[]. \0", 5));
       if (parts.size() < 3) break;
       process.step = parts[2];
-      return is_own_job(std::string(parts[1])) ? Belonging::kMember : Belonging::kStranger;
+      return is_own_job(std::string(parts[1])) ? Membership::kMember : Membership::kStranger;
     }
     pid = stat->ppid;
   }
   // An orphan, or hidepid hides its ancestors.
-  if (!process.identity) return Belonging::kUndecided;
-  if (process.identity->slurm_job.empty()) return Belonging::kOutside;
+  if (!process.identity) return Membership::kUndecided;
+  if (process.identity->slurm_job.empty()) return Membership::kOutside;
   process.step = process.identity->slurm_step;
-  return is_own_job(process.identity->slurm_job) ? Belonging::kMember : Belonging::kStranger;
+  return is_own_job(process.identity->slurm_job) ? Membership::kMember : Membership::kStranger;
 }
 
-Belonging Census::belonging_to_job(Tracked& process) {
+Membership ProcessTable::membership_in_job(Tracked& process) {
   const auto& stat = process.meter.stat();
   // cgroup v1 shows a zombie in the root group, so it goes with its parent.
   if (stat.state == 'Z' && stat.thread_count <= 1) {
     const auto parent = processes_.find(stat.ppid);
-    if (process.belonging == Belonging::kMember || parent == processes_.end()) return process.belonging;
+    if (process.membership == Membership::kMember || parent == processes_.end()) return process.membership;
     process.step = parent->second.step;
-    return parent->second.belonging == Belonging::kMember ? Belonging::kMember : Belonging::kStranger;
+    return parent->second.membership == Membership::kMember ? Membership::kMember : Membership::kStranger;
   }
   const std::string cgroups(
       kernel_->read(process_path(living_thread_of(*kernel_, process.meter.id().pid, stat), "cgroup")).value_or(""));
   const auto place = find_slurm_place(cgroups);
-  if (!place) return job_directory_.empty() ? belonging_by_ancestry(process) : Belonging::kOutside;
+  if (!place) return job_directory_.empty() ? membership_by_ancestry(process) : Membership::kOutside;
 
   const bool ours =
       place->job_directory.starts_with("job_")
           ? is_own_job(place->job_directory.substr(4))
           : place->job_directory == job_directory_ || (process.identity && is_own_job(process.identity->slurm_job));
   if (!ours || (place->job_directory == job_directory_ && !side_step_.empty() && place->step == side_step_)) {
-    return Belonging::kStranger;
+    return Membership::kStranger;
   }
   if (job_directory_.empty()) {
     job_directory_ = place->job_directory;
     member_cgroups_ = cgroups;
   }
   process.step = place->step;
-  return Belonging::kMember;
+  return Membership::kMember;
 }
 
-void Census::decide(Tracked& process, Seconds now) {
+void ProcessTable::decide(Tracked& process, Seconds now) {
   process.decided_at = now;
   if (root_ && !descends_from_root(process)) {
-    process.belonging = Belonging::kStranger;
+    process.membership = Membership::kStranger;
     return;
   }
   identify(process);
@@ -216,14 +216,14 @@ void Census::decide(Tracked& process, Seconds now) {
        !(process.identity && matches_name(process.identity->program->command))) ||
       (!scope_.variables.empty() && !(process.identity && process.identity->has_wanted_variables));
   if (filtered_out || is_jobtops(process)) {
-    process.belonging = Belonging::kStranger;
+    process.membership = Membership::kStranger;
   } else {
-    process.belonging = scope_.kind == ScopeKind::kJob ? belonging_to_job(process) : Belonging::kMember;
+    process.membership = scope_.kind == ScopeKind::kJob ? membership_in_job(process) : Membership::kMember;
   }
-  if (process.belonging == Belonging::kOutside) process.step = kOutsideStep;
+  if (process.membership == Membership::kOutside) process.step = kOutsideStep;
 }
 
-void Census::update(SampleTime time, Pid last_pid) {
+void ProcessTable::update(SampleTime time, Pid last_pid) {
   const auto now = time.now;
   // The dead go first, so that a scan can find the new owners of their PIDs.
   for (auto entry = processes_.begin(); entry != processes_.end();) {
@@ -236,7 +236,7 @@ void Census::update(SampleTime time, Pid last_pid) {
 
   std::vector<Pid> stillborn;
   for (auto& [pid, process] : processes_) {
-    const bool is_new = process.belonging == Belonging::kUndecided && process.decided_at == 0;
+    const bool is_new = process.membership == Membership::kUndecided && process.decided_at == 0;
     if (is_new && !process.meter.refresh(*kernel_, time)) {
       stillborn.push_back(pid);
       continue;
@@ -244,7 +244,7 @@ void Census::update(SampleTime time, Pid last_pid) {
     if (!is_new && (process.identity || process.pending_identity.valid() || !root_)) identify(process);
     // Its PID spreads the rechecks over time.
     const bool due = now - process.decided_at > kRecheckPeriod + pid % 30 || process.decided_at == 0;
-    if (due || process.belonging == Belonging::kUndecided || process.meter.age(process.decided_at) < 1) {
+    if (due || process.membership == Membership::kUndecided || process.meter.age(process.decided_at) < 1) {
       decide(process, now);
     }
   }

@@ -10,7 +10,7 @@
 
 namespace jobtop {
 
-enum class Belonging : std::uint8_t {
+enum class Membership : std::uint8_t {
   kUndecided,
   kMember,
   // The user's, and in no job.
@@ -21,7 +21,7 @@ enum class Belonging : std::uint8_t {
 
 struct Tracked {
   ProcessMeter meter;
-  Belonging belonging = Belonging::kUndecided;
+  Membership membership = Membership::kUndecided;
   std::string step;
   std::optional<Identity> identity;
   std::future<Identity> pending_identity;
@@ -34,9 +34,9 @@ struct Tracked {
   Seconds mpi_sought_at = 0;
 };
 
-class Census {
+class ProcessTable {
  public:
-  Census(std::shared_ptr<Kernel> kernel, Scope scope);
+  ProcessTable(std::shared_ptr<Kernel> kernel, Scope scope);
 
   // Finds new processes, drops those that have gone, and refreshes the meters of members and outsiders.
   // `last_pid` is the one most recently given out on the node: while it stands still, nothing can be new.
@@ -52,7 +52,7 @@ class Census {
   const std::string& side_step() const { return side_step_; }
   // The job's CPU count on this node, if the collector runs in a step that was given them all.
   std::optional<std::uint32_t> own_slurm_cpus() const { return own_slurm_cpus_; }
-  Errands& errands() { return errands_; }
+  BlockingCalls& blocking_calls() { return blocking_calls_; }
 
  private:
   struct Foreign {
@@ -64,8 +64,8 @@ class Census {
   void scan(Seconds now);
   void identify(Tracked& process);
   void decide(Tracked& process, Seconds now);
-  Belonging belonging_to_job(Tracked& process);
-  Belonging belonging_by_ancestry(Tracked& process);
+  Membership membership_in_job(Tracked& process);
+  Membership membership_by_ancestry(Tracked& process);
   bool descends_from_root(const Tracked& process) const;
   bool is_own_job(const std::string& id) const;
   bool is_jobtops(const Tracked& process) const;
@@ -73,7 +73,7 @@ class Census {
   std::shared_ptr<Kernel> kernel_;
   Scope scope_;
   std::shared_ptr<regex_t> name_pattern_;
-  Errands errands_;
+  BlockingCalls blocking_calls_;
   std::map<Pid, Tracked> processes_;
   std::map<Pid, Foreign> foreign_;
   std::vector<Pid> own_ancestors_;

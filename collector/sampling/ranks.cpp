@@ -61,8 +61,9 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
     if (claim->source == RankSource::kSrun && is_one_of(process.step, {"batch", "extern", "interactive"})) continue;
     process.rank = claim->rank;
     process.rank_source = claim->source;
-    process.world = stable_hash(claim->launch) + static_cast<std::uint32_t>(claim->source);
-    if (claim->source == RankSource::kHydra) process.world = stable_hash(hydra_address(ancestors), process.world);
+    process.launch_id = stable_hash(claim->launch) + static_cast<std::uint32_t>(claim->source);
+    if (claim->source == RankSource::kHydra)
+      process.launch_id = stable_hash(hydra_address(ancestors), process.launch_id);
     if (claim->source == RankSource::kSrun) continue;
     for (const auto* ancestor : ancestors) hosts_launcher[index_of(ancestor)] = true;
   }
@@ -74,7 +75,7 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
       process.rank.reset();
       process.rank_source = RankSource::kNone;
     }
-    if (process.rank) ranks[{process.world, *process.rank}].push_back(&process);
+    if (process.rank) ranks[{process.launch_id, *process.rank}].push_back(&process);
   }
   for (const auto& entry : ranks) choose_leader(entry.second);
 }

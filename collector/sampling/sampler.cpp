@@ -11,17 +11,17 @@ Sampler::Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope)
     : kernel_(std::move(kernel)),
       is_job_(scope.kind == ScopeKind::kJob),
       mounts_(kernel_->read_slowly(process_path(kernel_->own_pid(), "mountinfo"), 16 * kMiB).value_or("")),
-      census_(kernel_, scope),
+      table_(kernel_, scope),
       gpus_(kernel_, is_job_) {}
 
 // Python loads MPI some time after it starts. Reading a memory map briefly holds up the process, so it gets ever rarer.
 void Sampler::look_for_mpi(ProcessState& process, Seconds now) {
   constexpr Seconds kLongestPause = 300;
-  auto& tracked = census_.processes().at(process.id.pid);
+  auto& tracked = table_.processes().at(process.id.pid);
   const bool due = tracked.mpi_sought_at == 0 || now - tracked.mpi_sought_at > std::min(kLongestPause, process.age / 2);
   if (tracked.mpi == MpiLibrary::kNone && !tracked.pending_mpi.valid() && due && process.age >= 1) {
     tracked.mpi_sought_at = now;
-    tracked.pending_mpi = census_.errands().run(
+    tracked.pending_mpi = table_.blocking_calls().run(
         [kernel = kernel_, pid = living_thread_of(*kernel_, process.id.pid, tracked.meter.stat())] {
           return find_mpi_library(*kernel, pid);
         },
@@ -38,10 +38,10 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
   std::erase_if(outsiders_busy_at_, [&](const auto& entry) { return time.now - entry.second > kOutsiderMemory; });
   std::vector<const RankClaim*> claims;
   const ProcessState* log_writer = nullptr;
-  node.processes.reserve(census_.processes().size());
-  for (auto& [pid, tracked] : census_.processes()) {
+  node.processes.reserve(table_.processes().size());
+  for (auto& [pid, tracked] : table_.processes()) {
     const auto* claim = tracked.identity && tracked.identity->claim ? &*tracked.identity->claim : nullptr;
-    if (tracked.belonging == Belonging::kOutside) {
+    if (tracked.membership == Membership::kOutside) {
       // A login shell or an editor is none of our business.
       const bool runs = tracked.meter.stat().state == 'R' && tracked.meter.cpu_percent().value_or(1) > 0 &&
                         tracked.meter.cpu_time() > 0.2;
@@ -49,7 +49,7 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
         outsiders_busy_at_[tracked.meter.id()] = time.now;
       }
       if (claim == nullptr && !outsiders_busy_at_.contains(tracked.meter.id())) continue;
-    } else if (tracked.belonging != Belonging::kMember) {
+    } else if (tracked.membership != Membership::kMember) {
       continue;
     }
     auto& process = node.processes.emplace_back(tracked.meter.measure(*kernel_, time, pid == viewed));
@@ -75,7 +75,7 @@ void Sampler::measure_job_cpu(SampleTime time, NodeState& node) {
   std::map<ProcessId, FamilyTime> times;
   Seconds reaped = 0;
   for (const auto& process : node.processes) {
-    const FamilyTime now{process.cpu_time, census_.processes().at(process.id.pid).meter.family_cpu_time()};
+    const FamilyTime now{process.cpu_time, table_.processes().at(process.id.pid).meter.family_cpu_time()};
     times.emplace_hint(times.end(), process.id, now);
     node.job_cpu_percent += process.cpu_percent.value_or(0);
     node.job_cpu_time += now.with_children;
@@ -94,9 +94,9 @@ void Sampler::measure_job_cpu(SampleTime time, NodeState& node) {
 void Sampler::measure_own_cost(NodeState& node) {
   const auto before = std::exchange(own_nanoseconds_, kernel_->cpu_nanoseconds(kernel_->own_pid()));
   if (before && own_nanoseconds_) {
-    node.collector_cpu_percent = percent_of(excess(*own_nanoseconds_, *before), node.interval * 1e9);
+    node.collector_cpu_percent = percent_of(saturating_sub(*own_nanoseconds_, *before), node.interval * 1e9);
   }
-  if (const auto own = census_.processes().find(kernel_->own_pid()); own != census_.processes().end()) {
+  if (const auto own = table_.processes().find(kernel_->own_pid()); own != table_.processes().end()) {
     node.collector_rss_bytes = own->second.meter.stat().rss_pages * page_bytes();
   }
 }
@@ -111,11 +111,11 @@ NodeState Sampler::sample(std::optional<Pid> viewed) {
   const auto load = parse_load_average(kernel_->read("/proc/loadavg", &load_file_).value_or(""));
   if (load) node.load_average = load->load;
   cpus_.measure_load(*kernel_, node);
-  census_.update(time, load ? load->last_pid : 0);
+  table_.update(time, load ? load->last_pid : 0);
   list_processes(time, viewed, node);
   measure_job_cpu(time, node);
-  cpus_.measure_job(*kernel_, mounts_, census_, is_job_, node);
-  memory_.measure(*kernel_, mounts_, census_, node);
+  cpus_.measure_job(*kernel_, mounts_, table_, is_job_, node);
+  memory_.measure(*kernel_, mounts_, table_, node);
   gpus_.measure(node);
   measure_own_cost(node);
   return node;

@@ -24,7 +24,7 @@ class Sampler {
   std::shared_ptr<Kernel> kernel_;
   bool is_job_;
   CgroupMounts mounts_;
-  Census census_;
+  ProcessTable table_;
   CpuMeter cpus_;
   MemoryMeter memory_;
   GpuMeter gpus_;

@@ -31,15 +31,15 @@ std::uint64_t ThreadMeter::read(Kernel& kernel, const ProcessState& process, Pid
     return 0;
   }
 
-  const auto ran = excess(thread.times->run_nanoseconds, before->run_nanoseconds);
-  const auto waited = excess(thread.times->wait_nanoseconds, before->wait_nanoseconds);
+  const auto ran = saturating_sub(thread.times->run_nanoseconds, before->run_nanoseconds);
+  const auto waited = saturating_sub(thread.times->wait_nanoseconds, before->wait_nanoseconds);
   // More than polling would have had the thread read sooner, so it happened in this interval.
   const auto span = ran < kPollingNanoseconds ? unread_for : std::min(unread_for, time.interval);
   thread.cpu_percent = rate_of(ran, span);
   thread.wait_percent = std::min(rate_of(waited, span), 100 - *thread.cpu_percent);
   // A wait is booked only when it ends, so a starved thread's comes in lumps. What does not fit is carried over.
   const auto counted = static_cast<std::uint64_t>(*thread.wait_percent * span * 1e7);
-  thread.times->wait_nanoseconds -= std::min(excess(waited, counted), std::uint64_t{500'000'000});
+  thread.times->wait_nanoseconds -= std::min(saturating_sub(waited, counted), std::uint64_t{500'000'000});
   if (ran > 0) thread.ran_at = time.now;
   return ran;
 }

@@ -64,7 +64,7 @@ void report_by_hand(const Settings& settings, bool once) {
   JobFacts facts;
   const auto job_end = parse_real(environment_value("SLURM_JOB_END_TIME"));
   Sampler sampler(std::make_shared<Kernel>(), scope);
-  NodeJudge judge;
+  NodeRules rules;
   sampler.sample();
   const Pid parent = getppid();
   // When a batch script that started us with & ends, nobody is left to read.
@@ -73,7 +73,7 @@ void report_by_hand(const Settings& settings, bool once) {
     wait_for_events({&signalled, 1}, once ? std::min(pause, 2.0) : pause);
     if (signals.take()) return;
     if (job_end) facts.time_left = *job_end - wall_now();
-    auto report = judge.judge(sampler.sample(), own_node_name(), settings.thresholds, facts);
+    auto report = rules.check(sampler.sample(), own_node_name(), settings.thresholds, facts);
     std::erase_if(report.findings,
                   [&](const Finding& finding) { return settings.thresholds.is_silenced(finding.kind); });
     // Line by line, because srun tears longer writes from different nodes into each other.

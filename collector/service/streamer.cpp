@@ -24,11 +24,11 @@ constexpr std::array<Seconds, 4> kFirstIntervals{0.2, 0.6, 0.8, 1.4};
 
 class Streamer {
  public:
-  Streamer() : orders_(false, {[this](Message&& message) { obey(message.body); }}) {}
+  Streamer() : orders_(false, {[this](Message&& message) { handle(message.body); }}) {}
   void run();
 
  private:
-  void obey(const Body& order);
+  void handle(const Body& order);
   void send(Body body) const { write_all(STDOUT_FILENO, frame_of({node_, std::move(body)})); }
   bool is_for_me(const std::string& node) const { return node.empty() || node == node_; }
   void sample();
@@ -40,7 +40,7 @@ class Streamer {
   Configure configuration_;
   Seconds configured_at_ = 0;
   std::optional<Sampler> sampler_;
-  NodeJudge judge_;
+  NodeRules rules_;
   std::vector<ProcessStacks> stack_targets_;
   std::optional<Bytes> headroom_;
   std::uint32_t sequence_ = 0;
@@ -50,7 +50,7 @@ class Streamer {
   StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
 };
 
-void Streamer::obey(const Body& order) {
+void Streamer::handle(const Body& order) {
   if (const auto* configure = std::get_if<Configure>(&order)) {
     configuration_ = *configure;
     configured_at_ = steady_now();
@@ -90,18 +90,18 @@ void Streamer::sample() {
   sampled_at_ = steady_now();
   auto state = sampler_->sample(viewed && is_for_me(viewed->node) ? std::optional(viewed->pid) : std::nullopt);
   stack_targets_ = choose_stack_targets(state);
-  headroom_ = state.memory.binding ? std::optional(state.memory.binding->headroom()) : std::nullopt;
-  Exits ranks;
+  headroom_ = state.memory.tightest_limit ? std::optional(state.memory.tightest_limit->headroom()) : std::nullopt;
+  LivingRanks living;
   for (const auto& process : state.processes) {
     if (!process.leads_rank || process.state == 'Z') continue;
-    ranks.exits.push_back(
-        {process.rank.value_or(0), process.world, process.id, process.name, process.uses_mpi, process.rss_bytes});
+    living.ranks.push_back(
+        {process.rank.value_or(0), process.launch_id, process.id, process.name, process.uses_mpi, process.rss_bytes});
   }
-  write_all(STDERR_FILENO, frame_of({"", std::move(ranks)}));
+  write_all(STDERR_FILENO, frame_of({"", std::move(living)}));
   if (state.interval <= 0) return;
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {
-    judge_ = {};
+    rules_ = {};
     return;
   }
 
@@ -112,9 +112,9 @@ void Streamer::sample() {
   auto facts = configuration_.facts;
   if (facts.elapsed) *facts.elapsed += sampled_at_ - configured_at_;
   if (facts.time_left) *facts.time_left -= sampled_at_ - configured_at_;
-  send_report(judge_.judge(std::move(state), node_, configuration_.thresholds, facts));
+  send_report(rules_.check(std::move(state), node_, configuration_.thresholds, facts));
   done_ = nothing_left;
-  if (nothing_left) send(Goodbye{Parting::kNothingLeft, ""});
+  if (nothing_left) send(Goodbye{ExitReason::kNothingLeft, ""});
 }
 
 void Streamer::run() {
@@ -141,7 +141,7 @@ int stream_samples() {
   try {
     Streamer().run();
   } catch (const std::exception& error) {
-    write_all(STDOUT_FILENO, frame_of({own_node_name(), Goodbye{Parting::kFailed, error.what()}}));
+    write_all(STDOUT_FILENO, frame_of({own_node_name(), Goodbye{ExitReason::kFailed, error.what()}}));
   }
   return 0;
 }

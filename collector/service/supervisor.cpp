@@ -20,9 +20,9 @@ constexpr int kMostRestarts = 5;
 // Beyond this, the viewer is not reading, and samples are dropped rather than kept at the job's expense.
 constexpr std::size_t kMostBacklog = 256 * kKiB;
 
-class Guard {
+class Supervisor {
  public:
-  Guard() : rank_reader_(false, {[this](Message&& message) { take_ranks(message); }}) {}
+  Supervisor() : rank_reader_(false, {[this](Message&& message) { take_ranks(message); }}) {}
   void run();
 
  private:
@@ -52,7 +52,7 @@ class Guard {
   bool done_ = false;
 };
 
-void Guard::start_collector() {
+void Supervisor::start_collector() {
   collector_ = fork_child([] {
     ignore_signals_but({});
     die_with_parent();
@@ -65,19 +65,19 @@ void Guard::start_collector() {
   started_at_ = steady_now();
 }
 
-void Guard::take_ranks(const Message& message) {
+void Supervisor::take_ranks(const Message& message) {
   report_exits(false);
-  if (const auto* ranks = std::get_if<Exits>(&message.body)) exits_.watch(ranks->exits);
+  if (const auto* living = std::get_if<LivingRanks>(&message.body)) exits_.watch(living->ranks);
 }
 
-void Guard::take_orders() {
+void Supervisor::take_orders() {
   for (auto& body : uplink_.receive()) {
     if (const auto* configure = std::get_if<Configure>(&body)) configuration_ = *configure;
     if (collector_.pid > 0 && to_collector_.size() < kMostBacklog) to_collector_ += frame_of({"", std::move(body)});
   }
 }
 
-void Guard::pass_output() {
+void Supervisor::pass_output() {
   const auto bytes = read_some(collector_.output.get());
   if (!bytes) return collector_.output.reset();
   unfinished_frame_ += *bytes;
@@ -88,11 +88,11 @@ void Guard::pass_output() {
   }
 }
 
-void Guard::report_exits(bool terminating) {
+void Supervisor::report_exits(bool terminating) {
   if (auto ended = exits_.collect(terminating); !ended.empty()) uplink_.send(Exits{std::move(ended)});
 }
 
-void Guard::notice_collector_end() {
+void Supervisor::notice_collector_end() {
   const auto status = collector_.pid > 0 ? wait_for_exit(collector_.pid, 0) : std::nullopt;
   if (!status) return;
   for (int piece = 0; collector_.output && piece < 64; ++piece) pass_output();
@@ -103,7 +103,7 @@ void Guard::notice_collector_end() {
   restarts_ = steady_now() - started_at_ > 60 ? 1 : restarts_ + 1;
   restart_at_ = steady_now() + restarts_;
   if (!done_ && restarts_ > kMostRestarts) {
-    uplink_.send(Goodbye{Parting::kFailed,
+    uplink_.send(Goodbye{ExitReason::kFailed,
                          fmt::format("its collector was killed by {} again and again; the job may be out of memory",
                                      signal_name(shell_status(*status) - 128))});
     done_ = true;
@@ -111,26 +111,26 @@ void Guard::notice_collector_end() {
 }
 
 // Slurm signals the ranks at the same moment, and their ends belong in the account.
-void Guard::see_job_out() {
+void Supervisor::see_job_out() {
   report_exits(true);
   for (const auto deadline = steady_now() + 0.4; steady_now() < deadline; usleep(20'000)) report_exits(true);
-  uplink_.send(Goodbye{Parting::kTerminated, ""});
+  uplink_.send(Goodbye{ExitReason::kTerminated, ""});
   done_ = true;
 }
 
 // The less room there is, the sooner we look again, so that we are gone before a growing job needs our memory.
-void Guard::check_room() {
+void Supervisor::check_room() {
   constexpr double kFastestGrowth = 500.0 * kMiB;
   if (!configuration_ || steady_now() < room_due_at_) return;
   const auto limit = room_.tightest();
   const auto room = limit ? static_cast<double>(limit->headroom()) : kFastestGrowth;
   room_due_at_ = steady_now() + std::clamp(room / kFastestGrowth, 0.01, 1.0);
   if (!limit || limit->headroom() >= configuration_->memory_reserve) return;
-  uplink_.send(Goodbye{Parting::kGaveWay, "", limit});
+  uplink_.send(Goodbye{ExitReason::kLowMemory, "", limit});
   done_ = true;
 }
 
-void Guard::run() {
+void Supervisor::run() {
   uplink_.send(Hello{process_path(getpid(), "exe")});
   const auto orphan_seconds = [this] {
     return configuration_ ? configuration_->orphan_seconds : Configure().orphan_seconds;
@@ -144,7 +144,7 @@ void Guard::run() {
                                   {signals_.descriptor(), POLLIN, 0},
                                   {exits_.descriptor(), POLLIN, 0},
                                   uplink_.output_event()}};
-    wait_for_events(events, std::min(exits_.patience(), configuration_ ? room_due_at_ - steady_now() : 1));
+    wait_for_events(events, std::min(exits_.timeout(), configuration_ ? room_due_at_ - steady_now() : 1));
     const auto signal = events[4].revents != 0 ? signals_.take() : std::nullopt;
     report_exits(signal == SIGTERM);
     if (events[0].revents != 0) take_orders();
@@ -160,12 +160,13 @@ void Guard::run() {
   }
   if (collector_.pid > 0) kill_and_reap(collector_.pid);
   report_exits(false);
-  if (!done_) uplink_.send(Goodbye{Parting::kFailed, "its collector heard nothing from jobtop for too long, and left"});
+  if (!done_)
+    uplink_.send(Goodbye{ExitReason::kFailed, "its collector heard nothing from jobtop for too long, and left"});
   uplink_.flush_for(1);
 }
 
 }  // namespace
 
-void serve_guard() { Guard().run(); }
+void serve_supervisor() { Supervisor().run(); }
 
 }  // namespace jobtop

@@ -5,6 +5,6 @@
 
 namespace jobtop {
 
-void serve_guard();
+void serve_supervisor();
 
 }  // namespace jobtop

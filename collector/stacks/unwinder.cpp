@@ -217,7 +217,7 @@ std::optional<Walk> Unwinder::find_outer_frames(Address floor) {
   const auto* stack = space_.mapping_at(floor);
   if (stack == nullptr) return std::nullopt;
   steps_left_ = kMostSteps;
-  const auto first = std::max(floor - floor % kWordBytes - kWordBytes, excess(stack->range.end, kSearchBytes));
+  const auto first = std::max(floor - floor % kWordBytes - kWordBytes, saturating_sub(stack->range.end, kSearchBytes));
   for (auto record = first; record < stack->range.end && steps_left_ > 0; record += kWordBytes) {
     auto caller = caller_of_record(record);
     if (!caller) continue;

@@ -25,7 +25,7 @@ Percent percent_of(Part part, Whole whole) {
 }
 
 // Unsigned subtraction that stops at zero.
-inline std::uint64_t excess(std::uint64_t value, std::uint64_t over) { return value > over ? value - over : 0; }
+inline std::uint64_t saturating_sub(std::uint64_t value, std::uint64_t over) { return value > over ? value - over : 0; }
 
 // For columns: "6.9G", "812M". Units are powers of 1024, as in Slurm.
 std::string short_bytes(std::optional<Bytes> bytes);

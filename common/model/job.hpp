@@ -72,7 +72,7 @@ inline constexpr EndCause kLastEndCause = EndCause::kNoOutput;
 std::string_view name_of(EndCause cause);
 
 // How the job ended.
-struct Account {
+struct Postmortem {
   EndCause cause = EndCause::kUnknown;
   // The rank that went first, if one did.
   std::optional<Rank> rank;
@@ -82,7 +82,7 @@ struct Account {
   std::vector<std::string> known;
   std::vector<std::string> inferred;
   // Ranks that went as a consequence.
-  RankSet casualties;
+  RankSet dependent_ranks;
   std::string log_path;
   std::vector<std::string> log_lines;
 
@@ -102,7 +102,7 @@ struct JobState {
   std::string notice;
   // Frames that were sent and did not arrive whole.
   std::uint64_t lost_frames = 0;
-  std::optional<Account> account;
+  std::optional<Postmortem> postmortem;
 
   const Node* find(std::string_view name) const;
   // Those that do not report now.

@@ -37,7 +37,7 @@ struct MemoryLimit {
   Bytes limit_bytes = 0;
   Bytes used_bytes = 0;
 
-  Bytes headroom() const { return excess(limit_bytes, used_bytes); }
+  Bytes headroom() const { return saturating_sub(limit_bytes, used_bytes); }
   Percent used_percent() const { return percent_of(used_bytes, limit_bytes); }
   // "the job's limit", "the node's RAM".
   std::string name() const;
@@ -57,7 +57,7 @@ struct MemoryState {
   // Part of oom_kills: in steps that were not seen to do the job's work, so perhaps of an earlier jobtop.
   std::uint64_t unclaimed_oom_kills = 0;
   // The limit nearest to being reached.
-  std::optional<MemoryLimit> binding;
+  std::optional<MemoryLimit> tightest_limit;
   // Time in which nothing in the job ran because it waited for memory.
   std::optional<Percent> stall_percent;
   // File pages read again after the kernel had dropped them.

@@ -74,7 +74,7 @@ struct ProcessState {
   std::optional<Rank> rank;
   RankSource rank_source = RankSource::kNone;
   // Tells apart ranks of equal number that different launches started.
-  std::uint32_t world = 0;
+  std::uint32_t launch_id = 0;
   // Of the processes that share a rank (a wrapper, the application, its children), the one that does the work.
   bool leads_rank = false;
   std::string name;

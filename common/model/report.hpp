@@ -7,13 +7,13 @@
 namespace jobtop {
 
 // How a rank that does not keep a CPU busy spends its time.
-enum class Quietness : std::uint8_t { kSlow, kAsleep, kInTimedSleep, kInKernel, kStopped, kTraced };
+enum class IdleState : std::uint8_t { kSlow, kAsleep, kInTimedSleep, kInKernel, kStopped, kTraced };
 
 // One rank, which stands for all that the rules cannot tell from it.
 struct QuietRank {
   Rank rank = 0;
   Pid pid = 0;
-  Quietness how = Quietness::kSlow;
+  IdleState how = IdleState::kSlow;
   Seconds duration = 0;
   Percent cpu_percent = 0;
   bool uses_mpi = false;
@@ -24,7 +24,7 @@ struct QuietRank {
 
 // The ranks that one launch has on one node.
 struct RankGroup {
-  std::uint32_t world = 0;
+  std::uint32_t launch_id = 0;
   RankSet ranks;
   RankSet busy;
   std::vector<QuietRank> quiet;
@@ -71,7 +71,7 @@ struct NodeReport {
 // The process that led a rank, and how it went.
 struct RankExit {
   Rank rank = 0;
-  std::uint32_t world = 0;
+  std::uint32_t launch_id = 0;
   ProcessId process;
   std::string name;
   bool uses_mpi = false;

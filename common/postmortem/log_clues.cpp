@@ -94,7 +94,7 @@ std::vector<std::string> telling_lines(const std::vector<std::string_view>& line
   }
   if (telling.size() > kMostLines) telling.erase(telling.begin() + kMostLines / 2, telling.end() - kMostLines / 2);
   if (!telling.empty()) return telling;
-  for (auto index = excess(lines.size(), kLastLines); index < lines.size(); ++index) keep(lines[index]);
+  for (auto index = saturating_sub(lines.size(), kLastLines); index < lines.size(); ++index) keep(lines[index]);
   return telling;
 }
 

@@ -39,7 +39,7 @@ std::optional<Death> first_death(const JobState& state) {
   // A step that failed long ago, and that the script survived, did not end the job.
   const auto last =
       *std::max_element(deaths.begin(), deaths.end(), [](auto& a, auto& b) { return a.exit.time < b.exit.time; });
-  std::erase_if(deaths, [&](const Death& death) { return death.exit.world != last.exit.world; });
+  std::erase_if(deaths, [&](const Death& death) { return death.exit.launch_id != last.exit.launch_id; });
   Seconds earliest = last.exit.time;
   for (const auto& death : deaths) earliest = std::min(earliest, death.exit.time);
   const auto order = [&](const RankExit& exit) {
@@ -56,22 +56,22 @@ EndCause cause_of(const RankExit& exit) {
   return exit.exit_code ? EndCause::kExitCode : EndCause::kUnknown;
 }
 
-void blame_rank(const Node* node, const RankExit& exit, Account& account) {
-  account.rank = exit.rank;
-  account.cause = cause_of(exit);
-  account.summary = fmt::format("rank {} ({}{}) {}", exit.rank, exit.name.empty() ? "" : exit.name + ", ", account.node,
-                                exit.is_abnormal() ? describe_fate(exit) : "went first");
+void blame_rank(const Node* node, const RankExit& exit, Postmortem& postmortem) {
+  postmortem.rank = exit.rank;
+  postmortem.cause = cause_of(exit);
+  postmortem.summary = fmt::format("rank {} ({}{}) {}", exit.rank, exit.name.empty() ? "" : exit.name + ", ",
+                                   postmortem.node, exit.is_abnormal() ? describe_fate(exit) : "went first");
   if (const auto peak = node != nullptr && exit.with_oom_kill ? node->peak : std::nullopt) {
-    account.summary += fmt::format(", last seen at {} of {}", spoken_bytes(peak->limit.used_bytes),
-                                   spoken_bytes(peak->limit.limit_bytes));
+    postmortem.summary += fmt::format(", last seen at {} of {}", spoken_bytes(peak->limit.used_bytes),
+                                      spoken_bytes(peak->limit.limit_bytes));
     if (const auto grower = peak->growing_rank) {
-      account.summary +=
+      postmortem.summary +=
           fmt::format(", after {} {}/s", grower == exit.rank ? "growing" : fmt::format("rank {} grew", *grower),
                       spoken_bytes(double{peak->growth_bytes_per_second}));
     }
   }
-  account.summary += '.';
-  if (exit.rss_bytes) account.known.push_back(fmt::format("Its last RES was {}.", spoken_bytes(*exit.rss_bytes)));
+  postmortem.summary += '.';
+  if (exit.rss_bytes) postmortem.known.push_back(fmt::format("Its last RES was {}.", spoken_bytes(*exit.rss_bytes)));
 }
 
 // jobtop leaves a node before its memory is full, so it does not see that kill. The kernel takes the largest process.
@@ -92,16 +92,16 @@ std::optional<Death> likely_oom_victim(const JobState& state) {
 }
 
 // Returns whether a rank is to blame.
-bool account_for_ranks(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines,
-                       Account& account) {
+bool blame_first_rank(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines,
+                      Postmortem& postmortem) {
   auto seen = first_death(state);
   const auto logged = death_in_log(lines);
   const bool ran_out = state.job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(ending.log.value_or(""));
   if (const auto victim = ran_out && !(seen && seen->exit.with_oom_kill) ? likely_oom_victim(state) : std::nullopt) {
-    account.node = victim->node->name;
-    account.inferred.push_back(fmt::format(
+    postmortem.node = victim->node->name;
+    postmortem.inferred.push_back(fmt::format(
         "That it was rank {}: it was the largest when jobtop left the node to make room.", victim->exit.rank));
-    blame_rank(victim->node, victim->exit, account);
+    blame_rank(victim->node, victim->exit, postmortem);
     return true;
   }
   if (seen && !seen->exit.is_abnormal() && logged) {
@@ -110,32 +110,33 @@ bool account_for_ranks(const JobState& state, const Ending& ending, const std::v
   }
   if (seen) {
     const auto& exit = seen->exit;
-    account.node = seen->node->name;
-    account.known.push_back(fmt::format("jobtop saw rank {} (PID {}) end {} into the {}{}.", exit.rank,
-                                        exit.process.pid, clock_time(exit.time - ending.started_at.value_or(0)),
-                                        ending.started_at ? "run" : "watch",
-                                        exit.signal ? ", by " + signal_name(*exit.signal) : ""));
+    postmortem.node = seen->node->name;
+    postmortem.known.push_back(fmt::format("jobtop saw rank {} (PID {}) end {} into the {}{}.", exit.rank,
+                                           exit.process.pid, clock_time(exit.time - ending.started_at.value_or(0)),
+                                           ending.started_at ? "run" : "watch",
+                                           exit.signal ? ", by " + signal_name(*exit.signal) : ""));
     if (exit.with_oom_kill) {
-      account.inferred.emplace_back("That it was for memory: the node's count of OOM kills rose as it went.");
+      postmortem.inferred.emplace_back("That it was for memory: the node's count of OOM kills rose as it went.");
     }
     if (!exit.signal && !exit.exit_code) {
-      account.inferred.emplace_back("How it ended is not known: before Linux 6.15 only its parent is told.");
+      postmortem.inferred.emplace_back("How it ended is not known: before Linux 6.15 only its parent is told.");
     }
-    blame_rank(seen->node, exit, account);
+    blame_rank(seen->node, exit, postmortem);
     for (const auto& node : state.nodes) {
       for (const auto& other : node.exits) {
-        if (other.world == exit.world && other.rank != exit.rank && other.exit_code != 0) {
-          account.casualties.insert(other.rank);
+        if (other.launch_id == exit.launch_id && other.rank != exit.rank && other.exit_code != 0) {
+          postmortem.dependent_ranks.insert(other.rank);
         }
       }
     }
-    if (!account.casualties.empty()) {
-      account.inferred.push_back(fmt::format("The end of {} followed from it.", describe_ranks(account.casualties)));
+    if (!postmortem.dependent_ranks.empty()) {
+      postmortem.inferred.push_back(
+          fmt::format("The end of {} followed from it.", describe_ranks(postmortem.dependent_ranks)));
     }
   } else if (logged) {
-    account.node = logged->node;
-    account.inferred.emplace_back("The rank is the first whose failure the launcher wrote in the log.");
-    blame_rank(state.find(account.node), logged->exit, account);
+    postmortem.node = logged->node;
+    postmortem.inferred.emplace_back("The rank is the first whose failure the launcher wrote in the log.");
+    blame_rank(state.find(postmortem.node), logged->exit, postmortem);
   }
   return seen || logged;
 }
@@ -164,22 +165,22 @@ std::optional<Conclusion> ended_by_slurm(const JobInfo& job, std::string_view lo
   return std::nullopt;
 }
 
-void name_failed_node(const JobState& state, Account& account) {
+void name_failed_node(const JobState& state, Postmortem& postmortem) {
   const auto failed = std::find_if(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
     return node.report && node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded;
   });
   if (failed == state.nodes.end()) return;
-  account.node = failed->name;
-  account.inferred.push_back(fmt::format("It was {}, which had stopped reporting.", failed->name));
+  postmortem.node = failed->name;
+  postmortem.inferred.push_back(fmt::format("It was {}, which had stopped reporting.", failed->name));
 }
 
 // A job that hangs after a death runs into its limit, or is cancelled.
-void mention_earlier_death(const JobState& state, Account& account) {
+void mention_earlier_death(const JobState& state, Postmortem& postmortem) {
   constexpr Seconds kWellBefore = 5;
   const auto death = first_death(state);
   if (!death || !death->exit.is_abnormal() || is_cleanup_signal(death->exit)) return;
   if (state.time - death->exit.time <= kWellBefore) return;
-  account.known.push_back(
+  postmortem.known.push_back(
       fmt::format("Before that, rank {} on {} {}.", death->exit.rank, death->node->name, describe_fate(death->exit)));
 }
 
@@ -201,27 +202,27 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
 
 }  // namespace
 
-Account give_account(const JobState& state, const Ending& ending) {
+Postmortem make_postmortem(const JobState& state, const Ending& ending) {
   const auto& job = state.job;
   const auto log = ending.log.value_or("");
   const auto lines = words(log, "\r\n");
-  Account account{.log_path = ending.log_path, .log_lines = telling_lines(lines)};
+  Postmortem postmortem{.log_path = ending.log_path, .log_lines = telling_lines(lines)};
   if (!job.id.empty() && job.state != "UNKNOWN") {
-    account.known.push_back(
+    postmortem.known.push_back(
         fmt::format("Slurm says {}{}.", job.state, job.elapsed ? " after " + clock_time(*job.elapsed) : ""));
   }
   const auto conclude = [&](Conclusion conclusion) {
-    account.cause = conclusion.cause;
-    account.summary = std::move(conclusion.summary);
-    return account;
+    postmortem.cause = conclusion.cause;
+    postmortem.summary = std::move(conclusion.summary);
+    return postmortem;
   };
   if (const auto conclusion = ended_by_slurm(job, log)) {
-    if (conclusion->cause == EndCause::kNodeFailure) name_failed_node(state, account);
-    mention_earlier_death(state, account);
+    if (conclusion->cause == EndCause::kNodeFailure) name_failed_node(state, postmortem);
+    mention_earlier_death(state, postmortem);
     return conclude(*conclusion);
   }
   if (!ending.missing_log_folder.empty() && job.state == "FAILED" && job.elapsed.value_or(0) < 10) {
-    account.known.push_back(fmt::format("There is no directory {}.", ending.missing_log_folder));
+    postmortem.known.push_back(fmt::format("There is no directory {}.", ending.missing_log_folder));
     return conclude(
         {EndCause::kNoOutput,
          "it could not open its output file, because the directory does not exist; create it and submit again."});
@@ -230,10 +231,10 @@ Account give_account(const JobState& state, const Ending& ending) {
   const bool failed = job.state != "COMPLETED" && job.state != "ENDED";
   const auto death = first_death(state);
   if ((failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
-      account_for_ranks(state, ending, lines, account)) {
-    if (job.state == "COMPLETED") account.known.emplace_back("The batch script went on, and exited with status 0.");
-    if (job.state == "OUT_OF_MEMORY") account.cause = EndCause::kOutOfMemory;
-    return account;
+      blame_first_rank(state, ending, lines, postmortem)) {
+    if (job.state == "COMPLETED") postmortem.known.emplace_back("The batch script went on, and exited with status 0.");
+    if (job.state == "OUT_OF_MEMORY") postmortem.cause = EndCause::kOutOfMemory;
+    return postmortem;
   }
   return conclude(ended_by_itself(job, ending, log));
 }

@@ -18,6 +18,6 @@ struct Ending {
 };
 
 // `state` must still have its nodes' last statuses.
-Account give_account(const JobState& state, const Ending& ending);
+Postmortem make_postmortem(const JobState& state, const Ending& ending);
 
 }  // namespace jobtop

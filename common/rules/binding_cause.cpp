@@ -13,8 +13,8 @@ namespace {
 
 // The facts of one confined process.
 struct Case {
-  const Evidence& evidence;
-  const Crew& crew;
+  const RuleInput& input;
+  const BusyThreads& threads;
   const ProcessState& process;
   Processes ancestors;
   // Where its workers may run.
@@ -63,7 +63,7 @@ std::string pinning_words(std::string_view command) {
 std::optional<Advice> blame_wrapper(const Case& given) {
   auto tool = given.process.program->started_through;
   auto suspects = given.ancestors;
-  for (const auto& other : given.evidence.node.processes) {
+  for (const auto& other : given.input.node.processes) {
     if (is_launcher_name(other.name) && contains(other.program->command, given.process.name)) {
       suspects.push_back(&other);
     }
@@ -77,18 +77,18 @@ std::optional<Advice> blame_wrapper(const Case& given) {
   }
   // Something further in may have narrowed what the tool allowed: a launcher that it started, or the program itself.
   const auto started_wider = [&](const ProcessState* ancestor) {
-    return ancestor->program->started_through == tool && !given.crew.cpus().contains(ancestor->affinity);
+    return ancestor->program->started_through == tool && !given.threads.cpus().contains(ancestor->affinity);
   };
   const auto listed =
       contains(tool, " -c ") || contains(tool, " -C ") ? CpuSet::parse(words(tool).back()) : std::nullopt;
 
   if (tool.empty() || tool == "numactl" || std::any_of(given.ancestors.begin(), given.ancestors.end(), started_wider) ||
-      (listed && !given.crew.cpus().contains(*listed))) {
+      (listed && !given.threads.cpus().contains(*listed))) {
     return std::nullopt;
   }
   return Advice{
-      fmt::format("`{}` in the launch command confines them to {}.", tool, name_cpus(given.crew.cpus())),
-      fmt::format("Remove {} from the command. {}", words(tool).front(), binding_remedy(given.evidence, given.crew))};
+      fmt::format("`{}` in the launch command confines them to {}.", tool, name_cpus(given.threads.cpus())),
+      fmt::format("Remove {} from the command. {}", words(tool).front(), binding_remedy(given.input, given.threads))};
 }
 
 // An option that lists CPUs, with its value, as it was typed.
@@ -112,8 +112,8 @@ std::string listing_option(std::string_view command) {
 }
 
 Advice blame_option(const Case& given, std::string_view launcher, std::string_view option) {
-  return {fmt::format("`{} {}` confines them to {}.", launcher, option, name_cpus(given.crew.cpus())),
-          fmt::format("Remove {}. {}", option, binding_remedy(given.evidence, given.crew))};
+  return {fmt::format("`{} {}` confines them to {}.", launcher, option, name_cpus(given.threads.cpus())),
+          fmt::format("Remove {}. {}", option, binding_remedy(given.input, given.threads))};
 }
 
 // What srun has told this task, whichever shell or wrapper lies between them.
@@ -126,7 +126,7 @@ std::optional<Advice> blame_srun_option(const Case& given) {
     return blame_option(given, "srun", fmt::format("--cpu-bind={}", whole.substr(whole.find(type))));
   }
   // srun makes masks of its own too, so here it takes the command line, which only the first node has.
-  for (const auto& other : given.evidence.node.processes) {
+  for (const auto& other : given.input.node.processes) {
     const auto option = other.name == "srun" ? listing_option(other.program->command) : "";
     for (const auto listed : words(std::string_view(option).substr(option.rfind(':') + 1), ",")) {
       const auto digits = listed.substr(0, listed.find('*'));
@@ -142,7 +142,7 @@ std::optional<Advice> blame_srun_option(const Case& given) {
 std::optional<Advice> blame_launcher_option(const Case& given) {
   auto suspects = given.ancestors;
   // Under a scheduler, mpiexec starts even its local proxy through srun.
-  for (const auto& other : given.evidence.node.processes) {
+  for (const auto& other : given.input.node.processes) {
     if (given.process.rank_source == RankSource::kHydra && other.name.starts_with("mpiexec"))
       suspects.push_back(&other);
   }
@@ -163,8 +163,8 @@ std::optional<Advice> blame_intel_mpi(const Case& given) {
       listed.empty() ? fmt::format("Intel MPI pinned each rank to {}, and all of its threads inherit that.",
                                    counted(given.cpus.size(), "CPU"))
                      : fmt::format("I_MPI_PIN_PROCESSOR_LIST={} makes Intel MPI pin them to {}.", listed,
-                                   name_cpus(given.crew.cpus())),
-      (listed.empty() ? "" : "Run `unset I_MPI_PIN_PROCESSOR_LIST`. ") + binding_remedy(given.evidence, given.crew)};
+                                   name_cpus(given.threads.cpus())),
+      (listed.empty() ? "" : "Run `unset I_MPI_PIN_PROCESSOR_LIST`. ") + binding_remedy(given.input, given.threads)};
 }
 
 // It pins each process to one core inside MPI_Init, unless told not to. From version 3 its variables start with MVP_.
@@ -176,7 +176,7 @@ std::optional<Advice> blame_mvapich(const Case& given) {
   const bool is_mvapich = given.process.uses_mvapich || !setting("COMM_WORLD_LOCAL_RANK").empty();
   const bool started_wider = given.ancestors.empty() || given.ancestors.front()->affinity != given.cpus;
   if (!is_mvapich || setting("ENABLE_AFFINITY") == "0" || !started_wider ||
-      (setting("CPU_MAPPING").empty() && given.evidence.node.cores_of(given.cpus).size() != 1)) {
+      (setting("CPU_MAPPING").empty() && given.input.node.cores_of(given.cpus).size() != 1)) {
     return std::nullopt;
   }
   return Advice{"MVAPICH pins each rank in MPI_Init, from the first core on, and all of a rank's threads inherit that.",
@@ -191,18 +191,18 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
     // Open MPI 5 leaves no mark, but binds to cores unless told otherwise.
     const bool is_version_5 = launcher != nullptr && launcher->name.starts_with("prte");
     const auto told = [](std::string_view text) { return contains(text, "none") || contains(text, "oversubscribe"); };
-    const auto& all = given.evidence.node.processes;
+    const auto& all = given.input.node.processes;
     const bool told_not_to = told(given.variable("PRTE_MCA_hwloc_default_binding_policy")) ||
                              told(given.variable("OMPI_MCA_hwloc_base_binding_policy")) || told(command);
     const bool command_seen =
         std::any_of(all.begin(), all.end(), [](const auto& other) { return other.name == "prterun"; });
-    if (!is_version_5 || told_not_to || !command_seen || given.evidence.node.cores_of(given.cpus).size() != 1) {
+    if (!is_version_5 || told_not_to || !command_seen || given.input.node.cores_of(given.cpus).size() != 1) {
       return std::nullopt;
     }
   }
   std::set<std::uint32_t> launches;
-  for (const auto* process : given.crew.processes()) {
-    if (process->state != kDepartedState) launches.insert(process->world);
+  for (const auto* process : given.threads.processes()) {
+    if (process->state != kDepartedState) launches.insert(process->launch_id);
   }
   if (launches.size() > 1) {
     return Advice{
@@ -210,29 +210,29 @@ std::optional<Advice> blame_open_mpi(const Case& given) {
         "Start each with mpirun --bind-to none, or give each cores of its own with --cpu-set."};
   }
   // Ranks of one launch share a core only if something narrowed them further.
-  const auto processes = given.crew.within(given.cpus).processes();
+  const auto processes = given.threads.within(given.cpus).processes();
   const auto is_other_rank = [&](const ProcessState* other) { return other->rank != given.process.rank; };
   if (std::any_of(processes.begin(), processes.end(), is_other_rank) && !contains(command, "overload")) {
     return std::nullopt;
   }
-  const auto cores = given.evidence.node.cores_of(given.cpus).size();
+  const auto cores = given.input.node.cores_of(given.cpus).size();
   const auto options = lower_case(command);
   const auto parts = words(options, "=: ,");
   const auto request = std::find(parts.begin(), parts.end(), "pe");
   if (parts.end() - request > 1 && parse_number<std::size_t>(*(request + 1)) > cores) return std::nullopt;
-  if (given.crew.most_threads() == 1) {
+  if (given.threads.most_threads() == 1) {
     return Advice{fmt::format("mpirun bound each rank to {}, and the workers that it starts inherit that.",
                               counted(cores, "core")),
                   "Use mpirun --bind-to none ..."};
   }
   return Advice{
       fmt::format("mpirun bound each rank to {}, and all of a rank's threads inherit that.", counted(cores, "core")),
-      binding_remedy(given.evidence, given.crew) + " Or leave them free: mpirun --bind-to none ..."};
+      binding_remedy(given.input, given.threads) + " Or leave them free: mpirun --bind-to none ..."};
 }
 
 std::optional<Advice> blame_srun(const Case& given) {
   const auto mask = parse_hex_mask(given.variable("SLURM_CPU_BIND_LIST"));
-  const auto& node = given.evidence.node;
+  const auto& node = given.input.node;
   if (given.variable("SLURM_CPU_BIND_TYPE") != "mask_cpu:" || !mask ||
       node.cores_of(*mask) != node.cores_of(given.cpus)) {
     return std::nullopt;
@@ -250,17 +250,17 @@ std::optional<Advice> blame_srun(const Case& given) {
                     counted(mask->size(), "CPU"), asked),
         fmt::format("Use srun --cpus-per-task={} ..., or export SRUN_CPUS_PER_TASK={} before it.", asked, asked)};
   }
-  const auto sharers = given.crew.within(given.cpus).processes();
+  const auto sharers = given.threads.within(given.cpus).processes();
   if (std::any_of(sharers.begin(), sharers.end(), [&](auto* other) {
-        return other->rank != given.process.rank && other->world == given.process.world;
+        return other->rank != given.process.rank && other->launch_id == given.process.launch_id;
       })) {
     return Advice{
         fmt::format("srun bound several tasks to {}, as --cpu-bind=mask_cpu or --overcommit can.", name_cpus(*mask)),
-        binding_remedy(given.evidence, given.crew)};
+        binding_remedy(given.input, given.threads)};
   }
   return Advice{fmt::format("srun bound each task to {}, and all that a task starts inherits that.",
                             counted(mask->size(), "CPU")),
-                binding_remedy(given.evidence, given.crew)};
+                binding_remedy(given.input, given.threads)};
 }
 
 std::optional<Advice> blame_openmp(const Case& given) {
@@ -277,12 +277,12 @@ std::optional<Advice> blame_openmp(const Case& given) {
     names.push_back(name);
   }
   // The runtime pins the main thread to a single place.
-  if (settings.empty() || given.evidence.node.cores_of(given.process.affinity).size() > 1) return std::nullopt;
+  if (settings.empty() || given.input.node.cores_of(given.process.affinity).size() > 1) return std::nullopt;
   const auto setting = join(settings, " with ");
   const auto unset = "unset " + join(names, " ");
   const auto plain_remedy = fmt::format("Run `{}` before the launch.", unset);
-  if (given.crew.within(given.cpus).processes().size() == 1) {
-    if (given.cpus.size() < given.crew.of(given.process).workers().size()) {
+  if (given.threads.within(given.cpus).processes().size() == 1) {
+    if (given.cpus.size() < given.threads.of(given.process).workers().size()) {
       return Advice{setting + " makes the OpenMP runtime pin these threads to the same place.", plain_remedy};
     }
     return Advice{setting + " makes the OpenMP runtime pin these threads to hyperthreads of the same cores.",
@@ -294,29 +294,29 @@ std::optional<Advice> blame_openmp(const Case& given) {
   }
   return Advice{setting + " pins each process to the first CPUs of the mask that they all share.",
                 given.process.rank ? fmt::format("{} To keep it, each rank needs its own mask. {}", plain_remedy,
-                                                 binding_remedy(given.evidence, given.crew))
+                                                 binding_remedy(given.input, given.threads))
                                    : plain_remedy};
 }
 
 std::optional<Advice> blame_parent(const Case& given) {
   const ProcessState* source = nullptr;
   for (const auto* ancestor : given.ancestors) {
-    if (ancestor->affinity.empty() || !given.crew.cpus().contains(ancestor->affinity)) break;
+    if (ancestor->affinity.empty() || !given.threads.cpus().contains(ancestor->affinity)) break;
     source = ancestor;
   }
   // A parent may be part of the pile itself.
   if (source == nullptr) {
-    const auto processes = given.crew.processes();
+    const auto processes = given.threads.processes();
     const auto is_child = [&](const ProcessState* other) { return other->ppid == given.process.id.pid; };
     if (std::none_of(processes.begin(), processes.end(), is_child)) return std::nullopt;
     source = &given.process;
   }
-  const auto everything = given.evidence.node.allocated_cpus().to_string();
+  const auto everything = given.input.node.allocated_cpus().to_string();
   const auto cause = fmt::format("They inherit the mask of {} (PID {}), which is itself pinned to {}", source->name,
                                  source->id.pid, name_cpus(source->affinity));
   if (is_launcher_name(source->name) || is_wrapper_name(source->name)) {
     return Advice{cause + ".", fmt::format("Start {} unpinned, with no taskset or binding on it. {}", source->name,
-                                           binding_remedy(given.evidence, given.crew))};
+                                           binding_remedy(given.input, given.threads))};
   }
   return Advice{
       cause + "; a library that pins its caller does this.",
@@ -330,14 +330,14 @@ std::optional<Advice> blame_parent(const Case& given) {
 
 }  // namespace
 
-Advice explain_binding(const Evidence& evidence, const Crew& crew) {
-  const auto& process = *crew.workers().front().process;
-  const Case given{evidence, crew, process, evidence.node.ancestors_of(process), crew.of(process).cpus()};
+Advice explain_binding(const RuleInput& input, const BusyThreads& threads) {
+  const auto& process = *threads.workers().front().process;
+  const Case given{input, threads, process, input.node.ancestors_of(process), threads.of(process).cpus()};
   for (const auto blame : {blame_wrapper, blame_launcher_option, blame_intel_mpi, blame_open_mpi, blame_srun,
                            blame_mvapich, blame_openmp, blame_parent}) {
     if (auto advice = blame(given)) return *advice;
   }
-  return {"", binding_remedy(evidence, crew)};
+  return {"", binding_remedy(input, threads)};
 }
 
 }  // namespace jobtop

@@ -9,10 +9,10 @@
 namespace jobtop {
 namespace {
 
-std::size_t cores_for_each(const Evidence& evidence, const Crew& crew) {
-  const auto busy = crew_of(evidence.node);
-  const auto share = evidence.node.granted_cores() / std::max<std::size_t>(1, busy.processes().size());
-  return std::max<std::size_t>(1, std::min(crew.most_threads(), share));
+std::size_t cores_for_each(const RuleInput& input, const BusyThreads& threads) {
+  const auto busy = busy_threads_of(input.node);
+  const auto share = input.node.granted_cores() / std::max<std::size_t>(1, busy.processes().size());
+  return std::max<std::size_t>(1, std::min(threads.most_threads(), share));
 }
 
 std::size_t cpus_per_core(const NodeState& node) {
@@ -46,11 +46,11 @@ std::size_t slurm_cpus_for(const NodeState& node, const ProcessState& process, s
   return cores * (counts_cores ? 1 : std::min(asked.value_or(cpus_per_core(node)), cpus_per_core(node)));
 }
 
-std::string binding_remedy(const Evidence& evidence, const Crew& crew) {
-  const auto& node = evidence.node;
-  const auto& process = *crew.workers().front().process;
-  const auto cores = cores_for_each(evidence, crew);
-  const auto fewer_threads = cores < crew.most_threads() ? fmt::format("OMP_NUM_THREADS={} ", cores) : "";
+std::string binding_remedy(const RuleInput& input, const BusyThreads& threads) {
+  const auto& node = input.node;
+  const auto& process = *threads.workers().front().process;
+  const auto cores = cores_for_each(input, threads);
+  const auto fewer_threads = cores < threads.most_threads() ? fmt::format("OMP_NUM_THREADS={} ", cores) : "";
   switch (process.rank_source) {
     case RankSource::kOpenMpi:
       return fmt::format("Use {}mpirun --map-by slot:PE={} --bind-to core ...", fewer_threads, cores);
@@ -60,17 +60,17 @@ std::string binding_remedy(const Evidence& evidence, const Crew& crew) {
       return fmt::format("Use {}I_MPI_PIN=1 I_MPI_PIN_DOMAIN={}:compact mpirun ...", fewer_threads,
                          cores * cpus_per_core(node));
     case RankSource::kSrun:
-      if (crew.processes().size() > 1 && crew.processes()[1]->rank == process.rank) {
+      if (threads.processes().size() > 1 && threads.processes()[1]->rank == process.rank) {
         return fmt::format("Use srun --ntasks-per-node=1 --cpus-per-task={} ... for a task that starts workers.",
                            slurm_cpus_for(node, process, node.granted_cores()));
       }
       return fmt::format("Use {}srun --cpus-per-task={} --cpu-bind=cores ...", fewer_threads,
                          slurm_cpus_for(node, process, cores));
     case RankSource::kPMatlab: {
-      const auto processes = crew_of(node).processes().size();
+      const auto processes = busy_threads_of(node).processes().size();
       return fmt::format(
           "Start the processes of the pMatlab triple [nodes {} {}] unpinned, or each on cores of its own: {}.",
-          processes, crew.most_threads(), taskset_for_each(node, processes, cores));
+          processes, threads.most_threads(), taskset_for_each(node, processes, cores));
     }
     default:
       return fmt::format("Leave them unpinned, so that they may use {}.", name_cpus(node.allocated_cpus()));

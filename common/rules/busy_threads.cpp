@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-void Crew::add(const Worker& worker) {
+void BusyThreads::add(const Worker& worker) {
   const auto& thread = *worker.thread;
   workers_.push_back(worker);
   cpus_ |= thread.affinity;
@@ -15,16 +15,16 @@ void Crew::add(const Worker& worker) {
   weighted_wait_ += thread.cpu_percent.value_or(0) * thread.wait_percent.value_or(0) / std::max(1.0F, thread.demand());
 }
 
-Crew Crew::within(const CpuSet& cpus) const {
-  Crew part;
+BusyThreads BusyThreads::within(const CpuSet& cpus) const {
+  BusyThreads part;
   for (const auto& worker : workers_) {
     if (cpus.contains(worker.thread->affinity)) part.add(worker);
   }
   return part;
 }
 
-Crew Crew::of(const ProcessState& process) const {
-  Crew part;
+BusyThreads BusyThreads::of(const ProcessState& process) const {
+  BusyThreads part;
   for (const auto& worker : workers_) {
     if (worker.process == &process) part.add(worker);
   }
@@ -32,7 +32,7 @@ Crew Crew::of(const ProcessState& process) const {
 }
 
 // A process's workers are always next to each other.
-Processes Crew::processes() const {
+Processes BusyThreads::processes() const {
   Processes processes;
   for (const auto& worker : workers_) {
     if (processes.empty() || processes.back() != worker.process) processes.push_back(worker.process);
@@ -40,7 +40,7 @@ Processes Crew::processes() const {
   return processes;
 }
 
-std::size_t Crew::most_threads() const {
+std::size_t BusyThreads::most_threads() const {
   std::size_t most = 0;
   std::size_t run = 0;
   for (std::size_t index = 0; index < workers_.size(); ++index) {
@@ -50,17 +50,17 @@ std::size_t Crew::most_threads() const {
   return most;
 }
 
-Percent Crew::wait_share() const { return percent_of(weighted_wait_, cpu_percent_); }
+Percent BusyThreads::wait_share() const { return percent_of(weighted_wait_, cpu_percent_); }
 
-float Crew::wanted_cpus() const {
+float BusyThreads::wanted_cpus() const {
   Percent demand = 0;
   for (const auto& worker : workers_) demand += worker.thread->demand();
   return std::min(demand / 100, cpu_percent_ / std::max(0.01F, 100 - wait_share()));
 }
 
-Crew crew_of(const NodeState& node) {
+BusyThreads busy_threads_of(const NodeState& node) {
   constexpr Percent kLeastDemand = 10;
-  Crew crew;
+  BusyThreads threads;
   for (const auto& process : node.processes) {
     Percent busiest = 0;
     for (const auto& thread : process.threads) busiest = std::max(busiest, thread.cpu_percent.value_or(0));
@@ -70,16 +70,16 @@ Crew crew_of(const NodeState& node) {
           process.age >= 0.2 && (process.age < node.interval || process.state == kDepartedState) ? 1 : kLeastDemand;
       // A thread that polls beside a busy one waits a lot, but gets next to nothing done.
       if (thread.demand() >= least && thread.cpu_percent.value_or(0) >= busiest / 8 && !thread.affinity.empty()) {
-        crew.add({&process, &thread});
+        threads.add({&process, &thread});
       }
     }
   }
-  return crew;
+  return threads;
 }
 
-std::vector<CpuSet> connected_masks(const Crew& crew) {
+std::vector<CpuSet> connected_masks(const BusyThreads& threads) {
   std::set<CpuSet> masks;
-  for (const auto& worker : crew.workers()) masks.insert(worker.thread->affinity);
+  for (const auto& worker : threads.workers()) masks.insert(worker.thread->affinity);
   std::vector<CpuSet> groups;
   CpuSet covered;
   for (auto merged : masks) {
@@ -96,28 +96,29 @@ std::vector<CpuSet> connected_masks(const Crew& crew) {
   return groups;
 }
 
-std::vector<CpuSet> candidate_masks(const Crew& crew) {
-  auto masks = connected_masks(crew);
-  for (const auto& worker : crew.workers()) masks.push_back(worker.thread->affinity);
+std::vector<CpuSet> candidate_masks(const BusyThreads& threads) {
+  auto masks = connected_masks(threads);
+  for (const auto& worker : threads.workers()) masks.push_back(worker.thread->affinity);
   std::sort(masks.begin(), masks.end(),
             [](const auto& a, const auto& b) { return a.size() != b.size() ? a.size() < b.size() : a < b; });
   masks.erase(std::unique(masks.begin(), masks.end()), masks.end());
   return masks;
 }
 
-IdSet free_cores(const Evidence& evidence, const CpuSet& taken) {
-  const auto& node = evidence.node;
+IdSet free_cores(const RuleInput& input, const CpuSet& taken) {
+  const auto& node = input.node;
   std::map<std::uint32_t, Percent> load;
   for (const auto& cpu : node.cpus) load[cpu.core] += cpu.busy_percent.value_or(100);
-  const bool standing = has_kind(evidence.standing, FindingKind::kCorePileup) ||
-                        has_kind(evidence.standing, FindingKind::kThreadPileup) ||
-                        has_kind(evidence.standing, FindingKind::kSmtPacking);
+  const bool standing = has_kind(input.standing, FindingKind::kCorePileup) ||
+                        has_kind(input.standing, FindingKind::kThreadPileup) ||
+                        has_kind(input.standing, FindingKind::kSmtPacking);
   // Where only the number of the job's cores is known, idle ones beyond it are other jobs'.
-  auto wanted = node.allocation == Allocation::kCountOnly ? excess(node.granted_cores(), node.cores_of(taken).size())
-                                                          : node.cpus.size();
+  auto wanted = node.allocation == Allocation::kCountOnly
+                    ? saturating_sub(node.granted_cores(), node.cores_of(taken).size())
+                    : node.cpus.size();
   IdSet free;
   for (const auto core : (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids()) {
-    if (wanted == 0 || load[core] >= evidence.limits.free_core_percent * (standing ? 1.4F : 1)) continue;
+    if (wanted == 0 || load[core] >= input.limits.free_core_percent * (standing ? 1.4F : 1)) continue;
     free.insert(core);
     --wanted;
   }

@@ -11,12 +11,12 @@ struct Worker {
 };
 
 // Workers taken together.
-class Crew {
+class BusyThreads {
  public:
   void add(const Worker& worker);
   // Those whose masks lie within `cpus`.
-  Crew within(const CpuSet& cpus) const;
-  Crew of(const ProcessState& process) const;
+  BusyThreads within(const CpuSet& cpus) const;
+  BusyThreads of(const ProcessState& process) const;
 
   const std::vector<Worker>& workers() const { return workers_; }
   Processes processes() const;
@@ -37,25 +37,25 @@ class Crew {
   float weighted_wait_ = 0;
 };
 
-Crew crew_of(const NodeState& node);
+BusyThreads busy_threads_of(const NodeState& node);
 
 // The smallest groups of CPUs that masks do not cross.
-std::vector<CpuSet> connected_masks(const Crew& crew);
+std::vector<CpuSet> connected_masks(const BusyThreads& threads);
 // Each distinct mask and each connected group, the smallest first.
-std::vector<CpuSet> candidate_masks(const Crew& crew);
+std::vector<CpuSet> candidate_masks(const BusyThreads& threads);
 
 // Allocated cores on which nobody uses any hyperthread, apart from those that hold `taken`.
-IdSet free_cores(const Evidence& evidence, const CpuSet& taken);
+IdSet free_cores(const RuleInput& input, const CpuSet& taken);
 
 // Why processes are confined as they are, and how to start them next time.
 struct Advice {
   std::string cause;
   std::string remedy;
 };
-Advice explain_binding(const Evidence& evidence, const Crew& crew);
+Advice explain_binding(const RuleInput& input, const BusyThreads& threads);
 // What to ask srun for, to get that many whole cores. Whether hyperthreads count depends on the site and on the job.
 std::size_t slurm_cpus_for(const NodeState& node, const ProcessState& process, std::size_t cores);
-// How to give each process of `crew` whole cores of its own, with the launcher that started it.
-std::string binding_remedy(const Evidence& evidence, const Crew& crew);
+// How to give each process of `threads` whole cores of its own, with the launcher that started it.
+std::string binding_remedy(const RuleInput& input, const BusyThreads& threads);
 
 }  // namespace jobtop

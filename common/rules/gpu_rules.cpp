@@ -80,9 +80,9 @@ std::optional<Finding> find_gpu_pileup(const NodeState& node, std::size_t idle) 
   return std::nullopt;
 }
 
-Finding describe_idle_gpus(const Evidence& evidence, const std::vector<const GpuState*>& idle, Seconds duration) {
-  const auto& node = evidence.node;
-  const bool lasting = duration >= evidence.limits.idle_seconds && !is_staging(node);
+Finding describe_idle_gpus(const RuleInput& input, const std::vector<const GpuState*>& idle, Seconds duration) {
+  const auto& node = input.node;
+  const bool lasting = duration >= input.limits.idle_seconds && !is_staging(node);
   auto finding = finding_about(FindingKind::kGpuIdle, lasting ? Severity::kWarning : Severity::kInfo, {});
   finding.summary =
       fmt::format("{} of {} {} done nothing for {}", idle.size(), counted(node.gpus.size(), "allocated GPU"),
@@ -104,11 +104,11 @@ Finding describe_idle_gpus(const Evidence& evidence, const std::vector<const Gpu
   return finding;
 }
 
-std::optional<Finding> find_full_gpu(const Evidence& evidence) {
-  for (const auto& gpu : evidence.node.gpus) {
+std::optional<Finding> find_full_gpu(const RuleInput& input) {
+  for (const auto& gpu : input.node.gpus) {
     const auto percent = percent_of(gpu.memory_used_bytes.value_or(0), gpu.memory_total_bytes.value_or(0));
-    if (percent < evidence.eased(FindingKind::kGpuMemory, evidence.limits.gpu_memory_percent, 0.98F)) continue;
-    const auto users = main_users(evidence.node, gpu);
+    if (percent < input.with_hysteresis(FindingKind::kGpuMemory, input.limits.gpu_memory_percent, 0.98F)) continue;
+    const auto users = main_users(input.node, gpu);
     auto finding = finding_about(FindingKind::kGpuMemory, Severity::kWarning, users);
     finding.summary = fmt::format("a GPU's memory is {:.0f}% full", percent);
     finding.evidence = fmt::format("{} holds {} of {}.", gpu_label(gpu), spoken_bytes(*gpu.memory_used_bytes),
@@ -127,23 +127,23 @@ std::optional<Finding> find_full_gpu(const Evidence& evidence) {
 
 }  // namespace
 
-void find_gpu_faults(const Evidence& evidence, Findings& findings) {
+void find_gpu_faults(const RuleInput& input, Findings& findings) {
   constexpr Seconds kLeastIdleTime = 2;
-  const auto& node = evidence.node;
-  if (auto full = find_full_gpu(evidence)) findings.push_back(std::move(*full));
+  const auto& node = input.node;
+  if (auto full = find_full_gpu(input)) findings.push_back(std::move(*full));
   std::vector<const GpuState*> idle;
-  Seconds duration = evidence.history.watched_for;
+  Seconds duration = input.history.watched_for;
   for (const auto& gpu : node.gpus) {
-    const auto streak = evidence.history.idle_gpus.find(gpu.id);
-    if (streak == evidence.history.idle_gpus.end() || streak->second.duration() < kLeastIdleTime) continue;
+    const auto streak = input.history.idle_gpus.find(gpu.id);
+    if (streak == input.history.idle_gpus.end() || streak->second.duration() < kLeastIdleTime) continue;
     idle.push_back(&gpu);
     duration = std::min(duration, streak->second.duration());
   }
   if (idle.empty() || node.processes.empty()) return;
   if (auto pileup = find_gpu_pileup(node, idle.size())) {
     findings.push_back(std::move(*pileup));
-  } else if (evidence.under_slurm() && !has_kind(findings, FindingKind::kOomKill)) {
-    findings.push_back(describe_idle_gpus(evidence, idle, duration));
+  } else if (input.under_slurm() && !has_kind(findings, FindingKind::kOomKill)) {
+    findings.push_back(describe_idle_gpus(input, idle, duration));
   }
 }
 

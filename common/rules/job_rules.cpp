@@ -209,7 +209,7 @@ std::string log_of(const JobState& state) {
   return paths.empty() ? "the job's output" : shell_quote(paths.back());
 }
 
-Findings judge_job(const JobState& state, const Thresholds& limits) {
+Findings check_job(const JobState& state, const Thresholds& limits) {
   if (state.job.state != "RUNNING") return {};
   auto findings = merge_node_findings(state);
   for (const auto rule : {find_past_oom_kill, find_rank_exits, find_odd_ranks, find_idle_nodes, find_standstill}) {

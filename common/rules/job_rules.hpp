@@ -7,13 +7,13 @@
 namespace jobtop {
 
 // The most urgent first. Only nodes that report now are believed, unless they left for lack of memory.
-Findings judge_job(const JobState& state, const Thresholds& limits);
+Findings check_job(const JobState& state, const Thresholds& limits);
 
 // A collector that has left to make room takes the evidence with it, but not the fault.
 Finding describe_lack_of_room(const Node& node);
 
 // Equal for ranks that find_odd_ranks would judge alike.
-using QuietClass = std::tuple<Quietness, std::array<bool, 6>>;
+using QuietClass = std::tuple<IdleState, std::array<bool, 6>>;
 QuietClass quiet_class_of(const QuietRank& rank, const Thresholds& limits);
 void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings);
 void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& findings);

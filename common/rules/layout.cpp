@@ -18,28 +18,28 @@ CpuSet hyperthreads_of(const NodeState& node, const IdSet& cores) {
 
 }  // namespace
 
-void find_smt_packing(const Evidence& evidence, Findings& findings) {
-  const auto& node = evidence.node;
+void find_smt_packing(const RuleInput& input, Findings& findings) {
+  const auto& node = input.node;
   if (has_kind(findings, FindingKind::kCorePileup) || has_kind(findings, FindingKind::kThreadPileup)) return;
   const auto allocated = node.allocated_cpus();
-  if (node.cores_of(allocated).size() == allocated.size() || free_cores(evidence, {}).empty()) return;
+  if (node.cores_of(allocated).size() == allocated.size() || free_cores(input, {}).empty()) return;
 
   // The scheduler itself spreads threads over the cores that their masks allow, so only masks can pack them.
-  const auto all = crew_of(node);
+  const auto all = busy_threads_of(node);
   CpuSet packed_cpus;
   for (const auto& mask : candidate_masks(all)) {
     if (packed_cpus.contains(mask)) continue;
     const auto cores = node.cores_of(mask);
     const auto cpus = hyperthreads_of(node, cores);
-    const auto crew = all.within(cpus);
-    const auto least = evidence.eased(FindingKind::kSmtPacking, 145, 0.9F) * static_cast<float>(cores.size());
-    if (crew.cpus().size() > cores.size() && crew.cpu_percent() >= least) packed_cpus |= cpus;
+    const auto threads = all.within(cpus);
+    const auto least = input.with_hysteresis(FindingKind::kSmtPacking, 145, 0.9F) * static_cast<float>(cores.size());
+    if (threads.cpus().size() > cores.size() && threads.cpu_percent() >= least) packed_cpus |= cpus;
   }
-  const auto crew = all.within(packed_cpus);
-  const auto idle = free_cores(evidence, all.cpus()).size();
-  if (crew.workers().empty() || idle == 0) return;
+  const auto threads = all.within(packed_cpus);
+  const auto idle = free_cores(input, all.cpus()).size();
+  if (threads.workers().empty() || idle == 0) return;
 
-  const auto processes = crew.processes();
+  const auto processes = threads.processes();
   const auto cores = node.cores_of(packed_cpus).size();
   auto finding = finding_about(FindingKind::kSmtPacking, Severity::kWarning, processes);
   finding.summary = fmt::format("{} fill{} the hyperthreads of {} while {} of {} idle{}", name_processes(processes),
@@ -47,17 +47,17 @@ void find_smt_packing(const Evidence& evidence, Findings& findings) {
                                 counted(node.granted_cores(), "core"), idle == 1 ? "s" : "");
   finding.evidence = fmt::format(
       "{} are confined to {}, which are only {}. Hyperthreads share a core's arithmetic units and caches.",
-      counted(crew.workers().size(), "busy thread"), name_cpus(crew.cpus()), counted(cores, "physical core"));
-  auto advice = explain_binding(evidence, crew);
+      counted(threads.workers().size(), "busy thread"), name_cpus(threads.cpus()), counted(cores, "physical core"));
+  auto advice = explain_binding(input, threads);
   finding.cause = std::move(advice.cause);
   finding.remedy = std::move(advice.remedy);
-  if (evidence.under_slurm()) finding.remedy += " With sbatch, --hint=nomultithread counts only whole cores.";
-  finding.weight = static_cast<float>(crew.workers().size());
+  if (input.under_slurm()) finding.remedy += " With sbatch, --hint=nomultithread counts only whole cores.";
+  finding.weight = static_cast<float>(threads.workers().size());
   findings.push_back(std::move(finding));
 }
 
-void find_numa_straddle(const Evidence& evidence, Findings& findings) {
-  const auto& node = evidence.node;
+void find_numa_straddle(const RuleInput& input, Findings& findings) {
+  const auto& node = input.node;
   std::map<std::uint32_t, IdSet> cores_by_numa;
   for (const auto& cpu : node.cpus) {
     if (cpu.allocated) cores_by_numa[cpu.numa].insert(cpu.core);
@@ -69,16 +69,16 @@ void find_numa_straddle(const Evidence& evidence, Findings& findings) {
   std::size_t roomiest = 0;
   for (const auto& entry : cores_by_numa) roomiest = std::max(roomiest, entry.second.size());
 
-  const auto all = crew_of(node);
-  Crew straddling;
+  const auto all = busy_threads_of(node);
+  BusyThreads straddling;
   for (const auto* process : all.processes()) {
-    const auto crew = process->threads.size() > 1 ? all.of(*process) : Crew();
+    const auto threads = process->threads.size() > 1 ? all.of(*process) : BusyThreads();
     IdSet numa_nodes;
-    for (const auto& worker : crew.workers()) {
+    for (const auto& worker : threads.workers()) {
       if (const auto* cpu = node.cpu(worker.thread->last_cpu.value_or(IdSet::kMaxId))) numa_nodes.insert(cpu->numa);
     }
-    if (numa_nodes.size() < 2 || crew.workers().size() > roomiest) continue;
-    for (const auto& worker : crew.workers()) straddling.add(worker);
+    if (numa_nodes.size() < 2 || threads.workers().size() > roomiest) continue;
+    for (const auto& worker : threads.workers()) straddling.add(worker);
   }
   if (straddling.workers().empty()) return;
   const auto processes = straddling.processes();
@@ -88,7 +88,7 @@ void find_numa_straddle(const Evidence& evidence, Findings& findings) {
   finding.evidence = fmt::format(
       "Up to {} run in a process, and one NUMA node has {} of the job's. Memory on another is slower to reach.",
       counted(straddling.most_threads(), "busy thread"), counted(roomiest, "core"));
-  finding.remedy = processes.front()->rank ? binding_remedy(evidence, straddling)
+  finding.remedy = processes.front()->rank ? binding_remedy(input, straddling)
                                            : "Start it with numactl --cpunodebind=0 --localalloc.";
   findings.push_back(std::move(finding));
 }

@@ -36,23 +36,23 @@ std::string ask_for_more(bool under_slurm, const MemoryLimit& limit, double need
 }
 
 // Why the job waits for memory; empty if it does not. Streaming through the page cache reclaims too, and is healthy.
-std::string describe_thrashing(const Evidence& evidence) {
-  const auto& memory = evidence.node.memory;
+std::string describe_thrashing(const RuleInput& input) {
+  const auto& memory = input.node.memory;
   float faults = 0;
   Bytes swapped = 0;
-  for (const auto& process : evidence.node.processes) {
+  for (const auto& process : input.node.processes) {
     faults += process.major_faults_per_second.value_or(0);
     swapped += process.swap_bytes.value_or(0);
   }
   swapped = std::max(swapped, memory.swap_bytes.value_or(0));
-  const bool faulting = faults >= evidence.eased(FindingKind::kMemoryPressure, 50);
+  const bool faulting = faults >= input.with_hysteresis(FindingKind::kMemoryPressure, 50);
   const auto refaults = memory.refault_bytes_per_second.value_or(0);
   const auto stall = memory.stall_percent.value_or(0);
   if (faulting && swapped >= 16 * kMiB) {
     return fmt::format("swaps: {} is swapped out, and {:.0f} pages a second are fetched back", spoken_bytes(swapped),
                        faults);
   }
-  if (stall >= evidence.eased(FindingKind::kMemoryPressure, evidence.limits.memory_stall_percent) &&
+  if (stall >= input.with_hysteresis(FindingKind::kMemoryPressure, input.limits.memory_stall_percent) &&
       (faulting || refaults >= kMiB)) {
     return fmt::format("stalls {:.0f}% of the time while the kernel reclaims its memory", stall);
   }
@@ -82,32 +82,33 @@ Finding describe_lack_of_room(const Node& node) {
   return finding;
 }
 
-void find_oom_kills(const Evidence& evidence, Findings& findings) {
-  const auto& memory = evidence.node.memory;
-  const auto kills = excess(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
+void find_oom_kills(const RuleInput& input, Findings& findings) {
+  const auto& memory = input.node.memory;
+  const auto kills = saturating_sub(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
   if (kills == 0) return;
   auto finding = finding_about(FindingKind::kOomKill, Severity::kCritical, {});
-  const auto limit = memory.binding.value_or(MemoryLimit{LimitScope::kJob, "", memory.limit_bytes.value_or(0), 0});
+  const auto limit =
+      memory.tightest_limit.value_or(MemoryLimit{LimitScope::kJob, "", memory.limit_bytes.value_or(0), 0});
   finding.summary = fmt::format("the kernel has killed {} of the job for lack of memory", counted(kills, "process"));
   finding.evidence = fmt::format("The job's cgroup counts {}; {} is {}.", counted(kills, "OOM kill"), limit.name(),
                                  spoken_bytes(limit.limit_bytes));
-  if (evidence.history.inactive.duration() > 0) {
+  if (input.history.inactive.duration() > 0) {
     finding.evidence += " What is left does nothing, and may wait for ever for the dead process.";
   }
   finding.cause = "The job needed more memory than it was allowed.";
-  finding.remedy = ask_for_more(evidence.under_slurm(), limit, 1.6 * static_cast<double>(limit.limit_bytes)) +
+  finding.remedy = ask_for_more(input.under_slurm(), limit, 1.6 * static_cast<double>(limit.limit_bytes)) +
                    " How much it wanted is not known. Results of this run may be incomplete.";
   finding.weight = static_cast<float>(kills);
   findings.push_back(std::move(finding));
 }
 
-void find_memory_pressure(const Evidence& evidence, Findings& findings) {
-  const auto& memory = evidence.node.memory;
-  if (!memory.binding || evidence.node.processes.empty()) return;
-  const auto& limit = *memory.binding;
+void find_memory_pressure(const RuleInput& input, Findings& findings) {
+  const auto& memory = input.node.memory;
+  if (!memory.tightest_limit || input.node.processes.empty()) return;
+  const auto& limit = *memory.tightest_limit;
   const auto percent = limit.used_percent();
-  const auto thrashing = describe_thrashing(evidence);
-  if (percent < evidence.eased(FindingKind::kMemoryPressure, evidence.limits.memory_percent, 0.98F) &&
+  const auto thrashing = describe_thrashing(input);
+  if (percent < input.with_hysteresis(FindingKind::kMemoryPressure, input.limits.memory_percent, 0.98F) &&
       thrashing.empty()) {
     return;
   }
@@ -116,8 +117,8 @@ void find_memory_pressure(const Evidence& evidence, Findings& findings) {
   const auto shared = memory.shared_bytes.value_or(0);
   const bool mostly_shared = shared > used / 2;
   const bool mostly_others = used < limit.used_bytes / 2;
-  const auto culprits = mostly_shared || mostly_others ? Processes() : largest_processes(evidence.node);
-  const auto severity = percent >= evidence.limits.critical_memory_percent ? Severity::kCritical : Severity::kWarning;
+  const auto culprits = mostly_shared || mostly_others ? Processes() : largest_processes(input.node);
+  const auto severity = percent >= input.limits.critical_memory_percent ? Severity::kCritical : Severity::kWarning;
   auto finding = finding_about(FindingKind::kMemoryPressure, severity, culprits);
   const auto level = fmt::format("{} of {} ({:.0f}% of {})", spoken_bytes(limit.used_bytes),
                                  spoken_bytes(limit.limit_bytes), percent, limit.name());
@@ -127,13 +128,12 @@ void find_memory_pressure(const Evidence& evidence, Findings& findings) {
       memory.cache_bytes ? fmt::format(" Another {} of cache is not counted.", spoken_bytes(*memory.cache_bytes)) : "");
   const auto needed = limit.used_bytes + memory.swap_bytes.value_or(0);
   finding.remedy =
-      ask_for_more(evidence.under_slurm(), limit,
+      ask_for_more(input.under_slurm(), limit,
                    static_cast<double>(thrashing.empty() ? needed : std::max(needed, limit.limit_bytes * 8 / 5)));
   if (mostly_others) {
     finding.cause = fmt::format("Processes outside the job hold most of it; the job has {}.", spoken_bytes(used));
-    finding.remedy = evidence.under_slurm()
-                         ? "Tell your site's support; sbatch --exclusive keeps other jobs off the node."
-                         : "Stop other programs, or move to another machine.";
+    finding.remedy = input.under_slurm() ? "Tell your site's support; sbatch --exclusive keeps other jobs off the node."
+                                         : "Stop other programs, or move to another machine.";
   } else if (mostly_shared) {
     finding.cause =
         fmt::format("{} is in shared memory or tmpfs (/dev/shm, perhaps /tmp), which counts against the limit.",
@@ -151,16 +151,16 @@ void find_memory_pressure(const Evidence& evidence, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
-void find_memory_growth(const Evidence& evidence, Findings& findings) {
+void find_memory_growth(const RuleInput& input, Findings& findings) {
   constexpr Seconds kHorizonWithoutTimeLimit = 86400;
   // A climb is trusted to last this many times as long as it has been seen to.
   constexpr double kMostExtrapolation = 200;
-  const auto& node = evidence.node;
-  const auto growth = evidence.history.memory.steady_growth(node, evidence.limits.growth_seconds * 0.45);
-  if (!growth || !node.memory.binding) return;
-  const auto& limit = *node.memory.binding;
+  const auto& node = input.node;
+  const auto growth = input.history.memory.steady_growth(node, input.limits.growth_seconds * 0.45);
+  if (!growth || !node.memory.tightest_limit) return;
+  const auto& limit = *node.memory.tightest_limit;
   const auto until_full = static_cast<double>(limit.headroom()) / growth->bytes_per_second;
-  const auto time_left = evidence.facts.time_left;
+  const auto time_left = input.facts.time_left;
   if (until_full >= time_left.value_or(kHorizonWithoutTimeLimit)) return;
 
   Processes growers;
@@ -168,7 +168,7 @@ void find_memory_growth(const Evidence& evidence, Findings& findings) {
     if (const auto* process = node.find(grower.pid)) growers.push_back(process);
   }
   auto severity = Severity::kInfo;
-  if (growth->span >= std::max(evidence.limits.growth_seconds * 0.95, until_full / kMostExtrapolation)) {
+  if (growth->span >= std::max(input.limits.growth_seconds * 0.95, until_full / kMostExtrapolation)) {
     severity = until_full < 300 ? Severity::kCritical : Severity::kWarning;
   }
   auto finding = finding_about(FindingKind::kMemoryGrowth, severity, growers);
@@ -196,10 +196,9 @@ void find_memory_growth(const Evidence& evidence, Findings& findings) {
   }
   const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
   const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));
-  finding.remedy =
-      fmt::format("{} {}", search,
-                  would_fit ? "Or is the growth meant? " + ask_for_more(evidence.under_slurm(), limit, needed)
-                            : "Save a checkpoint now; at this rate a larger --mem only delays the kill.");
+  finding.remedy = fmt::format("{} {}", search,
+                               would_fit ? "Or is the growth meant? " + ask_for_more(input.under_slurm(), limit, needed)
+                                         : "Save a checkpoint now; at this rate a larger --mem only delays the kill.");
   finding.weight = static_cast<float>(1 / (until_full + 1));
   findings.push_back(std::move(finding));
 }

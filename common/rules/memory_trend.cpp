@@ -106,11 +106,11 @@ std::optional<Growth> MemoryTrend::steady_growth(const NodeState& node, Seconds 
     const auto found = std::partition_point(start->processes.begin(), start->processes.end(),
                                             [&](const Footprint& held) { return held.pid < now.pid; });
     const auto before = found != start->processes.end() && found->pid == now.pid ? *found : Footprint{now.pid, 0, 0};
-    const auto gain = excess(now.anonymous_kib, before.anonymous_kib);
+    const auto gain = saturating_sub(now.anonymous_kib, before.anonymous_kib);
     if (gain == 0) continue;
     const auto& grower = growth.growers.emplace_back(Grower{now.pid, static_cast<double>(gain * kKiB) / growth.span});
     // The kernel remembers a peak from before we looked. A leak pushes it up; a refill does not.
-    if (now.peak_kib && before.peak_kib && excess(*now.peak_kib, *before.peak_kib) < gain / 2) {
+    if (now.peak_kib && before.peak_kib && saturating_sub(*now.peak_kib, *before.peak_kib) < gain / 2) {
       revisiting += grower.bytes_per_second;
     }
   }

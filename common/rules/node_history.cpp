@@ -14,15 +14,15 @@ constexpr Percent kBusyRank = 50;
 constexpr Percent kInactiveCpu = 2;
 constexpr float kInactiveBytesPerSecond = 16 * kKiB;
 
-std::optional<Quietness> quietness_of(const RankActivity& rank, bool gpu_may_be_busy) {
-  if (rank.held != nullptr && rank.held->state == 'T') return Quietness::kStopped;
-  if (rank.held != nullptr && rank.held->state == 't') return Quietness::kTraced;
+std::optional<IdleState> idle_state_of(const RankActivity& rank, bool gpu_may_be_busy) {
+  if (rank.held != nullptr && rank.held->state == 'T') return IdleState::kStopped;
+  if (rank.held != nullptr && rank.held->state == 't') return IdleState::kTraced;
   if (!rank.leader->cpu_percent || rank.demand >= kBusyRank) return std::nullopt;
   const bool moves = rank.cpu_percent >= kInactiveCpu || rank.io_bytes_per_second >= kInactiveBytesPerSecond;
-  if (rank.held != nullptr && !moves) return Quietness::kInKernel;
+  if (rank.held != nullptr && !moves) return IdleState::kInKernel;
   if (gpu_may_be_busy) return std::nullopt;
-  if (moves || rank.leader->still_for <= 0) return Quietness::kSlow;
-  return contains(rank.leader->wchan, "nanosleep") ? Quietness::kInTimedSleep : Quietness::kAsleep;
+  if (moves || rank.leader->still_for <= 0) return IdleState::kSlow;
+  return contains(rank.leader->wchan, "nanosleep") ? IdleState::kInTimedSleep : IdleState::kAsleep;
 }
 
 float job_traffic(const NodeState& node) {
@@ -37,7 +37,7 @@ std::map<RankKey, RankActivity> rank_activities(const NodeState& node) {
   std::map<RankKey, RankActivity> ranks;
   for (const auto& process : node.processes) {
     if (!process.rank || process.state == 'Z') continue;
-    auto& rank = ranks[{process.world, *process.rank}];
+    auto& rank = ranks[{process.launch_id, *process.rank}];
     if (rank.leader == nullptr || process.leads_rank) rank.leader = &process;
     if (process.state == 'T' || process.state == 't' || (process.state == 'D' && rank.held == nullptr)) {
       rank.held = &process;
@@ -60,7 +60,7 @@ Percent job_demand(const NodeState& node) {
 std::uint32_t unused_cores(const NodeState& node, Percent demand) {
   // A core that works a third of the time is in use.
   const auto used = static_cast<std::uint64_t>(std::max(0.0F, std::ceil(demand / 100 - 0.33F)));
-  return static_cast<std::uint32_t>(excess(node.granted_cores(), used));
+  return static_cast<std::uint32_t>(saturating_sub(node.granted_cores(), used));
 }
 
 bool is_staging(const NodeState& node) {
@@ -73,7 +73,7 @@ void NodeHistory::note_ranks(const NodeState& sample) {
   const auto ranks = rank_activities(sample);
   std::map<RankKey, Quiet> still_quiet;
   for (const auto& [key, rank] : ranks) {
-    const auto how = quietness_of(rank, sample.gpu_may_be_busy());
+    const auto how = idle_state_of(rank, sample.gpu_may_be_busy());
     if (!how) continue;
     auto quiet = quiet_ranks[key];
     quiet.same_way_for = (quiet.how == *how ? quiet.same_way_for : 0) + sample.interval;

@@ -40,7 +40,7 @@ bool is_staging(const NodeState& node);
 class NodeHistory {
  public:
   struct Quiet {
-    Quietness how = Quietness::kSlow;
+    IdleState how = IdleState::kSlow;
     // In this way, and in any way.
     Seconds same_way_for = 0;
     Seconds quiet_for = 0;

@@ -22,7 +22,7 @@ void add_quiet_rank(RankGroup& group, QuietRank rank, const Thresholds& limits) 
 std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& history, const Thresholds& limits) {
   std::vector<RankGroup> groups;
   for (const auto& [key, rank] : rank_activities(node)) {
-    if (groups.empty() || groups.back().world != key.first) groups.push_back({.world = key.first});
+    if (groups.empty() || groups.back().launch_id != key.first) groups.push_back({.launch_id = key.first});
     auto& group = groups.back();
     group.ranks.insert(key.second);
     const auto found = history.quiet_ranks.find(key);
@@ -33,14 +33,14 @@ std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& his
     // A rank that dozes on and off is slow, however it is caught.
     const auto& quiet = found->second;
     const bool dozes =
-        quiet.how <= Quietness::kInTimedSleep && quiet.same_way_for < std::min(quiet.quiet_for / 2, 10.0);
-    const auto how = dozes ? Quietness::kSlow : quiet.how;
+        quiet.how <= IdleState::kInTimedSleep && quiet.same_way_for < std::min(quiet.quiet_for / 2, 10.0);
+    const auto how = dozes ? IdleState::kSlow : quiet.how;
     const auto& process = rank.held != nullptr ? *rank.held : *rank.leader;
     add_quiet_rank(group,
                    {key.second,
                     process.id.pid,
                     how,
-                    how == Quietness::kSlow ? quiet.quiet_for : quiet.same_way_for,
+                    how == IdleState::kSlow ? quiet.quiet_for : quiet.same_way_for,
                     rank.cpu_percent,
                     rank.leader->uses_mpi,
                     process.wchan,
@@ -110,7 +110,7 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
 
 }  // namespace
 
-NodeReport NodeJudge::judge(NodeState sample, const std::string& node_name, const Thresholds& limits,
+NodeReport NodeRules::check(NodeState sample, const std::string& node_name, const Thresholds& limits,
                             const JobFacts& facts) {
   // Shorter than this, the scheduler's own unevenness looks like a fault.
   constexpr Seconds kLeastCpuEvidence = 1.5;
@@ -119,15 +119,15 @@ NodeReport NodeJudge::judge(NodeState sample, const std::string& node_name, cons
   const auto& recent = recent_.mean();
   history_.note(sample, recent, limits.idle_cores_percent);
 
-  const Evidence evidence{recent, history_, limits, facts, standing_};
+  const RuleInput input{recent, history_, limits, facts, standing_};
   Findings findings;
   for (const auto rule : {find_oom_kills, find_memory_growth, find_memory_pressure, find_io_stalls, find_gpu_faults}) {
-    rule(evidence, findings);
+    rule(input, findings);
   }
   if (recent.interval >= 0.9 * std::min<Seconds>(kLeastCpuEvidence, limits.window_seconds)) {
     for (const auto rule : {find_throttling, find_pileups, find_crowding, find_smt_packing, find_numa_straddle,
                             find_idle_cores, find_outside_processes}) {
-      rule(evidence, findings);
+      rule(input, findings);
     }
   }
   for (auto& finding : findings) {

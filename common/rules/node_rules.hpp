@@ -6,10 +6,10 @@
 
 namespace jobtop {
 
-class NodeJudge {
+class NodeRules {
  public:
   // `sample` must have rates, that is, an interval above 0.
-  NodeReport judge(NodeState sample, const std::string& node_name, const Thresholds& limits, const JobFacts& facts);
+  NodeReport check(NodeState sample, const std::string& node_name, const Thresholds& limits, const JobFacts& facts);
 
  private:
   Average recent_{Departed::kKeep};

@@ -19,7 +19,7 @@ struct Launch {
   RankSet ranks;
   RankSet busy;
   std::vector<std::pair<const Node*, const QuietRank*>> quiet;
-  std::map<Quietness, std::size_t> quiet_counts;
+  std::map<IdleState, std::size_t> quiet_counts;
   std::size_t quiet_count = 0;
 };
 
@@ -28,7 +28,7 @@ std::map<std::uint32_t, Launch> launches_of(const JobState& state) {
   for (const auto& node : state.nodes) {
     if (!node.is_live()) continue;
     for (const auto& group : node.report->summary.groups) {
-      auto& launch = launches[group.world];
+      auto& launch = launches[group.launch_id];
       launch.ranks |= group.ranks;
       launch.busy |= group.busy;
       for (const auto& quiet : group.quiet) {
@@ -47,23 +47,23 @@ std::optional<Severity> oddness(const Launch& launch, const QuietRank& rank, con
   const auto not_busy = size - launch.busy.size();
   const auto after = [&](float seconds) { return has_lasted(rank, seconds) ? Severity::kWarning : Severity::kInfo; };
   if (size < 2 || rank.duration < kLeastQuietTime) return std::nullopt;
-  if (rank.how >= Quietness::kInKernel) {
+  if (rank.how >= IdleState::kInKernel) {
     // Peers may have gone to sleep waiting for it.
     if (launch.quiet_counts.at(rank.how) > size / 2 || (launch.busy.empty() && not_busy > launch.quiet_count)) {
       return std::nullopt;
     }
-    return rank.how == Quietness::kTraced ? Severity::kInfo : after(limits.odd_rank_seconds);
+    return rank.how == IdleState::kTraced ? Severity::kInfo : after(limits.odd_rank_seconds);
   }
   if (not_busy > std::max<std::size_t>(1, size / 4)) return std::nullopt;
   // Rank 0 often hands out work, or prepares it while the others wait.
   const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi;
-  if (rank.how == Quietness::kSlow) {
+  if (rank.how == IdleState::kSlow) {
     if (!has_lasted(rank, limits.odd_rank_seconds)) return std::nullopt;
     if (rank.rank == 0 || launch.busy == RankSet{0}) return Severity::kInfo;
     // One that only wakes to look for something is stuck, not slow.
     return after(rank.uses_mpi && rank.cpu_percent < kPollingCpu ? limits.odd_rank_seconds : limits.slow_rank_seconds);
   }
-  const bool by_design = led_by_rank_0 || (rank.rank == 0 && rank.how == Quietness::kInTimedSleep);
+  const bool by_design = led_by_rank_0 || (rank.rank == 0 && rank.how == IdleState::kInTimedSleep);
   return after(by_design ? limits.slow_rank_seconds : limits.odd_rank_seconds);
 }
 
@@ -74,7 +74,7 @@ void describe_oddness(const JobState& state, const Launch& launch, const QuietRa
   finding.summary = fmt::format(
       "{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
       finding.ranks.size() == 1 ? "has" : "have",
-      rank.how == Quietness::kSlow && rank.cpu_percent < kPollingCpu ? "idle"
+      rank.how == IdleState::kSlow && rank.cpu_percent < kPollingCpu ? "idle"
                                                                      : kWays.at(static_cast<std::size_t>(rank.how)),
       spoken_duration(rank.duration),
       busy == 0 ? "" : fmt::format(" while {} run{}", counted(busy, "other"), busy == 1 ? "s" : ""));
@@ -85,14 +85,14 @@ void describe_oddness(const JobState& state, const Launch& launch, const QuietRa
                                 : "");
   finding.remedy = fmt::format("See where every rank is with {}; then {} --rank {}", command_for(state, "stacks"),
                                command_for(state, "gdb"), rank.rank);
-  finding.action = rank.how == Quietness::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
-  if (rank.how == Quietness::kStopped) {
+  finding.action = rank.how == IdleState::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
+  if (rank.how == IdleState::kStopped) {
     finding.cause = "A signal such as SIGSTOP stopped it, or a debugger left it so.";
     finding.remedy = fmt::format("Run kill -CONT {} on {}. {}", rank.pid, finding.nodes.front(), finding.remedy);
   } else if (rank.wchan.find("pipe") != std::string::npos) {
     finding.cause = "It waits on a pipe, such as its standard input, that nobody serves.";
   }
-  if (rank.how == Quietness::kSlow) finding.variant = FindingVariant::kMerelySlow;
+  if (rank.how == IdleState::kSlow) finding.variant = FindingVariant::kMerelySlow;
 }
 
 }  // namespace
@@ -126,7 +126,7 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
       finding.ranks |= rank->alike;
       finding.processes.push_back({node->name, rank->pid});
       for (const auto& process : node->report->state.processes) {
-        if (process.leads_rank && process.world == entry.first && process.rank != rank->rank &&
+        if (process.leads_rank && process.launch_id == entry.first && process.rank != rank->rank &&
             rank->alike.contains(process.rank.value_or(0))) {
           finding.processes.push_back({node->name, process.id.pid});
         }
@@ -142,13 +142,13 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
   // At a normal end, ranks leave within moments of each other.
   constexpr Seconds kGrace = 3;
   if (std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.exits.empty(); })) return;
-  for (const auto& [world, launch] : launches_of(state)) {
+  for (const auto& [launch_id, launch] : launches_of(state)) {
     Finding finding;
     const RankExit* first = nullptr;
     const Node* first_node = nullptr;
     for (const auto& node : state.nodes) {
       for (const auto& exit : node.exits) {
-        if (exit.world != world || exit.during_termination || launch.ranks.contains(exit.rank)) continue;
+        if (exit.launch_id != launch_id || exit.during_termination || launch.ranks.contains(exit.rank)) continue;
         if (first == nullptr ||
             std::pair(!exit.is_abnormal(), exit.time) < std::pair(!first->is_abnormal(), first->time)) {
           first = &exit;

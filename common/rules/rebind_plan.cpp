@@ -17,7 +17,7 @@ struct Core {
 };
 
 // The cores to share out, the emptiest first.
-std::vector<Core> available_cores(const NodeState& node, const Crew& moving, const Crew& staying) {
+std::vector<Core> available_cores(const NodeState& node, const BusyThreads& moving, const BusyThreads& staying) {
   std::map<std::uint32_t, Core> cores;
   for (const auto& cpu : node.cpus) {
     if (!cpu.allocated) continue;
@@ -39,8 +39,8 @@ std::vector<Core> available_cores(const NodeState& node, const Crew& moving, con
   for (auto& entry : cores) {
     if (entry.second.other_load < 50) pool.push_back(std::move(entry.second));
   }
-  const auto granted =
-      excess(node.granted_cores(), node.allocation == Allocation::kCountOnly ? staying.workers().size() : roaming);
+  const auto granted = saturating_sub(node.granted_cores(),
+                                      node.allocation == Allocation::kCountOnly ? staying.workers().size() : roaming);
   std::stable_partition(pool.begin(), pool.end(),
                         [&](const Core& core) { return core.cpus.intersects(moving.cpus()); });
   if (pool.size() > granted) pool.resize(granted);
@@ -71,9 +71,9 @@ std::vector<Move> plan_rebind(const NodeReport& report) {
     if (!rebinding_helps(finding.kind)) continue;
     for (const auto& process : finding.processes) named.insert(process.pid);
   }
-  Crew moving;
-  Crew staying;
-  const auto all = crew_of(node);
+  BusyThreads moving;
+  BusyThreads staying;
+  const auto all = busy_threads_of(node);
   for (const auto& worker : all.workers()) (named.contains(worker.process->id.pid) ? moving : staying).add(worker);
   auto pool = available_cores(node, moving, staying);
   if (moving.workers().empty() || pool.size() <= node.cores_of(moving.cpus()).size()) return {};
@@ -88,8 +88,8 @@ std::vector<Move> plan_rebind(const NodeReport& report) {
   auto processes_left = processes.size();
   std::vector<Move> moves;
   for (const auto* process : processes) {
-    const auto crew = moving.of(*process);
-    const auto wanted = crew.workers().size();
+    const auto threads = moving.of(*process);
+    const auto wanted = threads.workers().size();
     auto cpus = whole_pool;
     if (!share_all) {
       const auto fair = std::clamp<std::size_t>(wanted * pool.size() / workers_left, 1, wanted);
@@ -97,7 +97,7 @@ std::vector<Move> plan_rebind(const NodeReport& report) {
       cpus = take_cores(pool, std::min(fair, pool.size() - --processes_left), home != nullptr ? home->numa : 0);
     }
     workers_left -= wanted;
-    moves.push_back({process->id, describe(*process), crew.cpus(), cpus, process->wait_percent});
+    moves.push_back({process->id, describe(*process), threads.cpus(), cpus, process->wait_percent});
   }
   // A pinned parent would hand the old mask to every new worker.
   for (const auto* process : processes) {

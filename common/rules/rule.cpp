@@ -25,7 +25,7 @@ bool has_kind(const Findings& findings, FindingKind kind) {
   return std::any_of(findings.begin(), findings.end(), [&](const auto& finding) { return finding.kind == kind; });
 }
 
-float Evidence::eased(FindingKind kind, float threshold, float factor) const {
+float RuleInput::with_hysteresis(FindingKind kind, float threshold, float factor) const {
   return has_kind(standing, kind) ? threshold * factor : threshold;
 }
 

@@ -11,7 +11,7 @@ namespace jobtop {
 using Findings = std::vector<Finding>;
 using Processes = std::vector<const ProcessState*>;
 
-struct Evidence {
+struct RuleInput {
   // The recent average.
   const NodeState& node;
   const NodeHistory& history;
@@ -21,7 +21,7 @@ struct Evidence {
   const Findings& standing;
 
   // A threshold, lowered a little for a finding that stands already, so that it does not flicker.
-  float eased(FindingKind kind, float threshold, float factor = 0.75F) const;
+  float with_hysteresis(FindingKind kind, float threshold, float factor = 0.75F) const;
   bool under_slurm() const { return node.allocation != Allocation::kNone; }
 };
 
@@ -37,19 +37,19 @@ bool is_plural(const Processes& processes);
 std::string name_cpus(const CpuSet& cpus);
 
 // CPU rules, in their order of precedence: each sees what those before it found.
-void find_pileups(const Evidence& evidence, Findings& findings);
-void find_crowding(const Evidence& evidence, Findings& findings);
-void find_smt_packing(const Evidence& evidence, Findings& findings);
-void find_numa_straddle(const Evidence& evidence, Findings& findings);
-void find_idle_cores(const Evidence& evidence, Findings& findings);
-void find_throttling(const Evidence& evidence, Findings& findings);
-void find_outside_processes(const Evidence& evidence, Findings& findings);
+void find_pileups(const RuleInput& input, Findings& findings);
+void find_crowding(const RuleInput& input, Findings& findings);
+void find_smt_packing(const RuleInput& input, Findings& findings);
+void find_numa_straddle(const RuleInput& input, Findings& findings);
+void find_idle_cores(const RuleInput& input, Findings& findings);
+void find_throttling(const RuleInput& input, Findings& findings);
+void find_outside_processes(const RuleInput& input, Findings& findings);
 
-void find_oom_kills(const Evidence& evidence, Findings& findings);
-void find_memory_growth(const Evidence& evidence, Findings& findings);
-void find_memory_pressure(const Evidence& evidence, Findings& findings);
-void find_io_stalls(const Evidence& evidence, Findings& findings);
-void find_gpu_faults(const Evidence& evidence, Findings& findings);
+void find_oom_kills(const RuleInput& input, Findings& findings);
+void find_memory_growth(const RuleInput& input, Findings& findings);
+void find_memory_pressure(const RuleInput& input, Findings& findings);
+void find_io_stalls(const RuleInput& input, Findings& findings);
+void find_gpu_faults(const RuleInput& input, Findings& findings);
 
 // A request for memory with room to spare: "1200M", "12G".
 std::string memory_request(double needed_bytes);

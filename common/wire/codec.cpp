@@ -74,6 +74,11 @@ void serialize(Archive& archive, Exits& exits) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, LivingRanks& living) {
+  archive.record(living.ranks);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, StacksReply& reply) {
   archive.record(reply.id, reply.processes);
 }

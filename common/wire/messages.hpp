@@ -68,6 +68,11 @@ struct Exits {
   std::vector<RankExit> exits;
 };
 
+// From the collector to its supervisor: the ranks whose ends are to be noted.
+struct LivingRanks {
+  std::vector<RankExit> ranks;
+};
+
 struct StacksReply {
   std::uint32_t id = 0;
   std::vector<ProcessStacks> processes;
@@ -80,18 +85,18 @@ struct ActionReply {
   std::vector<Binding> previous;
 };
 
-enum class Parting : std::uint8_t {
+enum class ExitReason : std::uint8_t {
   // By Slurm or the system: the job is ending.
   kTerminated,
   // The watched process and its descendants have gone.
   kNothingLeft,
   // The job needs the memory.
-  kGaveWay,
+  kLowMemory,
   kFailed,
 };
 
 struct Goodbye {
-  Parting why = Parting::kFailed;
+  ExitReason why = ExitReason::kFailed;
   std::string text;
   // The limit that it gave way to.
   std::optional<MemoryLimit> limit;
@@ -136,7 +141,7 @@ struct RelayEnd {
 };
 
 using Body = std::variant<Configure, StacksRequest, SignalRequest, RebindRequest, Hello, Sample, Exits, StacksReply,
-                          ActionReply, Goodbye, RelayStart, RelayData, TerminalSize, RelayEnd>;
+                          ActionReply, Goodbye, RelayStart, RelayData, TerminalSize, RelayEnd, LivingRanks>;
 
 struct Message {
   // The node that sends it; empty from the viewer.

@@ -62,7 +62,7 @@ void serialize(Archive& archive, ThreadState& thread) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, ProcessState& process) {
-  archive.record(process.id, process.ppid, process.step, process.rank, process.rank_source, process.world,
+  archive.record(process.id, process.ppid, process.step, process.rank, process.rank_source, process.launch_id,
                  process.leads_rank, process.name, process.program, process.state, process.thread_count,
                  process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.uses_mvapich,
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
@@ -88,7 +88,7 @@ void serialize(Archive& archive, MemoryLimit& limit) {
 template <OurArchive Archive>
 void serialize(Archive& archive, MemoryState& memory) {
   archive.record(memory.limit_bytes, memory.used_bytes, memory.shared_bytes, memory.cache_bytes, memory.swap_bytes,
-                 memory.node_total_bytes, memory.oom_kills, memory.binding, tenths(memory.stall_percent),
+                 memory.node_total_bytes, memory.oom_kills, memory.tightest_limit, tenths(memory.stall_percent),
                  tenths(memory.refault_bytes_per_second), memory.unclaimed_oom_kills);
 }
 
@@ -138,12 +138,12 @@ template <OurArchive Archive>
 void serialize(Archive& archive, QuietRank& quiet) {
   archive.record(quiet.rank, quiet.pid, quiet.how, quiet.cpu_percent, quiet.uses_mpi, quiet.wchan,
                  tenths(quiet.duration), quiet.alike);
-  archive.require(quiet.rank <= IdSet::kMaxId && quiet.how <= Quietness::kTraced);
+  archive.require(quiet.rank <= IdSet::kMaxId && quiet.how <= IdleState::kTraced);
 }
 
 template <OurArchive Archive>
 void serialize(Archive& archive, RankGroup& group) {
-  archive.record(group.world, group.ranks, group.busy, group.quiet);
+  archive.record(group.launch_id, group.ranks, group.busy, group.quiet);
 }
 
 template <OurArchive Archive>
@@ -174,7 +174,7 @@ inline void load(InputArchive& archive, std::shared_ptr<const NodeReport>& repor
 
 template <OurArchive Archive>
 void serialize(Archive& archive, RankExit& exit) {
-  archive.record(exit.rank, exit.world, exit.process, exit.name, exit.uses_mpi, exit.rss_bytes, exit.time,
+  archive.record(exit.rank, exit.launch_id, exit.process, exit.name, exit.uses_mpi, exit.rss_bytes, exit.time,
                  exit.exit_code, exit.signal, exit.with_oom_kill, exit.during_termination);
   archive.require(exit.rank <= IdSet::kMaxId);
 }
@@ -213,16 +213,16 @@ void serialize(Archive& archive, Node& node) {
 }
 
 template <OurArchive Archive>
-void serialize(Archive& archive, Account& account) {
-  archive.record(account.cause, account.rank, account.node, account.summary, account.known, account.inferred,
-                 account.casualties, account.log_path, account.log_lines);
-  archive.require(account.cause <= kLastEndCause);
+void serialize(Archive& archive, Postmortem& postmortem) {
+  archive.record(postmortem.cause, postmortem.rank, postmortem.node, postmortem.summary, postmortem.known,
+                 postmortem.inferred, postmortem.dependent_ranks, postmortem.log_path, postmortem.log_lines);
+  archive.require(postmortem.cause <= kLastEndCause);
 }
 
 template <OurArchive Archive>
 void serialize(Archive& archive, JobState& state) {
   archive.record(state.time, state.wall_time, state.interval, state.job, state.nodes, state.findings, state.notice,
-                 state.lost_frames, state.account);
+                 state.lost_frames, state.postmortem);
 }
 
 }  // namespace jobtop

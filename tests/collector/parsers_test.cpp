@@ -82,7 +82,7 @@ TEST(GdbRemote, TurnsAnInterruptIntoAStopOfOneProcess) {
   EXPECT_EQ(filter.from_gdb(packets + "\x03"), packets);
   EXPECT_EQ(stops, 1);
   EXPECT_EQ(filter.from_server(gdb_packet("T11thread:2a;")), gdb_packet("T02thread:2a;"));
-  EXPECT_THAT(filter.farewell(), ElementsAre(gdb_packet("z0,500,1"), gdb_packet("D;2a")));
+  EXPECT_THAT(filter.detach_packets(), ElementsAre(gdb_packet("z0,500,1"), gdb_packet("D;2a")));
 }
 
 }  // namespace

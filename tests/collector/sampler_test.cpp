@@ -172,7 +172,7 @@ TEST_F(JobSampler, JudgesMemoryAgainstTheLimitThatBinds) {
   EXPECT_EQ(memory.limit_bytes, 1000U);
   EXPECT_EQ(memory.oom_kills, 3U);
   EXPECT_EQ(memory.unclaimed_oom_kills, 2U);
-  EXPECT_EQ(memory.binding.value_or(MemoryLimit()).name(), "the limit of step 0");
+  EXPECT_EQ(memory.tightest_limit.value_or(MemoryLimit()).name(), "the limit of step 0");
 }
 
 TEST(AmdGpus, AreReadFromSysfsAndFdinfo) {

@@ -166,7 +166,7 @@ TEST(Idleness, NamesEmptyNodesButNotSilentOnes) {
   auto state = judge_for({busy, make_node(1, 1), make_node(1, 1)}, 3);
   EXPECT_EQ(verdict_of(state), "idle-node warning");
   state.nodes[2].status = NodeStatus::kSilent;
-  EXPECT_THAT(judge_job(state, {}).at(0).nodes, ElementsAre("n2"));
+  EXPECT_THAT(check_job(state, {}).at(0).nodes, ElementsAre("n2"));
 }
 
 TEST(RebindPlan, GivesWholeCoresInOneNumaNodeAndLeavesTheWellPlaced) {

@@ -126,34 +126,34 @@ TEST(Gpus, FindPileupsButNotSmallContextsOrUnknowns) {
   EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-memory warning 0");
 }
 
-TEST(Account, BlamesTheFaultAndNotTheKillsThatFollow) {
+TEST(Postmortem, BlamesTheFaultAndNotTheKillsThatFollow) {
   auto state = judge_for({busy_node(), busy_node()}, 3);
   state.job.state = "FAILED";
   state.nodes[0].exits = {{.rank = 0, .name = "wave", .time = 2.0, .signal = SIGKILL}};
   state.nodes[1].exits = {{.rank = 3, .name = "wave", .time = 2.1, .signal = SIGSEGV}};
-  const auto account =
-      give_account(state, {.log = "1 steps/s\nPMIX ERROR: x\nsrun: error: n1: task 0: Killed\nwave: fatal signal\n"});
-  EXPECT_EQ(account.summary, "rank 3 (wave, n2) was killed by SIGSEGV.");
-  EXPECT_EQ(account.casualties, RankSet{0});
-  EXPECT_THAT(account.log_lines, ElementsAre("wave: fatal signal"));
+  const auto postmortem = make_postmortem(
+      state, {.log = "1 steps/s\nPMIX ERROR: x\nsrun: error: n1: task 0: Killed\nwave: fatal signal\n"});
+  EXPECT_EQ(postmortem.summary, "rank 3 (wave, n2) was killed by SIGSEGV.");
+  EXPECT_EQ(postmortem.dependent_ranks, RankSet{0});
+  EXPECT_THAT(postmortem.log_lines, ElementsAre("wave: fatal signal"));
 }
 
-TEST(Account, PrefersATaskThatFailedAloneToThoseThatFailedTogether) {
+TEST(Postmortem, PrefersATaskThatFailedAloneToThoseThatFailedTogether) {
   const JobState state{.job = {.id = "7", .state = "FAILED"}};
   const std::string together = "srun: error: n1: tasks 0-1: Aborted\n";
-  EXPECT_EQ(give_account(state, {.log = together}).cause, EndCause::kSignal);
-  EXPECT_EQ(give_account(state, {.log = together + "srun: error: n2: task 3: Exited with exit code 2\n"}).summary,
+  EXPECT_EQ(make_postmortem(state, {.log = together}).cause, EndCause::kSignal);
+  EXPECT_EQ(make_postmortem(state, {.log = together + "srun: error: n2: task 3: Exited with exit code 2\n"}).summary,
             "rank 3 (n2) exited with status 2.");
 }
 
-TEST(Account, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
+TEST(Postmortem, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
   JobState state{.job = {.id = "7", .state = "FAILED"}};
-  const auto account = give_account(
+  const auto postmortem = make_postmortem(
       state,
       {.log =
            "mpirun noticed that process rank 2 with PID 0 on node n3 exited on signal 11 (Segmentation fault).\r\n"});
-  EXPECT_EQ(account.summary, "rank 2 (n3) was killed by SIGSEGV.");
-  EXPECT_THAT(account.inferred, Not(IsEmpty()));
+  EXPECT_EQ(postmortem.summary, "rank 2 (n3) was killed by SIGSEGV.");
+  EXPECT_THAT(postmortem.inferred, Not(IsEmpty()));
 }
 
 TEST(OddRank, CountsEveryQuietRankOfALargeNode) {
@@ -175,7 +175,7 @@ TEST(Remedies, AreCommandsForTheSameTargetAndNeverKeys) {
   auto state = judge_for({node}, 5);
   EXPECT_EQ(state.findings.at(0).remedy, "See where it waits: jobtop stacks 4211");
   state.job = {.target = "--pid 50"};
-  EXPECT_EQ(judge_job(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
+  EXPECT_EQ(check_job(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
 }
 
 TEST(Gpus, TheRemedyGivesEachRankOneOfTheJobsWhenPasted) {
@@ -195,12 +195,12 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   auto state = judge_for({node}, 2);
   state.nodes[0].status = NodeStatus::kLost;
   state.nodes[0].left_at_limit = {LimitScope::kJob, "", 8 * kGiB, 8 * kGiB - kMiB};
-  state.findings = judge_job(state, {});
+  state.findings = check_job(state, {});
   EXPECT_EQ(verdict_of(state), "memory-pressure critical");
   state.job.state = "FAILED";
-  const auto account =
-      give_account(state, {.log = "Detected 1 oom-kill event(s)\nsrun: error: n1: task 0: Out Of Memory"});
-  EXPECT_EQ(account.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");
+  const auto postmortem =
+      make_postmortem(state, {.log = "Detected 1 oom-kill event(s)\nsrun: error: n1: task 0: Out Of Memory"});
+  EXPECT_EQ(postmortem.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");
 }
 
 }  // namespace

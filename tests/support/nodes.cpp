@@ -30,7 +30,7 @@ NodeState make_node(std::uint32_t sockets, std::uint32_t cores_in_socket, std::u
 
 void set_memory(NodeState& node, Bytes used) {
   node.memory.used_bytes = used;
-  node.memory.binding = MemoryLimit{LimitScope::kJob, "", node.memory.limit_bytes.value_or(0), used};
+  node.memory.tightest_limit = MemoryLimit{LimitScope::kJob, "", node.memory.limit_bytes.value_or(0), used};
 }
 
 ProcessState& add_process(NodeState& node, Pid pid, const std::string& name, const std::string& command,
@@ -101,7 +101,7 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
   const auto limits = default_settings().thresholds;
   JobState state{.job = {.id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600}};
   for (std::size_t index = 0; index < nodes.size(); ++index) {
-    NodeJudge judge;
+    NodeRules rules;
     auto& node = state.nodes.emplace_back(Node{.name = fmt::format("n{}", index + 1), .status = NodeStatus::kOk});
     for (int second = 1; second <= seconds; ++second) {
       auto sample = nodes[index];
@@ -109,11 +109,11 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
       if (change) change(sample, index, second);
       spread_load(sample);
       node.report = std::make_shared<const NodeReport>(
-          judge.judge(std::move(sample), node.name, limits, {state.job.elapsed, state.job.time_left()}));
+          rules.check(std::move(sample), node.name, limits, {state.job.elapsed, state.job.time_left()}));
     }
     state.time = node.reported_at = seconds;
   }
-  state.findings = judge_job(state, limits);
+  state.findings = check_job(state, limits);
   return state;
 }
 

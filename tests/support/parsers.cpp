@@ -53,7 +53,7 @@ void feed_parser(unsigned which, std::string_view bytes) {
         break;
       case 6:
         parse_dead_nodes(bytes);
-        give_account({}, {.log = std::string(bytes)});
+        make_postmortem({}, {.log = std::string(bytes)});
         parse_accounted_job(bytes);
         parse_jobs(bytes);
         break;

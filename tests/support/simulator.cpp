@@ -55,7 +55,7 @@ void Simulator::advance(Seconds interval) {
   ++sequence_;
   for (std::uint32_t index = 0; index < std::min<std::size_t>(nodes_, patterns_.size()); ++index) {
     auto& pattern = patterns_.at(index);
-    pattern.detailed = pattern.judge.judge(sample_of(index, interval), "", limits_, {600, 13800});
+    pattern.detailed = pattern.rules.check(sample_of(index, interval), "", limits_, {600, 13800});
     pattern.abridged = abridge(pattern.detailed);
   }
 }

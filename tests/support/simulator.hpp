@@ -29,7 +29,7 @@ class Simulator {
 
  private:
   struct Pattern {
-    NodeJudge judge;
+    NodeRules rules;
     NodeReport detailed;
     NodeReport abridged;
   };

@@ -27,10 +27,10 @@ const std::string& simulated_recording() {
   return bytes;
 }
 
-int count_moments(Recording& recording, Chronicle* chronicle = nullptr) {
+int count_moments(Recording& recording, JobHistory* history = nullptr) {
   int count = 0;
   for (std::optional moment = recording.at(-1); moment; moment = recording.after(moment->state.time), ++count) {
-    if (chronicle != nullptr) chronicle->note(moment->state);
+    if (history != nullptr) history->note(moment->state);
   }
   return count;
 }
@@ -82,16 +82,16 @@ TEST(Recording, RefusesForeignNewerAndExistingFiles) {
 // From a real job, in which rank 1 leaked until the kernel killed it. It must open whole in every later version.
 TEST(Recording, OfFormat1StillOpens) {
   Recording recording(JOBTOP_TEST_DATA "/format-1.jobtop");
-  Chronicle chronicle;
-  EXPECT_GT(count_moments(recording, &chronicle), 5);
+  JobHistory history;
+  EXPECT_GT(count_moments(recording, &history), 5);
   EXPECT_EQ(recording.damage(), "");
-  const auto verdict = chronicle.verdict();
+  const auto verdict = history.verdict();
   EXPECT_TRUE(std::any_of(verdict.begin(), verdict.end(), [](auto& finding) {
     return finding.kind == FindingKind::kMemoryGrowth && finding.ranks == RankSet{1};
   }));
-  const auto account = recording.at(recording.end()).state.account.value_or(Account());
-  EXPECT_EQ(account.cause, EndCause::kOutOfMemory);
-  EXPECT_EQ(account.rank, 1U);
+  const auto postmortem = recording.at(recording.end()).state.postmortem.value_or(Postmortem());
+  EXPECT_EQ(postmortem.cause, EndCause::kOutOfMemory);
+  EXPECT_EQ(postmortem.rank, 1U);
 }
 
 }  // namespace

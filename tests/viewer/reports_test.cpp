@@ -26,10 +26,10 @@ TEST(Reports, KeepOutsideTextAsText) {
   EXPECT_THAT(text_report(state), Not(HasSubstr("\x1b")));
   EXPECT_THAT(json_report(state), HasSubstr(R"("=cmd(\"<script>\u001b[2J\ufffd\n")"));
   EXPECT_THAT(csv_report(state), HasSubstr(R"(,"'=cmd(""<script>^[[2J)"));
-  Digest digest{.state = state};
-  digest.note(state);
-  EXPECT_THAT(html_report(digest), Not(HasSubstr("<script")));
-  EXPECT_THAT(html_report(digest), HasSubstr("--mem=1300M"));
+  ReportData data{.state = state};
+  data.note(state);
+  EXPECT_THAT(html_report(data), Not(HasSubstr("<script")));
+  EXPECT_THAT(html_report(data), HasSubstr("--mem=1300M"));
 }
 
 TEST(Reports, GiveUnknownFiguresAsNull) {

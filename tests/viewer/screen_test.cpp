@@ -38,8 +38,8 @@ class ScreenTest : public testing::Test {
   }
   // UPDATE_SNAPSHOTS=1 rewrites them.
   void compare_views(const std::string& name) {
-    screen.scene().log = {.path = "/scratch/run/slurm-4211.out"};
-    screen.scene().log.append("step 1\n10%\r90%\rstep 2\n\x1b[31mwarning\x1b[0m: 步长\n");
+    screen.data().log = {.path = "/scratch/run/slurm-4211.out"};
+    screen.data().log.append("step 1\n10%\r90%\rstep 2\n\x1b[31mwarning\x1b[0m: 步长\n");
     const auto stack = [](Rank rank, const char* caller, const char* call) {
       return ProcessStacks{
           "n1",
@@ -92,7 +92,7 @@ TEST_F(ScreenTest, LivesAtAnySizeWithAnyKeysAndNames) {
     auto state = judge_for({node, make_node(1, 1)}, 3);
     state.job.name = name;
     state.nodes.push_back({.name = "n3", .status = NodeStatus::kLost, .note = name});
-    screen.scene().log.append(name + "\n");
+    screen.data().log.append(name + "\n");
     for (int step = 0; step < 25; ++step) {
       screen.show(*rc::gen::inRange(0, 9) == 0 ? JobState() : state);
       screen.press(*rc::gen::elementOf(keys));
@@ -117,7 +117,7 @@ TEST_F(ScreenTest, SelectionStaysOnItsProcessAsRowsMove) {
   type(U":9\n1");
   for (const Key key : std::u32string(U"MPItHt")) {
     screen.press(key);
-    EXPECT_EQ(screen.scene().selected()->process->rank, 9U);
+    EXPECT_EQ(screen.data().selected()->process->rank, 9U);
   }
   EXPECT_EQ(type(U"g").value_or(Request()).processes.at(0).node, "n3");
 }
@@ -160,8 +160,8 @@ TEST_F(ScreenTest, ACommandThatDoesNotFitLosesItsFolder) {
 TEST_F(ScreenTest, EnterOnAFindingShowsItsProcesses) {
   simulate(4, 4);
   type(U"5\n");
-  ASSERT_EQ(screen.scene().rows.size(), 4U);
-  EXPECT_EQ(screen.scene().rows[0].node->name, "n2");
+  ASSERT_EQ(screen.data().rows.size(), 4U);
+  EXPECT_EQ(screen.data().rows[0].node->name, "n2");
 }
 
 TEST_F(ScreenTest, HelpListsEveryKeyOnce) {
@@ -169,7 +169,7 @@ TEST_F(ScreenTest, HelpListsEveryKeyOnce) {
   const auto help = look(80, 100);
   for (const auto& binding : key_bindings()) {
     EXPECT_THAT(help, HasSubstr(std::string(binding.help)));
-    for (const Key key : binding.keys) EXPECT_EQ(verb_of(key), binding.verb);
+    for (const Key key : binding.keys) EXPECT_EQ(action_of(key), binding.action);
   }
   for (const auto name : kColumnNames) EXPECT_EQ(column_named(name).name, name);
 }

@@ -21,6 +21,6 @@ inline constexpr std::string_view kDemoRankArgument = "--demo-rank";
 int run_demo_rank();
 
 // Watches the target, which must be running, and returns when its nodes have answered.
-std::unique_ptr<Watch> attach(EventLoop& loop, const Options& options);
+std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options);
 
 }  // namespace jobtop

@@ -94,9 +94,9 @@ Progress::~Progress() {
   if (shown_) write_all(STDERR_FILENO, "\r\x1b[K");
 }
 
-Subject locate(EventLoop& loop, const Options& options) {
+ResolvedTarget locate(EventLoop& loop, const Options& options) {
   std::optional<Progress> progress(std::in_place, loop, "asking Slurm");
-  return find_subject(loop, options.target, options.settings, [&](const std::vector<JobInfo>& jobs) {
+  return resolve_target(loop, options.target, options.settings, [&](const std::vector<JobInfo>& jobs) {
     progress.reset();
     return pick_job(loop, options.settings, jobs);
   });

@@ -28,6 +28,6 @@ class Progress {
 };
 
 // With several jobs and no id, asks on a terminal, and otherwise lists them in the error.
-Subject locate(EventLoop& loop, const Options& options);
+ResolvedTarget locate(EventLoop& loop, const Options& options);
 
 }  // namespace jobtop

@@ -53,7 +53,7 @@ bool switches_typing(const std::string& keys) {
   return true;
 }
 
-std::string pane_command(const Options& options, const Subject& subject, const Debuggee& debuggee) {
+std::string pane_command(const Options& options, const ResolvedTarget& target, const Debuggee& debuggee) {
   // A pane gets the environment of tmux's server, which may be much older than ours.
   Command command{"env"};
   for (const auto* name :
@@ -64,8 +64,8 @@ std::string pane_command(const Options& options, const Subject& subject, const D
       command.end(),
       {program_path(), "gdb", fmt::format("--process={}:{}", debuggee.node, debuggee.process.pid),
        fmt::format("--start-ticks={}", debuggee.process.start_ticks), "--collector=" + debuggee.route.collector});
-  const auto launcher = subject.route.launcher;
-  command.push_back(launcher == Launcher::kSrun  ? subject.info.id
+  const auto launcher = target.route.launcher;
+  command.push_back(launcher == Launcher::kSrun  ? target.info.id
                     : launcher == Launcher::kSsh ? "--hosts=" + debuggee.node
                                                  : "--local");
   if (!options.config_file.empty()) {
@@ -105,7 +105,7 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
 
 RelayEnd relay_until_end(EventLoop& loop, const Route& route, const std::string& node, RelayStart start,
                          bool in_tmux_pane) {
-  constexpr Seconds kPartingTime = 5;
+  constexpr Seconds kHangUpTimeout = 5;
   const bool on_terminal = start.mode == RelayMode::kTerminal;
   const bool has_own_interrupt = start.mode == RelayMode::kGdbServer;
   std::optional<RawMode> raw_mode;
@@ -141,7 +141,7 @@ RelayEnd relay_until_end(EventLoop& loop, const Route& route, const std::string&
     return hung_up || program.end() != nullptr;
   });
   program.hang_up();
-  for (const auto deadline = steady_now() + kPartingTime; program.end() == nullptr && steady_now() < deadline;) {
+  for (const auto deadline = steady_now() + kHangUpTimeout; program.end() == nullptr && steady_now() < deadline;) {
     loop.run_once(0.1);
   }
   const auto* end = program.end();
@@ -150,19 +150,19 @@ RelayEnd relay_until_end(EventLoop& loop, const Route& route, const std::string&
 
 }  // namespace
 
-Debuggee find_debuggee(const Watch& watch, const std::string& node_name, ProcessId id) {
-  const auto* node = watch.state().find(node_name);
+Debuggee find_debuggee(const JobSession& session, const std::string& node_name, ProcessId id) {
+  const auto* node = session.state().find(node_name);
   if (node == nullptr || !node->is_live()) {
     throw Failure(fmt::format("{} does not report now; try again when it does", node_name));
   }
   const auto* process = node->report->state.find(id.pid);
   if (process == nullptr && !node->report->detailed) {
-    return {node_name, id, fmt::format("PID {}", id.pid), std::nullopt, "", watch.route_to(node_name)};
+    return {node_name, id, fmt::format("PID {}", id.pid), std::nullopt, "", session.route_to(node_name)};
   }
   if (process == nullptr || process->id != id) {
     throw Failure(fmt::format("PID {} on {} has gone; choose another process", id.pid, node_name));
   }
-  return {node_name, id, describe(*process), process->rank, process->program->directory, watch.route_to(node_name)};
+  return {node_name, id, describe(*process), process->rank, process->program->directory, session.route_to(node_name)};
 }
 
 std::string memory_warning(const JobState& state, const std::vector<Debuggee>& debuggees, const Settings& settings,
@@ -173,7 +173,7 @@ std::string memory_warning(const JobState& state, const std::vector<Debuggee>& d
   }
   for (const auto& [name, need] : needs) {
     const auto* node = state.find(name);
-    const auto limit = node != nullptr && node->report ? node->report->state.memory.binding : std::nullopt;
+    const auto limit = node != nullptr && node->report ? node->report->state.memory.tightest_limit : std::nullopt;
     if (limit && limit->headroom() < need) {
       return fmt::format(
           "gdb needs about {} on {}, but only {} of memory is left under {}, so the kernel could kill part of the job",
@@ -194,7 +194,7 @@ RelayStart debugger_start(const Options& options, const Debuggee& debuggee, Rela
           .force = options.force};
 }
 
-int converse(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane) {
+int run_remote(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane) {
   auto end = relay_until_end(loop, route, node, start, in_tmux_pane);
   if (end.needs_force && start.mode == RelayMode::kTerminal &&
       confirm(loop, fmt::format("Warning: {}. Attach anyway?", end.problem))) {
@@ -209,7 +209,7 @@ std::string explain_problem(const RelayEnd& end) {
   return end.problem + (end.needs_force ? "; use jobtop stacks, which stops nothing, or insist with --force" : "");
 }
 
-void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subject,
+void debug_in_panes(EventLoop& loop, const Options& options, const ResolvedTarget& target,
                     const std::vector<Debuggee>& debuggees) {
   if (debuggees.size() > kMostPanes) {
     throw Failure(fmt::format("at most {} debuggers fit in panes; use jobtop stacks, or -- -batch -ex bt", kMostPanes));
@@ -223,13 +223,13 @@ void debug_in_panes(EventLoop& loop, const Options& options, const Subject& subj
       inside_tmux ? Command{"new-window"}
                   : Command{"new-session", "-d", "-x", std::to_string(size.columns), "-y", std::to_string(size.rows)};
   opening.insert(opening.end(),
-                 {"-n", "gdb", "-P", "-F", "#{window_id}", pane_command(options, subject, debuggees.front())});
+                 {"-n", "gdb", "-P", "-F", "#{window_id}", pane_command(options, target, debuggees.front())});
   const auto window = run_tmux(loop, opening);
   const auto close_window = [&] { capture(Command{"tmux", "kill-window", "-t", window}, 5); };
   try {
     for (const auto& debuggee : debuggees) {
       if (&debuggee != &debuggees.front()) {
-        run_tmux(loop, {"split-window", "-t", window, pane_command(options, subject, debuggee), ";", "select-layout",
+        run_tmux(loop, {"split-window", "-t", window, pane_command(options, target, debuggee), ";", "select-layout",
                         "-t", window, "tiled"});
       }
       run_tmux(loop,

@@ -41,7 +41,7 @@ int run_demo(EventLoop& loop, Options options) {
   // Unlike jobtop's other children, this one is to be seen, and is no part of any job that we run in.
   const Subprocess job(
       loop, {"env", "-i", "PATH=" + environment_value("PATH"), "/bin/sh", "-c", script, program_path()},
-      Farewell::kKill, [](std::string_view) {}, [](std::string_view) {});
+      ChildCleanup::kKill, [](std::string_view) {}, [](std::string_view) {});
   options.target.pid = job.pid();
   options.target.title = "demo";
   return options.json || !is_interactive() ? run_report(loop, options) : run_screen(loop, options);

@@ -42,7 +42,7 @@ void Display::lend(const std::function<void()>& guest) {
 void Display::remember_columns() {
   replace_file(remembered_columns_file(),
                fmt::format("# Written by F2. Delete this file to forget the choice.\n[screen]\ncolumns = [\"{}\"]\n",
-                           join(screen_.scene().choices.columns, "\", \"")));
+                           join(screen_.data().choices.columns, "\", \"")));
 }
 
 void Display::run(const std::function<bool()>& update, const std::function<void(const Request&)>& serve) {
@@ -53,9 +53,9 @@ void Display::run(const std::function<bool()>& update, const std::function<void(
     if (typed && Terminal::has_vanished()) throw Interrupted{SIGHUP};
     while (const auto input = typed ? terminal_.read() : std::nullopt) {
       const auto request = input->key != 0 ? screen_.press(input->key) : screen_.click(input->x, input->y);
-      if (request && request->verb == Verb::kQuit) return;
+      if (request && request->action == Action::kQuit) return;
       try {
-        if (request) request->verb == Verb::kColumns ? remember_columns() : serve(*request);
+        if (request) request->action == Action::kColumns ? remember_columns() : serve(*request);
       } catch (const std::runtime_error& error) {
         screen_.tell("That did not work", {error.what()});
       }

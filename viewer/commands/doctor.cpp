@@ -27,9 +27,9 @@ class Doctor {
     found_problems_ = found_problems_ || level == "problem";
     print(loop_, printable(fmt::format("  {:<8} {:<10} {}", level, topic, text)) + "\n");
   }
-  Captured ask_patiently(const std::string& activity, const Command& command) {
+  Captured ask_with_progress(const std::string& activity, const Command& command) {
     const Progress progress(loop_, activity);
-    return ask(loop_, command, kSlurmPatience);
+    return ask(loop_, command, kSlurmTimeout);
   }
   void check_node(const Route& route, const std::string& node);
 
@@ -42,9 +42,9 @@ void Doctor::check_node(const Route& route, const std::string& node) {
   print(loop_, fmt::format("On {}:\n", printable(node)));
   std::string output;
   Subprocess check(
-      loop_, route.start({node}, {"--check-node", options_.settings.debugger.front()}), route.farewell(),
+      loop_, route.start({node}, {"--check-node", options_.settings.debugger.front()}), route.cleanup(),
       [&](std::string_view bytes) { output += bytes; }, [](std::string_view) {});
-  loop_.run_until([&] { return check.status().has_value(); }, route.start_patience());
+  loop_.run_until([&] { return check.status().has_value(); }, route.start_timeout());
   bool answered = false;
   for (auto line : words(output, "\n")) {
     if (line.starts_with("0: ")) line.remove_prefix(3);
@@ -83,7 +83,7 @@ void Doctor::check_this_machine() {
 }
 
 void Doctor::check_slurm() {
-  const auto answer = ask_patiently("asking Slurm", {"srun", "--version"});
+  const auto answer = ask_with_progress("asking Slurm", {"srun", "--version"});
   const auto parts = words(answer.output, " .\n");
   if (answer.status == 127) return say("note", "Slurm", "not found; --hosts, --pid and --local work without it");
   const auto major = parts.size() > 2 ? parse_number<int>(parts[1]) : std::nullopt;
@@ -97,7 +97,7 @@ void Doctor::check_slurm() {
   } else {
     say("note", "Slurm", version + "; before 22.05 a side step may wait for memory or GPUs, so prefer --launcher ssh");
   }
-  const auto trouble = squeue_trouble(ask_patiently("asking Slurm", squeue_command("")));
+  const auto trouble = squeue_trouble(ask_with_progress("asking Slurm", squeue_command("")));
   say(trouble.empty() ? "ok" : "problem", "controller", trouble.empty() ? "answers" : trouble);
 }
 
@@ -109,22 +109,22 @@ void Doctor::check_target() {
     }
     return check_node(make_route(Launcher::kLocal, options_.settings, {{.nodes = {host_name()}}}), host_name());
   }
-  std::unique_ptr<Watch> watch;
+  std::unique_ptr<JobSession> session;
   const auto* topic = target.over_ssh || !target.hosts.empty() ? "ssh" : "steps";
   try {
-    watch = attach(loop_, options_);
+    session = attach(loop_, options_);
   } catch (const Failure& failure) {
     return say("problem", topic, failure.what());
   }
   std::vector<std::string> reached;
   std::vector<std::string> carried;
-  for (const auto& node : watch->state().nodes) {
+  for (const auto& node : session->state().nodes) {
     if (!node.is_live()) {
       say("problem", node.name, node.note);
       continue;
     }
     reached.push_back(node.name);
-    if (watch->route_to(node.name).collector != watch->subject().route.collector) carried.push_back(node.name);
+    if (session->route_to(node.name).collector != session->target().route.collector) carried.push_back(node.name);
   }
   if (reached.empty()) return;
   say("ok", topic, fmt::format("a collector runs on {}", abridged_hosts(reached)));
@@ -132,15 +132,15 @@ void Doctor::check_target() {
     say("note", "collector",
         fmt::format("not installed on {}, so it is sent along each time", abridged_hosts(carried)));
   }
-  if (auto by_ssh = watch->subject().route; by_ssh.launcher == Launcher::kSrun) {
+  if (auto by_ssh = session->target().route; by_ssh.launcher == Launcher::kSrun) {
     by_ssh.launcher = Launcher::kSsh;
-    const auto answer = ask_patiently("trying ssh", by_ssh.start({reached.front()}, {"--version"}));
+    const auto answer = ask_with_progress("trying ssh", by_ssh.start({reached.front()}, {"--version"}));
     say(answer.status == 0 ? "ok" : "note", "ssh",
         answer.status == 0
             ? "--launcher ssh works too"
             : fmt::format("--launcher ssh would fail ({}); steps suffice", last_complaint(answer.errors)));
   }
-  check_node(watch->route_to(reached.front()), reached.front());
+  check_node(session->route_to(reached.front()), reached.front());
 }
 
 }  // namespace

@@ -16,8 +16,8 @@
 namespace jobtop {
 namespace {
 
-std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& options) {
-  const auto& state = watch.state();
+std::vector<Debuggee> choose_debuggees(const JobSession& session, const Options& options) {
+  const auto& state = session.state();
   if (const auto& wanted = options.process) {
     const auto* node = state.find(wanted->node);
     const auto* process = node != nullptr && node->report ? node->report->state.find(wanted->pid) : nullptr;
@@ -25,7 +25,7 @@ std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& option
       throw Failure(fmt::format("{} has no process {}:{}; jobtop report lists those that it has", state.job.title(),
                                 wanted->node, wanted->pid));
     }
-    return {find_debuggee(watch, wanted->node, process->id)};
+    return {find_debuggee(session, wanted->node, process->id)};
   }
   const auto wanted = options.ranks.value_or(RankSet());
   std::map<Rank, std::vector<ProcessRow>> candidates;
@@ -57,7 +57,7 @@ std::vector<Debuggee> choose_debuggees(const Watch& watch, const Options& option
       throw UsageError(
           fmt::format("rank {} is ambiguous: {}; choose with --step or --process", rank, join(names, ", ")));
     }
-    debuggees.push_back(find_debuggee(watch, rows.front().node->name, rows.front().process->id));
+    debuggees.push_back(find_debuggee(session, rows.front().node->name, rows.front().process->id));
   }
   return debuggees;
 }
@@ -114,41 +114,43 @@ int run_gdb(EventLoop& loop, const Options& options) {
   const bool is_batch = std::any_of(arguments.begin(), arguments.end(), [](auto& word) {
     return word.starts_with("-batch") || word.starts_with("--batch");
   });
-  const auto mode = options.action == Action::kGdbServer ? RelayMode::kGdbServer
-                    : is_interactive() && !is_batch      ? RelayMode::kTerminal
-                                                         : RelayMode::kPipes;
+  const auto mode = options.subcommand == Subcommand::kGdbServer ? RelayMode::kGdbServer
+                    : is_interactive() && !is_batch              ? RelayMode::kTerminal
+                                                                 : RelayMode::kPipes;
   if (options.start_ticks && options.process) {
     const Debuggee known{.node = options.process->node,
                          .process = {options.process->pid, *options.start_ticks},
                          .route = locate(loop, options).route};
-    return converse(loop, known.route, known.node, debugger_start(options, known, mode), true) == 0 ? 0 : kExitFailure;
+    return run_remote(loop, known.route, known.node, debugger_start(options, known, mode), true) == 0 ? 0
+                                                                                                      : kExitFailure;
   }
 
-  auto watch = attach(loop, options);
-  const auto debuggees = choose_debuggees(*watch, options);
-  const auto subject = watch->subject();
-  const auto warning = options.force || mode == RelayMode::kGdbServer
-                           ? ""
-                           : memory_warning(watch->state(), debuggees, options.settings, mode == RelayMode::kTerminal);
+  auto session = attach(loop, options);
+  const auto debuggees = choose_debuggees(*session, options);
+  const auto target = session->target();
+  const auto warning =
+      options.force || mode == RelayMode::kGdbServer
+          ? ""
+          : memory_warning(session->state(), debuggees, options.settings, mode == RelayMode::kTerminal);
   if (!warning.empty() && !(is_interactive() && confirm(loop, fmt::format("Warning: {}. Attach anyway?", warning)))) {
     throw Failure(warning + "; use jobtop stacks, which needs far less, or insist with --force");
   }
-  // A collector that was carried to its node exists only as long as it runs.
+  // A collector that was uploaded to its node exists only as long as it runs.
   if (std::all_of(debuggees.begin(), debuggees.end(),
-                  [&](auto& debuggee) { return debuggee.route.collector == subject.route.collector; })) {
-    watch.reset();
+                  [&](auto& debuggee) { return debuggee.route.collector == target.route.collector; })) {
+    session.reset();
   }
 
   if (debuggees.size() == 1) {
     const auto& debuggee = debuggees.front();
-    const int status = converse(loop, debuggee.route, debuggee.node, debugger_start(options, debuggee, mode));
+    const int status = run_remote(loop, debuggee.route, debuggee.node, debugger_start(options, debuggee, mode));
     if (mode != RelayMode::kGdbServer) loop.check_stop();
     return status == 0 ? 0 : kExitFailure;
   }
   if (mode == RelayMode::kPipes) return debug_unattended(loop, options, debuggees);
-  debug_in_panes(loop, options, subject, debuggees);
+  debug_in_panes(loop, options, target, debuggees);
   // Panes in a window of their own need a moment to start from that collector.
-  if (watch) loop.run_until([] { return false; }, 5);
+  if (session) loop.run_until([] { return false; }, 5);
   return 0;
 }
 

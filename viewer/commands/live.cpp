@@ -20,13 +20,13 @@ namespace {
 
 class LiveScreen {
  public:
-  LiveScreen(EventLoop& loop, const Options& options, Watch& watch)
+  LiveScreen(EventLoop& loop, const Options& options, JobSession& session)
       : loop_(loop),
         options_(options),
-        watch_(watch),
+        session_(session),
         display_(loop, options.settings),
         screen_(display_.screen()),
-        log_(loop, watch, screen_.scene().log, options.settings.orphan_seconds) {}
+        log_(loop, session, screen_.data().log, options.settings.orphan_seconds) {}
   void run() {
     display_.run([this] { return update(); }, [this](const Request& request) { serve(request); });
   }
@@ -43,7 +43,7 @@ class LiveScreen {
 
   EventLoop& loop_;
   const Options& options_;
-  Watch& watch_;
+  JobSession& session_;
   Display display_;
   Screen& screen_;
   LogFeed log_;
@@ -63,20 +63,20 @@ class LiveScreen {
 bool LiveScreen::collect_answers() {
   constexpr std::size_t kMostStackSamples = 5;
   if (stacks_ && stacks_->is_complete()) {
-    auto samples = screen_.scene().stack_samples;
+    auto samples = screen_.data().stack_samples;
     if (samples.size() >= kMostStackSamples) samples.erase(samples.begin());
-    add_absent_nodes(watch_.state(), samples.emplace_back(std::exchange(stacks_, nullptr)->stacks));
+    add_absent_nodes(session_.state(), samples.emplace_back(std::exchange(stacks_, nullptr)->stacks));
     unrecorded_stacks_ = samples.back();
     screen_.show_stacks(std::move(samples));
   } else if (signals_ && signals_->is_complete()) {
     screen_.say(signals_->problems.empty() ? "the signal was sent" : join(signals_->problems, "; "));
     signals_.reset();
-  } else if (planning_until_ && watch_.state().time >= *planning_until_) {
+  } else if (planning_until_ && session_.state().time >= *planning_until_) {
     planning_until_.reset();
-    plan_ = plan_job_rebind(watch_.state());
+    plan_ = plan_job_rebind(session_.state());
     plan_.moves.empty()
         ? screen_.tell("Rebind", plan_.lines)
-        : screen_.ask("Rebind these in the running job? (u undoes it)", plan_.lines, {.verb = Verb::kRebind});
+        : screen_.ask("Rebind these in the running job? (u undoes it)", plan_.lines, {.action = Action::kRebind});
   } else if (auto outcome = rebinding_ ? rebinding_->outcome() : std::nullopt) {
     rebinding_.reset();
     screen_.tell("Rebind", std::move(*outcome));
@@ -87,24 +87,25 @@ bool LiveScreen::collect_answers() {
 }
 
 bool LiveScreen::update() {
-  const auto& state = watch_.state();
+  const auto& state = session_.state();
   bool changed = collect_answers();
-  if (screen_.scene().view == View::kLog) changed = log_.tend() || changed;
+  if (screen_.data().view == View::kLog) changed = log_.poll() || changed;
   auto wanted = screen_.nodes_in_view();
   for (const auto& finding : planning_until_ || rebinding_ ? state.findings : std::vector<Finding>()) {
     if (rebinding_helps(finding.kind)) wanted.insert(wanted.end(), finding.nodes.begin(), finding.nodes.end());
   }
   for (const auto& entry : rebinding_ ? plan_.moves : decltype(plan_.moves)()) wanted.push_back(entry.first);
-  watch_.focus(wanted, screen_.process_in_view());
-  const bool resumed = std::exchange(was_paused_, screen_.scene().paused) && !screen_.scene().paused;
-  if (std::exchange(shown_version_, watch_.version()) == watch_.version() && !resumed) return changed;
+  session_.focus(wanted, screen_.process_in_view());
+  const bool resumed = std::exchange(was_paused_, screen_.data().paused) && !screen_.data().paused;
+  if (std::exchange(shown_version_, session_.version()) == session_.version() && !resumed) return changed;
 
-  if (const auto failure = watch_.total_failure(); !failure.empty() && !watch_.is_in_doubt()) throw Failure(failure);
+  if (const auto failure = session_.total_failure(); !failure.empty() && !session_.is_in_doubt())
+    throw Failure(failure);
   screen_.show(state);
   // Saving a moment of a very large job takes too long to do every time.
   const auto period = std::max(state.interval * 0.95, static_cast<double>(state.nodes.size()) / 300);
   if (state.time > recorded_at_ &&
-      (state.time - recorded_at_ >= period || !unrecorded_stacks_.empty() || state.account)) {
+      (state.time - recorded_at_ >= period || !unrecorded_stacks_.empty() || state.postmortem)) {
     recorded_at_ = state.time;
     backlog_.add(state, std::exchange(unrecorded_stacks_, {}));
   }
@@ -113,19 +114,19 @@ bool LiveScreen::update() {
 
 void LiveScreen::debug(const Request& request) {
   std::vector<Debuggee> debuggees;
-  for (const auto& process : request.processes) debuggees.push_back(find_debuggee(watch_, process.node, process.id));
-  if (const auto warning = memory_warning(watch_.state(), debuggees, options_.settings, true);
+  for (const auto& process : request.processes) debuggees.push_back(find_debuggee(session_, process.node, process.id));
+  if (const auto warning = memory_warning(session_.state(), debuggees, options_.settings, true);
       !warning.empty() && !request.confirmed) {
     return screen_.ask("Attach gdb anyway?", {warning + ".", "Stacks (b) need far less."}, request);
   }
   display_.lend([&] {
-    if (debuggees.size() > 1) return debug_in_panes(loop_, options_, watch_.subject(), debuggees);
+    if (debuggees.size() > 1) return debug_in_panes(loop_, options_, session_.target(), debuggees);
     const auto& debuggee = debuggees.front();
     print(loop_, printable(fmt::format("jobtop: gdb on {} on {}. It stands still until you continue or quit.",
                                        debuggee.who, debuggee.node)) +
                      "\n");
     if (const int status =
-            converse(loop_, debuggee.route, debuggee.node, debugger_start(options_, debuggee, RelayMode::kTerminal));
+            run_remote(loop_, debuggee.route, debuggee.node, debugger_start(options_, debuggee, RelayMode::kTerminal));
         status != 0) {
       screen_.say(fmt::format("the debugger ended with status {}", status));
     }
@@ -133,7 +134,7 @@ void LiveScreen::debug(const Request& request) {
 }
 
 void LiveScreen::open_shell(const std::string& node_name) {
-  const auto* node = watch_.state().find(node_name);
+  const auto* node = session_.state().find(node_name);
   if (node == nullptr || !node->is_live()) throw Failure("that node does not report now; try again when it does");
   const auto& processes = node->report->state.processes;
   const RelayStart start{
@@ -142,32 +143,32 @@ void LiveScreen::open_shell(const std::string& node_name) {
       .orphan_seconds = options_.settings.orphan_seconds};
   display_.lend([&] {
     print(loop_, fmt::format("jobtop: a shell on {}; exit returns to the screen.\n", printable(node_name)));
-    converse(loop_, watch_.route_to(node_name), node_name, start);
+    run_remote(loop_, session_.route_to(node_name), node_name, start);
   });
 }
 
 void LiveScreen::attach_to_step(const Request& request) {
-  const auto& job = watch_.subject().job;
-  const auto* node = screen_.scene().current_node();
+  const auto& job = session_.target().job;
+  const auto* node = screen_.data().current_node();
   if (!job || node == nullptr || !parse_number<Rank>(request.text)) {
     throw Failure("sattach reaches only steps that srun started; the batch script's output is in the log (6)");
   }
-  log_.attach_to_step(watch_.subject().route.component_of(node->name).raw_id, request.text);
+  log_.attach_to_step(session_.target().route.component_of(node->name).raw_id, request.text);
   screen_.press('6');
 }
 
 void LiveScreen::rebind(const Request& request) {
-  const auto& state = watch_.state();
+  const auto& state = session_.state();
   if (rebinding_) return screen_.say("the last rebind is still being measured");
-  if (request.verb == Verb::kUndoRebind) {
+  if (request.action == Action::kUndoRebind) {
     const auto saved = saved_bindings(state);
     if (saved.empty()) return screen_.say("nothing has been rebound");
     if (!request.confirmed) {
       return screen_.ask("Undo the rebind?", {"The processes get back the masks that they had before."}, request);
     }
-    rebinding_ = Rebinding::undo(watch_, saved);
+    rebinding_ = Rebinding::undo(session_, saved);
   } else if (request.confirmed) {
-    rebinding_ = Rebinding::apply(watch_, plan_);
+    rebinding_ = Rebinding::apply(session_, plan_);
   } else {
     const bool abridged = std::any_of(state.nodes.begin(), state.nodes.end(),
                                       [](const Node& node) { return node.report && !node.report->detailed; });
@@ -178,41 +179,41 @@ void LiveScreen::rebind(const Request& request) {
 }
 
 void LiveScreen::save() {
-  const auto& job = watch_.state().job;
+  const auto& job = session_.state().job;
   const auto stem = job.id.empty() ? "jobtop" : "job-" + job.id;
   auto path = stem + ".jobtop";
   for (int number = 2; file_exists(path); ++number) path = fmt::format("{}-{}.jobtop", stem, number);
-  watch_.refresh();
-  if (watch_.state().time > recorded_at_) backlog_.add(watch_.state(), std::exchange(unrecorded_stacks_, {}));
-  recorded_at_ = watch_.state().time;
+  session_.refresh();
+  if (session_.state().time > recorded_at_) backlog_.add(session_.state(), std::exchange(unrecorded_stacks_, {}));
+  recorded_at_ = session_.state().time;
   RecordingWriter writer(path, false);
   backlog_.save(writer);
   screen_.say(fmt::format("saved; replay it with jobtop --replay {}", path));
 }
 
 void LiveScreen::serve(const Request& request) {
-  switch (request.verb) {
-    case Verb::kDebug:
+  switch (request.action) {
+    case Action::kDebug:
       return debug(request);
-    case Verb::kShell:
+    case Action::kShell:
       return open_shell(request.text);
-    case Verb::kAttach:
+    case Action::kAttach:
       return attach_to_step(request);
-    case Verb::kRebind:
-    case Verb::kUndoRebind:
+    case Action::kRebind:
+    case Action::kUndoRebind:
       return rebind(request);
-    case Verb::kSave:
+    case Action::kSave:
       return save();
-    case Verb::kOtherLog:
+    case Action::kOtherLog:
       return log_.switch_stream();
-    case Verb::kStacks:
-      screen_.scene().awaiting_stacks = true;
-      stacks_ = watch_.request_stacks(screen_.scene().choices.threads);
+    case Action::kStacks:
+      screen_.data().awaiting_stacks = true;
+      stacks_ = session_.request_stacks(screen_.data().choices.threads);
       return;
-    case Verb::kSignal: {
+    case Action::kSignal: {
       std::map<std::string, std::vector<ProcessId>> by_node;
       for (const auto& process : request.processes) by_node[process.node].push_back(process.id);
-      signals_ = watch_.send_signal(by_node, request.text);
+      signals_ = session_.send_signal(by_node, request.text);
       return;
     }
     default:
@@ -223,17 +224,17 @@ void LiveScreen::serve(const Request& request) {
 }  // namespace
 
 int run_screen(EventLoop& loop, const Options& options) {
-  auto subject = locate(loop, options);
-  if (subject.info.state == "SUSPENDED") require_running(subject);
-  const bool had_ended = !subject.info.is_alive();
-  Watch watch(loop, std::move(subject), options.settings, true);
+  auto target = locate(loop, options);
+  if (target.info.state == "SUSPENDED") require_running(target);
+  const bool had_ended = !target.info.is_alive();
+  JobSession session(loop, std::move(target), options.settings, true);
   if (had_ended) {
-    loop.run_until([&] { return watch.has_ended(); });
+    loop.run_until([&] { return session.has_ended(); });
   } else {
-    LiveScreen(loop, options, watch).run();
+    LiveScreen(loop, options, session).run();
   }
   // It outlasts the screen.
-  print(loop, printable_lines(account_lines(watch.state())));
+  print(loop, printable_lines(postmortem_lines(session.state())));
   return 0;
 }
 

@@ -21,7 +21,7 @@ void LogFeed::start(const std::string& title, const Command& command) {
   remote_.reset();
   local_.emplace(
       // A step's output stalls for all when one reader does.
-      loop_, command, shows_step_ ? Farewell::kKillAndNeverBlock : Farewell::kKill,
+      loop_, command, shows_step_ ? ChildCleanup::kKillAndNeverBlock : ChildCleanup::kKill,
       [this](std::string_view bytes) { take(bytes); }, [this](std::string_view bytes) { complaints_ = bytes; });
 }
 
@@ -35,10 +35,10 @@ void LogFeed::attach_to_step(const std::string& job_id, const std::string& step)
         {"sattach", "--label", fmt::format("{}.{}", job_id, step)});
 }
 
-bool LogFeed::tend() {
-  const auto& state = watch_.state();
-  const auto paths = watch_.log_paths();
-  const auto& job = watch_.subject().job;
+bool LogFeed::poll() {
+  const auto& state = session_.state();
+  const auto paths = session_.log_paths();
+  const auto& job = session_.target().job;
   const auto writer = std::find_if(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
     return node.is_live() && !node.report->state.log_paths.empty();
   });
@@ -49,13 +49,13 @@ bool LogFeed::tend() {
     const auto& path = paths[stream_ % paths.size()];
     start(path, {"tail", "-c", "1000000", "-f", "--", path});
     // Without a scheduler, the same path here may be another file.
-    if (!job && watch_.subject().route.launcher == Launcher::kSsh) local_.reset();
+    if (!job && session_.target().route.launcher == Launcher::kSsh) local_.reset();
   }
 
   const bool failed_here = !command_.empty() && !remote_ && (!local_ || local_->status());
   if (failed_here && !shows_step_ && writer != state.nodes.end() && log_.lines.empty()) {
     // It is on the node's own disk.
-    remote_.emplace(loop_, watch_.route_to(writer->name), writer->name,
+    remote_.emplace(loop_, session_.route_to(writer->name), writer->name,
                     RelayStart{.command = command_, .orphan_seconds = orphan_seconds_}, [this](const RelayData& data) {
                       data.is_stderr ? void(complaints_ = data.bytes) : take(data.bytes);
                     });

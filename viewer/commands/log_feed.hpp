@@ -9,11 +9,11 @@ namespace jobtop {
 
 class LogFeed {
  public:
-  LogFeed(EventLoop& loop, const Watch& watch, LogText& log, std::uint32_t orphan_seconds)
-      : loop_(loop), watch_(watch), log_(log), orphan_seconds_(orphan_seconds) {}
+  LogFeed(EventLoop& loop, const JobSession& session, LogText& log, std::uint32_t orphan_seconds)
+      : loop_(loop), session_(session), log_(log), orphan_seconds_(orphan_seconds) {}
 
   // To be called often while the log is in view. Returns whether there is anything new to draw.
-  bool tend();
+  bool poll();
   // From stdout to stderr and back; from a step's output, to the log.
   void switch_stream();
   // sattach gets no input, so that nothing typed can reach the job.
@@ -24,7 +24,7 @@ class LogFeed {
   void take(std::string_view bytes);
 
   EventLoop& loop_;
-  const Watch& watch_;
+  const JobSession& session_;
   LogText& log_;
   std::uint32_t orphan_seconds_;
   std::size_t stream_ = 0;

@@ -60,14 +60,14 @@ void add_whom(CLI::App& app, Options& options, Words& words) {
 }
 
 void add_commands(CLI::App& app, Options& options, Words& words) {
-  const auto command = [&](Action action, const std::string& name, const std::string& purpose,
+  const auto command = [&](Subcommand subcommand, const std::string& name, const std::string& purpose,
                            const std::string& examples) -> CLI::App& {
     auto* added = app.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
-    added->callback([&options, action] { options.action = action; });
+    added->callback([&options, subcommand] { options.subcommand = subcommand; });
     add_target(*added, options, words);
     return *added;
   };
-  auto& report = command(Action::kReport, "report", "Watch for a few seconds, then print findings and figures",
+  auto& report = command(Subcommand::kReport, "report", "Watch for a few seconds, then print findings and figures",
                          "  jobtop report 4211\n  jobtop report 4211 --json --follow\n  jobtop report --replay "
                          "run.jobtop --html run.html");
   auto* json = report.add_flag("--json", options.json, "One JSON object on one line");
@@ -78,7 +78,7 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
   report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
 
-  auto& stacks = command(Action::kStacks, "stacks", "Print the stacks of all ranks, merged",
+  auto& stacks = command(Subcommand::kStacks, "stacks", "Print the stacks of all ranks, merged",
                          "  jobtop stacks 4211\n  jobtop stacks 4211 --samples 5 --threads");
   stacks.add_flag("--json", options.json, "One JSON object on one line");
   stacks.add_flag("--threads", options.all_threads, "Other threads too");
@@ -89,27 +89,27 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
 
   add_whom(
       command(
-          Action::kGdb, "gdb", "Open gdb on ranks; words after -- go to gdb",
+          Subcommand::kGdb, "gdb", "Open gdb on ranks; words after -- go to gdb",
           "  jobtop gdb 4211 --rank 2\n  jobtop gdb 4211 --rank 0-3\n  jobtop gdb 4211 --rank 0-3 -- -batch -ex bt"),
       options, words);
-  add_whom(command(Action::kGdbServer, "gdbserver", "Serve one rank to a local gdb or an IDE",
+  add_whom(command(Subcommand::kGdbServer, "gdbserver", "Serve one rank to a local gdb or an IDE",
                    "  gdb ./wave -ex 'set sysroot /' -ex 'target remote | jobtop gdbserver 4211 --rank 2'"),
            options, words);
 
-  auto& rebind = command(Action::kRebind, "rebind", "Show a better placement, and apply it with --yes",
+  auto& rebind = command(Subcommand::kRebind, "rebind", "Show a better placement, and apply it with --yes",
                          "  jobtop rebind 4211\n  jobtop rebind 4211 --yes\n  jobtop rebind 4211 --undo");
   rebind.add_flag("--yes", options.yes, "Apply the plan");
   rebind.add_flag("--undo", options.undo, "Restore the masks from before the first rebind");
 
-  auto& record = command(Action::kRecord, "record", "Record the job into one file",
+  auto& record = command(Subcommand::kRecord, "record", "Record the job into one file",
                          "  jobtop record 4211 -o run.jobtop\n  jobtop record -o run.jobtop &      in a batch script\n "
                          " jobtop --replay run.jobtop");
   record.add_option("-o,--output", options.output, "The file to write")->type_name("FILE")->required();
   record.add_option("--duration", options.duration, "Seconds to record (until the job ends)")->type_name("S");
   record.add_flag("--force", options.force, "Overwrite the file if it exists");
 
-  command(Action::kDoctor, "doctor", "Check what this site allows", "  jobtop doctor\n  jobtop doctor 4211");
-  command(Action::kDemo, "demo", "Start a badly bound job on this machine, and watch it",
+  command(Subcommand::kDoctor, "doctor", "Check what this site allows", "  jobtop doctor\n  jobtop doctor 4211");
+  command(Subcommand::kDemo, "demo", "Start a badly bound job on this machine, and watch it",
           "  jobtop demo\n  jobtop demo --json")
       .add_flag("--json", options.json, "Print a report instead");
 }
@@ -121,11 +121,12 @@ void check_target(Options& options, const Words& words) {
       target.local,          !options.replay.empty()};
   const auto targets = std::count(given.begin(), given.end(), true);
   if (targets > 1) throw UsageError("give only one of JOBID, --hosts, --hostfile, --pid, --local and --replay");
-  if (targets > 0 && options.action == Action::kDemo) {
+  if (targets > 0 && options.subcommand == Subcommand::kDemo) {
     throw UsageError("jobtop demo starts a job of its own; leave out the target");
   }
-  const auto action = options.action;
-  if (!options.replay.empty() && action != Action::kScreen && action != Action::kReport && action != Action::kStacks) {
+  const auto subcommand = options.subcommand;
+  if (!options.replay.empty() && subcommand != Subcommand::kScreen && subcommand != Subcommand::kReport &&
+      subcommand != Subcommand::kStacks) {
     throw UsageError("that command needs a running job; a recording serves the screen, report and stacks");
   }
   if (words.job && !is_job_id(*words.job)) {
@@ -173,7 +174,7 @@ void check_whom(Options& options, const Words& words) {
     if (!options.ranks || options.ranks->empty()) {
       throw UsageError(fmt::format("--rank '{}' names no ranks; write 3, 0-3 or 0,2", *words.ranks));
     }
-    if (options.action == Action::kGdbServer && options.ranks->size() > 1) {
+    if (options.subcommand == Subcommand::kGdbServer && options.ranks->size() > 1) {
       throw UsageError("gdbserver serves one rank; run one for each");
     }
     return;
@@ -216,7 +217,8 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
                                  app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " "));
   }
   check_target(options, words);
-  if (options.action == Action::kGdb || options.action == Action::kGdbServer) check_whom(options, words);
+  if (options.subcommand == Subcommand::kGdb || options.subcommand == Subcommand::kGdbServer)
+    check_whom(options, words);
   if (options.duration && !(*options.duration >= kLeastInterval && *options.duration <= 1e8)) {
     throw UsageError("--duration must be from 0.1 to 100000000 seconds");
   }

@@ -5,10 +5,10 @@
 
 namespace jobtop {
 
-enum class Action : std::uint8_t { kScreen, kReport, kStacks, kGdb, kGdbServer, kRebind, kRecord, kDoctor, kDemo };
+enum class Subcommand : std::uint8_t { kScreen, kReport, kStacks, kGdb, kGdbServer, kRebind, kRecord, kDoctor, kDemo };
 
 struct Options {
-  Action action = Action::kScreen;
+  Subcommand subcommand = Subcommand::kScreen;
   Target target;
   std::string replay;
   Settings settings;

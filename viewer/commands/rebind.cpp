@@ -10,28 +10,28 @@ int run_rebind(EventLoop& loop, const Options& options) {
   constexpr Seconds kMeasuringTime = 3;
   auto measuring = options;
   measuring.settings.interval = 1;
-  const auto watch = attach(loop, measuring);
+  const auto session = attach(loop, measuring);
   {
     const Progress progress(loop, "measuring");
     loop.run_until([] { return false; }, options.undo ? 1 : kMeasuringTime);
   }
   loop.check_stop();
-  watch->refresh();
+  session->refresh();
 
   std::optional<Rebinding> rebinding;
   if (options.undo) {
-    const auto saved = saved_bindings(watch->state());
+    const auto saved = saved_bindings(session->state());
     if (saved.empty()) throw Failure("no process of this job has been rebound, so there is nothing to undo");
-    rebinding = Rebinding::undo(*watch, saved);
+    rebinding = Rebinding::undo(*session, saved);
   } else {
-    const auto plan = plan_job_rebind(watch->state());
+    const auto plan = plan_job_rebind(session->state());
     print(loop, printable_lines(plan.lines));
     if (plan.moves.empty()) return 0;
     if (!options.yes) {
       print(loop, "Nothing has been changed. Apply this with --yes; --undo takes it back.\n");
       return 0;
     }
-    rebinding = Rebinding::apply(*watch, plan);
+    rebinding = Rebinding::apply(*session, plan);
   }
   std::optional<std::vector<std::string>> outcome;
   {

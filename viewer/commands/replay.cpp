@@ -12,34 +12,35 @@ namespace {
 class Player {
  public:
   Player(Recording& recording, Screen& screen) : recording_(recording), screen_(screen) {
-    screen_.scene().replay_end = recording.end();
-    screen_.scene().log.problem = "A recording holds no log, apart from the lines in the closing account.";
+    screen_.data().replay_end = recording.end();
+    screen_.data().log.problem = "A recording holds no log, apart from the lines in the closing account.";
     seek(recording.start());
   }
 
   bool play() {
     const auto elapsed = steady_now() - std::exchange(played_at_, steady_now());
-    if (screen_.scene().paused) return false;
+    if (screen_.data().paused) return false;
     clock_ += elapsed;
     if (next_ && next_->state.time > clock_) return false;
-    screen_.scene().paused = !next_;
+    screen_.data().paused = !next_;
     step();
     return true;
   }
 
   void serve(const Request& request) {
-    const auto now = screen_.scene().state.time;
+    const auto now = screen_.data().state.time;
     const auto leap = std::max(10.0, (recording_.end() - recording_.start()) / 20);
-    if (request.verb == Verb::kLeft || request.verb == Verb::kRight) {
-      screen_.scene().paused = true;
-      request.verb == Verb::kRight ? step() : seek(now - 1e-6);
-      clock_ = screen_.scene().state.time;
-    } else if (request.verb == Verb::kSeekBack || request.verb == Verb::kSeekForward || request.verb == Verb::kGoTo) {
-      seek(request.verb == Verb::kGoTo ? request.time : now + (request.verb == Verb::kSeekBack ? -leap : leap));
-    } else if (request.verb != Verb::kNextAlarm) {
+    if (request.action == Action::kLeft || request.action == Action::kRight) {
+      screen_.data().paused = true;
+      request.action == Action::kRight ? step() : seek(now - 1e-6);
+      clock_ = screen_.data().state.time;
+    } else if (request.action == Action::kSeekBack || request.action == Action::kSeekForward ||
+               request.action == Action::kGoTo) {
+      seek(request.action == Action::kGoTo ? request.time : now + (request.action == Action::kSeekBack ? -leap : leap));
+    } else if (request.action != Action::kNextAlarm) {
       screen_.say("this is a recording; that key needs a running job");
     } else if (const auto alarm = recording_.next_alarm(now)) {
-      screen_.scene().paused = true;
+      screen_.data().paused = true;
       seek(*alarm);
     } else {
       screen_.say("no further finding appears");
@@ -59,7 +60,7 @@ class Player {
   // The moments just before are shown too, so that sparklines have a past.
   void seek(Seconds time) {
     const auto target = recording_.at(time).state;
-    screen_.scene().traces.clear();
+    screen_.data().traces.clear();
     next_ = recording_.at(target.time - (target.nodes.size() <= 64 ? 30 * target.interval : 0));
     while (next_ && next_->state.time <= target.time) step();
     clock_ = target.time;

@@ -17,13 +17,13 @@ namespace jobtop {
 namespace {
 
 bool needs_attention(const JobState& state) {
-  return worst_severity(state.findings) > Severity::kInfo || (state.account && state.account->ended_badly());
+  return worst_severity(state.findings) > Severity::kInfo || (state.postmortem && state.postmortem->ended_badly());
 }
 
 void print_report(EventLoop& loop, const Options& options, const JobState& state) {
   print(loop, options.json  ? json_report(state)
               : options.csv ? csv_report(state)
-                            : text_report(state) + (options.follow && !state.account ? "\n" : ""));
+                            : text_report(state) + (options.follow && !state.postmortem ? "\n" : ""));
 }
 
 // A slip of the hand must not cost the user a file that is no earlier page.
@@ -36,63 +36,63 @@ void check_page_may_be_written(const Options& options) {
   }
 }
 
-int finish_report(EventLoop& loop, const Options& options, const Digest& digest, bool alarmed) {
-  if (!options.html.empty()) replace_file(options.html, html_report(digest));
-  print_report(loop, options, digest.state);
-  return options.check && (alarmed || needs_attention(digest.state)) ? kExitFindings : 0;
+int finish_report(EventLoop& loop, const Options& options, const ReportData& data, bool alarmed) {
+  if (!options.html.empty()) replace_file(options.html, html_report(data));
+  print_report(loop, options, data.state);
+  return options.check && (alarmed || needs_attention(data.state)) ? kExitFindings : 0;
 }
 
 int report_recording(EventLoop& loop, const Options& options) {
   Recording recording(options.replay);
-  Digest digest;
+  ReportData data;
   Averager averager;
   {
     const Progress progress(loop, "reading the recording");
     std::size_t count = 0;
-    for (std::optional moment = recording.at(-1); moment; moment = recording.after(digest.state.time)) {
-      digest.state = std::move(moment->state);
-      digest.note(digest.state);
+    for (std::optional moment = recording.at(-1); moment; moment = recording.after(data.state.time)) {
+      data.state = std::move(moment->state);
+      data.note(data.state);
       // The figures worth showing are from before the ranks went.
-      for (const auto& node : digest.state.nodes) {
+      for (const auto& node : data.state.nodes) {
         if (node.is_live() && (node.report->summary.working || !node.report->summary.groups.empty() ||
                                averager.samples_of(node.name) == 0)) {
           averager.note(node);
         }
       }
-      if (!moment->stacks.empty()) digest.stack_lines = describe_stacks(merge_stacks({moment->stacks}, true));
+      if (!moment->stacks.empty()) data.stack_lines = describe_stacks(merge_stacks({moment->stacks}, true));
       if (++count % 256 == 0) loop.run_once(0);
       loop.check_stop();
     }
   }
-  digest.state = averager.apply_to(std::move(digest.state));
-  digest.state.findings = digest.chronicle.verdict();
-  digest.state.notice = recording.damage();
-  if (!digest.state.notice.empty() && (options.json || options.csv)) remark(digest.state.notice);
-  return finish_report(loop, options, digest, false);
+  data.state = averager.apply_to(std::move(data.state));
+  data.state.findings = data.history.verdict();
+  data.state.notice = recording.damage();
+  if (!data.state.notice.empty() && (options.json || options.csv)) remark(data.state.notice);
+  return finish_report(loop, options, data, false);
 }
 
 // Runs the loop for `duration` or until the job has ended, handing over each new verdict.
-void watch_for(EventLoop& loop, Watch& watch, Seconds duration, const std::function<void()>& on_change) {
-  auto seen = watch.version() - 1;
+void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std::function<void()>& on_change) {
+  auto seen = session.version() - 1;
   const auto is_over = [&] {
-    if (std::exchange(seen, watch.version()) != watch.version()) on_change();
-    return watch.has_ended();
+    if (std::exchange(seen, session.version()) != session.version()) on_change();
+    return session.has_ended();
   };
   loop.run_until(is_over, duration);
-  watch.refresh();
+  session.refresh();
   is_over();
 }
 
 }  // namespace
 
-std::unique_ptr<Watch> attach(EventLoop& loop, const Options& options) {
-  auto subject = locate(loop, options);
-  require_running(subject);
+std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options) {
+  auto target = locate(loop, options);
+  require_running(target);
   const Progress progress(loop, "connecting to the nodes");
-  auto watch = std::make_unique<Watch>(loop, std::move(subject), options.settings);
-  watch->settle();
-  require_running(watch->subject());
-  return watch;
+  auto session = std::make_unique<JobSession>(loop, std::move(target), options.settings);
+  session->settle();
+  require_running(session->target());
+  return session;
 }
 
 int run_report(EventLoop& loop, const Options& options) {
@@ -102,41 +102,41 @@ int run_report(EventLoop& loop, const Options& options) {
   auto settings = options.settings;
   settings.interval = std::min(settings.interval, duration / 6);
   if (!options.follow) settings.thresholds.window_seconds = static_cast<float>(std::clamp(duration, 1.0, 60.0));
-  auto subject = locate(loop, options);
-  if (subject.info.is_alive()) require_running(subject);
+  auto target = locate(loop, options);
+  if (target.info.is_alive()) require_running(target);
 
-  Digest digest;
+  ReportData data;
   Averager averager;
-  Watch watch(loop, std::move(subject), settings);
-  watch.on_sample = [&](const Node& node) { averager.note(node); };
-  const auto note = [&] { digest.note(watch.state()); };
+  JobSession session(loop, std::move(target), settings);
+  session.on_sample = [&](const Node& node) { averager.note(node); };
+  const auto note = [&] { data.note(session.state()); };
   {
     const Progress progress(loop, fmt::format("watching for {}", spoken_duration(duration)));
-    watch.settle();
-    watch_for(loop, watch, duration, note);
+    session.settle();
+    watch_for(loop, session, duration, note);
     // Nodes that have all been told to end are no report; Slurm will say what became of the job.
     const auto is_ending = [&] {
-      const auto& nodes = watch.state().nodes;
-      return !watch.has_ended() &&
-             (!watch.state().job.is_alive() ||
+      const auto& nodes = session.state().nodes;
+      return !session.has_ended() &&
+             (!session.state().job.is_alive() ||
               std::all_of(nodes.begin(), nodes.end(), [](auto& node) { return node.status == NodeStatus::kEnded; }));
     };
-    if (!options.follow) loop.run_until([&] { return !is_ending(); }, watch.state().job.is_alive() ? 10 : 60);
+    if (!options.follow) loop.run_until([&] { return !is_ending(); }, session.state().job.is_alive() ? 10 : 60);
   }
   loop.check_stop();
 
   bool alarmed = false;
-  if (options.follow) watch.set_interval(options.settings.interval);
-  while (options.follow && !watch.has_ended() && loop.stop_signal() == 0) {
-    const auto state = std::exchange(averager, {}).apply_to(watch.state());
+  if (options.follow) session.set_interval(options.settings.interval);
+  while (options.follow && !session.has_ended() && loop.stop_signal() == 0) {
+    const auto state = std::exchange(averager, {}).apply_to(session.state());
     alarmed = alarmed || needs_attention(state);
     print_report(loop, options, state);
-    watch_for(loop, watch, options.settings.interval, note);
+    watch_for(loop, session, options.settings.interval, note);
   }
-  digest.state = averager.apply_to(watch.state());
-  if (watch.has_ended()) digest.state.findings = digest.chronicle.verdict();
+  data.state = averager.apply_to(session.state());
+  if (session.has_ended()) data.state.findings = data.history.verdict();
   if (options.html.empty()) loop.check_stop();
-  return finish_report(loop, options, digest, alarmed);
+  return finish_report(loop, options, data, alarmed);
 }
 
 int run_record(EventLoop& loop, const Options& options) {
@@ -146,29 +146,29 @@ int run_record(EventLoop& loop, const Options& options) {
   }
   // It may run in the batch script, where signals for the job reach it.
   ignore_signals_but({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU});
-  auto subject = locate(loop, options);
-  if (subject.info.state != "PENDING") require_running(subject);
-  const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", subject.info.title()));
-  Watch watch(loop, std::move(subject), options.settings);
-  loop.run_until([&] { return watch.state().job.state != "PENDING"; });
-  watch.settle();
+  auto target = locate(loop, options);
+  if (target.info.state != "PENDING") require_running(target);
+  const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", target.info.title()));
+  JobSession session(loop, std::move(target), options.settings);
+  loop.run_until([&] { return session.state().job.state != "PENDING"; });
+  session.settle();
 
   RecordingWriter writer(options.output, options.force);
   BlockBuilder block;
   Seconds recorded_at = -kForever;
   std::optional<Severity> recorded_severity;
   const auto record = [&] {
-    if (watch.state().time <= recorded_at) return;
-    recorded_at = watch.state().time;
-    block.add(watch.state());
+    if (session.state().time <= recorded_at) return;
+    recorded_at = session.state().time;
+    block.add(session.state());
   };
-  watch_for(loop, watch, options.duration.value_or(kForever), [&] {
-    const auto& state = watch.state();
+  watch_for(loop, session, options.duration.value_or(kForever), [&] {
+    const auto& state = session.state();
     const bool first = recorded_at < 0;
     // Whatever a new alarm warns of may kill us next.
     const auto severity = worst_severity(state.findings);
     const bool worse = severity > std::exchange(recorded_severity, severity);
-    if (worse || watch.has_ended() || state.time - recorded_at >= options.settings.interval * 0.95) record();
+    if (worse || session.has_ended() || state.time - recorded_at >= options.settings.interval * 0.95) record();
     if (first || worse || block.is_due(state.time)) writer.write(block.take());
   });
   record();

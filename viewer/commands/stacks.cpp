@@ -26,15 +26,15 @@ StackSamples recorded_stacks(const std::string& path) {
 
 StackSamples live_stacks(EventLoop& loop, const Options& options) {
   constexpr Seconds kPauseBetweenSamples = 0.3;
-  const auto watch = attach(loop, options);
+  const auto session = attach(loop, options);
   const Progress progress(loop, "taking stacks");
   StackSamples samples;
   while (samples.size() < options.samples) {
     if (!samples.empty()) loop.run_until([] { return false; }, kPauseBetweenSamples);
-    const auto replies = watch->request_stacks(options.all_threads);
+    const auto replies = session->request_stacks(options.all_threads);
     loop.run_until([&] { return replies->is_complete(); });
     loop.check_stop();
-    add_absent_nodes(watch->state(), samples.emplace_back(replies->stacks));
+    add_absent_nodes(session->state(), samples.emplace_back(replies->stacks));
   }
   return samples;
 }

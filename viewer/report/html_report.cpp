@@ -179,24 +179,24 @@ std::string process_table(const JobState& state) {
 
 }  // namespace
 
-std::vector<std::string> fitting_request(const Digest& digest) {
+std::vector<std::string> fitting_request(const ReportData& data) {
   Totals peak;
   float wanted = 0;
-  for (const auto& point : digest.chronicle.timeline()) {
+  for (const auto& point : data.history.timeline()) {
     peak.node_memory_used = std::max(peak.node_memory_used, point.node_memory_used);
     peak.cores = std::max(peak.cores, point.cores);
     peak.ranks = std::max(peak.ranks, point.ranks);
     wanted = std::max(wanted, point.busy_cpus.value_or(0) + point.waiting_cpus.value_or(0));
   }
   if (!peak.node_memory_used) return {};
-  const auto& findings = digest.state.findings;
+  const auto& findings = data.state.findings;
   const bool wanted_more = has_kind(findings, FindingKind::kOomKill) ||
                            has_kind(findings, FindingKind::kMemoryGrowth) ||
-                           (digest.state.account && digest.state.account->cause == EndCause::kOutOfMemory);
+                           (data.state.postmortem && data.state.postmortem->cause == EndCause::kOutOfMemory);
   const auto busy_cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
   // Slurm gives every task a core, however little it computes.
   const auto cores = std::max(busy_cores, std::min(peak.ranks, peak.cores));
-  const auto nodes = std::max<std::size_t>(1, digest.state.nodes.size());
+  const auto nodes = std::max<std::size_t>(1, data.state.nodes.size());
   return {
       fmt::format("--mem={}{}: the fullest node reached {}{}.",
                   memory_request(static_cast<double>(*peak.node_memory_used)), wanted_more ? " at the very least" : "",
@@ -206,9 +206,9 @@ std::vector<std::string> fitting_request(const Digest& digest) {
                   counted(cores, "core"), (cores + nodes - 1) / nodes, wanted, peak.cores)};
 }
 
-std::string html_report(const Digest& digest) {
-  const auto& state = digest.state;
-  const auto& timeline = digest.chronicle.timeline();
+std::string html_report(const ReportData& data) {
+  const auto& state = data.state;
+  const auto& timeline = data.history.timeline();
   auto html = fmt::format(
       R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
       R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
@@ -216,9 +216,9 @@ std::string html_report(const Digest& digest) {
       escaped(state.job.title()), kStyle, escaped(headline(state)),
       spoken_duration(timeline.empty() ? 0 : state.time - timeline.front().time), JOBTOP_VERSION,
       escaped(state.notice));
-  if (state.account) {
-    html += fmt::format(R"(<section class="{}"><pre>)", state.account->ended_badly() ? "critical" : "info");
-    for (const auto& line : account_lines(state)) html += escaped(line) + '\n';
+  if (state.postmortem) {
+    html += fmt::format(R"(<section class="{}"><pre>)", state.postmortem->ended_badly() ? "critical" : "info");
+    for (const auto& line : postmortem_lines(state)) html += escaped(line) + '\n';
     html += "</pre></section>";
   }
   for (const auto& finding : state.findings) {
@@ -228,21 +228,22 @@ std::string html_report(const Digest& digest) {
         escaped(finding.evidence), finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escaped(finding.cause) + "</p>",
         escaped(finding.remedy));
   }
-  if (state.findings.empty() && !state.account) html += "<section><p>" + escaped(all_clear(state)) + "</p></section>";
+  if (state.findings.empty() && !state.postmortem)
+    html += "<section><p>" + escaped(all_clear(state)) + "</p></section>";
   for (const auto& node : state.nodes) {
     if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded) {
       html += fmt::format("<p>{}: {}</p>", escaped(node.name), escaped(node_trouble(state, node)));
     }
   }
-  if (const auto request = fitting_request(digest); !request.empty()) {
+  if (const auto request = fitting_request(data); !request.empty()) {
     html += "<h2>A request that would have fitted the time watched</h2>";
     for (const auto& line : request) html += "<p>" + escaped(line) + "</p>";
   }
-  html += placement(digest.exhibit);
+  html += placement(data.exhibit);
   if (!timeline.empty()) html += "<h2>Over time</h2>" + plots(timeline);
-  if (!digest.stack_lines.empty()) html += "<h2>Stacks</h2><pre>";
-  for (const auto& line : digest.stack_lines) html += escaped(line) + '\n';
-  return html + (digest.stack_lines.empty() ? "" : "</pre>") + process_table(digest.exhibit) + "</html>\n";
+  if (!data.stack_lines.empty()) html += "<h2>Stacks</h2><pre>";
+  for (const auto& line : data.stack_lines) html += escaped(line) + '\n';
+  return html + (data.stack_lines.empty() ? "" : "</pre>") + process_table(data.exhibit) + "</html>\n";
 }
 
 }  // namespace jobtop

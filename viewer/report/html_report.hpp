@@ -5,9 +5,9 @@
 namespace jobtop {
 
 // One page that needs no other file, and holds no script.
-std::string html_report(const Digest& digest);
+std::string html_report(const ReportData& data);
 
 // The --mem and CPU request that would have fitted what was seen; empty if too little is known.
-std::vector<std::string> fitting_request(const Digest& digest);
+std::vector<std::string> fitting_request(const ReportData& data);
 
 }  // namespace jobtop

@@ -129,16 +129,16 @@ Json json_of(const Finding& finding) {
           {"remedy", finding.remedy}};
 }
 
-Json json_of(const Account& account) {
-  return {{"cause", name_of(account.cause)},
-          {"rank", figure(account.rank)},
-          {"node", text_or_null(account.node)},
-          {"summary", account.summary},
-          {"known", account.known},
-          {"inferred", account.inferred},
-          {"casualties", account.casualties.ids()},
-          {"log_path", text_or_null(account.log_path)},
-          {"log_lines", account.log_lines}};
+Json json_of(const Postmortem& postmortem) {
+  return {{"cause", name_of(postmortem.cause)},
+          {"rank", figure(postmortem.rank)},
+          {"node", text_or_null(postmortem.node)},
+          {"summary", postmortem.summary},
+          {"known", postmortem.known},
+          {"inferred", postmortem.inferred},
+          {"casualties", postmortem.dependent_ranks.ids()},
+          {"log_path", text_or_null(postmortem.log_path)},
+          {"log_lines", postmortem.log_lines}};
 }
 
 Json json_of(const StackGroup& group) {
@@ -175,7 +175,7 @@ std::string json_report(const JobState& state) {
                   {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
                   {"notice", state.notice},
                   {"lost_frames", state.lost_frames},
-                  {"account", state.account ? json_of(*state.account) : Json()}});
+                  {"account", state.postmortem ? json_of(*state.postmortem) : Json()}});
 }
 
 std::string json_stacks(const MergedStacks& stacks) {

@@ -39,7 +39,7 @@ Totals totals_of(const JobState& state) {
   return totals;
 }
 
-void Chronicle::note(const JobState& state) {
+void JobHistory::note(const JobState& state) {
   constexpr std::size_t kMostPoints = 600;
   constexpr std::size_t kMostEpisodes = 200;
   const auto merge_into = [](Totals& kept, const Totals& other) {
@@ -79,7 +79,7 @@ void Chronicle::note(const JobState& state) {
   }
 }
 
-std::vector<Finding> Chronicle::verdict() const {
+std::vector<Finding> JobHistory::verdict() const {
   std::map<FindingKind, const Episode*> worst;
   for (const auto& episode : episodes_) {
     auto*& held = worst[episode.finding.kind];
@@ -123,8 +123,8 @@ JobState Averager::apply_to(JobState state) const {
   return state;
 }
 
-void Digest::note(const JobState& moment) {
-  chronicle.note(moment);
+void ReportData::note(const JobState& moment) {
+  history.note(moment);
   const auto merit = [](const JobState& candidate) {
     const bool has_work = std::any_of(candidate.nodes.begin(), candidate.nodes.end(),
                                       [](const Node& node) { return node.is_live() && node.report->summary.working; });

@@ -36,7 +36,7 @@ struct Episode {
 };
 
 // The course of a job in bounded memory, however long it is watched.
-class Chronicle {
+class JobHistory {
  public:
   void note(const JobState& state);
 
@@ -71,15 +71,15 @@ class Averager {
 };
 
 // What a report is made from.
-struct Digest {
+struct ReportData {
   JobState state;
-  Chronicle chronicle;
+  JobHistory history;
   // The moment that shows the worst finding best; else the last with processes.
   JobState exhibit;
   // The last stacks that were taken, if any.
   std::vector<std::string> stack_lines;
 
-  // Keeps `exhibit` and `chronicle` up to date.
+  // Keeps `exhibit` and `history` up to date.
   void note(const JobState& moment);
 };
 

@@ -188,8 +188,8 @@ void add_absent_nodes(const JobState& state, std::vector<ProcessStacks>& sample)
   for (const auto& node : state.nodes) {
     for (const auto& exit : node.exits) {
       const auto& groups = node.report ? node.report->summary.groups : std::vector<RankGroup>();
-      const bool has_peers =
-          std::any_of(groups.begin(), groups.end(), [&](const RankGroup& group) { return group.world == exit.world; });
+      const bool has_peers = std::any_of(groups.begin(), groups.end(),
+                                         [&](const RankGroup& group) { return group.launch_id == exit.launch_id; });
       if (has_peers && !present.contains(exit.rank)) {
         sample.push_back({node.name, exit.process, exit.name, exit.rank, {}, "it has gone"});
       }

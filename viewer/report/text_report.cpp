@@ -143,15 +143,15 @@ std::string describe_gpu(const NodeState& node, const GpuState& gpu) {
                      gpu.name, gpu.id);
 }
 
-std::vector<std::string> account_lines(const JobState& state) {
-  if (!state.account) return {};
-  const auto& account = *state.account;
+std::vector<std::string> postmortem_lines(const JobState& state) {
+  if (!state.postmortem) return {};
+  const auto& postmortem = *state.postmortem;
   std::vector<std::string> lines{
-      fmt::format("{} has {}: {}", state.job.title(), state.job.id.empty() ? "ended" : "finished", account.summary)};
-  for (const auto& fact : account.known) lines.push_back("  Known:    " + fact);
-  for (const auto& guess : account.inferred) lines.push_back("  Inferred: " + guess);
-  if (!account.log_lines.empty()) lines.push_back(fmt::format("  From {}:", account.log_path));
-  for (const auto& line : account.log_lines) lines.push_back("    " + line);
+      fmt::format("{} has {}: {}", state.job.title(), state.job.id.empty() ? "ended" : "finished", postmortem.summary)};
+  for (const auto& fact : postmortem.known) lines.push_back("  Known:    " + fact);
+  for (const auto& guess : postmortem.inferred) lines.push_back("  Inferred: " + guess);
+  if (!postmortem.log_lines.empty()) lines.push_back(fmt::format("  From {}:", postmortem.log_path));
+  for (const auto& line : postmortem.log_lines) lines.push_back("    " + line);
   return lines;
 }
 
@@ -164,18 +164,18 @@ std::string text_report(const JobState& state) {
                   "  Evidence: " + finding.evidence});
     if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
     lines.push_back("  Remedy:   " + finding.remedy);
-    if (rebinding_helps(finding.kind) && !state.account && !state.job.id.empty()) {
+    if (rebinding_helps(finding.kind) && !state.postmortem && !state.job.id.empty()) {
       lines.push_back("  Now:      " + command_for(state, "rebind"));
     }
   }
-  if (state.findings.empty() && !state.account) lines.insert(lines.end(), {"", all_clear(state)});
+  if (state.findings.empty() && !state.postmortem) lines.insert(lines.end(), {"", all_clear(state)});
   if (std::any_of(state.nodes.begin(), state.nodes.end(),
-                  [&](const Node& node) { return node.report || !state.account; })) {
+                  [&](const Node& node) { return node.report || !state.postmortem; })) {
     append_nodes(lines, state);
   }
   append_processes(lines, state);
-  if (state.account) lines.emplace_back();
-  for (auto& line : account_lines(state)) lines.push_back(std::move(line));
+  if (state.postmortem) lines.emplace_back();
+  for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));
   return printable_lines(lines);
 }
 

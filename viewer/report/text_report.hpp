@@ -11,7 +11,7 @@ std::string csv_report(const JobState& state);
 // The lines below are raw: they pass through printable() or a Canvas before anyone sees them.
 // "job 4211 (wave)  RUNNING 0:12:40 of 4:00:00"
 std::string headline(const JobState& state);
-std::vector<std::string> account_lines(const JobState& state);
+std::vector<std::string> postmortem_lines(const JobState& state);
 // What is known instead of a finding when there is none.
 std::string all_clear(const JobState& state);
 // "silent for 12 s", "lost: why"; empty for a node that reports.

@@ -5,9 +5,9 @@
 namespace jobtop {
 
 Dialog::Outcome Dialog::press(Key key) {
-  const auto last = excess(choices.empty() ? text.size() : choices.size(), 1);
+  const auto last = saturating_sub(choices.empty() ? text.size() : choices.size(), 1);
   if (key == key::kUp || key == key::kPageUp) {
-    cursor = excess(cursor, key == key::kUp ? 1 : 10);
+    cursor = saturating_sub(cursor, key == key::kUp ? 1 : 10);
   } else if (key == key::kDown || key == key::kPageDown) {
     cursor = std::min<std::size_t>(last, cursor + (key == key::kDown ? 1 : 10));
   } else if (key == ' ' && !ticks.empty()) {
@@ -38,7 +38,8 @@ void Dialog::paint(Canvas& canvas) const {
        ++index) {
     append(body, Line(text[index]).wrapped(width, 2));
   }
-  for (auto index = excess(cursor + 1 + body.size(), room); index < choices.size() && body.size() <= room; ++index) {
+  for (auto index = saturating_sub(cursor + 1 + body.size(), room); index < choices.size() && body.size() <= room;
+       ++index) {
     auto line = Line(ticks.empty() ? "" : ticks[index] ? "[x] " : "[ ] ").add(choices[index]).fit(width);
     body.push_back(index == cursor ? line.restyle({Tone::kSelected}) : line);
   }

@@ -16,13 +16,13 @@ Lines with_bar(Lines lines, Style style) {
   return lines;
 }
 
-Lines account_block(const JobState& state, int width) {
+Lines postmortem_block(const JobState& state, int width) {
   Lines lines;
-  for (const auto& text : account_lines(state)) {
+  for (const auto& text : postmortem_lines(state)) {
     append(lines, Line(text, lines.empty() ? kBold : Style()).wrapped(width - 3, 12));
   }
-  return with_bar(std::move(lines),
-                  style_of(state.account && state.account->ended_badly() ? Severity::kCritical : Severity::kInfo));
+  return with_bar(std::move(lines), style_of(state.postmortem && state.postmortem->ended_badly() ? Severity::kCritical
+                                                                                                 : Severity::kInfo));
 }
 
 std::string remedy_with_key(const Finding& finding) {
@@ -59,19 +59,19 @@ Lines finding_block(const Finding& finding, int width, bool with_advice) {
 
 }  // namespace
 
-Lines verdict_lines(const Scene& scene, Size size) {
-  const auto& state = scene.state;
+Lines verdict_lines(const ViewData& data, Size size) {
+  const auto& state = data.state;
   const auto room = static_cast<std::size_t>(std::max(1, size.height));
-  Lines lines = state.account ? account_block(state, size.width) : Lines();
+  Lines lines = state.postmortem ? postmortem_block(state, size.width) : Lines();
   if (!state.notice.empty()) {
     append(lines, with_bar(Line("Note: " + state.notice, {Tone::kWarning}).wrapped(size.width - 3), {Tone::kWarning}));
   }
-  if (state.findings.empty() && !state.account) {
+  if (state.findings.empty() && !state.postmortem) {
     const bool all_live =
         std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.is_live(); });
     const bool connecting =
         !state.nodes.empty() && state.job.state == "RUNNING" && state.nodes.front().status == NodeStatus::kConnecting;
-    const bool too_early = all_live && !scene.replay_end && state.time < 1.8 && state.job.state == "RUNNING";
+    const bool too_early = all_live && !data.replay_end && state.time < 1.8 && state.job.state == "RUNNING";
     const auto style = all_live && !too_early && state.job.state == "RUNNING" ? Style{Tone::kGood} : kMuted;
     append(lines, with_bar(Line(connecting  ? "Connecting…"
                                 : too_early ? "Measuring…"
@@ -102,23 +102,23 @@ Lines verdict_lines(const Scene& scene, Size size) {
   return lines;
 }
 
-Page findings_view(const Scene& scene, Size size) {
+Page findings_view(const ViewData& data, Size size) {
   Page page;
-  const auto episodes = scene.findings();
-  Lines lines = scene.state.account ? account_block(scene.state, size.width)
-                : episodes.empty()  ? verdict_lines(scene, size)
-                                    : Lines();
+  const auto episodes = data.findings();
+  Lines lines = data.state.postmortem ? postmortem_block(data.state, size.width)
+                : episodes.empty()    ? verdict_lines(data, size)
+                                      : Lines();
   for (std::size_t index = 0; index < episodes.size(); ++index) {
     const auto& [finding, first_seen, last_seen, is_over] = episodes[index];
     if (!lines.empty()) lines.emplace_back();
     const auto start = lines.size();
-    const auto when = is_over ? fmt::format("over {} ago, after {}", spoken_duration(scene.state.time - last_seen),
+    const auto when = is_over ? fmt::format("over {} ago, after {}", spoken_duration(data.state.time - last_seen),
                                             spoken_duration(last_seen - first_seen))
                               : fmt::format("seen for {}", spoken_duration(last_seen - first_seen));
     auto title = Line(fmt::format(" {} {}", label_of(finding.severity), name_of(finding.kind)),
                       is_over ? kMuted : style_of(finding.severity))
                      .add("  " + when, kMuted);
-    if (index == scene.item) {
+    if (index == data.item) {
       title.add(finding.processes.empty() ? "" : "  Enter shows its processes")
           .fit(size.width)
           .restyle({Tone::kSelected});
@@ -133,7 +133,7 @@ Page findings_view(const Scene& scene, Size size) {
                         .add(text, is_over ? kMuted : Style{Tone::kPlain, *name == '\0'})
                         .wrapped(size.width - 1, *name == '\0' ? 3 : 13));
     }
-    if (index == scene.item) {
+    if (index == data.item) {
       page.focus = index == 0 ? 0 : start;
       page.focus_length = lines.size() - *page.focus;
     }

@@ -28,8 +28,8 @@ std::vector<std::optional<Severity>> node_flags(const JobState& state) {
   return flags;
 }
 
-Line totals_line(const Scene& scene, int width) {
-  const auto& state = scene.state;
+Line totals_line(const ViewData& data, int width) {
+  const auto& state = data.state;
   const auto totals = totals_of(state);
   const auto tenths = [](std::optional<float> figure) {
     return figure ? fmt::format("{:.{}f}", *figure, *figure < 1000 ? 1 : 0) : "?";
@@ -38,7 +38,7 @@ Line totals_line(const Scene& scene, int width) {
   line.add(totals.live_nodes == state.nodes.size()
                ? counted(state.nodes.size(), "node")
                : fmt::format("{} of {} report", totals.live_nodes, counted(state.nodes.size(), "node")),
-           totals.live_nodes == state.nodes.size() || state.account ? Style() : Style{Tone::kWarning, true});
+           totals.live_nodes == state.nodes.size() || state.postmortem ? Style() : Style{Tone::kWarning, true});
   if (totals.live_nodes == 0) return line;
   const auto add = [&](std::string_view name, const std::string& text, Style style = {}) {
     if (line.width() + std::ssize(name) + std::ssize(text) + 3 <= width) {
@@ -150,15 +150,15 @@ std::vector<NodeGroup> group_nodes(const JobState& state, const std::vector<std:
   return groups;
 }
 
-Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int strip_width, int width) {
-  const auto& node = scene.state.nodes[group.nodes.front()];
+Line node_row(const ViewData& data, const NodeGroup& group, int name_width, int strip_width, int width) {
+  const auto& node = data.state.nodes[group.nodes.front()];
   const bool current =
-      scene.state.nodes.size() > 1 && std::binary_search(group.nodes.begin(), group.nodes.end(), scene.node);
+      data.state.nodes.size() > 1 && std::binary_search(group.nodes.begin(), group.nodes.end(), data.node);
   Line line;
   line.field(mark_of(group.flag), 3, style_of(group.flag.value_or(Severity::kInfo)))
       .field(group.label, name_width, {current ? Tone::kAccent : Tone::kPlain, true})
       .add(" ");
-  if (!node.is_live() && (!node.report || node.status == NodeStatus::kLost)) return line.add(trouble_line(scene, node));
+  if (!node.is_live() && (!node.report || node.status == NodeStatus::kLost)) return line.add(trouble_line(data, node));
   const auto& report = *node.report;
   const auto& state = report.state;
   Line figures = cpu_strip(report, strip_width);
@@ -166,7 +166,7 @@ Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int st
       .field(fmt::format("{:.0f}%", cpu_share(report)), 5, {}, true)
       .add(" MEM", {Tone::kAccent});
   figures.add(memory_meter(std::clamp(width / 5, 14, 40), state.memory));
-  if (!node.is_live()) return line.add(figures.restyle(kMuted)).add(" ").add(trouble_line(scene, node));
+  if (!node.is_live()) return line.add(figures.restyle(kMuted)).add(" ").add(trouble_line(data, node));
   if (!state.gpus.empty()) figures.add(" GPU ", {Tone::kAccent});
   for (const auto& gpu : state.gpus) {
     figures.add(gpu.busy_percent ? level_glyph(*gpu.busy_percent) : U'?', {Tone::kOthers});
@@ -174,7 +174,7 @@ Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int st
   const auto room = width - line.width() - figures.width();
   const auto& load = state.load_average;
   if (room >= 34) {
-    const auto& memory = scene.traces[group.nodes.front()].memory;
+    const auto& memory = data.traces[group.nodes.front()].memory;
     const auto length = std::min(room - 25, 40);
     figures.add(" ").add(sparkline(Trace(memory.begin(), memory.end()), length, 100, {Tone::kInfo}));
   }
@@ -188,9 +188,9 @@ Line node_row(const Scene& scene, const NodeGroup& group, int name_width, int st
 }
 
 // A cell for each node, or for each run of nodes, showing the worst of them.
-Lines heat_map(const Scene& scene, const std::vector<std::optional<Severity>>& flags, Size size, std::size_t pooled,
+Lines heat_map(const ViewData& data, const std::vector<std::optional<Severity>>& flags, Size size, std::size_t pooled,
                Page& page) {
-  const auto& nodes = scene.state.nodes;
+  const auto& nodes = data.state.nodes;
   Lines lines(1);
   for (std::size_t first = 0; first < nodes.size(); first += pooled) {
     auto worst = first;
@@ -215,8 +215,8 @@ Lines heat_map(const Scene& scene, const std::vector<std::optional<Severity>>& f
   return lines;
 }
 
-void add_nodes(const Scene& scene, Size size, Page& page) {
-  const auto& state = scene.state;
+void add_nodes(const ViewData& data, Size size, Page& page) {
+  const auto& state = data.state;
   const auto flags = node_flags(state);
   const int inside = std::max(1, size.width - 4);
   auto room = static_cast<std::size_t>(size.height - 2);
@@ -225,7 +225,7 @@ void add_nodes(const Scene& scene, Size size, Page& page) {
   if (state.nodes.size() > room && room >= 3) {
     const auto cells = static_cast<std::size_t>(inside) * (room / 2);
     const auto pooled = (state.nodes.size() + cells - 1) / cells;
-    body = heat_map(scene, flags, {inside, 0}, pooled, page);
+    body = heat_map(data, flags, {inside, 0}, pooled, page);
     room -= body.size();
     title.add(fmt::format("  a cell is {}: CPU use, ! finding, ? silent, x lost",
                           pooled == 1 ? "a node" : fmt::format("the worst of {}", pooled)),
@@ -246,7 +246,7 @@ void add_nodes(const Scene& scene, Size size, Page& page) {
   }
   strip_width = std::max(1, std::min(strip_width, (inside - name_width) * 3 / 5 - 26));
   for (const auto& group : groups) {
-    body.push_back(node_row(scene, group, name_width, strip_width, inside));
+    body.push_back(node_row(data, group, name_width, strip_width, inside));
     page.hotspots.push_back(
         {static_cast<int>(page.head.size() + body.size()), 0, size.width, group.nodes.front(), "", std::nullopt});
   }
@@ -255,23 +255,23 @@ void add_nodes(const Scene& scene, Size size, Page& page) {
 
 }  // namespace
 
-Line trouble_line(const Scene& scene, const Node& node) {
+Line trouble_line(const ViewData& data, const Node& node) {
   const bool calm = node.status == NodeStatus::kConnecting || node.status == NodeStatus::kEnded;
-  return {node_trouble(scene.state, node), calm ? kMuted : Style{Tone::kWarning, true}};
+  return {node_trouble(data.state, node), calm ? kMuted : Style{Tone::kWarning, true}};
 }
 
-Page job_view(const Scene& scene, Size size) {
+Page job_view(const ViewData& data, Size size) {
   Page page;
-  if (size.height >= 8) page.head.push_back(totals_line(scene, size.width));
-  append(page.head, verdict_lines(scene, {size.width, std::max(1, size.height * (scene.state.account ? 5 : 4) / 10)}));
+  if (size.height >= 8) page.head.push_back(totals_line(data, size.width));
+  append(page.head, verdict_lines(data, {size.width, std::max(1, size.height * (data.state.postmortem ? 5 : 4) / 10)}));
   const int room = std::min(size.height - static_cast<int>(page.head.size()) - 5, size.height * 2 / 5);
-  if (room >= 3 && !scene.state.nodes.empty()) add_nodes(scene, {size.width, room}, page);
-  const auto& nodes = scene.state.nodes;
+  if (room >= 3 && !data.state.nodes.empty()) add_nodes(data, {size.width, room}, page);
+  const auto& nodes = data.state.nodes;
   if (size.height >= 16 &&
       std::any_of(nodes.begin(), nodes.end(), [](auto& node) { return node.report && !node.report->detailed; })) {
     page.head.emplace_back(" Each node sends only its outliers; open one (2, or : and a rank) for all of it.", kMuted);
   }
-  add_process_table(scene, size.width, page);
+  add_process_table(data, size.width, page);
   return page;
 }
 

@@ -25,7 +25,7 @@ inline constexpr Key kEnd = kUp + 7;
 constexpr Key function(unsigned number) { return kUp + 16 + number; }
 }  // namespace key
 
-enum class Verb : std::uint8_t {
+enum class Action : std::uint8_t {
   kJobView,
   kNodeView,
   kPlacementView,
@@ -83,7 +83,7 @@ enum class Verb : std::uint8_t {
 struct KeyBinding {
   // Starts a section of the help, if not empty.
   std::string_view section;
-  Verb verb;
+  Action action;
   std::vector<Key> keys;
   std::string_view help;
   // For the bottom bar, if it has a place there; and the lower, the sooner it gets one.
@@ -92,7 +92,7 @@ struct KeyBinding {
 };
 
 std::span<const KeyBinding> key_bindings();
-std::optional<Verb> verb_of(Key key);
+std::optional<Action> action_of(Key key);
 std::string name_of_key(Key key);
 
 }  // namespace jobtop

@@ -110,13 +110,14 @@ Lines cpu_box(const NodeState& node, Size size) {
                lines, size.width);
 }
 
-Lines figure_lines(const Scene& scene, const NodeReport& report, int width) {
+Lines figure_lines(const ViewData& data, const NodeReport& report, int width) {
   const auto& state = report.state;
   const auto& memory = state.memory;
-  const auto& traces = scene.traces[scene.node];
+  const auto& traces = data.traces[data.node];
   const auto label = [](std::string_view text) { return Line(" ").field(text, 5, {Tone::kAccent}); };
-  const auto private_bytes =
-      memory.used_bytes ? std::optional(excess(*memory.used_bytes, memory.shared_bytes.value_or(0))) : std::nullopt;
+  const auto private_bytes = memory.used_bytes
+                                 ? std::optional(saturating_sub(*memory.used_bytes, memory.shared_bytes.value_or(0)))
+                                 : std::nullopt;
   Lines lines{label("MEM")
                   .add(memory_meter(std::max(14, width / 3), memory))
                   .add(" used " + short_bytes(private_bytes), {Tone::kGood})
@@ -141,14 +142,14 @@ Lines figure_lines(const Scene& scene, const NodeReport& report, int width) {
 
 }  // namespace
 
-Page node_view(const Scene& scene, Size size) {
+Page node_view(const ViewData& data, Size size) {
   Page page;
-  const auto* node = scene.current_node();
-  if (node == nullptr) return {.head = verdict_lines(scene, size)};
+  const auto* node = data.current_node();
+  if (node == nullptr) return {.head = verdict_lines(data, size)};
   auto& title = page.head.emplace_back(
       Line(" " + node->name, kBold)
-          .add(fmt::format(" ({} of {}; [ ] for others) ", scene.node + 1, scene.state.nodes.size()), kMuted));
-  title.add(trouble_line(scene, *node));
+          .add(fmt::format(" ({} of {}; [ ] for others) ", data.node + 1, data.state.nodes.size()), kMuted));
+  title.add(trouble_line(data, *node));
   if (!node->report) return page;
   const auto& state = node->report->state;
   if (const auto& load = state.load_average; load && node->is_live()) {
@@ -160,13 +161,13 @@ Page node_view(const Scene& scene, Size size) {
               kMuted);
   }
 
-  const auto figures = figure_lines(scene, *node->report, size.width);
+  const auto figures = figure_lines(data, *node->report, size.width);
   auto body = node->report->detailed
                   ? cpu_box(state, {size.width, size.height * 2 / 3 - static_cast<int>(figures.size())})
                   : Lines{Line(" Asking this node for detail…", kMuted)};
   append(body, figures);
   for (auto& line : body) page.head.push_back(node->is_live() ? line : line.restyle(kMuted));
-  add_process_table(scene, size.width, page);
+  add_process_table(data, size.width, page);
   return page;
 }
 

@@ -67,8 +67,8 @@ Line number_line(const Lanes& layout) {
   return line;
 }
 
-Line placement_line(const Scene& scene, const Lanes& layout, std::size_t index) {
-  const auto& row = scene.rows[index];
+Line placement_line(const ViewData& data, const Lanes& layout, std::size_t index) {
+  const auto& row = data.rows[index];
   const auto& process = *row.process;
   const auto threads = row.thread != nullptr ? std::span(row.thread, 1) : std::span(process.threads);
   auto mask = threads.empty() ? process.affinity : CpuSet();
@@ -77,11 +77,11 @@ Line placement_line(const Scene& scene, const Lanes& layout, std::size_t index) 
                      : process.leads_rank  ? describe(process)
                                            : fmt::format("{} {}", process.name, process.id.pid);
   const auto wait = row.thread != nullptr ? row.thread->wait_percent : process.wait_percent;
-  const auto style = index == scene.cursor ? Style{Tone::kSelected} : threads.empty() ? kMuted : Style();
+  const auto style = index == data.cursor ? Style{Tone::kSelected} : threads.empty() ? kMuted : Style();
   Line line;
   line.field(label, kPlacementLabelWidth - 6, style)
       .field(whole_number(wait) + "%", 5,
-             wait.value_or(0) >= 20 && index != scene.cursor ? Style{Tone::kCritical, true} : style, true)
+             wait.value_or(0) >= 20 && index != data.cursor ? Style{Tone::kCritical, true} : style, true)
       .add(" ");
   return line.add(layout.draw([&](const Lane& lane) {
     int here = 0;
@@ -105,12 +105,12 @@ Line placement_line(const Scene& scene, const Lanes& layout, std::size_t index) 
 
 }  // namespace
 
-Page placement_view(const Scene& scene, Size size) {
+Page placement_view(const ViewData& data, Size size) {
   Page page;
-  const auto* node = scene.current_node();
-  page.head = verdict_lines(scene, {size.width, std::max(1, size.height / 5)});
+  const auto* node = data.current_node();
+  page.head = verdict_lines(data, {size.width, std::max(1, size.height / 5)});
   if (node == nullptr) return page;
-  auto& title = page.head.emplace_back(Line(" " + node->name + " ", kBold).add(trouble_line(scene, *node)));
+  auto& title = page.head.emplace_back(Line(" " + node->name + " ", kBold).add(trouble_line(data, *node)));
   if (!node->report || !node->report->detailed) {
     if (node->is_live()) title.add("asking this node for detail…", kMuted);
     return page;
@@ -137,10 +137,10 @@ Page placement_view(const Scene& scene, Size size) {
                           .field("WAIT", 5, {}, true)
                           .fit(size.width)
                           .restyle({Tone::kHeading}));
-  page.length = scene.rows.size();
-  page.focus = scene.cursor;
-  page.line = [&scene, layout, live = node->is_live()](std::size_t index) {
-    auto line = placement_line(scene, layout, index);
+  page.length = data.rows.size();
+  page.focus = data.cursor;
+  page.line = [&data, layout, live = node->is_live()](std::size_t index) {
+    auto line = placement_line(data, layout, index);
     return live ? line : line.restyle(kMuted);
   };
   return page;

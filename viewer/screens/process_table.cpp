@@ -25,19 +25,19 @@ std::string_view without_folder(std::string_view command) {
   return command.substr(command.substr(0, command.find(' ')).rfind('/') + 1);
 }
 
-std::vector<Slot> lay_out_columns(const Scene& scene, int width) {
+std::vector<Slot> lay_out_columns(const ViewData& data, int width) {
   constexpr int kLeastCommandWidth = 14;
   constexpr std::size_t kMeasuredRows = 300;
-  const bool has_gpus = std::any_of(scene.state.nodes.begin(), scene.state.nodes.end(),
+  const bool has_gpus = std::any_of(data.state.nodes.begin(), data.state.nodes.end(),
                                     [](auto& node) { return node.report && !node.report->state.gpus.empty(); });
   std::vector<Slot> slots;
-  for (const auto& name : scene.choices.columns) {
+  for (const auto& name : data.choices.columns) {
     if (name == "gpu" && !has_gpus) continue;
     auto& slot = slots.emplace_back(Slot{&column_named(name), column_named(name).width});
     if (slot.width == 0 || (slot.column->figure != nullptr && name != "rank")) continue;
-    const auto first = excess(scene.cursor, kMeasuredRows / 2);
-    for (auto index = first; index < std::min<std::uint64_t>(scene.rows.size(), first + kMeasuredRows); ++index) {
-      slot.width = std::clamp(static_cast<int>(cell_text(*slot.column, scene.rows[index]).size()), slot.width,
+    const auto first = saturating_sub(data.cursor, kMeasuredRows / 2);
+    for (auto index = first; index < std::min<std::uint64_t>(data.rows.size(), first + kMeasuredRows); ++index) {
+      slot.width = std::clamp(static_cast<int>(cell_text(*slot.column, data.rows[index]).size()), slot.width,
                               std::max(slot.width, width / 7));
     }
   }
@@ -55,8 +55,8 @@ std::vector<Slot> lay_out_columns(const Scene& scene, int width) {
   return slots;
 }
 
-bool is_growing(const Scene& scene, const TableRow& row) {
-  const auto* traces = row.thread == nullptr ? scene.traces_of(row) : nullptr;
+bool is_growing(const ViewData& data, const TableRow& row) {
+  const auto* traces = row.thread == nullptr ? data.traces_of(row) : nullptr;
   if (traces == nullptr || traces->rss.size() < 4) return false;
   const auto last = traces->rss.end() - 4;
   return std::adjacent_find(last, traces->rss.end(), [](float before, float after) {
@@ -75,9 +75,9 @@ Style cell_style(const Column& column, const TableRow& row) {
   return is_wrapper_name(process.name) || is_launcher_name(process.name) ? kMuted : Style();
 }
 
-Line table_line(const Scene& scene, const std::vector<Slot>& slots, std::size_t index, int width) {
-  const auto& row = scene.rows[index];
-  const bool tagged = scene.tagged.contains(row.ref());
+Line table_line(const ViewData& data, const std::vector<Slot>& slots, std::size_t index, int width) {
+  const auto& row = data.rows[index];
+  const bool tagged = data.tagged.contains(row.ref());
   Line line;
   line.field(tagged ? "*" : mark_of(row.flag), kMarkWidth, row.flag ? style_of(*row.flag) : Style());
   for (const auto& [column, column_width] : slots) {
@@ -85,22 +85,22 @@ Line table_line(const Scene& scene, const std::vector<Slot>& slots, std::size_t 
     if (column->name == "command") {
       Line command;
       if (!row.node->is_live()) {
-        command.add(fmt::format("[{} old] ", spoken_duration(scene.state.time - row.node->reported_at)));
+        command.add(fmt::format("[{} old] ", spoken_duration(data.state.time - row.node->reported_at)));
       }
       if (row.depth > 0) command.add(U' ', {}, 2 * row.depth - 2).add("└ ", kMuted);
       const auto style = cell_style(*column, row);
       if (!row.folded.empty()) command.add(fmt::format("×{} ", row.folded.size()), style);
       Line words(text, style);
       if (command.width() + words.width() > column_width) words = Line(without_folder(text), style);
-      line.add(command.add(words.drop_left(scene.shift)).fit(column_width));
+      line.add(command.add(words.drop_left(data.shift)).fit(column_width));
     } else {
       line.field(text, column_width, cell_style(*column, row), column->figure != nullptr);
     }
     if (line.width() < width) {
-      line.add(column->name == "res" && is_growing(scene, row) ? U'↑' : U' ', {Tone::kWarning, true});
+      line.add(column->name == "res" && is_growing(data, row) ? U'↑' : U' ', {Tone::kWarning, true});
     }
   }
-  if (index == scene.cursor) return line.fit(width).restyle({Tone::kSelected, tagged});
+  if (index == data.cursor) return line.fit(width).restyle({Tone::kSelected, tagged});
   if (tagged) return line.restyle({Tone::kWarning, true});
   return row.node->is_live() ? line : line.restyle(kMuted);
 }
@@ -112,21 +112,21 @@ void Page::set_lines(Lines lines) {
   line = [lines = std::move(lines)](std::size_t index) { return lines[index]; };
 }
 
-void add_process_table(const Scene& scene, int width, Page& page) {
-  const auto slots = lay_out_columns(scene, width);
+void add_process_table(const ViewData& data, int width, Page& page) {
+  const auto slots = lay_out_columns(data, width);
   Line heading;
   heading.add(U' ', {Tone::kHeading}, kMarkWidth);
   for (const auto& [column, column_width] : slots) {
-    const bool sorts = column->name == scene.choices.sort;
+    const bool sorts = column->name == data.choices.sort;
     page.hotspots.push_back({static_cast<int>(page.head.size()), heading.width(), heading.width() + column_width,
                              std::nullopt, std::string(column->name), std::nullopt});
     heading.field(column->title, column_width, {sorts ? Tone::kSelected : Tone::kHeading}, column->figure != nullptr);
-    if (heading.width() < width) heading.add(!sorts ? U' ' : scene.choices.descending ? U'▼' : U'▲', {Tone::kHeading});
+    if (heading.width() < width) heading.add(!sorts ? U' ' : data.choices.descending ? U'▼' : U'▲', {Tone::kHeading});
   }
   page.head.push_back(heading.fit(width, {Tone::kHeading}));
-  page.length = scene.rows.size();
-  page.focus = scene.cursor;
-  page.line = [&scene, slots, width](std::size_t index) { return table_line(scene, slots, index, width); };
+  page.length = data.rows.size();
+  page.focus = data.cursor;
+  page.line = [&data, slots, width](std::size_t index) { return table_line(data, slots, index, width); };
 }
 
 }  // namespace jobtop

@@ -59,7 +59,7 @@ Lines thread_lines(const ProcessState& process, int width) {
               thread.last_cpu ? std::to_string(*thread.last_cpu) : "?", thread.wchan},
              thread.wait_percent.value_or(0) >= 20 ? Style{Tone::kCritical, true} : Style()));
   }
-  if (const auto unlisted = excess(process.thread_count, process.threads.size()); unlisted > 0) {
+  if (const auto unlisted = saturating_sub(process.thread_count, process.threads.size()); unlisted > 0) {
     lines.emplace_back(fmt::format(" and {} not busy", counted(unlisted, "thread")), kMuted);
   }
   return lines;
@@ -67,9 +67,9 @@ Lines thread_lines(const ProcessState& process, int width) {
 
 }  // namespace
 
-Page process_view(const Scene& scene, Size size) {
+Page process_view(const ViewData& data, Size size) {
   Page page;
-  const auto* row = scene.selected();
+  const auto* row = data.selected();
   if (row == nullptr) return {.head = {Line(" No process is selected; choose one in the job view (1).", kMuted)}};
   const auto& process = *row->process;
   const auto& node = row->node->report->state;
@@ -77,7 +77,7 @@ Page process_view(const Scene& scene, Size size) {
                    .add(fmt::format(" on {}  PID {}{}  state {}  up {} ", row->node->name, process.id.pid,
                                     process.step.empty() ? "" : "  step " + process.step, process.state,
                                     spoken_duration(process.age)))
-                   .add(trouble_line(scene, *row->node))};
+                   .add(trouble_line(data, *row->node))};
   Lines lines;
   const auto add_fact = [&](std::string_view name, const std::string& text) {
     append(lines, labelled(name).add(text.empty() ? "?" : text).wrapped(size.width, 11));
@@ -89,7 +89,7 @@ Page process_view(const Scene& scene, Size size) {
   add_fact("variables", !row->node->report->detailed ? ""
                         : variables.empty()          ? "none that affect placement"
                                                      : join(variables, " "));
-  const auto* traces = scene.traces_of(*row);
+  const auto* traces = data.traces_of(*row);
   append(lines, trace_lines(process, traces != nullptr ? *traces : ProcessTraces(), size.width));
   for (std::size_t index = 0; index < node.gpus.size(); ++index) {
     for (const auto& user : node.gpus[index].users.value_or(std::vector<GpuUser>())) {

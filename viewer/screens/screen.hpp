@@ -7,7 +7,7 @@ namespace jobtop {
 
 // What the screen cannot do by itself.
 struct Request {
-  Verb verb = Verb::kQuit;
+  Action action = Action::kQuit;
   std::vector<ProcessRef> processes;
   // The signal, node or step.
   std::string text;
@@ -36,23 +36,23 @@ class Screen {
   std::optional<Request> click(int x, int y);
   void paint(Canvas& canvas);
 
-  Scene& scene() { return scene_; }
+  ViewData& data() { return data_; }
   // What collectors should send in full.
   std::vector<std::string> nodes_in_view() const;
   std::optional<NodePid> process_in_view() const;
 
  private:
   struct Prompt {
-    Verb verb = Verb::kSearch;
+    Action action = Action::kSearch;
     std::string text;
   };
 
-  std::optional<Request> perform(Verb verb);
-  std::optional<Request> act_on_job(Verb verb);
+  std::optional<Request> perform(Action action);
+  std::optional<Request> act_on_job(Action action);
   std::optional<Request> type(Key key);
   std::optional<Request> answer(const Dialog& dialog);
   std::optional<Request> go_to(std::string_view text);
-  void open_menu(Verb verb);
+  void open_menu(Action action);
   void open_selected();
   void go_back();
   void switch_view(View view);
@@ -68,7 +68,7 @@ class Screen {
   Line tab_line(int y);
   Line bottom_line(int width, int y);
 
-  Scene scene_;
+  ViewData data_;
   // Once the user has chosen one; until then the top row is selected.
   std::optional<std::pair<ProcessRef, Pid>> selection_;
   std::optional<Rank> wanted_rank_;

@@ -26,8 +26,8 @@ std::optional<Request> Screen::press(Key key) {
   message_.clear();
   if (prompt_) return type(key);
   if (!dialog_) {
-    const auto verb = verb_of(key);
-    return verb ? perform(*verb) : std::nullopt;
+    const auto action = action_of(key);
+    return action ? perform(*action) : std::nullopt;
   }
   const auto outcome = dialog_->press(key);
   if (outcome == Dialog::Outcome::kOpen) return std::nullopt;
@@ -44,17 +44,17 @@ std::optional<Request> Screen::type(Key key) {
   } else if (key == key::kBackspace) {
     auto glyphs = printable_code_points(prompt.text);
     prompt.text.clear();
-    for (const auto glyph : glyphs.substr(0, excess(glyphs.size(), 1))) append_utf8(prompt.text, glyph);
+    for (const auto glyph : glyphs.substr(0, saturating_sub(glyphs.size(), 1))) append_utf8(prompt.text, glyph);
   } else if (key >= ' ' && key < key::kUp && prompt.text.size() < 200) {
     append_utf8(prompt.text, key);
   }
   prompt_ = closes ? std::nullopt : std::optional(prompt);
-  if (prompt.verb == Verb::kFilter) {
-    scene_.choices.filter = prompt.text;
+  if (prompt.action == Action::kFilter) {
+    data_.choices.filter = prompt.text;
     rebuild_rows();
-  } else if (prompt.verb == Verb::kSearch) {
-    scene_.search = prompt.text;
-    find_next(verb_of(key) != Verb::kSearch || key < key::kUp);
+  } else if (prompt.action == Action::kSearch) {
+    data_.search = prompt.text;
+    find_next(action_of(key) != Action::kSearch || key < key::kUp);
   } else if (closes && !prompt.text.empty()) {
     return go_to(trim(prompt.text));
   }
@@ -62,11 +62,11 @@ std::optional<Request> Screen::type(Key key) {
 }
 
 std::optional<Request> Screen::go_to(std::string_view text) {
-  if (const auto time = text.starts_with('@') ? parse_clock(text.substr(1)) : std::nullopt; time && scene_.replay_end) {
-    return Request{.verb = Verb::kGoTo, .time = *time};
+  if (const auto time = text.starts_with('@') ? parse_clock(text.substr(1)) : std::nullopt; time && data_.replay_end) {
+    return Request{.action = Action::kGoTo, .time = *time};
   }
   const auto rank = parse_number<Rank>(text);
-  const auto& nodes = scene_.state.nodes;
+  const auto& nodes = data_.state.nodes;
   const auto found = std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) {
     if (!rank || !node.report) return lower_case(node.name) == lower_case(text);
     const auto& groups = node.report->summary.groups;
@@ -77,8 +77,8 @@ std::optional<Request> Screen::go_to(std::string_view text) {
     message_ = fmt::format("there is no {} {}", rank ? "rank" : "node", text);
     return std::nullopt;
   }
-  scene_.choices.filter.clear();
-  scene_.choices.only.clear();
+  data_.choices.filter.clear();
+  data_.choices.only.clear();
   switch_node(static_cast<std::size_t>(found - nodes.begin()));
   // Its row may come only with the node's next, detailed sample.
   wanted_rank_ = rank;
@@ -86,14 +86,15 @@ std::optional<Request> Screen::go_to(std::string_view text) {
   return std::nullopt;
 }
 
-void Screen::open_menu(Verb verb) {
-  pending_ = {.verb = verb};
-  Dialog menu{.title = verb == Verb::kColumns ? "Columns" : "Sort by"};
-  const auto& shown = scene_.choices.columns;
+void Screen::open_menu(Action action) {
+  pending_ = {.action = action};
+  Dialog menu{.title = action == Action::kColumns ? "Columns" : "Sort by"};
+  const auto& shown = data_.choices.columns;
   for (const auto& column : all_columns()) {
-    if (column.name == scene_.choices.sort && verb == Verb::kSortMenu) menu.cursor = menu.choices.size();
+    if (column.name == data_.choices.sort && action == Action::kSortMenu) menu.cursor = menu.choices.size();
     menu.choices.push_back(fmt::format("{:<9}{}", column.title, column.meaning));
-    if (verb == Verb::kColumns) menu.ticks.push_back(std::find(shown.begin(), shown.end(), column.name) != shown.end());
+    if (action == Action::kColumns)
+      menu.ticks.push_back(std::find(shown.begin(), shown.end(), column.name) != shown.end());
   }
   dialog_ = std::move(menu);
 }
@@ -103,13 +104,13 @@ std::optional<Request> Screen::answer(const Dialog& dialog) {
     pending_.confirmed = true;
     return pending_;
   }
-  if (pending_.verb == Verb::kSortMenu) {
+  if (pending_.action == Action::kSortMenu) {
     sort_by(all_columns()[dialog.cursor].name);
-  } else if (pending_.verb == Verb::kSignal) {
+  } else if (pending_.action == Action::kSignal) {
     pending_.text = words(dialog.choices[dialog.cursor]).front();
     std::vector<std::string> lines;
     for (const auto& target : pending_.processes) {
-      const auto* node = scene_.state.find(target.node);
+      const auto* node = data_.state.find(target.node);
       const auto* process = node != nullptr && node->report ? node->report->state.find(target.id.pid) : nullptr;
       lines.push_back(fmt::format(
           "{} on {}", process != nullptr ? describe(*process) : fmt::format("PID {}", target.id.pid), target.node));
@@ -117,31 +118,31 @@ std::optional<Request> Screen::answer(const Dialog& dialog) {
     if (!is_one_of(pending_.text, {"CONT", "STOP"})) lines.emplace_back("If a rank ends, the whole job usually does.");
     ask(fmt::format("Send SIG{}?", pending_.text), std::move(lines), pending_);
   } else if (std::find(dialog.ticks.begin(), dialog.ticks.end(), true) != dialog.ticks.end()) {
-    scene_.choices.columns.clear();
+    data_.choices.columns.clear();
     for (std::size_t index = 0; index < dialog.ticks.size(); ++index) {
-      if (dialog.ticks[index]) scene_.choices.columns.emplace_back(all_columns()[index].name);
+      if (dialog.ticks[index]) data_.choices.columns.emplace_back(all_columns()[index].name);
     }
     return pending_;
   }
   return std::nullopt;
 }
 
-std::optional<Request> Screen::act_on_job(Verb verb) {
-  if (verb == Verb::kStacks) switch_view(View::kStacks);
-  if (scene_.replay_end || scene_.state.account) {
-    if (verb != Verb::kStacks) {
-      message_ = scene_.replay_end ? "this is a recording; that key needs a running job" : "the job has ended";
+std::optional<Request> Screen::act_on_job(Action action) {
+  if (action == Action::kStacks) switch_view(View::kStacks);
+  if (data_.replay_end || data_.state.postmortem) {
+    if (action != Action::kStacks) {
+      message_ = data_.replay_end ? "this is a recording; that key needs a running job" : "the job has ended";
     }
     return std::nullopt;
   }
-  Request request{.verb = verb, .processes = targets()};
-  if (verb == Verb::kShell && scene_.current_node() != nullptr) request.text = scene_.current_node()->name;
-  if (verb == Verb::kAttach && scene_.selected() != nullptr) request.text = scene_.selected()->process->step;
-  if ((verb == Verb::kDebug || verb == Verb::kSignal) && request.processes.empty()) {
+  Request request{.action = action, .processes = targets()};
+  if (action == Action::kShell && data_.current_node() != nullptr) request.text = data_.current_node()->name;
+  if (action == Action::kAttach && data_.selected() != nullptr) request.text = data_.selected()->process->step;
+  if ((action == Action::kDebug || action == Action::kSignal) && request.processes.empty()) {
     message_ = "no process is selected";
     return std::nullopt;
   }
-  if (verb != Verb::kSignal) return request;
+  if (action != Action::kSignal) return request;
   pending_ = std::move(request);
   dialog_ = Dialog{
       .title = "Signal",
@@ -151,135 +152,135 @@ std::optional<Request> Screen::act_on_job(Verb verb) {
   return std::nullopt;
 }
 
-std::optional<Request> Screen::perform(Verb verb) {
-  auto& choices = scene_.choices;
+std::optional<Request> Screen::perform(Action action) {
+  auto& choices = data_.choices;
   const auto page = static_cast<std::ptrdiff_t>(list_height_) + 1;
   const auto toggle = [&](bool& setting) {
     setting = !setting;
     rebuild_rows();
   };
-  switch (verb) {
-    case Verb::kJobView:
-    case Verb::kNodeView:
-    case Verb::kPlacementView:
-    case Verb::kProcessView:
-    case Verb::kFindingsView:
-    case Verb::kLogView:
-      switch_view(static_cast<View>(verb));
+  switch (action) {
+    case Action::kJobView:
+    case Action::kNodeView:
+    case Action::kPlacementView:
+    case Action::kProcessView:
+    case Action::kFindingsView:
+    case Action::kLogView:
+      switch_view(static_cast<View>(action));
       break;
-    case Verb::kNextView:
-      switch_view(scene_.view >= View::kLog ? View::kJob : static_cast<View>(static_cast<int>(scene_.view) + 1));
+    case Action::kNextView:
+      switch_view(data_.view >= View::kLog ? View::kJob : static_cast<View>(static_cast<int>(data_.view) + 1));
       break;
-    case Verb::kHelp:
-      scene_.view == View::kHelp ? go_back() : switch_view(View::kHelp);
+    case Action::kHelp:
+      data_.view == View::kHelp ? go_back() : switch_view(View::kHelp);
       break;
-    case Verb::kOpen:
-      if (scene_.view == View::kStacks) return act_on_job(Verb::kDebug);
+    case Action::kOpen:
+      if (data_.view == View::kStacks) return act_on_job(Action::kDebug);
       open_selected();
       break;
-    case Verb::kBack:
+    case Action::kBack:
       go_back();
       break;
-    case Verb::kUp:
-    case Verb::kDown:
-      move(verb == Verb::kUp ? -1 : 1);
+    case Action::kUp:
+    case Action::kDown:
+      move(action == Action::kUp ? -1 : 1);
       break;
-    case Verb::kPageUp:
-    case Verb::kPageDown:
-      move(verb == Verb::kPageUp ? -page : page);
+    case Action::kPageUp:
+    case Action::kPageDown:
+      move(action == Action::kPageUp ? -page : page);
       break;
-    case Verb::kHome:
-    case Verb::kEnd:
-      move(verb == Verb::kHome ? -(1 << 29) : 1 << 29);
+    case Action::kHome:
+    case Action::kEnd:
+      move(action == Action::kHome ? -(1 << 29) : 1 << 29);
       break;
-    case Verb::kLeft:
-    case Verb::kRight:
-      if (scene_.replay_end) return Request{.verb = verb};
-      scene_.shift = std::clamp(scene_.shift + (verb == Verb::kLeft ? -8 : 8), 0, 2000);
+    case Action::kLeft:
+    case Action::kRight:
+      if (data_.replay_end) return Request{.action = action};
+      data_.shift = std::clamp(data_.shift + (action == Action::kLeft ? -8 : 8), 0, 2000);
       break;
-    case Verb::kPreviousNode:
-    case Verb::kNextNode:
-      if (const auto count = scene_.state.nodes.size(); count > 0) {
-        switch_node((scene_.node + (verb == Verb::kNextNode ? 1 : count - 1)) % count);
+    case Action::kPreviousNode:
+    case Action::kNextNode:
+      if (const auto count = data_.state.nodes.size(); count > 0) {
+        switch_node((data_.node + (action == Action::kNextNode ? 1 : count - 1)) % count);
       }
       break;
-    case Verb::kGoTo:
-    case Verb::kSearch:
-    case Verb::kFilter:
-      prompt_ = Prompt{verb, verb == Verb::kFilter ? choices.filter : ""};
-      log_match_ = scene_.log.lines.size();
+    case Action::kGoTo:
+    case Action::kSearch:
+    case Action::kFilter:
+      prompt_ = Prompt{action, action == Action::kFilter ? choices.filter : ""};
+      log_match_ = data_.log.lines.size();
       break;
-    case Verb::kSearchAgain:
+    case Action::kSearchAgain:
       find_next(false);
       break;
-    case Verb::kTree:
+    case Action::kTree:
       toggle(choices.tree);
       break;
-    case Verb::kThreads:
+    case Action::kThreads:
       toggle(choices.threads);
-      if (scene_.view == View::kStacks) return act_on_job(Verb::kStacks);
+      if (data_.view == View::kStacks) return act_on_job(Action::kStacks);
       break;
-    case Verb::kFold:
-      if (scene_.view == View::kStacks) {
-        scene_.fold_frames = !scene_.fold_frames;
-        show_stacks(scene_.stack_samples);
+    case Action::kFold:
+      if (data_.view == View::kStacks) {
+        data_.fold_frames = !data_.fold_frames;
+        show_stacks(data_.stack_samples);
       } else {
         choices.fold = !choices.fold.value_or(
-            std::any_of(scene_.rows.begin(), scene_.rows.end(), [](auto& row) { return !row.folded.empty(); }));
+            std::any_of(data_.rows.begin(), data_.rows.end(), [](auto& row) { return !row.folded.empty(); }));
         rebuild_rows();
       }
       break;
-    case Verb::kSortMenu:
-    case Verb::kColumns:
-      open_menu(verb);
+    case Action::kSortMenu:
+    case Action::kColumns:
+      open_menu(action);
       break;
-    case Verb::kSortByCpu:
-    case Verb::kSortByWait:
-    case Verb::kSortByMemory:
-    case Verb::kSortByTime:
-    case Verb::kSortByPid:
+    case Action::kSortByCpu:
+    case Action::kSortByWait:
+    case Action::kSortByMemory:
+    case Action::kSortByTime:
+    case Action::kSortByPid:
       choices.sort.clear();
-      sort_by(std::array{"cpu", "wait", "res", "time", "pid"}.at(static_cast<std::size_t>(verb) -
-                                                                 static_cast<std::size_t>(Verb::kSortByCpu)));
+      sort_by(std::array{"cpu", "wait", "res", "time", "pid"}.at(static_cast<std::size_t>(action) -
+                                                                 static_cast<std::size_t>(Action::kSortByCpu)));
       break;
-    case Verb::kInvertSort:
+    case Action::kInvertSort:
       if (choices.sort.empty()) sort_by("rank");
       toggle(choices.descending);
       break;
-    case Verb::kTag:
-      if (const auto* row = scene_.selected(); row != nullptr && scene_.tagged.erase(row->ref()) == 0) {
-        scene_.tagged.insert(row->ref());
+    case Action::kTag:
+      if (const auto* row = data_.selected(); row != nullptr && data_.tagged.erase(row->ref()) == 0) {
+        data_.tagged.insert(row->ref());
       }
-      if (scene_.view <= View::kPlacement) move(1);
+      if (data_.view <= View::kPlacement) move(1);
       break;
-    case Verb::kUntag:
-      scene_.tagged.clear();
+    case Action::kUntag:
+      data_.tagged.clear();
       break;
-    case Verb::kFollow:
-      scene_.following = !scene_.following;
-      select(scene_.cursor);
-      if (scene_.view != View::kLog) {
-        message_ = scene_.following ? "following: the selected process stays in the middle" : "not following";
+    case Action::kFollow:
+      data_.following = !data_.following;
+      select(data_.cursor);
+      if (data_.view != View::kLog) {
+        message_ = data_.following ? "following: the selected process stays in the middle" : "not following";
       }
       break;
-    case Verb::kPause:
-      scene_.paused = !scene_.paused;
+    case Action::kPause:
+      data_.paused = !data_.paused;
       break;
-    case Verb::kDebug:
-    case Verb::kStacks:
-    case Verb::kRebind:
-    case Verb::kUndoRebind:
-    case Verb::kSignal:
-    case Verb::kShell:
-    case Verb::kAttach:
-      return act_on_job(verb);
-    case Verb::kSave:
-    case Verb::kSeekBack:
-    case Verb::kSeekForward:
-    case Verb::kNextAlarm:
-    case Verb::kOtherLog:
-    case Verb::kQuit:
-      return Request{.verb = verb};
+    case Action::kDebug:
+    case Action::kStacks:
+    case Action::kRebind:
+    case Action::kUndoRebind:
+    case Action::kSignal:
+    case Action::kShell:
+    case Action::kAttach:
+      return act_on_job(action);
+    case Action::kSave:
+    case Action::kSeekBack:
+    case Action::kSeekForward:
+    case Action::kNextAlarm:
+    case Action::kOtherLog:
+    case Action::kQuit:
+      return Request{.action = action};
   }
   return std::nullopt;
 }

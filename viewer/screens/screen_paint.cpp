@@ -9,34 +9,34 @@ namespace jobtop {
 namespace {
 
 struct ViewEntry {
-  Page (*make)(const Scene&, Size);
+  Page (*make)(const ViewData&, Size);
   std::string_view tab;
-  Verb verb;
+  Action action;
 };
 // In the order of View.
-constexpr std::array<ViewEntry, 8> kViews{{{job_view, "1 Job", Verb::kJobView},
-                                           {node_view, "2 Node", Verb::kNodeView},
-                                           {placement_view, "3 Placement", Verb::kPlacementView},
-                                           {process_view, "4 Process", Verb::kProcessView},
-                                           {findings_view, "5 Findings", Verb::kFindingsView},
-                                           {log_view, "6 Log", Verb::kLogView},
-                                           {stacks_view, "b Stacks", Verb::kStacks},
-                                           {help_view, "? Help", Verb::kHelp}}};
+constexpr std::array<ViewEntry, 8> kViews{{{job_view, "1 Job", Action::kJobView},
+                                           {node_view, "2 Node", Action::kNodeView},
+                                           {placement_view, "3 Placement", Action::kPlacementView},
+                                           {process_view, "4 Process", Action::kProcessView},
+                                           {findings_view, "5 Findings", Action::kFindingsView},
+                                           {log_view, "6 Log", Action::kLogView},
+                                           {stacks_view, "b Stacks", Action::kStacks},
+                                           {help_view, "? Help", Action::kHelp}}};
 
 }  // namespace
 
 Line Screen::title_line(int width) const {
-  const auto& state = scene_.state;
+  const auto& state = data_.state;
   Line status;
-  if (scene_.paused) status.add(" PAUSED", {Tone::kWarning, true});
-  if (scene_.replay_end) {
-    status.add(fmt::format(" REPLAY {}/{} ", clock_time(state.time), clock_time(*scene_.replay_end)),
+  if (data_.paused) status.add(" PAUSED", {Tone::kWarning, true});
+  if (data_.replay_end) {
+    status.add(fmt::format(" REPLAY {}/{} ", clock_time(state.time), clock_time(*data_.replay_end)),
                {Tone::kOthers, true});
   } else {
     if (const auto left = state.job.time_left(); left && state.job.state == "RUNNING") {
       status.add(fmt::format(" {} left", spoken_duration(*left)), {*left < 300 ? Tone::kWarning : Tone::kPlain});
     }
-    if (const auto* node = scene_.current_node();
+    if (const auto* node = data_.current_node();
         width >= 120 && node != nullptr && node->is_live() && node->report->state.collector_cpu_percent) {
       status.add(fmt::format("  jobtop costs {} {:.1f}% CPU", node->name, *node->report->state.collector_cpu_percent),
                  kMuted);
@@ -52,20 +52,20 @@ Line Screen::title_line(int width) const {
 Line Screen::tab_line(int y) {
   Line line;
   for (const auto& entry : kViews) {
-    const bool current = &entry == &kViews.at(static_cast<std::size_t>(scene_.view));
+    const bool current = &entry == &kViews.at(static_cast<std::size_t>(data_.view));
     const auto start = line.width();
     line.add(current ? fmt::format("[{}]", entry.tab) : fmt::format(" {} ", entry.tab),
              current ? Style{Tone::kAccent, true} : kMuted);
-    hotspots_.push_back({y, start, line.width(), std::nullopt, "", entry.verb});
+    hotspots_.push_back({y, start, line.width(), std::nullopt, "", entry.action});
   }
   return line;
 }
 
 Line Screen::bottom_line(int width, int y) {
   if (prompt_) {
-    const auto* name = prompt_->verb == Verb::kSearch   ? " Search: "
-                       : prompt_->verb == Verb::kFilter ? " Filter: "
-                                                        : " Go to rank or node: ";
+    const auto* name = prompt_->action == Action::kSearch   ? " Search: "
+                       : prompt_->action == Action::kFilter ? " Filter: "
+                                                            : " Go to rank or node: ";
     return Line(name, {Tone::kAccent, true})
         .add(prompt_->text)
         .add(" ", {Tone::kSelected})
@@ -73,11 +73,11 @@ Line Screen::bottom_line(int width, int y) {
   }
   if (!message_.empty()) return Line(" " + message_, {Tone::kWarning, true}).fit(width);
   Line line;
-  if (!scene_.choices.filter.empty()) {
-    line.add(fmt::format(" Filter: {} (Esc clears) ", scene_.choices.filter), {Tone::kWarning, true});
+  if (!data_.choices.filter.empty()) {
+    line.add(fmt::format(" Filter: {} (Esc clears) ", data_.choices.filter), {Tone::kWarning, true});
   }
-  if (!scene_.choices.only.empty()) line.add(" One finding's processes (Esc: all) ", {Tone::kWarning, true});
-  if (scene_.replay_end) {
+  if (!data_.choices.only.empty()) line.add(" One finding's processes (Esc: all) ", {Tone::kWarning, true});
+  if (data_.replay_end) {
     return line.add(" p pause   Left Right step   - + seek   j next finding   ? help   q quit", {Tone::kAccent});
   }
   const auto cost = [](const KeyBinding& binding) {
@@ -92,7 +92,7 @@ Line Screen::bottom_line(int width, int y) {
   }
   for (const auto& binding : key_bindings()) {
     if (binding.label.empty() || binding.rank > worst_rank) continue;
-    hotspots_.push_back({y, line.width(), line.width() + cost(binding), std::nullopt, "", binding.verb});
+    hotspots_.push_back({y, line.width(), line.width() + cost(binding), std::nullopt, "", binding.action});
     line.add(" " + name_of_key(binding.keys.front()), kBold).add(fmt::format(" {} ", binding.label), {Tone::kSelected});
   }
   return line;
@@ -110,7 +110,7 @@ void Screen::paint(Canvas& canvas) {
     canvas.put(0, y, tab_line(y));
     ++y;
   }
-  auto page = kViews.at(static_cast<std::size_t>(scene_.view)).make(scene_, {width, std::max(1, bottom - y)});
+  auto page = kViews.at(static_cast<std::size_t>(data_.view)).make(data_, {width, std::max(1, bottom - y)});
   for (auto& hotspot : page.hotspots) {
     hotspot.line += y;
     hotspots_.push_back(std::move(hotspot));
@@ -120,15 +120,15 @@ void Screen::paint(Canvas& canvas) {
   }
   list_top_ = y;
   list_height_ = static_cast<std::size_t>(std::max(1, bottom - y));
-  if (scene_.following && scene_.view == View::kLog) {
+  if (data_.following && data_.view == View::kLog) {
     scroll_ = page.length;
-  } else if (page.focus && scene_.following) {
-    scroll_ = excess(*page.focus, list_height_ / 2);
+  } else if (page.focus && data_.following) {
+    scroll_ = saturating_sub(*page.focus, list_height_ / 2);
   } else if (page.focus && keep_focus_in_sight_) {
     scroll_ = std::min<std::size_t>(
-        *page.focus, std::max<std::size_t>(scroll_, excess(*page.focus + page.focus_length, list_height_)));
+        *page.focus, std::max<std::size_t>(scroll_, saturating_sub(*page.focus + page.focus_length, list_height_)));
   }
-  scroll_ = std::min<std::size_t>(scroll_, excess(page.length, list_height_));
+  scroll_ = std::min<std::size_t>(scroll_, saturating_sub(page.length, list_height_));
   for (auto index = scroll_; index < page.length && y < bottom; ++index) canvas.put(0, y++, page.line(index));
   if (bottom > 0) canvas.put(0, bottom, bottom_line(width, bottom));
   if (dialog_) dialog_->paint(canvas);
@@ -140,7 +140,7 @@ std::optional<Request> Screen::click(int x, int y) {
   const auto hit = std::find_if(hotspots_.rbegin(), hotspots_.rend(),
                                 [&](auto& spot) { return spot.line == y && spot.left <= x && x < spot.right; });
   if (hit != hotspots_.rend()) {
-    if (const auto verb = hit->verb) return perform(*verb);
+    if (const auto action = hit->action) return perform(*action);
     if (const auto node = hit->node) {
       switch_view(View::kNode);
       switch_node(*node);
@@ -148,7 +148,7 @@ std::optional<Request> Screen::click(int x, int y) {
       sort_by(std::string(hit->sort_column));
     }
   } else if (const auto row = scroll_ + static_cast<std::size_t>(y - list_top_);
-             y >= list_top_ && scene_.view <= View::kPlacement && row < scene_.rows.size()) {
+             y >= list_top_ && data_.view <= View::kPlacement && row < data_.rows.size()) {
     select(row);
   }
   return std::nullopt;

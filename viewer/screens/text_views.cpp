@@ -8,11 +8,11 @@
 
 namespace jobtop {
 
-Page log_view(const Scene& scene, Size size) {
-  const auto& log = scene.log;
+Page log_view(const ViewData& data, Size size) {
+  const auto& log = data.log;
   Page page;
-  const auto hint = fmt::format(" {}{} ", scene.state.log_paths().size() > 1 ? "e other stream  " : "",
-                                scene.following ? "following" : "F follows");
+  const auto hint = fmt::format(" {}{} ", data.state.log_paths().size() > 1 ? "e other stream  " : "",
+                                data.following ? "following" : "F follows");
   page.head = {Line()
                    .field(" " + (log.path.empty() ? "Log" : log.path), size.width - static_cast<int>(hint.size()))
                    .add(hint)
@@ -22,28 +22,28 @@ Page log_view(const Scene& scene, Size size) {
                           .wrapped(size.width, 1));
   }
   page.length = log.lines.size();
-  page.line = [&scene, wanted = lower_case(scene.search)](std::size_t index) {
-    const auto& text = scene.log.lines[index];
+  page.line = [&data, wanted = lower_case(data.search)](std::size_t index) {
+    const auto& text = data.log.lines[index];
     return Line(text, !wanted.empty() && contains(lower_case(text), wanted) ? Style{Tone::kSelected} : Style())
-        .drop_left(scene.shift);
+        .drop_left(data.shift);
   };
   return page;
 }
 
-Page stacks_view(const Scene& scene, Size size) {
-  const auto& stacks = scene.stacks;
+Page stacks_view(const ViewData& data, Size size) {
+  const auto& stacks = data.stacks;
   Page page;
-  const auto title = scene.awaiting_stacks ? " Taking stacks…"
+  const auto title = data.awaiting_stacks ? " Taking stacks…"
                      : stacks.samples == 0
                          ? " No stacks have been taken."
                          : fmt::format(" {}   b again   g gdb   z {}   H other threads",
-                                       counted(stacks.samples, "sample"), scene.fold_frames ? "unfold" : "fold");
+                                       counted(stacks.samples, "sample"), data.fold_frames ? "unfold" : "fold");
   page.head = {Line(title).fit(size.width).restyle({Tone::kHeading})};
   Lines lines;
   for (std::size_t index = 0; index < stacks.groups.size() && stacks.groups[index].is_main; ++index) {
-    if (index == scene.item) page.focus = lines.size();
+    if (index == data.item) page.focus = lines.size();
     for (auto& line : Line(" " + stacks.groups[index].sentence(), {Tone::kPlain, index == 0}).wrapped(size.width, 3)) {
-      lines.push_back(index == scene.item ? line.fit(size.width).restyle({Tone::kSelected}) : line);
+      lines.push_back(index == data.item ? line.fit(size.width).restyle({Tone::kSelected}) : line);
     }
   }
   for (const auto& group : stacks.unavailable) {
@@ -58,14 +58,14 @@ Page stacks_view(const Scene& scene, Size size) {
                       .add(U' ', {}, 1 + std::min(branch.depth * 2, size.width / 3))
                       .add(branch.depth > 0 ? "└ " : "", kMuted);
       if (!branch.who.empty()) line.add("[" + branch.who + "] ", {Tone::kAccent, true});
-      lines.push_back(line.add(branch.text, {Tone::kPlain, branch.group == scene.item}).drop_left(scene.shift));
+      lines.push_back(line.add(branch.text, {Tone::kPlain, branch.group == data.item}).drop_left(data.shift));
     }
   }
   page.set_lines(std::move(lines));
   return page;
 }
 
-Page help_view(const Scene& /*scene*/, Size size) {
+Page help_view(const ViewData& /*data*/, Size size) {
   constexpr int kColumnWidth = 40;
   Lines entries;
   for (const auto& binding : key_bindings()) {

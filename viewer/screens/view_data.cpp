@@ -116,14 +116,14 @@ void LogText::append(std::string_view bytes) {
   }
 }
 
-const ProcessTraces* Scene::traces_of(const ProcessRow& row) const {
+const ProcessTraces* ViewData::traces_of(const ProcessRow& row) const {
   const auto& processes = traces.at(static_cast<std::size_t>(row.node - state.nodes.data())).processes;
   const auto found = processes.find(row.process->id);
   return found == processes.end() ? nullptr : &found->second;
 }
 
-std::vector<Episode> Scene::findings() const {
-  const auto& episodes = chronicle.episodes();
+std::vector<Episode> ViewData::findings() const {
+  const auto& episodes = history.episodes();
   std::vector<Episode> listed;
   for (const auto& finding : state.findings) {
     const auto open = std::find_if(episodes.rbegin(), episodes.rend(),

@@ -73,9 +73,9 @@ struct LogText {
   void append(std::string_view bytes);
 };
 
-struct Scene {
+struct ViewData {
   JobState state;
-  Chronicle chronicle;
+  JobHistory history;
   std::vector<NodeTraces> traces;
   LogText log;
   std::vector<std::vector<ProcessStacks>> stack_samples;

@@ -1,4 +1,4 @@
-// Each view turns a Scene into a Page. None changes anything.
+// Each view turns a ViewData into a Page. None changes anything.
 #pragma once
 
 #include <functional>
@@ -20,7 +20,7 @@ struct Hotspot {
   int right = 0;
   std::optional<std::size_t> node;
   std::string sort_column;
-  std::optional<Verb> verb;
+  std::optional<Action> action;
 };
 
 // A fixed head above a list that scrolls. Only the lines in sight are ever made.
@@ -36,20 +36,20 @@ struct Page {
   void set_lines(Lines lines);
 };
 
-Page job_view(const Scene& scene, Size size);
-Page node_view(const Scene& scene, Size size);
-Page placement_view(const Scene& scene, Size size);
-Page process_view(const Scene& scene, Size size);
-Page findings_view(const Scene& scene, Size size);
-Page log_view(const Scene& scene, Size size);
-Page stacks_view(const Scene& scene, Size size);
-Page help_view(const Scene& scene, Size size);
+Page job_view(const ViewData& data, Size size);
+Page node_view(const ViewData& data, Size size);
+Page placement_view(const ViewData& data, Size size);
+Page process_view(const ViewData& data, Size size);
+Page findings_view(const ViewData& data, Size size);
+Page log_view(const ViewData& data, Size size);
+Page stacks_view(const ViewData& data, Size size);
+Page help_view(const ViewData& data, Size size);
 
 // Adds the table's heading to `page`, and makes its rows the list.
-void add_process_table(const Scene& scene, int width, Page& page);
+void add_process_table(const ViewData& data, int width, Page& page);
 // The closing account or the findings, in at most `height` lines.
-Lines verdict_lines(const Scene& scene, Size size);
+Lines verdict_lines(const ViewData& data, Size size);
 // "n1  lost: why", or empty for a node that reports.
-Line trouble_line(const Scene& scene, const Node& node);
+Line trouble_line(const ViewData& data, const Node& node);
 
 }  // namespace jobtop

@@ -24,22 +24,22 @@ bool has_status(const JobState& state, NodeStatus status) {
 
 }  // namespace
 
-Watch::Watch(EventLoop& loop, Subject subject, Settings settings, bool may_abridge)
+JobSession::JobSession(EventLoop& loop, ResolvedTarget target, Settings settings, bool may_abridge)
     : loop_(loop),
-      subject_(std::move(subject)),
+      target_(std::move(target)),
       settings_(std::move(settings)),
       may_abridge_(may_abridge),
-      tracker_(subject_.info, subject_.route.nodes(), settings_.interval, settings_.thresholds) {
-  if (subject_.info.state == "RUNNING") start_fleet();
+      tracker_(target_.info, target_.route.nodes(), settings_.interval, settings_.thresholds) {
+  if (target_.info.state == "RUNNING") start_pool();
   refresh();
   tick();
 }
 
-void Watch::start_fleet() {
-  const auto nodes = subject_.route.nodes();
+void JobSession::start_pool() {
+  const auto nodes = target_.route.nodes();
   tracker_.set_nodes(nodes);
   const auto& job = state().job;
-  configuration_ = {subject_.scope,
+  configuration_ = {target_.scope,
                     settings_.interval,
                     settings_.orphan_seconds,
                     settings_.thresholds,
@@ -48,15 +48,15 @@ void Watch::start_fleet() {
                     {},
                     std::nullopt,
                     settings_.memory_reserve_mb * kMiB};
-  fleet_.emplace(loop_, subject_.route, settings_.ssh_batch, configuration_,
-                 Fleet::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
-                                 [this](std::size_t node, const std::string& why) {
-                                   tracker_.lose(node, why);
-                                   has_news_ = true;
-                                 }});
+  pool_.emplace(loop_, target_.route, settings_.ssh_batch, configuration_,
+                CollectorPool::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
+                                        [this](std::size_t node, const std::string& why) {
+                                          tracker_.lose(node, why);
+                                          has_news_ = true;
+                                        }});
 }
 
-void Watch::receive(std::size_t node, Body&& body) {
+void JobSession::receive(std::size_t node, Body&& body) {
   const auto& name = state().nodes[node].name;
   const auto replies_to = [&](std::uint32_t id) {
     const auto found = requests_.find(id);
@@ -79,29 +79,29 @@ void Watch::receive(std::size_t node, Body&& body) {
   }
 }
 
-void Watch::refresh() {
+void JobSession::refresh() {
   refreshed_at_ = clock();
   has_news_ = false;
   if (!has_ended()) tracker_.advance(refreshed_at_, wall_now());
-  if (fleet_) {
-    tracker_.state().lost_frames = std::max(tracker_.missed_samples(), fleet_->damaged_frames());
+  if (pool_) {
+    tracker_.state().lost_frames = std::max(tracker_.missed_samples(), pool_->damaged_frames());
     configuration_.facts.elapsed = state().job.elapsed;
     configuration_.facts.time_left = state().job.time_left();
-    fleet_->configure(configuration_, false);
+    pool_->configure(configuration_, false);
   }
   ++version_;
 }
 
-void Watch::tick() {
+void JobSession::tick() {
   const auto now = clock();
   const bool starting = now < 3 || (now < 30 && !is_settled());
   if (!timer_ || starting != ticks_fast_) {
     ticks_fast_ = starting;
     timer_ = loop_.every(starting ? 0.015 : 0.1, [this] { tick(); });
   }
-  if (fleet_) fleet_->tend(state().job.state == "RUNNING");
+  if (pool_) pool_->poll(state().job.state == "RUNNING");
   if (!has_ended()) {
-    if (subject_.job) poll_slurm();
+    if (target_.job) poll_slurm();
     conclude();
   }
   std::erase_if(requests_, [&](auto& entry) {
@@ -120,7 +120,7 @@ void Watch::tick() {
   if (now - refreshed_at_ >= (has_news_ ? pause : std::max(pause, 0.5))) refresh();
 }
 
-void Watch::poll_slurm() {
+void JobSession::poll_slurm() {
   if (slurm_query_) {
     if (const auto* answer = slurm_query_->result()) {
       take_slurm_answer(*answer);
@@ -131,19 +131,19 @@ void Watch::poll_slurm() {
   // The nodes show a change of state sooner than a poll would: all fall quiet, or speak again.
   const bool running = state().job.state == "RUNNING";
   const bool alive = has_status(state(), NodeStatus::kOk) || (running && has_status(state(), NodeStatus::kConnecting));
-  const bool in_doubt = running != alive || state().job.state == "COMPLETING" || (!fleet_ && state().job.is_alive());
+  const bool in_doubt = running != alive || state().job.state == "COMPLETING" || (!pool_ && state().job.is_alive());
   if (!in_doubt) urgent_questions_ = 0;
   const auto period =
-      in_doubt ? std::min(kSlurmPeriodInDoubt, (fleet_ ? 0.5 : 2) * std::pow(2, std::min(urgent_questions_, 8)))
+      in_doubt ? std::min(kSlurmPeriodInDoubt, (pool_ ? 0.5 : 2) * std::pow(2, std::min(urgent_questions_, 8)))
                : kSlurmPeriod;
   if ((ended_at_ && !in_doubt) || clock() - asked_slurm_at_ < period) return;
   asked_slurm_at_ = clock();
   urgent_questions_ += in_doubt ? 1 : 0;
-  slurm_query_.emplace(loop_, squeue_command(is_job_id(subject_.info.id) ? subject_.info.id : subject_.job->raw_id),
-                       kSlurmPatience);
+  slurm_query_.emplace(loop_, squeue_command(is_job_id(target_.info.id) ? target_.info.id : target_.job->raw_id),
+                       kSlurmTimeout);
 }
 
-void Watch::take_slurm_answer(const Captured& answer) {
+void JobSession::take_slurm_answer(const Captured& answer) {
   has_news_ = true;
   const auto trouble = squeue_trouble(answer);
   tracker_.state().notice =
@@ -151,29 +151,29 @@ void Watch::take_slurm_answer(const Captured& answer) {
   if (!trouble.empty()) return;
   auto jobs = parse_jobs(answer.output);
   // The tasks of a pending array get ids of their own as they start.
-  if (jobs.size() > 1) std::erase_if(jobs, [&](const SlurmJob& job) { return job.raw_id != subject_.job->raw_id; });
-  auto job = select_job(std::move(jobs), subject_.info.id);
+  if (jobs.size() > 1) std::erase_if(jobs, [&](const SlurmJob& job) { return job.raw_id != target_.job->raw_id; });
+  auto job = select_job(std::move(jobs), target_.info.id);
   if (!job) {
-    job = subject_.job;
+    job = target_.job;
     job->info = state().job;
     job->info.state = "UNKNOWN";
   }
-  if (fleet_ && (job->restarts != subject_.job->restarts || job->info.state == "PENDING")) {
-    fleet_.reset();
+  if (pool_ && (job->restarts != target_.job->restarts || job->info.state == "PENDING")) {
+    pool_.reset();
     tracker_.end_nodes();
     urgent_questions_ = 0;
   }
-  subject_ = subject_of(std::move(*job), subject_.route.launcher, settings_);
-  tracker_.set_job(subject_.info, clock());
-  if (!fleet_ && subject_.info.state == "RUNNING") start_fleet();
+  target_ = target_of(std::move(*job), target_.route.launcher, settings_);
+  tracker_.set_job(target_.info, clock());
+  if (!pool_ && target_.info.state == "RUNNING") start_pool();
 }
 
-void Watch::conclude() {
+void JobSession::conclude() {
   // How long Slurm may take to settle on a final state, and collectors to tell how the last ranks went.
   constexpr Seconds kMostCompletingTime = 45;
   constexpr Seconds kLastWords = 2;
   auto& state = tracker_.state();
-  if (subject_.scope.kind == ScopeKind::kTree && has_status(state, NodeStatus::kEnded)) state.job.state = "ENDED";
+  if (target_.scope.kind == ScopeKind::kTree && has_status(state, NodeStatus::kEnded)) state.job.state = "ENDED";
   if (state.job.is_alive()) return ended_at_.reset();
   const auto since_end = clock() - *(ended_at_ = ended_at_.value_or(clock()));
   if (state.job.state == "COMPLETING" && since_end < kMostCompletingTime) return;
@@ -193,38 +193,38 @@ void Watch::conclude() {
       if (log->status == 1 && !file_exists(folder)) ending.missing_log_folder = folder;
     }
   }
-  if (subject_.job) ending.wait_status = subject_.job->wait_status;
-  fleet_.reset();
+  if (target_.job) ending.wait_status = target_.job->wait_status;
+  pool_.reset();
   refresh();
-  state.account = give_account(state, ending);
+  state.postmortem = make_postmortem(state, ending);
   tracker_.end_nodes();
 }
 
-std::vector<std::string> Watch::log_paths() const {
+std::vector<std::string> JobSession::log_paths() const {
   auto paths = state().log_paths();
-  return paths.empty() && subject_.job ? subject_.job->log_paths : paths;
+  return paths.empty() && target_.job ? target_.job->log_paths : paths;
 }
 
-bool Watch::is_settled() const {
+bool JobSession::is_settled() const {
   return state().job.state != "RUNNING" || !has_status(state(), NodeStatus::kConnecting);
 }
 
-std::string Watch::total_failure() const {
+std::string JobSession::total_failure() const {
   const auto& nodes = state().nodes;
   const auto failed = [](const Node& node) {
     return node.status == NodeStatus::kLost && !node.report && !node.left_at_limit;
   };
   if (nodes.empty() || !std::all_of(nodes.begin(), nodes.end(), failed)) return "";
-  if (subject_.route.launcher == Launcher::kLocal) return nodes.front().note;
+  if (target_.route.launcher == Launcher::kLocal) return nodes.front().note;
   return fmt::format("cannot watch {}{}: {}", nodes.front().name, nodes.size() > 1 ? " or any other node" : "",
                      nodes.front().note);
 }
 
-bool Watch::is_in_doubt() const {
-  return subject_.job && (urgent_questions_ == 0 || slurm_query_ || !state().job.is_alive());
+bool JobSession::is_in_doubt() const {
+  return target_.job && (urgent_questions_ == 0 || slurm_query_ || !state().job.is_alive());
 }
 
-void Watch::settle() {
+void JobSession::settle() {
   loop_.run_until([&] { return is_settled(); });
   loop_.run_until([&] { return total_failure().empty() || !is_in_doubt(); }, 2);
   loop_.check_stop();
@@ -232,61 +232,61 @@ void Watch::settle() {
   refresh();
 }
 
-void Watch::set_interval(Seconds interval) {
+void JobSession::set_interval(Seconds interval) {
   tracker_.state().interval = configuration_.interval = settings_.interval = interval;
-  if (fleet_) fleet_->configure(configuration_, true);
+  if (pool_) pool_->configure(configuration_, true);
 }
 
-void Watch::focus(const std::vector<std::string>& nodes, const std::optional<NodePid>& viewed) {
+void JobSession::focus(const std::vector<std::string>& nodes, const std::optional<NodePid>& viewed) {
   const auto wanted = configuration_.detailed ? std::vector<std::string>() : nodes;
-  if (!fleet_ || (wanted == configuration_.detailed_nodes && viewed == configuration_.viewed)) return;
+  if (!pool_ || (wanted == configuration_.detailed_nodes && viewed == configuration_.viewed)) return;
   configuration_.detailed_nodes = wanted;
   configuration_.viewed = viewed;
-  fleet_->configure(configuration_, true);
+  pool_->configure(configuration_, true);
 }
 
-std::size_t Watch::number_of(const std::string& node) const {
+std::size_t JobSession::number_of(const std::string& node) const {
   const auto* found = state().find(node);
-  if (found == nullptr || !fleet_) {
+  if (found == nullptr || !pool_) {
     throw Failure(fmt::format("{} is no running node of {}; see jobtop report", node, state().job.title()));
   }
   return static_cast<std::size_t>(found - state().nodes.data());
 }
 
-Route Watch::route_to(const std::string& node) const {
+Route JobSession::route_to(const std::string& node) const {
   const auto number = number_of(node);
-  return fleet_ ? fleet_->route_to(number) : subject_.route;
+  return pool_ ? pool_->route_to(number) : target_.route;
 }
 
-std::shared_ptr<Replies> Watch::new_request(Seconds patience) {
+std::shared_ptr<Replies> JobSession::new_request(Seconds timeout) {
   auto replies = std::make_shared<Replies>();
-  replies->deadline = clock() + patience;
+  replies->deadline = clock() + timeout;
   return requests_[++last_request_] = replies;
 }
 
-void Watch::give_up_on(Replies& replies) {
+void JobSession::give_up_on(Replies& replies) {
   for (const auto node : std::exchange(replies.awaited, {})) {
     replies.problems.push_back(
         fmt::format("{}: no answer", node < state().nodes.size() ? state().nodes[node].name : "a node"));
   }
 }
 
-std::shared_ptr<const Replies> Watch::request_stacks(bool all_threads) {
+std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
   auto replies = new_request(65);
   for (std::size_t node = 0; node < state().nodes.size(); ++node) {
     if (state().nodes[node].is_live()) replies->awaited.insert(node);
   }
-  if (fleet_) fleet_->broadcast(StacksRequest{last_request_, all_threads});
+  if (pool_) pool_->broadcast(StacksRequest{last_request_, all_threads});
   return replies;
 }
 
-std::shared_ptr<const Replies> Watch::send_signal(const std::map<std::string, std::vector<ProcessId>>& processes,
-                                                  const std::string& signal) {
+std::shared_ptr<const Replies> JobSession::send_signal(const std::map<std::string, std::vector<ProcessId>>& processes,
+                                                       const std::string& signal) {
   auto replies = new_request(10);
   for (const auto& entry : processes) {
     const auto node = *replies->awaited.insert(number_of(entry.first)).first;
-    if (fleet_) {
-      fleet_->send_to(node, [&](const std::string& name) {
+    if (pool_) {
+      pool_->send_to(node, [&](const std::string& name) {
         return SignalRequest{last_request_, name, entry.second, signal};
       });
     }
@@ -294,12 +294,12 @@ std::shared_ptr<const Replies> Watch::send_signal(const std::map<std::string, st
   return replies;
 }
 
-std::shared_ptr<const Replies> Watch::rebind(const std::map<std::string, std::vector<Binding>>& bindings) {
+std::shared_ptr<const Replies> JobSession::rebind(const std::map<std::string, std::vector<Binding>>& bindings) {
   auto replies = new_request(20);
   for (const auto& entry : bindings) {
     const auto node = *replies->awaited.insert(number_of(entry.first)).first;
-    if (fleet_) {
-      fleet_->send_to(node, [&](const std::string& name) { return RebindRequest{last_request_, name, entry.second}; });
+    if (pool_) {
+      pool_->send_to(node, [&](const std::string& name) { return RebindRequest{last_request_, name, entry.second}; });
     }
   }
   return replies;

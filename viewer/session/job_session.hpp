@@ -22,16 +22,16 @@ struct Replies {
   bool is_complete() const { return awaited.empty(); }
 };
 
-class Watch {
+class JobSession {
  public:
   // With `may_abridge`, a job of more than settings.detail_nodes sends summaries.
-  Watch(EventLoop& loop, Subject subject, Settings settings, bool may_abridge = false);
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  ~Watch() = default;
+  JobSession(EventLoop& loop, ResolvedTarget target, Settings settings, bool may_abridge = false);
+  JobSession(const JobSession&) = delete;
+  JobSession& operator=(const JobSession&) = delete;
+  ~JobSession() = default;
 
   const JobState& state() const { return tracker_.state(); }
-  const Subject& subject() const { return subject_; }
+  const ResolvedTarget& target() const { return target_; }
   // Rises whenever state() has been judged anew.
   std::uint64_t version() const { return version_; }
   // Judges it now.
@@ -39,7 +39,7 @@ class Watch {
   // Every node has answered or timed out.
   bool is_settled() const;
   // state() has its account.
-  bool has_ended() const { return state().account.has_value(); }
+  bool has_ended() const { return state().postmortem.has_value(); }
   // Waits until settled. Throws Failure if no node could be reached, or Interrupted.
   void settle();
   // Why no node reports and none ever has; empty otherwise.
@@ -63,23 +63,23 @@ class Watch {
  private:
   Seconds clock() const { return steady_now() - began_at_; }
   std::size_t number_of(const std::string& node) const;
-  void start_fleet();
+  void start_pool();
   void receive(std::size_t node, Body&& body);
   void tick();
   void poll_slurm();
   void take_slurm_answer(const Captured& answer);
   void conclude();
-  std::shared_ptr<Replies> new_request(Seconds patience);
+  std::shared_ptr<Replies> new_request(Seconds timeout);
   void give_up_on(Replies& replies);
 
   EventLoop& loop_;
-  Subject subject_;
+  ResolvedTarget target_;
   Settings settings_;
   bool may_abridge_;
   Seconds began_at_ = steady_now();
   Tracker tracker_;
   Configure configuration_;
-  std::optional<Fleet> fleet_;
+  std::optional<CollectorPool> pool_;
   std::uint64_t version_ = 0;
   Seconds refreshed_at_ = 0;
   bool has_news_ = false;

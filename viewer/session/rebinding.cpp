@@ -116,14 +116,14 @@ Bindings saved_bindings(const JobState& state) {
   return saved;
 }
 
-Rebinding::Rebinding(Watch& watch, Bindings bindings, bool is_undo)
-    : watch_(&watch),
+Rebinding::Rebinding(JobSession& session, Bindings bindings, bool is_undo)
+    : session_(&session),
       bindings_(std::move(bindings)),
       is_undo_(is_undo),
-      wait_before_(wait_share_of(watch.state(), bindings_)),
-      replies_(watch.rebind(bindings_)) {}
+      wait_before_(wait_share_of(session.state(), bindings_)),
+      replies_(session.rebind(bindings_)) {}
 
-Rebinding Rebinding::apply(Watch& watch, const RebindPlan& plan) {
+Rebinding Rebinding::apply(JobSession& session, const RebindPlan& plan) {
   Bindings bindings;
   std::set<std::pair<std::string, ProcessId>> saved_before;
   for (const auto& [node, moves] : plan.moves) {
@@ -137,15 +137,15 @@ Rebinding Rebinding::apply(Watch& watch, const RebindPlan& plan) {
     }
     update_undo_file(node, known, false);
   }
-  Rebinding rebinding(watch, std::move(bindings), false);
+  Rebinding rebinding(session, std::move(bindings), false);
   rebinding.saved_before_ = std::move(saved_before);
   return rebinding;
 }
 
-Rebinding Rebinding::undo(Watch& watch, const Bindings& saved) { return {watch, saved, true}; }
+Rebinding Rebinding::undo(JobSession& session, const Bindings& saved) { return {session, saved, true}; }
 
 std::optional<std::vector<std::string>> Rebinding::outcome() {
-  const auto& state = watch_->state();
+  const auto& state = session_->state();
   if (!replies_->is_complete()) return std::nullopt;
   if (!applied_at_) {
     applied_at_ = state.time;
@@ -158,7 +158,7 @@ std::optional<std::vector<std::string>> Rebinding::outcome() {
     }
   }
   // One sample straddles the change; the next is clean.
-  if (state.time < *applied_at_ + std::max(2.0, 2.2 * state.interval) && !watch_->has_ended()) return std::nullopt;
+  if (state.time < *applied_at_ + std::max(2.0, 2.2 * state.interval) && !session_->has_ended()) return std::nullopt;
 
   std::size_t count = 0;
   for (const auto& entry : replies_->previous_bindings) count += entry.second.size();

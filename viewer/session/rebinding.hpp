@@ -22,17 +22,17 @@ Bindings saved_bindings(const JobState& state);
 class Rebinding {
  public:
   // Both throw Failure if the old masks cannot be saved; nothing has been changed then.
-  static Rebinding apply(Watch& watch, const RebindPlan& plan);
-  static Rebinding undo(Watch& watch, const Bindings& saved);
+  static Rebinding apply(JobSession& session, const RebindPlan& plan);
+  static Rebinding undo(JobSession& session, const Bindings& saved);
 
   // What happened, once it is known. To be called until then.
   std::optional<std::vector<std::string>> outcome();
   bool had_problems() const { return !replies_->problems.empty(); }
 
  private:
-  Rebinding(Watch& watch, Bindings bindings, bool is_undo);
+  Rebinding(JobSession& session, Bindings bindings, bool is_undo);
 
-  const Watch* watch_;
+  const JobSession* session_;
   Bindings bindings_;
   bool is_undo_;
   std::optional<Percent> wait_before_;

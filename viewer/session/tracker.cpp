@@ -24,8 +24,9 @@ void restore_texts(Finding& finding, const NodeReport* earlier) {
 
 // A wrapper leads its rank once the program has gone; its later, consequent exit must not hide the program's.
 void note_exit(Node& node, RankExit exit) {
-  const auto earlier = std::find_if(node.exits.begin(), node.exits.end(),
-                                    [&](auto& other) { return other.rank == exit.rank && other.world == exit.world; });
+  const auto earlier = std::find_if(node.exits.begin(), node.exits.end(), [&](auto& other) {
+    return other.rank == exit.rank && other.launch_id == exit.launch_id;
+  });
   if (earlier != node.exits.end()) {
     if (is_wrapper_name(exit.name) && earlier->is_abnormal()) return;
     node.exits.erase(earlier);
@@ -56,14 +57,14 @@ void Tracker::set_nodes(const std::vector<std::string>& nodes) {
 
 void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
   auto& node = state_.nodes[index];
-  missed_samples_ += excess(sample.sequence, std::exchange(next_sequence_[index], sample.sequence + 1));
+  missed_samples_ += saturating_sub(sample.sequence, std::exchange(next_sequence_[index], sample.sequence + 1));
   for (auto& finding : sample.report.findings) {
     restore_texts(finding, node.report.get());
     finding.nodes = {node.name};
     for (auto& process : finding.processes) process.node = node.name;
   }
   const auto& summary = sample.report.summary;
-  const auto& limit = sample.report.state.memory.binding;
+  const auto& limit = sample.report.state.memory.tightest_limit;
   if (limit && (!node.peak || limit->used_percent() >= node.peak->limit.used_percent())) {
     node.peak = {*limit, summary.growing_rank, summary.growth_bytes_per_second};
   }
@@ -88,7 +89,7 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
                            spoken_bytes(goodbye->limit->headroom())));
   } else if (goodbye != nullptr &&
              // Without Slurm, a signal to the collector says nothing of what it watches.
-             goodbye->why == (state_.job.id.empty() ? Parting::kNothingLeft : Parting::kTerminated)) {
+             goodbye->why == (state_.job.id.empty() ? ExitReason::kNothingLeft : ExitReason::kTerminated)) {
     state_.nodes[node].status = NodeStatus::kEnded;
     state_.nodes[node].note.clear();
   }
@@ -112,7 +113,7 @@ void Tracker::advance(Seconds time, Seconds wall_time) {
       node.status = NodeStatus::kSilent;
     }
   }
-  state_.findings = judge_job(state_, limits_);
+  state_.findings = check_job(state_, limits_);
 }
 
 }  // namespace jobtop

@@ -8,7 +8,7 @@
 
 namespace jobtop {
 
-class Fleet {
+class CollectorPool {
  public:
   // Nodes are numbered as in Route::nodes.
   struct Listener {
@@ -16,25 +16,25 @@ class Fleet {
     std::function<void(std::size_t node, const std::string& why)> lost;
   };
 
-  Fleet(EventLoop& loop, Route route, std::uint32_t ssh_batch, Configure configuration, Listener listener);
+  CollectorPool(EventLoop& loop, Route route, std::uint32_t ssh_batch, Configure configuration, Listener listener);
 
   // To be called several times a second. While `may_launch` is false, as for a suspended job, nothing is started.
-  void tend(bool may_launch);
+  void poll(bool may_launch);
   // Sent at once if `urgent`, else with the next heartbeat.
   void configure(Configure configuration, bool urgent);
   void broadcast(const Body& body);
   // `make` gets the name by which the node's collector knows that it is meant.
   void send_to(std::size_t node, const std::function<Body(const std::string&)>& make);
 
-  // The route by which a relay reaches a node whose collector runs, even if that had to be carried there.
+  // The route by which a relay reaches a node whose collector runs, even if that had to be uploaded there.
   Route route_to(std::size_t node) const;
   std::uint64_t damaged_frames() const;
 
  private:
-  struct Connection {
-    std::unique_ptr<Link> link;
+  struct Group {
+    std::unique_ptr<Connection> link;
     std::vector<std::size_t> nodes;
-    bool carries_collector = false;
+    bool uploads_collector = false;
     bool owes_configuration = false;
     Seconds started_at = 0;
     Seconds heartbeat_at = 0;
@@ -46,24 +46,24 @@ class Fleet {
   struct Member {
     std::string name;
     std::size_t component = 0;
-    Connection* connection = nullptr;
+    Group* group = nullptr;
     // Nothing until it has said hello.
     std::optional<Seconds> heard_at;
     Seconds launch_at = 0;
     int failures = 0;
-    bool needs_carrying = false;
+    bool needs_upload = false;
     std::string executable;
   };
 
   void launch_due_nodes(Seconds now);
-  void connect(std::vector<std::size_t> nodes, bool carry);
-  Member* member_of(const Connection& connection, const std::string& name);
-  void receive(Connection& connection, Message&& message);
-  void suffer(Connection& connection, const Mishap& mishap);
+  void connect(std::vector<std::size_t> nodes, bool upload);
+  Member* member_of(const Group& group, const std::string& name);
+  void receive(Group& group, Message&& message);
+  void on_launch_error(Group& group, const LaunchError& launch_error);
   void lose(Member& member, const std::string& why, Seconds most_delay = 300);
-  void send_configuration(Connection& connection);
+  void send_configuration(Group& group);
   // False when the connection is of no more use.
-  bool tend_connection(Connection& connection, Seconds now, bool may_launch);
+  bool poll_group(Group& group, Seconds now, bool may_launch);
 
   EventLoop& loop_;
   Route route_;
@@ -72,11 +72,11 @@ class Fleet {
   Listener listener_;
   std::vector<Member> members_;
   std::unordered_map<std::string, std::size_t> numbers_;
-  std::list<Connection> connections_;
+  std::list<Group> groups_;
   std::optional<Query> probe_;
   std::size_t probed_component_ = 0;
   std::uint64_t damaged_in_closed_ = 0;
-  Seconds tended_at_ = steady_now();
+  Seconds polled_at_ = steady_now();
 };
 
 }  // namespace jobtop

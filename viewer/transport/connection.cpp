@@ -8,53 +8,53 @@
 
 namespace jobtop {
 
-Link::Link(EventLoop& loop, const Route& route, const std::vector<std::string>& nodes, const Command& arguments,
-           bool carry, Handlers handlers)
+Connection::Connection(EventLoop& loop, const Route& route, const std::vector<std::string>& nodes,
+                       const Command& arguments, bool upload, Handlers handlers)
     : route_(route),
       first_node_(nodes.front()),
       handlers_(std::move(handlers)),
-      carried_(carry ? read_user_file(route.collector, 256 * kMiB) : ""),
+      upload_(upload ? read_user_file(route.collector, 256 * kMiB) : ""),
       output_(
           route.launcher == Launcher::kSrun,
           {handlers_.message, [this](std::string_view line) { take_text(line); },
            [this] {
-             handlers_.mishap(
+             handlers_.launch_error(
                  {"", false,
                   fmt::format("{} is of another version than jobtop; install both from one build, or use --collector",
                               route_.collector)});
            }}),
       process_(
-          loop, route.start(nodes, arguments, carry ? std::optional<Bytes>(carried_.size()) : std::nullopt),
-          route.farewell(), [this](std::string_view bytes) { output_.feed(bytes); },
+          loop, route.start(nodes, arguments, upload ? std::optional<Bytes>(upload_.size()) : std::nullopt),
+          route.cleanup(), [this](std::string_view bytes) { output_.feed(bytes); },
           [this](std::string_view bytes) {
             complaints_ += bytes;
             if (complaints_.size() > 8 * kKiB) complaints_.erase(0, complaints_.size() - 4 * kKiB);
           }) {
-  process_.send(std::exchange(carried_, ""));
+  process_.send(std::exchange(upload_, ""));
 }
 
-void Link::send(Body body) {
+void Connection::send(Body body) {
   ++writes_;
   process_.send(frame_of({"", std::move(body)}));
 }
 
-void Link::take_text(std::string_view line) {
+void Connection::take_text(std::string_view line) {
   // A banner without a final newline may come first.
   if (const auto at = line.find(kMissingMark); at != std::string_view::npos) {
-    handlers_.mishap(
+    handlers_.launch_error(
         {std::string(line.substr(at + kMissingMark.size())), true,
          fmt::format("there is no collector at {}; install it there, or name it with --collector", route_.collector)});
   } else if (const auto failed = line.find(kFailedMark); failed != std::string_view::npos) {
     process_.drain_errors();
     const auto complaint = last_complaint(complaints_);
-    handlers_.mishap(
+    handlers_.launch_error(
         {std::string(line.substr(failed + kFailedMark.size())), false,
          fmt::format("the collector failed{}; if it cannot run there, build one that can and name it with --collector",
                      complaint.empty() ? "" : " (" + complaint + ")")});
   }
 }
 
-std::string Link::explain_failure() {
+std::string Connection::explain_failure() {
   const auto status = process_.status();
   const auto complaint = last_complaint(complaints_);
   const auto detail = complaint.empty() ? (status ? "it ended" : "no answer in time") : complaint;

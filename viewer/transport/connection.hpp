@@ -7,7 +7,7 @@
 namespace jobtop {
 
 // Why a node's collector is not running.
-struct Mishap {
+struct LaunchError {
   // Empty for a link with a single node.
   std::string node;
   bool lacks_collector = false;
@@ -15,16 +15,16 @@ struct Mishap {
   std::string text;
 };
 
-class Link {
+class Connection {
  public:
   struct Handlers {
     std::function<void(Message&&)> message;
-    std::function<void(const Mishap&)> mishap;
+    std::function<void(const LaunchError&)> launch_error;
   };
 
-  // With `carry`, the nodes are sent this machine's collector. Throws Failure.
-  Link(EventLoop& loop, const Route& route, const std::vector<std::string>& nodes, const Command& arguments, bool carry,
-       Handlers handlers);
+  // With `upload`, the nodes are sent this machine's collector. Throws Failure.
+  Connection(EventLoop& loop, const Route& route, const std::vector<std::string>& nodes, const Command& arguments,
+             bool upload, Handlers handlers);
 
   void send(Body body);
   void close_input() { process_.close_input(); }
@@ -41,7 +41,7 @@ class Link {
   const Route& route_;
   std::string first_node_;
   Handlers handlers_;
-  std::string carried_;
+  std::string upload_;
   std::string complaints_;
   FrameReader output_;
   std::size_t writes_ = 0;

@@ -10,9 +10,9 @@ class RemoteProgram {
   RemoteProgram(EventLoop& loop, Route route, const std::string& node, RelayStart start,
                 std::function<void(const RelayData&)> on_output);
 
-  void send(Body body) { link_.send(std::move(body)); }
+  void send(Body body) { connection_.send(std::move(body)); }
   // The relay then sees the program off safely.
-  void hang_up() { link_.close_input(); }
+  void hang_up() { connection_.close_input(); }
   bool has_answered() const { return greeted_; }
   // Null while it runs.
   const RelayEnd* end();
@@ -23,7 +23,7 @@ class RemoteProgram {
   bool greeted_ = false;
   Seconds heard_at_ = steady_now();
   Seconds most_silence_;
-  Link link_;
+  Connection connection_;
   Subscription heartbeat_;
 };
 

@@ -28,7 +28,7 @@ struct SlurmJob {
   std::vector<std::string> log_paths;
 };
 
-inline constexpr Seconds kSlurmPatience = 12;
+inline constexpr Seconds kSlurmTimeout = 12;
 
 bool is_job_id(std::string_view text);
 // With no id, the user's own jobs that have not ended.

@@ -86,16 +86,16 @@ int keep_srun(const Command& command) {
 
 }  // namespace
 
-Subprocess::Subprocess(EventLoop& loop, const Command& command, Farewell farewell, TextHandler on_output,
+Subprocess::Subprocess(EventLoop& loop, const Command& command, ChildCleanup cleanup, TextHandler on_output,
                        TextHandler on_errors)
-    : loop_(loop), farewell_(farewell) {
-  auto lifeline = farewell == Farewell::kKeptSrun ? make_pipe() : Pipe();
+    : loop_(loop), cleanup_(cleanup) {
+  auto lifeline = cleanup == ChildCleanup::kKeptSrun ? make_pipe() : Pipe();
   auto child = fork_child(
       [&] {
         drop_slurm_variables();
-        if (farewell <= Farewell::kKillAndNeverBlock) die_with_parent();
-        if (farewell == Farewell::kKillAndNeverBlock) return run_without_blocking(command);
-        return farewell == Farewell::kKeptSrun ? keep_srun(command) : exec_command(command);
+        if (cleanup <= ChildCleanup::kKillAndNeverBlock) die_with_parent();
+        if (cleanup == ChildCleanup::kKillAndNeverBlock) return run_without_blocking(command);
+        return cleanup == ChildCleanup::kKeptSrun ? keep_srun(command) : exec_command(command);
       },
       lifeline.read.get());
   pid_ = child.pid;
@@ -109,7 +109,7 @@ Subprocess::Subprocess(EventLoop& loop, const Command& command, Farewell farewel
 
 Subprocess::~Subprocess() {
   if (status_) return;
-  if (farewell_ <= Farewell::kKillAndNeverBlock) {
+  if (cleanup_ <= ChildCleanup::kKillAndNeverBlock) {
     kill(-pid_, SIGKILL);
     kill(pid_, SIGKILL);
   }
@@ -166,7 +166,7 @@ std::optional<int> Subprocess::status() {
 Query::Query(EventLoop& loop, const Command& command, Seconds limit)
     : deadline_(steady_now() + limit),
       process_(
-          loop, command, Farewell::kKill, [this](std::string_view text) { captured_.output += text; },
+          loop, command, ChildCleanup::kKill, [this](std::string_view text) { captured_.output += text; },
           [this](std::string_view text) { captured_.errors += text; }) {
   process_.close_input();
 }

@@ -7,7 +7,7 @@
 namespace jobtop {
 
 // What becomes of the child when jobtop lets go of it, or dies.
-enum class Farewell : std::uint8_t {
+enum class ChildCleanup : std::uint8_t {
   kKill,
   // The same, for a program that must never wait for us: what we are too slow to read is dropped.
   kKillAndNeverBlock,
@@ -23,7 +23,8 @@ class Subprocess {
   using TextHandler = std::function<void(std::string_view)>;
 
   // Slurm's option variables are kept from it. Throws Failure.
-  Subprocess(EventLoop& loop, const Command& command, Farewell farewell, TextHandler on_output, TextHandler on_errors);
+  Subprocess(EventLoop& loop, const Command& command, ChildCleanup cleanup, TextHandler on_output,
+             TextHandler on_errors);
   Subprocess(const Subprocess&) = delete;
   Subprocess& operator=(const Subprocess&) = delete;
   ~Subprocess();
@@ -47,7 +48,7 @@ class Subprocess {
   void flush();
 
   EventLoop& loop_;
-  Farewell farewell_;
+  ChildCleanup cleanup_;
   pid_t pid_ = -1;
   Descriptor lifeline_;
   Stream input_;

@@ -14,7 +14,7 @@ namespace jobtop {
 namespace {
 
 std::vector<SlurmJob> query_jobs(EventLoop& loop, const std::string& id) {
-  const auto answer = ask(loop, squeue_command(id), kSlurmPatience);
+  const auto answer = ask(loop, squeue_command(id), kSlurmTimeout);
   if (const auto trouble = squeue_trouble(answer); !trouble.empty()) throw Failure(trouble);
   return parse_jobs(answer.output);
 }
@@ -24,7 +24,7 @@ SlurmJob find_job(EventLoop& loop, const std::string& id, bool is_raw_id) {
   // One task of an array has the array's own number as its raw id.
   if (is_raw_id && jobs.size() > 1) std::erase_if(jobs, [&](const SlurmJob& job) { return job.raw_id != id; });
   if (auto job = select_job(std::move(jobs), id)) return *job;
-  if (auto job = parse_accounted_job(ask(loop, sacct_command(id), kSlurmPatience).output);
+  if (auto job = parse_accounted_job(ask(loop, sacct_command(id), kSlurmTimeout).output);
       job && !job->info.is_alive()) {
     return *job;
   }
@@ -50,8 +50,8 @@ SlurmJob choose_job(EventLoop& loop, const JobPicker& pick) {
 
 }  // namespace
 
-Subject subject_of(SlurmJob job, Launcher launcher, const Settings& settings) {
-  Subject subject{
+ResolvedTarget target_of(SlurmJob job, Launcher launcher, const Settings& settings) {
+  ResolvedTarget subject{
       {.kind = ScopeKind::kJob}, make_route(launcher, settings, job.components, job.raw_id), job.info, std::nullopt};
   for (const auto& component : job.components) subject.scope.job_ids.push_back(component.raw_id);
   if (launcher == Launcher::kSsh) subject.info.target = job.info.id + " --launcher ssh";
@@ -59,7 +59,7 @@ Subject subject_of(SlurmJob job, Launcher launcher, const Settings& settings) {
   return subject;
 }
 
-Subject find_subject(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick) {
+ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick) {
   const Scope users{.name_pattern = target.name_pattern, .variables = target.variables};
   Command filters;
   if (!target.name_pattern.empty()) filters = {"--name", target.name_pattern};
@@ -97,10 +97,10 @@ Subject find_subject(EventLoop& loop, const Target& target, const Settings& sett
                               getuid() == 0 ? fmt::format("use sudo -u '#{}' jobtop {}", *job.owner, job.info.id)
                                             : "ask them to run jobtop report"));
   }
-  return subject_of(std::move(job), target.over_ssh ? Launcher::kSsh : Launcher::kSrun, settings);
+  return target_of(std::move(job), target.over_ssh ? Launcher::kSsh : Launcher::kSrun, settings);
 }
 
-void require_running(const Subject& subject) {
+void require_running(const ResolvedTarget& subject) {
   const auto& job = subject.info;
   if (job.state == "RUNNING") return;
   if (job.state == "SUSPENDED" || job.state == "STOPPED") {

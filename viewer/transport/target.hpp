@@ -19,7 +19,7 @@ struct Target {
   std::vector<Variable> variables;
 };
 
-struct Subject {
+struct ResolvedTarget {
   Scope scope;
   Route route;
   JobInfo info;
@@ -30,10 +30,10 @@ struct Subject {
 using JobPicker = std::function<std::size_t(const std::vector<JobInfo>&)>;
 
 // A job in any state is found. Throws Failure if nothing is known of it, or it is not the user's.
-Subject find_subject(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick);
-Subject subject_of(SlurmJob job, Launcher launcher, const Settings& settings);
+ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick);
+ResolvedTarget target_of(SlurmJob job, Launcher launcher, const Settings& settings);
 
 // Throws Failure unless it runs now.
-void require_running(const Subject& subject);
+void require_running(const ResolvedTarget& subject);
 
 }  // namespace jobtop

@@ -16,7 +16,7 @@ namespace {
 // so that a csh login passes them on. $0 is the collector's path, or its size.
 constexpr std::string_view kRunInstalled = R"([ -x "$0" ] && exec "$0" "$@"; echo "jobtop-missing:$SLURMD_NODENAME")";
 // The file loses its name before a byte is written, so none can be left behind.
-constexpr std::string_view kRunCarried =
+constexpr std::string_view kRunUploaded =
     R"(for d in "${TMPDIR:-/tmp}" /tmp /dev/shm; do f=$(mktemp "$d/jobtop.XXXXXX") && chmod 700 "$f" && )"
     R"([ -x "$f" ] && break; rm -f "$f"; done 2>/dev/null; exec 8>"$f" 9<"$f"; rm -f "$f"; )"
     R"(head -c "$0" >&8; exec 8>&-; exec /proc/self/fd/9 "$@")";
@@ -88,16 +88,16 @@ const JobComponent& Route::component_of(const std::string& node) const {
   });
 }
 
-Farewell Route::farewell() const {
-  return launcher == Launcher::kSrun  ? Farewell::kKeptSrun
-         : launcher == Launcher::kSsh ? Farewell::kKill
-                                      : Farewell::kEndOfInput;
+ChildCleanup Route::cleanup() const {
+  return launcher == Launcher::kSrun  ? ChildCleanup::kKeptSrun
+         : launcher == Launcher::kSsh ? ChildCleanup::kKill
+                                      : ChildCleanup::kEndOfInput;
 }
 
 Command Route::start(const std::vector<std::string>& nodes, const Command& arguments,
-                     std::optional<Bytes> carried_bytes) const {
-  Command on_node{"/bin/sh", "-c", fmt::format(kSupervise, carried_bytes ? kRunCarried : kRunInstalled),
-                  carried_bytes ? std::to_string(*carried_bytes) : collector};
+                     std::optional<Bytes> upload_bytes) const {
+  Command on_node{"/bin/sh", "-c", fmt::format(kSupervise, upload_bytes ? kRunUploaded : kRunInstalled),
+                  upload_bytes ? std::to_string(*upload_bytes) : collector};
   on_node.insert(on_node.end(), arguments.begin(), arguments.end());
   if (launcher == Launcher::kLocal) return on_node;
   if (launcher == Launcher::kSrun) {

@@ -25,14 +25,14 @@ struct Route {
 
   std::vector<std::string> nodes() const;
   const JobComponent& component_of(const std::string& node) const;
-  Farewell farewell() const;
+  ChildCleanup cleanup() const;
   // How long a node may take to say hello. srun gives up on a refused step, so while it lives it is only slow.
-  Seconds start_patience() const { return connect_seconds * (launcher == Launcher::kSrun ? 4 : 1); }
+  Seconds start_timeout() const { return connect_seconds * (launcher == Launcher::kSrun ? 4 : 1); }
 
   // Runs the collector with `arguments` on `nodes`, which share a component; over ssh there is only one. The command
-  // always ends with status 0 on the nodes. With `carried_bytes`, the collector's file comes first on its stdin.
+  // always ends with status 0 on the nodes. With `upload_bytes`, the collector's file comes first on its stdin.
   Command start(const std::vector<std::string>& nodes, const Command& arguments,
-                std::optional<Bytes> carried_bytes = std::nullopt) const;
+                std::optional<Bytes> upload_bytes = std::nullopt) const;
 };
 
 Route make_route(Launcher launcher, const Settings& settings, std::vector<JobComponent> components,

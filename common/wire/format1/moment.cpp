@@ -57,7 +57,7 @@ void fields(Reader& read, ThreadState& thread) {
 
 void fields(Reader& read, ProcessState& process) {
   read(process.id, process.ppid, process.step, process.rank, choice(process.rank_source, RankSource::kOther),
-       process.world, process.leads_rank, process.name, process.program, process.state, process.thread_count,
+       process.launch_id, process.leads_rank, process.name, process.program, process.state, process.thread_count,
        process.affinity, process.last_cpu, process.rss_bytes, process.anonymous_bytes, process.peak_rss_bytes,
        process.swap_bytes, process.wchan, process.uses_mpi, process.threads);
   for (auto* rate : {&process.cpu_percent, &process.wait_percent, &process.read_bytes_per_second,
@@ -80,7 +80,7 @@ void fields(Reader& read, MemoryLimit& limit) {
 
 void fields(Reader& read, MemoryState& memory) {
   read(memory.limit_bytes, memory.used_bytes, memory.shared_bytes, memory.cache_bytes, memory.swap_bytes,
-       memory.node_total_bytes, memory.oom_kills, memory.binding);
+       memory.node_total_bytes, memory.oom_kills, memory.tightest_limit);
   tenths(read, memory.stall_percent);
   tenths(read, memory.refault_bytes_per_second);
 }
@@ -116,13 +116,13 @@ void fields(Reader& read, Finding& finding) {
 }
 
 void fields(Reader& read, QuietRank& quiet) {
-  read(quiet.rank, quiet.pid, choice(quiet.how, Quietness::kTraced), quiet.cpu_percent, quiet.uses_mpi, quiet.wchan);
+  read(quiet.rank, quiet.pid, choice(quiet.how, IdleState::kTraced), quiet.cpu_percent, quiet.uses_mpi, quiet.wchan);
   Reader::require(quiet.rank <= IdSet::kMaxId);
   tenths(read, quiet.duration);
   quiet.alike = {quiet.rank};
 }
 
-void fields(Reader& read, RankGroup& group) { read(group.world, group.ranks, group.busy, group.quiet); }
+void fields(Reader& read, RankGroup& group) { read(group.launch_id, group.ranks, group.busy, group.quiet); }
 
 void fields(Reader& read, NodeSummary& summary) {
   read(summary.process_count, summary.cpu_count, summary.core_count, summary.load_buckets, summary.groups,
@@ -135,7 +135,7 @@ void fields(Reader& read, NodeSummary& summary) {
 void fields(Reader& read, NodeReport& report) { read(report.state, report.detailed, report.summary, report.findings); }
 
 void fields(Reader& read, RankExit& exit) {
-  read(exit.rank, exit.world, exit.process, exit.name, exit.uses_mpi, exit.rss_bytes, exit.time, exit.exit_code,
+  read(exit.rank, exit.launch_id, exit.process, exit.name, exit.uses_mpi, exit.rss_bytes, exit.time, exit.exit_code,
        exit.signal, exit.with_oom_kill, exit.during_termination);
   Reader::require(exit.rank <= IdSet::kMaxId);
 }
@@ -159,14 +159,14 @@ void fields(Reader& read, Node& node) {
   node.report = std::move(report);
 }
 
-void fields(Reader& read, Account& account) {
-  read(choice(account.cause, EndCause::kNoOutput), account.rank, account.node, account.summary, account.known,
-       account.inferred, account.casualties, account.log_path, account.log_lines);
+void fields(Reader& read, Postmortem& postmortem) {
+  read(choice(postmortem.cause, EndCause::kNoOutput), postmortem.rank, postmortem.node, postmortem.summary,
+       postmortem.known, postmortem.inferred, postmortem.dependent_ranks, postmortem.log_path, postmortem.log_lines);
 }
 
 void fields(Reader& read, JobState& state) {
   read(state.time, state.wall_time, state.interval, state.job, state.nodes, state.findings, state.notice,
-       state.lost_frames, state.account);
+       state.lost_frames, state.postmortem);
 }
 
 Moment read_moment(std::string_view bytes) {
