@@ -2,18 +2,11 @@
 
 #include <algorithm>
 
-#include "common/base/strings.hpp"
-
 namespace jobtop {
 
 std::optional<Seconds> JobInfo::time_left() const {
   if (!elapsed || !time_limit) return std::nullopt;
   return std::max(0.0, *time_limit - *elapsed);
-}
-
-bool JobInfo::is_alive() const {
-  return is_one_of(state, {"RUNNING", "PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING",
-                           "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED"});
 }
 
 std::string JobInfo::title() const { return id.empty() ? name : "job " + id; }

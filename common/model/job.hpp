@@ -5,23 +5,48 @@
 
 namespace jobtop {
 
+// The numbers are stored in recordings, so a new cause goes last.
+enum class EndCause : std::uint8_t {
+  kUnknown,
+  kCompleted,
+  kSignal,
+  kExitCode,
+  kOutOfMemory,
+  kTimeLimit,
+  kCancelled,
+  kPreempted,
+  kNodeFailure,
+  // It could not open its log.
+  kNoOutput,
+};
+inline constexpr EndCause kLastEndCause = EndCause::kNoOutput;
+std::string_view name_of(EndCause cause);
+
+// JobInfo::state of a job that its scheduler has forgotten.
+inline constexpr std::string_view kUnknownState = "UNKNOWN";
+
 struct JobInfo {
   // As users write it: "123", "123_4". Empty without a scheduler.
   std::string id;
   std::string name;
-  // Slurm's word, such as RUNNING.
+  // The scheduler's word, such as RUNNING. For display only.
   std::string state = "RUNNING";
   std::string reason;
   std::optional<Seconds> elapsed;
   std::optional<Seconds> time_limit;
-  // By Slurm's record of the steps that have ended.
+  // The kernel has killed a process of a step that has ended.
   bool had_oom_killed_step = false;
   // The words that name it to jobtop, where the id does not: "--pid 52".
   std::string target;
+  SchedulerKind scheduler = SchedulerKind::kNone;
+  JobPhase phase = JobPhase::kRunning;
+  // The scheduler's verdict on an ended job. A failure that it does not explain is kExitCode.
+  EndCause outcome = EndCause::kUnknown;
 
   std::optional<Seconds> time_left() const;
   // Running, or able to run again.
-  bool is_alive() const;
+  bool is_alive() const { return phase < JobPhase::kEnding; }
+  bool is_running() const { return phase == JobPhase::kRunning; }
   // "job 123", or the name of what is watched without a scheduler.
   std::string title() const;
 };
@@ -53,23 +78,6 @@ struct Node {
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };
-
-// The numbers are stored in recordings, so a new cause goes last.
-enum class EndCause : std::uint8_t {
-  kUnknown,
-  kCompleted,
-  kSignal,
-  kExitCode,
-  kOutOfMemory,
-  kTimeLimit,
-  kCancelled,
-  kPreempted,
-  kNodeFailure,
-  // It could not open its log.
-  kNoOutput,
-};
-inline constexpr EndCause kLastEndCause = EndCause::kNoOutput;
-std::string_view name_of(EndCause cause);
 
 // How the job ended.
 struct Postmortem {

@@ -3,6 +3,7 @@
 
 #include "common/model/finding.hpp"
 #include "common/model/node.hpp"
+#include "common/model/scheduler.hpp"
 
 namespace jobtop {
 
@@ -95,6 +96,9 @@ struct JobFacts {
   std::optional<Seconds> elapsed;
   std::optional<Seconds> time_left;
   std::uint32_t node_count = 1;
+  SchedulerKind scheduler = SchedulerKind::kNone;
+  // False where GPUs merely came with a whole node.
+  bool asked_for_gpus = true;
 };
 
 }  // namespace jobtop

@@ -79,6 +79,16 @@ std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lin
   return std::nullopt;
 }
 
+EndCause end_in_log(std::string_view log) {
+  for (const auto& [mark, cause] : {std::pair("DUE TO TIME LIMIT", EndCause::kTimeLimit),
+                                    {"DUE TO NODE FAILURE", EndCause::kNodeFailure},
+                                    {"DUE TO PREEMPTION", EndCause::kPreempted},
+                                    {"*** JOB ", EndCause::kCancelled}}) {
+    if (contains(log, mark)) return cause;
+  }
+  return EndCause::kUnknown;
+}
+
 bool tells_of_an_oom_kill(std::string_view log) {
   return contains(log, "oom-kill event") || contains(log, "oom_kill event");
 }

@@ -1,7 +1,7 @@
 // What the last lines of a job's log tell of its end.
 #pragma once
 
-#include "common/model/report.hpp"
+#include "common/model/job.hpp"
 
 namespace jobtop {
 
@@ -11,10 +11,11 @@ struct LoggedDeath {
   RankExit exit;
 };
 
-// What srun or mpirun wrote of the first rank that failed by itself.
+// What the launcher wrote of the first rank that failed by itself.
 std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lines);
 
-// slurmstepd's words for one.
+// Why the scheduler wrote that it ended the job, if it did.
+EndCause end_in_log(std::string_view log);
 bool tells_of_an_oom_kill(std::string_view log);
 
 // The few that speak of an error, without those that follow from any death; else the last few.

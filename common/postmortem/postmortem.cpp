@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/advice/scheduler_advice.hpp"
 #include "common/base/strings.hpp"
 #include "common/postmortem/log_clues.hpp"
 #include "common/rules/job_rules.hpp"
@@ -96,7 +97,7 @@ bool blame_first_rank(const JobState& state, const Ending& ending, const std::ve
                       Postmortem& postmortem) {
   auto seen = first_death(state);
   const auto logged = death_in_log(lines);
-  const bool ran_out = state.job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(ending.log.value_or(""));
+  const bool ran_out = state.job.outcome == EndCause::kOutOfMemory || tells_of_an_oom_kill(ending.log.value_or(""));
   if (const auto victim = ran_out && !(seen && seen->exit.with_oom_kill) ? likely_oom_victim(state) : std::nullopt) {
     postmortem.node = victim->node->name;
     postmortem.inferred.push_back(fmt::format(
@@ -146,23 +147,23 @@ struct Conclusion {
   std::string summary;
 };
 
-// Slurm writes the reason into the log too, which serves when it no longer says, or does not yet.
-std::optional<Conclusion> ended_by_slurm(const JobInfo& job, std::string_view log) {
-  const auto is = [&](std::string_view state_name, std::string_view log_mark) {
-    return job.state == state_name || (is_one_of(job.state, {"UNKNOWN", "COMPLETING"}) && contains(log, log_mark));
-  };
-  if (is("TIMEOUT", "DUE TO TIME LIMIT") || job.state == "DEADLINE") {
-    const auto limit = job.time_limit ? " of " + clock_time(*job.time_limit) : "";
-    return Conclusion{EndCause::kTimeLimit, fmt::format("it reached its time limit{}, and Slurm ended it.", limit)};
+// A scheduler writes the reason into the log too, which serves when it no longer says, or does not yet.
+std::optional<Conclusion> ended_by_scheduler(const JobInfo& job, std::string_view log) {
+  const auto cause = job.outcome == EndCause::kUnknown ? end_in_log(log) : job.outcome;
+  const auto& advice = advice_for(job.scheduler);
+  const auto limit = job.time_limit ? " of " + clock_time(*job.time_limit) : "";
+  switch (cause) {
+    case EndCause::kTimeLimit:
+      return Conclusion{cause, fmt::format("it reached its time limit{}, and {} ended it.", limit, advice.name)};
+    case EndCause::kNodeFailure:
+      return Conclusion{cause, fmt::format("a node failed, and {} ended the job.", advice.name)};
+    case EndCause::kPreempted:
+      return Conclusion{cause, fmt::format("{} preempted it for another job.", advice.name)};
+    case EndCause::kCancelled:
+      return Conclusion{cause, fmt::format("it was cancelled ({}).", advice.cancel_command)};
+    default:
+      return std::nullopt;
   }
-  if (is("NODE_FAIL", "DUE TO NODE FAILURE")) {
-    return Conclusion{EndCause::kNodeFailure, "a node failed, and Slurm ended the job."};
-  }
-  if (is("PREEMPTED", "DUE TO PREEMPTION")) {
-    return Conclusion{EndCause::kPreempted, "Slurm preempted it for another job."};
-  }
-  if (is("CANCELLED", "*** JOB ")) return Conclusion{EndCause::kCancelled, "it was cancelled (scancel)."};
-  return std::nullopt;
 }
 
 void name_failed_node(const JobState& state, Postmortem& postmortem) {
@@ -184,12 +185,13 @@ void mention_earlier_death(const JobState& state, Postmortem& postmortem) {
       fmt::format("Before that, rank {} on {} {}.", death->exit.rank, death->node->name, describe_fate(death->exit)));
 }
 
-// When neither Slurm nor a rank is to blame.
+// When neither the scheduler nor a rank is to blame.
 Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string_view log) {
-  if (job.state == "OUT_OF_MEMORY" || tells_of_an_oom_kill(log)) {
-    return {EndCause::kOutOfMemory, "the kernel killed a process of it for memory; ask for more with --mem."};
+  if (job.outcome == EndCause::kOutOfMemory || tells_of_an_oom_kill(log)) {
+    return {EndCause::kOutOfMemory, fmt::format("the kernel killed a process of it for memory; ask for more with {}.",
+                                                advice_for(job.scheduler).memory_option)};
   }
-  if (job.state == "COMPLETED") return {EndCause::kCompleted, "it completed."};
+  if (job.outcome == EndCause::kCompleted) return {EndCause::kCompleted, "it completed."};
   const int status = ending.wait_status.value_or(0);
   if (WIFSIGNALED(status)) {
     return {EndCause::kSignal, fmt::format("its batch script was killed by {}.", signal_name(WTERMSIG(status)))};
@@ -197,7 +199,9 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
   if (status != 0) {
     return {EndCause::kExitCode, fmt::format("its batch script exited with status {}.", WEXITSTATUS(status))};
   }
-  return {EndCause::kUnknown, job.id.empty() ? "it has ended." : "it has ended, and Slurm no longer says how."};
+  return {EndCause::kUnknown,
+          job.id.empty() ? "it has ended."
+                         : fmt::format("it has ended, and {} no longer says how.", advice_for(job.scheduler).name)};
 }
 
 }  // namespace
@@ -207,33 +211,34 @@ Postmortem make_postmortem(const JobState& state, const Ending& ending) {
   const auto log = ending.log.value_or("");
   const auto lines = words(log, "\r\n");
   Postmortem postmortem{.log_path = ending.log_path, .log_lines = telling_lines(lines)};
-  if (!job.id.empty() && job.state != "UNKNOWN") {
-    postmortem.known.push_back(
-        fmt::format("Slurm says {}{}.", job.state, job.elapsed ? " after " + clock_time(*job.elapsed) : ""));
+  if (!job.id.empty() && job.state != kUnknownState) {
+    postmortem.known.push_back(fmt::format("{} says {}{}.", advice_for(job.scheduler).name, job.state,
+                                           job.elapsed ? " after " + clock_time(*job.elapsed) : ""));
   }
   const auto conclude = [&](Conclusion conclusion) {
     postmortem.cause = conclusion.cause;
     postmortem.summary = std::move(conclusion.summary);
     return postmortem;
   };
-  if (const auto conclusion = ended_by_slurm(job, log)) {
+  if (const auto conclusion = ended_by_scheduler(job, log)) {
     if (conclusion->cause == EndCause::kNodeFailure) name_failed_node(state, postmortem);
     mention_earlier_death(state, postmortem);
     return conclude(*conclusion);
   }
-  if (!ending.missing_log_folder.empty() && job.state == "FAILED" && job.elapsed.value_or(0) < 10) {
+  if (!ending.missing_log_folder.empty() && job.outcome == EndCause::kExitCode && job.elapsed.value_or(0) < 10) {
     postmortem.known.push_back(fmt::format("There is no directory {}.", ending.missing_log_folder));
     return conclude(
         {EndCause::kNoOutput,
          "it could not open its output file, because the directory does not exist; create it and submit again."});
   }
 
-  const bool failed = job.state != "COMPLETED" && job.state != "ENDED";
+  const bool failed = job.outcome != EndCause::kCompleted && !job.id.empty();
   const auto death = first_death(state);
   if ((failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
       blame_first_rank(state, ending, lines, postmortem)) {
-    if (job.state == "COMPLETED") postmortem.known.emplace_back("The batch script went on, and exited with status 0.");
-    if (job.state == "OUT_OF_MEMORY") postmortem.cause = EndCause::kOutOfMemory;
+    if (job.outcome == EndCause::kCompleted)
+      postmortem.known.emplace_back("The batch script went on, and exited with status 0.");
+    if (job.outcome == EndCause::kOutOfMemory) postmortem.cause = EndCause::kOutOfMemory;
     return postmortem;
   }
   return conclude(ended_by_itself(job, ending, log));

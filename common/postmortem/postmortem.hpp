@@ -1,4 +1,4 @@
-// How a job ended, and who went first, from what the collectors saw, what Slurm says and what the log holds.
+// How a job ended, and who went first, from what the collectors saw, what the scheduler says and what the log holds.
 #pragma once
 
 #include "common/model/job.hpp"

@@ -210,7 +210,7 @@ std::string log_of(const JobState& state) {
 }
 
 Findings check_job(const JobState& state, const Thresholds& limits) {
-  if (state.job.state != "RUNNING") return {};
+  if (!state.job.is_running()) return {};
   auto findings = merge_node_findings(state);
   for (const auto rule : {find_past_oom_kill, find_rank_exits, find_odd_ranks, find_idle_nodes, find_standstill}) {
     rule(state, limits, findings);

@@ -18,7 +18,7 @@ void serialize(Archive& archive, Scope& scope) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, JobFacts& facts) {
-  archive.record(facts.elapsed, facts.time_left, facts.node_count);
+  archive.record(facts.elapsed, facts.time_left, facts.node_count, facts.scheduler, facts.asked_for_gpus);
 }
 
 template <OurArchive Archive>

@@ -197,7 +197,8 @@ void serialize(Archive& archive, ProcessStacks& stacks) {
 template <OurArchive Archive>
 void serialize(Archive& archive, JobInfo& job) {
   archive.record(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit, job.had_oom_killed_step,
-                 job.target);
+                 job.target, job.scheduler, job.phase, job.outcome);
+  archive.require(job.scheduler <= kLastSchedulerKind);
 }
 
 template <OurArchive Archive>

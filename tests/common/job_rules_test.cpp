@@ -9,6 +9,14 @@
 namespace jobtop {
 namespace {
 
+JobInfo failed_job() {
+  return {.id = "7",
+          .state = "FAILED",
+          .scheduler = SchedulerKind::kSlurm,
+          .phase = JobPhase::kEnded,
+          .outcome = EndCause::kExitCode};
+}
+
 NodeState busy_node(Rank ranks = 2) {
   auto node = make_node(1, ranks);
   for (Rank rank = 0; rank < ranks; ++rank) add_rank(node, rank, {{std::to_string(rank)}});
@@ -128,7 +136,7 @@ TEST(Gpus, FindPileupsButNotSmallContextsOrUnknowns) {
 
 TEST(Postmortem, BlamesTheFaultAndNotTheKillsThatFollow) {
   auto state = judge_for({busy_node(), busy_node()}, 3);
-  state.job.state = "FAILED";
+  state.job = failed_job();
   state.nodes[0].exits = {{.rank = 0, .name = "wave", .time = 2.0, .signal = SIGKILL}};
   state.nodes[1].exits = {{.rank = 3, .name = "wave", .time = 2.1, .signal = SIGSEGV}};
   const auto postmortem = make_postmortem(
@@ -139,7 +147,7 @@ TEST(Postmortem, BlamesTheFaultAndNotTheKillsThatFollow) {
 }
 
 TEST(Postmortem, PrefersATaskThatFailedAloneToThoseThatFailedTogether) {
-  const JobState state{.job = {.id = "7", .state = "FAILED"}};
+  const JobState state{.job = failed_job()};
   const std::string together = "srun: error: n1: tasks 0-1: Aborted\n";
   EXPECT_EQ(make_postmortem(state, {.log = together}).cause, EndCause::kSignal);
   EXPECT_EQ(make_postmortem(state, {.log = together + "srun: error: n2: task 3: Exited with exit code 2\n"}).summary,
@@ -147,7 +155,7 @@ TEST(Postmortem, PrefersATaskThatFailedAloneToThoseThatFailedTogether) {
 }
 
 TEST(Postmortem, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
-  JobState state{.job = {.id = "7", .state = "FAILED"}};
+  JobState state{.job = failed_job()};
   const auto postmortem = make_postmortem(
       state,
       {.log =
@@ -197,7 +205,7 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   state.nodes[0].left_at_limit = {LimitScope::kJob, "", 8 * kGiB, 8 * kGiB - kMiB};
   state.findings = check_job(state, {});
   EXPECT_EQ(verdict_of(state), "memory-pressure critical");
-  state.job.state = "FAILED";
+  state.job = failed_job();
   const auto postmortem =
       make_postmortem(state, {.log = "Detected 1 oom-kill event(s)\nsrun: error: n1: task 0: Out Of Memory"});
   EXPECT_EQ(postmortem.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");

@@ -99,7 +99,9 @@ void spread_load(NodeState& node) {
 
 JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change) {
   const auto limits = default_settings().thresholds;
-  JobState state{.job = {.id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600}};
+  JobState state{
+      .job = {
+          .id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600, .scheduler = SchedulerKind::kSlurm}};
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     NodeRules rules;
     auto& node = state.nodes.emplace_back(Node{.name = fmt::format("n{}", index + 1), .status = NodeStatus::kOk});
@@ -108,8 +110,8 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
       sample.time = second;
       if (change) change(sample, index, second);
       spread_load(sample);
-      node.report = std::make_shared<const NodeReport>(
-          rules.check(std::move(sample), node.name, limits, {state.job.elapsed, state.job.time_left()}));
+      node.report = std::make_shared<const NodeReport>(rules.check(
+          std::move(sample), node.name, limits, {state.job.elapsed, state.job.time_left(), 1, state.job.scheduler}));
     }
     state.time = node.reported_at = seconds;
   }

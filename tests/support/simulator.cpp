@@ -55,7 +55,8 @@ void Simulator::advance(Seconds interval) {
   ++sequence_;
   for (std::uint32_t index = 0; index < std::min<std::size_t>(nodes_, patterns_.size()); ++index) {
     auto& pattern = patterns_.at(index);
-    pattern.detailed = pattern.rules.check(sample_of(index, interval), "", limits_, {600, 13800});
+    pattern.detailed =
+        pattern.rules.check(sample_of(index, interval), "", limits_, {600, 13800, nodes_, SchedulerKind::kSlurm});
     pattern.abridged = abridge(pattern.detailed);
   }
 }
@@ -84,7 +85,10 @@ std::vector<std::string> Simulator::node_names() const {
 }
 
 Tracker Simulator::make_tracker() const {
-  return {{.id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600}, node_names(), 2, limits_};
+  return {{.id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600, .scheduler = SchedulerKind::kSlurm},
+          node_names(),
+          2,
+          limits_};
 }
 
 void Simulator::feed(Tracker& tracker, const Configure& configuration) {

@@ -225,7 +225,7 @@ void LiveScreen::serve(const Request& request) {
 
 int run_screen(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);
-  if (target.info.state == "SUSPENDED") require_running(target);
+  if (target.info.phase == JobPhase::kSuspended) require_running(target);
   const bool had_ended = !target.info.is_alive();
   JobSession session(loop, std::move(target), options.settings, true);
   if (had_ended) {

@@ -147,10 +147,10 @@ int run_record(EventLoop& loop, const Options& options) {
   // It may run in the batch script, where signals for the job reach it.
   ignore_signals_but({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU});
   auto target = locate(loop, options);
-  if (target.info.state != "PENDING") require_running(target);
+  if (target.info.phase != JobPhase::kPending) require_running(target);
   const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", target.info.title()));
   JobSession session(loop, std::move(target), options.settings);
-  loop.run_until([&] { return session.state().job.state != "PENDING"; });
+  loop.run_until([&] { return session.state().job.phase != JobPhase::kPending; });
   session.settle();
 
   RecordingWriter writer(options.output, options.force);

@@ -99,7 +99,7 @@ std::string printable_lines(const std::vector<std::string>& lines) {
 
 std::string headline(const JobState& state) {
   const auto& job = state.job;
-  if (job.id.empty()) return job.state == "RUNNING" ? job.name : job.name + "  " + job.state;
+  if (job.id.empty()) return job.is_running() ? job.name : job.name + "  " + job.state;
   return fmt::format("job {}{}  {}{}{}", job.id, job.name.empty() ? "" : " (" + job.name + ")", job.state,
                      job.elapsed ? " " + clock_time(*job.elapsed) : "",
                      job.elapsed && job.time_limit ? " of " + clock_time(*job.time_limit) : "");
@@ -114,11 +114,11 @@ std::string node_trouble(const JobState& state, const Node& node) {
 }
 
 std::string all_clear(const JobState& state) {
-  if (state.job.state == "PENDING") {
+  if (state.job.phase == JobPhase::kPending) {
     return fmt::format("The job is pending{}; jobtop attaches when it starts.",
                        state.job.reason.empty() ? "" : " (" + state.job.reason + ")");
   }
-  if (state.job.state != "RUNNING") {
+  if (!state.job.is_running()) {
     return fmt::format("The job is {}, so nothing is judged.", lower_case(state.job.state));
   }
   const auto absent = state.absent_nodes();

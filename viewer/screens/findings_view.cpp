@@ -70,9 +70,9 @@ Lines verdict_lines(const ViewData& data, Size size) {
     const bool all_live =
         std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.is_live(); });
     const bool connecting =
-        !state.nodes.empty() && state.job.state == "RUNNING" && state.nodes.front().status == NodeStatus::kConnecting;
-    const bool too_early = all_live && !data.replay_end && state.time < 1.8 && state.job.state == "RUNNING";
-    const auto style = all_live && !too_early && state.job.state == "RUNNING" ? Style{Tone::kGood} : kMuted;
+        !state.nodes.empty() && state.job.is_running() && state.nodes.front().status == NodeStatus::kConnecting;
+    const bool too_early = all_live && !data.replay_end && state.time < 1.8 && state.job.is_running();
+    const auto style = all_live && !too_early && state.job.is_running() ? Style{Tone::kGood} : kMuted;
     append(lines, with_bar(Line(connecting  ? "Connecting…"
                                 : too_early ? "Measuring…"
                                             : all_clear(state),

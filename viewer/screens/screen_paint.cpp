@@ -33,7 +33,7 @@ Line Screen::title_line(int width) const {
     status.add(fmt::format(" REPLAY {}/{} ", clock_time(state.time), clock_time(*data_.replay_end)),
                {Tone::kOthers, true});
   } else {
-    if (const auto left = state.job.time_left(); left && state.job.state == "RUNNING") {
+    if (const auto left = state.job.time_left(); left && state.job.is_running()) {
       status.add(fmt::format(" {} left", spoken_duration(*left)), {*left < 300 ? Tone::kWarning : Tone::kPlain});
     }
     if (const auto* node = data_.current_node();

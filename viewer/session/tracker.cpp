@@ -46,7 +46,7 @@ Tracker::Tracker(JobInfo job, const std::vector<std::string>& nodes, Seconds int
 
 void Tracker::set_job(JobInfo job, Seconds time) {
   state_.job = std::move(job);
-  if (state_.job.elapsed && state_.job.state == "RUNNING") started_at_ = time - *state_.job.elapsed;
+  if (state_.job.elapsed && state_.job.is_running()) started_at_ = time - *state_.job.elapsed;
 }
 
 void Tracker::set_nodes(const std::vector<std::string>& nodes) {
@@ -107,7 +107,7 @@ void Tracker::end_nodes() {
 void Tracker::advance(Seconds time, Seconds wall_time) {
   state_.time = time;
   state_.wall_time = wall_time;
-  if (started_at_ && state_.job.state == "RUNNING") state_.job.elapsed = time - *started_at_;
+  if (started_at_ && state_.job.is_running()) state_.job.elapsed = time - *started_at_;
   for (auto& node : state_.nodes) {
     if (node.status == NodeStatus::kOk && time - node.reported_at > std::max(1.5, 2.75 * state_.interval)) {
       node.status = NodeStatus::kSilent;

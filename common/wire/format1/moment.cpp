@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/base/strings.hpp"
 #include "common/wire/format1/reader.hpp"
 
 namespace jobtop::format1 {
@@ -148,7 +149,14 @@ void fields(Reader& read, ProcessStacks& stacks) {
   read(stacks.node, stacks.process, stacks.name, stacks.rank, stacks.threads, stacks.problem);
 }
 
-void fields(Reader& read, JobInfo& job) { read(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit); }
+void fields(Reader& read, JobInfo& job) {
+  read(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit);
+  job.scheduler = job.id.empty() ? SchedulerKind::kNone : SchedulerKind::kSlurm;
+  job.phase = job.state == "RUNNING"                           ? JobPhase::kRunning
+              : job.state == "PENDING"                         ? JobPhase::kPending
+              : is_one_of(job.state, {"SUSPENDED", "STOPPED"}) ? JobPhase::kSuspended
+                                                               : JobPhase::kEnded;
+}
 
 void fields(Reader& read, Node& node) {
   bool has_report = false;

@@ -1,0 +1,48 @@
+// What a rule needs done, in the words of a scheduler. In each text {} stands for the figures that its comment names.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "common/model/scheduler.hpp"
+
+namespace jobtop {
+
+struct SchedulerAdvice {
+  std::string_view name;
+  std::string_view cancel_command;
+  std::string_view memory_option;
+  // The amount.
+  std::string_view more_memory;
+  // The step, the amount.
+  std::string_view more_step_memory;
+  std::string_view more_nodes_for_memory;
+  // How many.
+  std::string_view more_cpus;
+  std::string_view fewer_cpus_options;
+  // How many.
+  std::string_view fewer_gpus;
+  // All nodes, those that work.
+  std::string_view use_all_nodes;
+  std::string_view only_first_node;
+  std::string_view escape_cpu_neighbours;
+  std::string_view escape_memory_neighbours;
+  std::string_view count_whole_cores;
+  std::string_view keep_inside_job;
+  std::string_view end_at_first_failure;
+  // The job's id.
+  std::string_view continue_job;
+  std::string_view past_oom_evidence;
+  // A job that asks for memory by the CPU has this variable.
+  std::string_view memory_per_cpu_variable;
+  // Memory, CPUs; both for a node.
+  std::string_view request;
+};
+
+const SchedulerAdvice& advice_for(SchedulerKind scheduler);
+
+template <class... Figures>
+std::string word(std::string_view advice, const Figures&... figures) {
+  return fmt::format(fmt::runtime(advice), figures...);
+}
+
+}  // namespace jobtop

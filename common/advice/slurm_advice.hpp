@@ -1,0 +1,34 @@
+#pragma once
+
+#include "common/advice/scheduler_advice.hpp"
+
+namespace jobtop {
+
+inline constexpr SchedulerAdvice kSlurmAdvice{
+    .name = "Slurm",
+    .cancel_command = "scancel",
+    .memory_option = "--mem",
+    .more_memory = "Ask for more: sbatch --mem={}.",
+    .more_step_memory = "Give step {} more: srun --mem={}, or --mem=0 for all of the job's.",
+    .more_nodes_for_memory = "Spread the job over more nodes (--nodes), or use nodes with more memory.",
+    .more_cpus = ", or ask Slurm for {} CPUs on this node",
+    .fewer_cpus_options = "--cpus-per-task, --ntasks-per-node",
+    .fewer_gpus = "--gpus-per-node={}",
+    .use_all_nodes =
+        "Start the program on all nodes (srun --nodes={} ..., or mpirun without -np), or ask for fewer: sbatch "
+        "--nodes={}.",
+    .only_first_node =
+        "Everything runs on one node: a batch script runs only on the first, and only srun or an mpirun with enough "
+        "ranks reaches the others.",
+    .escape_cpu_neighbours =
+        "Send this finding to your site's support; for the next run, sbatch --exclusive keeps other jobs off the node.",
+    .escape_memory_neighbours = "Tell your site's support; sbatch --exclusive keeps other jobs off the node.",
+    .count_whole_cores = " With sbatch, --hint=nomultithread counts only whole cores.",
+    .keep_inside_job = "Start remote processes with srun rather than ssh, or ask your site for pam_slurm_adopt.",
+    .end_at_first_failure = "cancel the job; srun --kill-on-bad-exit=1 does so by itself",
+    .continue_job = "scancel --full --signal=CONT {}",
+    .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",
+    .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
+    .request = "--mem={} and {} CPUs"};
+
+}  // namespace jobtop
