@@ -3,7 +3,7 @@
 _jobtop() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words
   case $previous in
-    --hostfile | --replay | --config | --collector | --html | --output | -o)
+    --hostfile | --replay | --config | --collector | --log | --html | --output | -o)
       compopt -o default 2>/dev/null
       COMPREPLY=()
       return
@@ -12,7 +12,7 @@ _jobtop() {
     --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
     *)
       if [[ $current == -* ]]; then
-        words='--hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --help --version'
+        words='--hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
         case ${COMP_WORDS[1]} in
           report) words+=' --json --csv --html --duration --follow --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;

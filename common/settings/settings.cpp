@@ -9,6 +9,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/debug_log.hpp"
 #include "common/system/files.hpp"
 
 namespace jobtop {
@@ -177,7 +178,10 @@ std::string remembered_columns_file() { return user_config_directory() + "/colum
 
 Settings load_settings(const std::string& chosen_file) {
   auto settings = default_settings();
-  const auto apply_file = [&](const std::string& path) { apply_settings(settings, read_user_file(path, kMiB), path); };
+  const auto apply_file = [&](const std::string& path) {
+    debug_log("settings", path);
+    apply_settings(settings, read_user_file(path, kMiB), path);
+  };
   for (const auto& path : {std::string("/etc/jobtop/jobtop.toml"), program_directory() + "/../etc/jobtop/jobtop.toml",
                            user_config_directory() + "/jobtop.toml", remembered_columns_file()}) {
     if (file_exists(path)) apply_file(path);

@@ -16,6 +16,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/debug_log.hpp"
 
 namespace jobtop {
 
@@ -146,7 +147,10 @@ Captured capture(const std::function<int()>& body, Seconds limit) {
 }
 
 Captured capture(const Command& command, Seconds limit) {
-  return capture([&] { return exec_command(command); }, limit);
+  debug_log("run", shell_command(command));
+  auto result = capture([&] { return exec_command(command); }, limit);
+  debug_log(command.front(), fmt::format("{}\nended with status {}", result.errors, result.status.value_or(-1)));
+  return result;
 }
 
 std::optional<std::string> find_program(const std::string& name) {

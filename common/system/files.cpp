@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -140,6 +141,12 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+std::string machine_name() {
+  utsname system{};
+  uname(&system);
+  return system.machine;
 }
 
 Seconds steady_now() {

@@ -66,6 +66,8 @@ std::string program_directory();
 std::string user_config_directory();
 std::string user_state_directory();
 std::string host_name();
+// "x86_64"
+std::string machine_name();
 
 Seconds steady_now();
 Seconds wall_now();

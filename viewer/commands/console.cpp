@@ -10,6 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/debug_log.hpp"
 #include "viewer/screens/dialog.hpp"
 #include "viewer/terminal/terminal.hpp"
 
@@ -65,7 +66,10 @@ void print(EventLoop& loop, std::string_view text) {
   }
 }
 
-void remark(std::string_view sentence) { write_all(STDERR_FILENO, fmt::format("jobtop: {}\n", printable(sentence))); }
+void remark(std::string_view sentence) {
+  debug_log("jobtop", sentence);
+  write_all(STDERR_FILENO, fmt::format("jobtop: {}\n", printable(sentence)));
+}
 
 bool is_interactive() { return isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0; }
 

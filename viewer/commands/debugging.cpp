@@ -71,6 +71,7 @@ std::string pane_command(const Options& options, const ResolvedTarget& target, c
   if (!options.config_file.empty()) {
     command.push_back("--config=" + std::filesystem::absolute(options.config_file).string());
   }
+  if (!options.log.empty()) command.push_back("--log=" + std::filesystem::absolute(options.log).string());
   if (options.force) command.emplace_back("--force");
   command.emplace_back("--");
   if (!debuggee.directory.empty()) command.push_back("--cd=" + debuggee.directory);

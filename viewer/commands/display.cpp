@@ -8,6 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/debug_log.hpp"
 
 namespace jobtop {
 
@@ -57,6 +58,7 @@ void Display::run(const std::function<bool()>& update, const std::function<void(
       try {
         if (request) request->action == Action::kColumns ? remember_columns() : serve(*request);
       } catch (const std::runtime_error& error) {
+        debug_log("screen", error.what());
         screen_.tell("That did not work", {error.what()});
       }
       if (Terminal::has_vanished()) throw Interrupted{SIGHUP};

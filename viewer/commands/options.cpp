@@ -10,6 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/debug_log.hpp"
 
 namespace jobtop {
 namespace {
@@ -23,6 +24,7 @@ struct Words {
   std::vector<std::string> variables;
   std::optional<Seconds> interval;
   std::string collector;
+  std::string log;
   std::optional<std::string> ranks;
   std::optional<std::string> process;
 };
@@ -48,6 +50,7 @@ void add_target(CLI::App& app, Options& options, Words& words) {
   app.add_option("--interval", words.interval, "Seconds between samples (2)")->type_name("S");
   app.add_option("--config", options.config_file, "A file of settings")->type_name("FILE");
   app.add_option("--collector", words.collector, "Where jobtop-collector is")->type_name("PATH");
+  app.add_option("--log", words.log, "Append every command run, error and retry to this file")->type_name("FILE");
   app.set_version_flag("--version", "jobtop " JOBTOP_VERSION);
 }
 
@@ -193,6 +196,7 @@ void check_whom(Options& options, const Words& words) {
 std::optional<Options> parse_options(std::vector<std::string> arguments) {
   Options options;
   Words words;
+  const auto command_line = shell_command(arguments);
   if (const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
       dashes != arguments.end() && std::find(arguments.begin(), dashes, "gdb") != dashes) {
     options.debugger_arguments.assign(dashes + 1, arguments.end());
@@ -216,6 +220,9 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
     throw UsageError(fmt::format("{}; see jobtop {}--help", error.what(),
                                  app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " "));
   }
+  if (!words.log.empty()) open_debug_log(options.log = expand_home(words.log));
+  debug_log("jobtop",
+            fmt::format("version {} on {}, {}: jobtop {}", JOBTOP_VERSION, host_name(), machine_name(), command_line));
   check_target(options, words);
   if (options.subcommand == Subcommand::kGdb || options.subcommand == Subcommand::kGdbServer)
     check_whom(options, words);

@@ -13,6 +13,7 @@ struct Options {
   std::string replay;
   Settings settings;
   std::string config_file;
+  std::string log;
 
   bool json = false;
   bool csv = false;
