@@ -9,10 +9,10 @@ _jobtop() {
       return
       ;;
     --launcher) words='srun ssh' ;;
-    --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
+    -M | --cluster | --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
     *)
       if [[ $current == -* ]]; then
-        words='--hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
+        words='--cluster --hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
         case ${COMP_WORDS[1]} in
           report) words+=' --json --csv --html --duration --follow --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;

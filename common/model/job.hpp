@@ -36,7 +36,7 @@ struct JobInfo {
   std::optional<Seconds> time_limit;
   // The kernel has killed a process of a step that has ended.
   bool had_oom_killed_step = false;
-  // The words that name it to jobtop, where the id does not: "--pid 52".
+  // The options that name it to jobtop, beside its id: "--pid 52".
   std::string target;
   SchedulerKind scheduler = SchedulerKind::kNone;
   JobPhase phase = JobPhase::kRunning;
@@ -49,6 +49,8 @@ struct JobInfo {
   bool is_running() const { return phase == JobPhase::kRunning; }
   // "job 123", or the name of what is watched without a scheduler.
   std::string title() const;
+  // The id and `target`.
+  std::string arguments() const { return id.empty() || target.empty() ? id + target : id + " " + target; }
 };
 
 enum class NodeStatus : std::uint8_t { kConnecting, kOk, kSilent, kLost, kEnded };
@@ -75,6 +77,8 @@ struct Node {
   std::optional<MemoryPeak> peak;
   // Set while jobtop stays away because the job needs the memory.
   std::optional<MemoryLimit> left_at_limit;
+  // The job runs nothing there, so no collector does either.
+  bool is_vacated = false;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };

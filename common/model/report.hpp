@@ -59,6 +59,8 @@ struct NodeSummary {
   // The rank whose memory grows fastest, if any does.
   std::optional<Rank> growing_rank;
   float growth_bytes_per_second = 0;
+  // When the youngest launcher or remote shell started, in ticks since boot.
+  std::uint64_t newest_launch = 0;
 };
 
 struct NodeReport {

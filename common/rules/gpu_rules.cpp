@@ -142,7 +142,8 @@ void find_gpu_faults(const RuleInput& input, Findings& findings) {
   if (idle.empty() || node.processes.empty()) return;
   if (auto pileup = find_gpu_pileup(node, idle.size())) {
     findings.push_back(std::move(*pileup));
-  } else if (input.under_slurm() && !has_kind(findings, FindingKind::kOomKill)) {
+  } else if (input.under_slurm() && (input.facts.asked_for_gpus || idle.size() < node.gpus.size()) &&
+             !has_kind(findings, FindingKind::kOomKill)) {
     findings.push_back(describe_idle_gpus(input, idle, duration));
   }
 }

@@ -200,8 +200,7 @@ void hide_consequences(Findings& findings) {
 }  // namespace
 
 std::string command_for(const JobState& state, std::string_view command) {
-  return std::string(
-      trim(fmt::format("jobtop {} {}", command, state.job.target.empty() ? state.job.id : state.job.target)));
+  return std::string(trim(fmt::format("jobtop {} {}", command, state.job.arguments())));
 }
 
 std::string log_of(const JobState& state) {

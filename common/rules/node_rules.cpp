@@ -87,6 +87,8 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
       summary.has_batch_work = true;
     }
     if (process.rank) summary.has_batch_work = true;
+    if (is_launcher_name(process.name) || process.name == "ssh")
+      summary.newest_launch = std::max(summary.newest_launch, process.id.start_ticks);
     if (process.state != 'T' && !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
       summary.all_stopped = false;
     }

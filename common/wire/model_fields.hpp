@@ -152,7 +152,7 @@ void serialize(Archive& archive, NodeSummary& summary) {
                  summary.has_batch_work, summary.working, summary.staging, summary.all_stopped,
                  summary.ever_had_processes, summary.growing_rank, summary.growth_bytes_per_second,
                  tenths(summary.wait_percent), tenths(summary.empty_for), tenths(summary.inactive_for),
-                 tenths(summary.spinning_for));
+                 tenths(summary.spinning_for), summary.newest_launch);
 }
 
 template <OurArchive Archive>
@@ -209,7 +209,7 @@ void serialize(Archive& archive, MemoryPeak& peak) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Node& node) {
   archive.record(node.name, node.status, node.note, node.reported_at, node.exits, node.report, node.peak,
-                 node.left_at_limit);
+                 node.left_at_limit, node.is_vacated);
   archive.require(node.status <= NodeStatus::kEnded);
 }
 

@@ -111,7 +111,7 @@ def collector():
         ours, shared, rss, htop = watch_load(256, 8, awake, 1)
         row(f"collector CPU, {what}", f"{ours:.2f}% of a core; htop {htop:.1f}%; 1/{htop / ours:.1f}")
         if awake == 1:
-            row("collector memory on that load", f"{rss:.1f} MB RSS; {shared:.1f} MB PSS with its guard and shell")
+            row("collector memory on that load", f"{rss:.1f} MB RSS; {shared:.1f} MB PSS with its supervisor and shell")
     row("the same with a tenth of the threads", f"{watch_load(26, 8, 8, 1)[0]:.2f}%")
     row("collector CPU, 128 single-threaded processes at 2 s", f"{watch_load(128, 1, 1, 2)[0]:.2f}%")
 
@@ -119,10 +119,11 @@ def collector():
 def viewer():
     for nodes in (1000, 10000):
         with tempfile.TemporaryDirectory() as folder:
-            job = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|0|0|0|1|N/A|/|||wave|"
+            job = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|1|N/A|/|||wave|"
             for name, script in {
                 "squeue": f"echo '{job}' | tr '|' '\\037'",
-                "sbcast": "true",
+                "scontrol": "true",
+                "sstat": "true",
                 "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic",
             }.items():
                 Path(folder, name).write_text(f"#!/bin/sh\n{script}\n")

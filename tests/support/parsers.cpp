@@ -13,7 +13,8 @@
 #include "common/postmortem/postmortem.hpp"
 #include "common/wire/codec.hpp"
 #include "common/wire/frames.hpp"
-#include "viewer/transport/transport.hpp"
+#include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/transport/srun/srun_probe.hpp"
 
 namespace jobtop {
 
@@ -52,7 +53,10 @@ void feed_parser(unsigned which, std::string_view bytes) {
         parse_host_file(bytes, "hosts");
         break;
       case 6:
-        parse_dead_nodes(bytes);
+        parse_silent_nodes(bytes);
+        parse_node_shares(bytes);
+        parse_node_usage(bytes);
+        usage_shows_danger(bytes);
         make_postmortem({}, {.log = std::string(bytes)});
         parse_accounted_job(bytes);
         parse_jobs(bytes);

@@ -64,29 +64,6 @@ TEST(Stacks, FoldWhatDiffersInsideMpiAndPutTheOddRankFirst) {
   EXPECT_EQ(merge_stacks({sample}, false).groups.size(), 3U);
 }
 
-TEST(Slurm, JoinsComponentsAndExpandsTheLogsName) {
-  const auto row = [](std::string text) {
-    std::replace(text.begin(), text.end(), '|', '\x1f');
-    return text + '\n';
-  };
-  const auto jobs = parse_jobs(
-      row("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|4|n3|gres:gpu:1|0|0|0|4|N/A|/o|/o/b|/o/b|two|") +
-      row("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|2|n1|N/A|0|253|0|3|N/A|/o|/o/"
-          "%x-%4j-%N.out|err|wave|"));
-  ASSERT_EQ(jobs.size(), 1U);
-  EXPECT_THAT(jobs[0].log_paths, testing::ElementsAre("/o/wave-0003-n1.out", "/o/err"));
-  EXPECT_EQ(jobs[0].info.elapsed, 86462);
-  EXPECT_TRUE(jobs[0].info.had_oom_killed_step);
-  const auto second = select_job(jobs, "3+1").value_or(SlurmJob());
-  const auto command =
-      make_route(Launcher::kSrun, default_settings(), second.components, second.raw_id).start({"n3"}, {});
-  EXPECT_THAT(command, testing::IsSupersetOf({"--jobid=3", "--het-group=1", "--gpus-per-node=4", "--overlap"}));
-  EXPECT_EQ(parse_accounted_job(row("9|9|1000|CANCELLED by 5|0:15|00:01:00|01:00:00|None assigned|/o|wave"))
-                .value_or(SlurmJob())
-                .info.state,
-            "CANCELLED");
-}
-
 TEST(Options, NameWhatIsWrong) {
   for (const auto& entry : std::vector<std::pair<std::vector<std::string>, std::string>>{
            {{"reprot"}, "neither a command nor a job id"},

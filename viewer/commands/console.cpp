@@ -52,7 +52,7 @@ std::size_t pick_job(EventLoop& loop, const Settings& settings, const std::vecto
 void print(EventLoop& loop, std::string_view text) {
   while (!text.empty()) {
     pollfd writable{STDOUT_FILENO, POLLOUT, 0};
-    if (poll(&writable, 1, 50) == 0) {
+    if (poll(&writable, 1, 50) <= 0) {
       loop.run_once(0);
       loop.check_stop();
       continue;
@@ -99,7 +99,7 @@ Progress::~Progress() {
 }
 
 ResolvedTarget locate(EventLoop& loop, const Options& options) {
-  std::optional<Progress> progress(std::in_place, loop, "asking Slurm");
+  std::optional<Progress> progress(std::in_place, loop, "asking the scheduler");
   return resolve_target(loop, options.target, options.settings, [&](const std::vector<JobInfo>& jobs) {
     progress.reset();
     return pick_job(loop, options.settings, jobs);

@@ -56,18 +56,21 @@ bool switches_typing(const std::string& keys) {
 std::string pane_command(const Options& options, const ResolvedTarget& target, const Debuggee& debuggee) {
   // A pane gets the environment of tmux's server, which may be much older than ours.
   Command command{"env"};
-  for (const auto* name :
-       {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"}) {
+  for (const auto* name : {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS",
+                           "SLURM_SACK_SOCKET", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"}) {
     if (!environment_value(name).empty()) command.push_back(fmt::format("{}={}", name, environment_value(name)));
   }
   command.insert(
       command.end(),
       {program_path(), "gdb", fmt::format("--process={}:{}", debuggee.node, debuggee.process.pid),
        fmt::format("--start-ticks={}", debuggee.process.start_ticks), "--collector=" + debuggee.route.collector});
-  const auto launcher = target.route.launcher;
-  command.push_back(launcher == Launcher::kSrun  ? target.info.id
-                    : launcher == Launcher::kSsh ? "--hosts=" + debuggee.node
-                                                 : "--local");
+  if (target.scheduler) {
+    command.push_back(target.job.info.id);
+    if (options.target.over_ssh) command.emplace_back("--launcher=ssh");
+    if (!options.target.cluster.empty()) command.push_back("--cluster=" + options.target.cluster);
+  } else {
+    command.push_back(options.target.hosts.empty() ? "--local" : "--hosts=" + debuggee.node);
+  }
   if (!options.config_file.empty()) {
     command.push_back("--config=" + std::filesystem::absolute(options.config_file).string());
   }
@@ -85,7 +88,7 @@ std::string pane_command(const Options& options, const ResolvedTarget& target, c
 
 std::string run_tmux(EventLoop& loop, Command arguments) {
   arguments.insert(arguments.begin(), {"env", "-u", kHelperVariable, "tmux"});
-  const auto answer = ask(loop, arguments, 10);
+  const auto answer = ask(loop, {arguments}, 10);
   if (answer.status != 0) {
     throw Failure(fmt::format("tmux failed ({}); use a larger terminal or fewer ranks", last_complaint(answer.errors)));
   }
@@ -101,11 +104,12 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
     // A closed terminal then ends the session, and with it the debuggers.
     _exit(exec_command({"tmux", "attach-session", "-t", window, ";", "set-option", "destroy-unattached", "on"}));
   }
-  loop.run_until([&] { return client < 0 || wait_for_exit(client, 0).has_value(); });
+  bool has_ended = client < 0;
+  const auto exit = has_ended ? nullptr : loop.when_exited(client, [&](int /*status*/) { has_ended = true; });
+  loop.run_until([&] { return has_ended; });
 }
 
-RelayEnd relay_until_end(EventLoop& loop, const Route& route, const std::string& node, RelayStart start,
-                         bool in_tmux_pane) {
+RelayEnd relay_until_end(EventLoop& loop, const NodeRoute& route, RelayStart start, bool in_tmux_pane) {
   constexpr Seconds kHangUpTimeout = 5;
   const bool on_terminal = start.mode == RelayMode::kTerminal;
   const bool has_own_interrupt = start.mode == RelayMode::kGdbServer;
@@ -116,7 +120,7 @@ RelayEnd relay_until_end(EventLoop& loop, const Route& route, const std::string&
   }
   bool hung_up = false;
   std::string unprinted;
-  RemoteProgram program(loop, route, node, std::move(start), [&](const RelayData& data) {
+  RemoteProgram program(loop, route, std::move(start), [&](const RelayData& data) {
     data.is_stderr ? void(write_all(STDERR_FILENO, data.bytes)) : void(unprinted += data.bytes);
   });
   bool input_ended = false;
@@ -195,12 +199,12 @@ RelayStart debugger_start(const Options& options, const Debuggee& debuggee, Rela
           .force = options.force};
 }
 
-int run_remote(EventLoop& loop, const Route& route, const std::string& node, RelayStart start, bool in_tmux_pane) {
-  auto end = relay_until_end(loop, route, node, start, in_tmux_pane);
+int run_remote(EventLoop& loop, const NodeRoute& route, RelayStart start, bool in_tmux_pane) {
+  auto end = relay_until_end(loop, route, start, in_tmux_pane);
   if (end.needs_force && start.mode == RelayMode::kTerminal &&
       confirm(loop, fmt::format("Warning: {}. Attach anyway?", end.problem))) {
     start.force = true;
-    end = relay_until_end(loop, route, node, start, in_tmux_pane);
+    end = relay_until_end(loop, route, start, in_tmux_pane);
   }
   if (!end.problem.empty()) throw Failure(explain_problem(end));
   return end.status;

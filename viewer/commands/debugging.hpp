@@ -13,7 +13,7 @@ struct Debuggee {
   std::string who;
   std::optional<Rank> rank;
   std::string directory;
-  Route route;
+  NodeRoute route;
 };
 // Throws Failure if it has gone, or its node does not report.
 Debuggee find_debuggee(const JobSession& session, const std::string& node, ProcessId process);
@@ -25,8 +25,7 @@ std::string memory_warning(const JobState& state, const std::vector<Debuggee>& d
 RelayStart debugger_start(const Options& options, const Debuggee& debuggee, RelayMode mode);
 
 // Connects our stdin and stdout to a program on a node, and returns its status. Throws Failure if it cannot start.
-int run_remote(EventLoop& loop, const Route& route, const std::string& node, RelayStart start,
-               bool in_tmux_pane = false);
+int run_remote(EventLoop& loop, const NodeRoute& route, RelayStart start, bool in_tmux_pane = false);
 
 // With the next step; empty if the program started.
 std::string explain_problem(const RelayEnd& end);

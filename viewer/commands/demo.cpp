@@ -40,8 +40,8 @@ int run_demo(EventLoop& loop, Options options) {
                                   std::clamp(CPU_COUNT(&usable), 2, 4) - 1, first_cpu, kDemoRankArgument);
   // Unlike jobtop's other children, this one is to be seen, and is no part of any job that we run in.
   const Subprocess job(
-      loop, {"env", "-i", "PATH=" + environment_value("PATH"), "/bin/sh", "-c", script, program_path()},
-      ChildCleanup::kKill, [](std::string_view) {}, [](std::string_view) {});
+      loop, {{"env", "-i", "PATH=" + environment_value("PATH"), "/bin/sh", "-c", script, program_path()}}, {});
+  if (job.pid() < 0) throw Failure("cannot start the demo's job; check ulimit -u and ulimit -n");
   options.target.pid = job.pid();
   options.target.title = "demo";
   return options.json || !is_interactive() ? run_report(loop, options) : run_screen(loop, options);

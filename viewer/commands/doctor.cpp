@@ -9,6 +9,7 @@
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/commands/commands.hpp"
+#include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
 namespace {
@@ -18,7 +19,7 @@ class Doctor {
   Doctor(EventLoop& loop, const Options& options) : loop_(loop), options_(options) {}
 
   void check_this_machine();
-  void check_slurm();
+  void check_scheduler();
   void check_target();
   bool found_problems() const { return found_problems_; }
 
@@ -27,27 +28,32 @@ class Doctor {
     found_problems_ = found_problems_ || level == "problem";
     print(loop_, printable(fmt::format("  {:<8} {:<10} {}", level, topic, text)) + "\n");
   }
-  Captured ask_with_progress(const std::string& activity, const Command& command) {
-    const Progress progress(loop_, activity);
-    return ask(loop_, command, kSlurmTimeout);
-  }
-  void check_node(const Route& route, const std::string& node);
+  // Runs the collector with `arguments`, and returns why that failed, if it did.
+  std::string run_collector(const NodeRoute& route, const Command& arguments,
+                            const std::function<void(std::string_view)>& on_line);
+  void check_node(const NodeRoute& route);
 
   EventLoop& loop_;
   const Options& options_;
   bool found_problems_ = false;
 };
 
-void Doctor::check_node(const Route& route, const std::string& node) {
-  print(loop_, fmt::format("On {}:\n", printable(node)));
-  std::string output;
-  Subprocess check(
-      loop_, route.start({node}, {"--check-node", options_.settings.debugger.front()}), route.cleanup(),
-      [&](std::string_view bytes) { output += bytes; }, [](std::string_view) {});
-  loop_.run_until([&] { return check.status().has_value(); }, route.start_timeout());
+std::string Doctor::run_collector(const NodeRoute& route, const Command& arguments,
+                                  const std::function<void(std::string_view)>& on_line) {
+  std::optional<int> status;
+  const auto connection = route.transport->connect({{route.node}, arguments, route.collector},
+                                                   {.ended = [&](int ended) { status = ended; }, .text = on_line});
+  loop_.run_until([&] { return status.has_value(); }, route.transport->traits().start_timeout);
+  return status == 0 ? "" : connection->explain_failure();
+}
+
+void Doctor::check_node(const NodeRoute& route) {
+  print(loop_, fmt::format("On {}:\n", printable(route.node)));
+  std::vector<std::string> lines;
+  run_collector(route, {"--check-node", options_.settings.debugger.front()},
+                [&](std::string_view line) { lines.emplace_back(line); });
   bool answered = false;
-  for (auto line : words(output, "\n")) {
-    if (line.starts_with("0: ")) line.remove_prefix(3);
+  for (const auto& line : lines) {
     if (const auto parts = split(line, '\t'); parts.size() == 3) {
       say(parts[0], parts[1], std::string(parts[2]));
       answered = true;
@@ -62,7 +68,7 @@ void Doctor::check_node(const Route& route, const std::string& node) {
 void Doctor::check_this_machine() {
   print(loop_, fmt::format("jobtop {} on {}:\n", JOBTOP_VERSION, printable(host_name())));
   const auto type = environment_value("TERM");
-  const auto colours = ask(loop_, {"tput", "colors"}, 2);
+  const auto colours = ask(loop_, {{"tput", "colors"}}, 2);
   std::setlocale(LC_CTYPE, "");
   const std::string encoding = nl_langinfo(CODESET);
   if (type.empty() || type == "dumb") {
@@ -82,32 +88,20 @@ void Doctor::check_this_machine() {
   }
 }
 
-void Doctor::check_slurm() {
-  const auto answer = ask_with_progress("asking Slurm", {"srun", "--version"});
-  const auto parts = words(answer.output, " .\n");
-  if (answer.status == 127) return say("note", "Slurm", "not found; --hosts, --pid and --local work without it");
-  const auto major = parts.size() > 2 ? parse_number<int>(parts[1]) : std::nullopt;
-  if (!major) {
-    return say("problem", "Slurm",
-               fmt::format("srun does not run ({}); load Slurm's module", last_complaint(answer.errors)));
-  }
-  const auto version = std::string(trim(answer.output));
-  if (*major >= 22) {
-    say("ok", "Slurm", version);
-  } else {
-    say("note", "Slurm", version + "; before 22.05 a side step may wait for memory or GPUs, so prefer --launcher ssh");
-  }
-  const auto trouble = squeue_trouble(ask_with_progress("asking Slurm", squeue_command("")));
-  say(trouble.empty() ? "ok" : "problem", "controller", trouble.empty() ? "answers" : trouble);
+void Doctor::check_scheduler() {
+  std::optional<Progress> progress(std::in_place, loop_, "asking the scheduler");
+  const auto checks = find_scheduler(loop_, options_.target.cluster, true)->check();
+  progress.reset();
+  for (const auto& [level, topic, text] : checks) say(level, topic, text);
 }
 
 void Doctor::check_target() {
   const auto& target = options_.target;
   if (target.job_id.empty() && target.hosts.empty()) {
-    if (find_program("srun")) {
+    if (find_scheduler(loop_, "", false)) {
       say("note", "steps", "not checked; run jobtop doctor JOBID on a running job of yours to check its nodes");
     }
-    return check_node(make_route(Launcher::kLocal, options_.settings, {{.nodes = {host_name()}}}), host_name());
+    return check_node({make_local_transport(loop_, options_.settings), host_name(), collector_path(options_.settings)});
   }
   std::unique_ptr<JobSession> session;
   const auto* topic = target.over_ssh || !target.hosts.empty() ? "ssh" : "steps";
@@ -124,7 +118,7 @@ void Doctor::check_target() {
       continue;
     }
     reached.push_back(node.name);
-    if (session->route_to(node.name).collector != session->target().route.collector) carried.push_back(node.name);
+    if (session->route_to(node.name).collector != collector_path(options_.settings)) carried.push_back(node.name);
   }
   if (reached.empty()) return;
   say("ok", topic, fmt::format("a collector runs on {}", abridged_hosts(reached)));
@@ -132,15 +126,17 @@ void Doctor::check_target() {
     say("note", "collector",
         fmt::format("not installed on {}, so it is sent along each time", abridged_hosts(carried)));
   }
-  if (auto by_ssh = session->target().route; by_ssh.launcher == Launcher::kSrun) {
-    by_ssh.launcher = Launcher::kSsh;
-    const auto answer = ask_with_progress("trying ssh", by_ssh.start({reached.front()}, {"--version"}));
-    say(answer.status == 0 ? "ok" : "note", "ssh",
-        answer.status == 0
-            ? "--launcher ssh works too"
-            : fmt::format("--launcher ssh would fail ({}); steps suffice", last_complaint(answer.errors)));
+  const auto route = session->route_to(reached.front());
+  if (route.transport->traits().name != "ssh") {
+    std::optional<Progress> progress(std::in_place, loop_, "trying ssh");
+    const auto failure =
+        run_collector({make_ssh_transport(loop_, options_.settings, true), route.node, route.collector}, {"--version"},
+                      [](std::string_view) {});
+    progress.reset();
+    say(failure.empty() ? "ok" : "note", "ssh",
+        failure.empty() ? "--launcher ssh works too" : "steps suffice; --launcher ssh would not work: " + failure);
   }
-  check_node(session->route_to(reached.front()), reached.front());
+  check_node(route);
 }
 
 }  // namespace
@@ -148,7 +144,7 @@ void Doctor::check_target() {
 int run_doctor(EventLoop& loop, const Options& options) {
   Doctor doctor(loop, options);
   doctor.check_this_machine();
-  doctor.check_slurm();
+  doctor.check_scheduler();
   doctor.check_target();
   if (doctor.found_problems()) {
     throw Failure("something stands in jobtop's way; the lines marked 'problem' say what to do");

@@ -12,6 +12,7 @@
 #include "viewer/commands/debugging.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/transport/remote_program.hpp"
+#include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
 namespace {
@@ -84,8 +85,7 @@ int debug_unattended(EventLoop& loop, const Options& options, const std::vector<
       if (run.end || busy_nodes.size() >= kMostAtOnce || !busy_nodes.insert(run.debuggee->node).second || run.program) {
         continue;
       }
-      run.program.emplace(loop, run.debuggee->route, run.debuggee->node,
-                          debugger_start(options, *run.debuggee, RelayMode::kPipes),
+      run.program.emplace(loop, run.debuggee->route, debugger_start(options, *run.debuggee, RelayMode::kPipes),
                           [&run](const RelayData& data) { run.output += data.bytes; });
       run.program->send(RelayData{.ends_input = true});
     }
@@ -118,11 +118,14 @@ int run_gdb(EventLoop& loop, const Options& options) {
                     : is_interactive() && !is_batch              ? RelayMode::kTerminal
                                                                  : RelayMode::kPipes;
   if (options.start_ticks && options.process) {
-    const Debuggee known{.node = options.process->node,
-                         .process = {options.process->pid, *options.start_ticks},
-                         .route = locate(loop, options).route};
-    return run_remote(loop, known.route, known.node, debugger_start(options, known, mode), true) == 0 ? 0
-                                                                                                      : kExitFailure;
+    const auto target = locate(loop, options);
+    const Debuggee known{.node = options.process->node, .process = {options.process->pid, *options.start_ticks}};
+    const NodeRoute route{target.transport_for(target.job), known.node, collector_path(options.settings)};
+    // A transport may need to learn of the node first.
+    bool is_probed = false;
+    const auto probe = route.transport->probe({known.node}, [&](const Probe& /*probe*/) { is_probed = true; });
+    loop.run_until([&] { return is_probed; });
+    return run_remote(loop, route, debugger_start(options, known, mode), true) == 0 ? 0 : kExitFailure;
   }
 
   auto session = attach(loop, options);
@@ -137,13 +140,13 @@ int run_gdb(EventLoop& loop, const Options& options) {
   }
   // A collector that was uploaded to its node exists only as long as it runs.
   if (std::all_of(debuggees.begin(), debuggees.end(),
-                  [&](auto& debuggee) { return debuggee.route.collector == target.route.collector; })) {
+                  [&](auto& debuggee) { return debuggee.route.collector == collector_path(options.settings); })) {
     session.reset();
   }
 
   if (debuggees.size() == 1) {
     const auto& debuggee = debuggees.front();
-    const int status = run_remote(loop, debuggee.route, debuggee.node, debugger_start(options, debuggee, mode));
+    const int status = run_remote(loop, debuggee.route, debugger_start(options, debuggee, mode));
     if (mode != RelayMode::kGdbServer) loop.check_stop();
     return status == 0 ? 0 : kExitFailure;
   }

@@ -125,8 +125,7 @@ void LiveScreen::debug(const Request& request) {
     print(loop_, printable(fmt::format("jobtop: gdb on {} on {}. It stands still until you continue or quit.",
                                        debuggee.who, debuggee.node)) +
                      "\n");
-    if (const int status =
-            run_remote(loop_, debuggee.route, debuggee.node, debugger_start(options_, debuggee, RelayMode::kTerminal));
+    if (const int status = run_remote(loop_, debuggee.route, debugger_start(options_, debuggee, RelayMode::kTerminal));
         status != 0) {
       screen_.say(fmt::format("the debugger ended with status {}", status));
     }
@@ -143,17 +142,16 @@ void LiveScreen::open_shell(const std::string& node_name) {
       .orphan_seconds = options_.settings.orphan_seconds};
   display_.lend([&] {
     print(loop_, fmt::format("jobtop: a shell on {}; exit returns to the screen.\n", printable(node_name)));
-    run_remote(loop_, session_.route_to(node_name), node_name, start);
+    run_remote(loop_, session_.route_to(node_name), start);
   });
 }
 
 void LiveScreen::attach_to_step(const Request& request) {
-  const auto& job = session_.target().job;
+  const auto& target = session_.target();
   const auto* node = screen_.data().current_node();
-  if (!job || node == nullptr || !parse_number<Rank>(request.text)) {
-    throw Failure("sattach reaches only steps that srun started; the batch script's output is in the log (6)");
-  }
-  log_.attach_to_step(session_.target().route.component_of(node->name).raw_id, request.text);
+  if (!target.scheduler || node == nullptr)
+    throw Failure("only a scheduler's job has steps; the output is in the log (6)");
+  log_.attach_to_step(target.scheduler->follow_step(target.job, node->name, request.text));
   screen_.press('6');
 }
 
@@ -225,8 +223,8 @@ void LiveScreen::serve(const Request& request) {
 
 int run_screen(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);
-  if (target.info.phase == JobPhase::kSuspended) require_running(target);
-  const bool had_ended = !target.info.is_alive();
+  if (target.job.info.phase == JobPhase::kSuspended) require_running(target.job.info);
+  const bool had_ended = !target.job.info.is_alive();
   JobSession session(loop, std::move(target), options.settings, true);
   if (had_ended) {
     loop.run_until([&] { return session.has_ended(); });

@@ -16,11 +16,11 @@ class LogFeed {
   bool poll();
   // From stdout to stderr and back; from a step's output, to the log.
   void switch_stream();
-  // sattach gets no input, so that nothing typed can reach the job.
-  void attach_to_step(const std::string& job_id, const std::string& step);
+  // It gets no input, so that nothing typed can reach the job.
+  void attach_to_step(const ChildSpec& follower);
 
  private:
-  void start(const std::string& title, const Command& command);
+  void start(const std::string& title, const ChildSpec& reader);
   void take(std::string_view bytes);
 
   EventLoop& loop_;
@@ -32,6 +32,7 @@ class LogFeed {
   bool has_news_ = false;
   std::string complaints_;
   Command command_;
+  // Empty once it has ended.
   std::optional<Subprocess> local_;
   std::optional<RemoteProgram> remote_;
 };

@@ -31,7 +31,10 @@ struct Words {
 
 void add_target(CLI::App& app, Options& options, Words& words) {
   const auto* group = "Target (default: this allocation, else your only running job)";
-  app.add_option("JOBID", words.job, "A Slurm job: 123, 123_4 or 123+1")->type_name("");
+  app.add_option("JOBID", words.job, "A job: 123, 123_4 or 123+1")->type_name("");
+  app.add_option("-M,--cluster", options.target.cluster, "The job's cluster, if not this one")
+      ->type_name("NAME")
+      ->group(group);
   app.add_option("--hosts", words.hosts, "These hosts, over ssh: a,b,n[01-16]")->type_name("LIST")->group(group);
   app.add_option("--hostfile", words.host_file, "The hosts of an MPI or PBS host file")
       ->type_name("FILE")
@@ -149,6 +152,8 @@ void check_target(Options& options, const Words& words) {
   if (!launcher.empty() && targets > 0 && !words.job && !(launcher == "ssh" && !target.hosts.empty())) {
     throw UsageError("--launcher goes with a job id; leave it out");
   }
+  if (!target.cluster.empty() && targets > 0 && !words.job)
+    throw UsageError("--cluster goes with a job id; leave it out");
   target.over_ssh = launcher == "ssh";
   if ((!target.name_pattern.empty() || !words.variables.empty()) && !without_job) {
     throw UsageError(
@@ -220,7 +225,10 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
     throw UsageError(fmt::format("{}; see jobtop {}--help", error.what(),
                                  app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " "));
   }
-  if (!words.log.empty()) open_debug_log(options.log = expand_home(words.log));
+  if (!words.log.empty()) {
+    options.log = expand_home(words.log);
+    open_debug_log(options.log);
+  }
   debug_log("jobtop",
             fmt::format("version {} on {}, {}: jobtop {}", JOBTOP_VERSION, host_name(), machine_name(), command_line));
   check_target(options, words);

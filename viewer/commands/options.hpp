@@ -1,7 +1,7 @@
 // The command line.
 #pragma once
 
-#include "viewer/transport/target.hpp"
+#include "viewer/scheduler/target.hpp"
 
 namespace jobtop {
 

@@ -71,6 +71,16 @@ int report_recording(EventLoop& loop, const Options& options) {
   return finish_report(loop, options, data, false);
 }
 
+// Waits until every node has answered or timed out. Throws Failure if none could be reached.
+void settle(EventLoop& loop, JobSession& session) {
+  loop.run_until([&] { return session.is_settled(); });
+  loop.run_until([&] { return session.total_failure().empty() || !session.is_in_doubt(); }, 2);
+  loop.check_stop();
+  if (const auto failure = session.total_failure(); !failure.empty() && session.state().job.is_alive())
+    throw Failure(failure);
+  session.refresh();
+}
+
 // Runs the loop for `duration` or until the job has ended, handing over each new verdict.
 void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std::function<void()>& on_change) {
   auto seen = session.version() - 1;
@@ -87,11 +97,11 @@ void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std
 
 std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);
-  require_running(target);
+  require_running(target.job.info);
   const Progress progress(loop, "connecting to the nodes");
   auto session = std::make_unique<JobSession>(loop, std::move(target), options.settings);
-  session->settle();
-  require_running(session->target());
+  settle(loop, *session);
+  require_running(session->state().job);
   return session;
 }
 
@@ -103,7 +113,7 @@ int run_report(EventLoop& loop, const Options& options) {
   settings.interval = std::min(settings.interval, duration / 6);
   if (!options.follow) settings.thresholds.window_seconds = static_cast<float>(std::clamp(duration, 1.0, 60.0));
   auto target = locate(loop, options);
-  if (target.info.is_alive()) require_running(target);
+  if (target.job.info.is_alive()) require_running(target.job.info);
 
   ReportData data;
   Averager averager;
@@ -112,9 +122,9 @@ int run_report(EventLoop& loop, const Options& options) {
   const auto note = [&] { data.note(session.state()); };
   {
     const Progress progress(loop, fmt::format("watching for {}", spoken_duration(duration)));
-    session.settle();
+    settle(loop, session);
     watch_for(loop, session, duration, note);
-    // Nodes that have all been told to end are no report; Slurm will say what became of the job.
+    // Nodes that have all been told to end are no report; the scheduler will say what became of the job.
     const auto is_ending = [&] {
       const auto& nodes = session.state().nodes;
       return !session.has_ended() &&
@@ -147,11 +157,11 @@ int run_record(EventLoop& loop, const Options& options) {
   // It may run in the batch script, where signals for the job reach it.
   ignore_signals_but({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU});
   auto target = locate(loop, options);
-  if (target.info.phase != JobPhase::kPending) require_running(target);
-  const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", target.info.title()));
+  if (target.job.info.phase != JobPhase::kPending) require_running(target.job.info);
+  const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", target.job.info.title()));
   JobSession session(loop, std::move(target), options.settings);
   loop.run_until([&] { return session.state().job.phase != JobPhase::kPending; });
-  session.settle();
+  settle(loop, session);
 
   RecordingWriter writer(options.output, options.force);
   BlockBuilder block;

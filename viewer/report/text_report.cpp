@@ -49,7 +49,10 @@ void append_nodes(std::vector<std::string>& lines, const JobState& state) {
                      fmt::format("{:.1f}", figures.job_cpu_percent / 100), short_bytes(figures.memory.used_bytes),
                      short_bytes(figures.memory.limit_bytes), short_bytes(figures.memory.cache_bytes),
                      figures.load_average ? fmt::format("{:.1f}", figures.load_average->front()) : "?",
-                     trouble.empty() ? "ok" : trouble});
+                     !trouble.empty() ? trouble
+                     : node.is_vacated
+                         ? fmt::format("ok, empty when seen {} ago", spoken_duration(state.time - node.reported_at))
+                         : "ok"});
     for (std::size_t index = 0; index < figures.gpus.size(); ++index) {
       gpus.push_back(fmt::format("{} GPU {}: {}", node.name, index, describe_gpu(figures, figures.gpus[index])));
     }

@@ -4,55 +4,68 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <utility>
 
+#include "common/advice/scheduler_advice.hpp"
 #include "common/base/error.hpp"
 #include "common/postmortem/postmortem.hpp"
+#include "common/system/debug_log.hpp"
+#include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
 namespace {
 
-// One squeue is two requests to the controller.
-constexpr Seconds kSlurmPeriod = 61;
-// While a job waits to start or resume, Slurm is the only source of news.
-constexpr Seconds kSlurmPeriodInDoubt = 31;
+// One poll is two requests to a controller.
+constexpr Seconds kPollPeriod = 61;
+// While a job waits to start or resume, the scheduler is the only source of news.
+constexpr Seconds kPollPeriodInDoubt = 31;
+constexpr Seconds kRefreshWithoutNews = 0.5;
 
 bool has_status(const JobState& state, NodeStatus status) {
   return std::any_of(state.nodes.begin(), state.nodes.end(), [&](const Node& node) { return node.status == status; });
 }
 
+// A node that we have left cannot tell that the job has gone.
+bool any_reports(const JobState& state) {
+  return std::any_of(state.nodes.begin(), state.nodes.end(),
+                     [](auto& node) { return node.status == NodeStatus::kOk && !node.is_vacated; });
+}
+
 }  // namespace
 
-JobSession::JobSession(EventLoop& loop, ResolvedTarget target, Settings settings, bool may_abridge)
-    : loop_(loop),
+JobSession::JobSession(Clock& clock, ResolvedTarget target, Settings settings, bool may_abridge)
+    : clock_(clock),
       target_(std::move(target)),
       settings_(std::move(settings)),
       may_abridge_(may_abridge),
-      tracker_(target_.info, target_.route.nodes(), settings_.interval, settings_.thresholds) {
-  if (target_.info.state == "RUNNING") start_pool();
+      tracker_(target_.job.info, target_.job.nodes, settings_.interval, settings_.thresholds) {
+  if (state().job.is_running()) start_pool();
   refresh();
-  tick();
+  alarm_.ring_by(clock_.now());
 }
 
 void JobSession::start_pool() {
-  const auto nodes = target_.route.nodes();
-  tracker_.set_nodes(nodes);
-  const auto& job = state().job;
-  configuration_ = {target_.scope,
-                    settings_.interval,
-                    settings_.orphan_seconds,
-                    settings_.thresholds,
-                    {job.elapsed, job.time_left(), static_cast<std::uint32_t>(nodes.size())},
-                    !may_abridge_ || nodes.size() <= settings_.detail_nodes,
-                    {},
-                    std::nullopt,
-                    settings_.memory_reserve_mb * kMiB};
-  pool_.emplace(loop_, target_.route, settings_.ssh_batch, configuration_,
+  const auto& job = target_.job;
+  tracker_.set_nodes(job.nodes);
+  target_.scope.job_ids = job.member_ids;
+  configuration_ = {.scope = target_.scope,
+                    .interval = settings_.interval,
+                    .orphan_seconds = settings_.orphan_seconds,
+                    .thresholds = settings_.thresholds,
+                    .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
+                              job.info.scheduler, job.asked_for_gpus},
+                    .detailed = !may_abridge_ || job.nodes.size() <= settings_.detail_nodes,
+                    .memory_reserve = settings_.memory_reserve_mb * kMiB};
+  pool_.emplace(clock_, target_.transport_for(job), job.nodes, collector_path(settings_), configuration_,
                 CollectorPool::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
                                         [this](std::size_t node, const std::string& why) {
+                                          if (state().nodes[node].status != NodeStatus::kLost) lost_at_ = time();
                                           tracker_.lose(node, why);
-                                          has_news_ = true;
+                                          note_news();
+                                        },
+                                        [this](std::size_t node) {
+                                          tracker_.vacate(node);
+                                          note_news();
                                         }});
 }
 
@@ -73,16 +86,23 @@ void JobSession::receive(std::size_t node, Body&& body) {
     }
   } else {
     const bool is_sample = std::holds_alternative<Sample>(body);
-    tracker_.receive(node, std::move(body), clock());
-    has_news_ = true;
+    tracker_.receive(node, std::move(body), time());
+    note_news();
     if (is_sample) on_sample(state().nodes[node]);
   }
 }
 
+// Judging takes time in proportion to the nodes.
+Seconds JobSession::refresh_pause() const {
+  const Seconds least = time() < 3 ? 0.02 : 0.2;
+  return std::min(settings_.interval / 2, least + 1e-4 * static_cast<double>(state().nodes.size()));
+}
+
+void JobSession::note_news() { alarm_.ring_by(began_at_ + refreshed_at_ + refresh_pause()); }
+
 void JobSession::refresh() {
-  refreshed_at_ = clock();
-  has_news_ = false;
-  if (!has_ended()) tracker_.advance(refreshed_at_, wall_now());
+  refreshed_at_ = time();
+  if (!has_ended()) tracker_.advance(refreshed_at_, clock_.wall_time());
   if (pool_) {
     tracker_.state().lost_frames = std::max(tracker_.missed_samples(), pool_->damaged_frames());
     configuration_.facts.elapsed = state().job.elapsed;
@@ -92,121 +112,135 @@ void JobSession::refresh() {
   ++version_;
 }
 
-void JobSession::tick() {
-  const auto now = clock();
-  const bool starting = now < 3 || (now < 30 && !is_settled());
-  if (!timer_ || starting != ticks_fast_) {
-    ticks_fast_ = starting;
-    timer_ = loop_.every(starting ? 0.015 : 0.1, [this] { tick(); });
+void JobSession::advance() {
+  refresh();
+  if (!has_ended() && target_.scheduler) {
+    poll_scheduler();
+    check_oom_marks();
   }
-  if (pool_) pool_->poll(state().job.state == "RUNNING");
-  if (!has_ended()) {
-    if (target_.job) poll_slurm();
-    conclude();
-  }
-  std::erase_if(requests_, [&](auto& entry) {
-    const auto& awaited = entry.second->awaited;
-    const auto may_answer = [&](std::size_t node) {
-      return node < state().nodes.size() && state().nodes[node].is_live();
-    };
-    if (now > entry.second->deadline || std::none_of(awaited.begin(), awaited.end(), may_answer)) {
-      give_up_on(*entry.second);
-    }
-    return entry.second->is_complete();
-  });
-  // Judging takes time in proportion to the nodes.
-  const auto pause =
-      std::min(settings_.interval / 2, (starting ? 0.02 : 0.2) + 1e-4 * static_cast<double>(state().nodes.size()));
-  if (now - refreshed_at_ >= (has_news_ ? pause : std::max(pause, 0.5))) refresh();
+  if (!has_ended()) conclude();
+  settle_requests(false);
+  alarm_.ring_by(clock_.now() + std::max(refresh_pause(), kRefreshWithoutNews));
 }
 
-void JobSession::poll_slurm() {
-  if (slurm_query_) {
-    if (const auto* answer = slurm_query_->result()) {
-      take_slurm_answer(*answer);
-      slurm_query_.reset();
-    }
+// The nodes show a change of state sooner than a poll would: all fall quiet, or speak again. Nothing if they agree.
+std::optional<Seconds> JobSession::poll_period() const {
+  const auto& job = state().job;
+  const bool alive = any_reports(state()) || (job.is_running() && has_status(state(), NodeStatus::kConnecting));
+  const bool told_to_end = job.is_running() && has_status(state(), NodeStatus::kEnded);
+  if (job.is_running() == alive && !told_to_end && job.phase != JobPhase::kEnding && (pool_ || !job.is_alive()))
+    return std::nullopt;
+  return std::min(kPollPeriodInDoubt, (pool_ ? 0.5 : 2) * std::pow(2, std::min(urgent_polls_, 8)));
+}
+
+void JobSession::poll_scheduler() {
+  // A single node that is lost may have been taken from the job.
+  constexpr Seconds kPeriodAfterLoss = 3;
+  if (poll_) return;
+  const auto urgent = poll_period();
+  if (!urgent) urgent_polls_ = 0;
+  if ((ended_at_ && !urgent) || time() - polled_at_ < urgent.value_or(lost_at_ ? kPeriodAfterLoss : kPollPeriod))
     return;
-  }
-  // The nodes show a change of state sooner than a poll would: all fall quiet, or speak again.
-  const bool running = state().job.state == "RUNNING";
-  const bool alive = has_status(state(), NodeStatus::kOk) || (running && has_status(state(), NodeStatus::kConnecting));
-  const bool in_doubt = running != alive || state().job.state == "COMPLETING" || (!pool_ && state().job.is_alive());
-  if (!in_doubt) urgent_questions_ = 0;
-  const auto period =
-      in_doubt ? std::min(kSlurmPeriodInDoubt, (pool_ ? 0.5 : 2) * std::pow(2, std::min(urgent_questions_, 8)))
-               : kSlurmPeriod;
-  if ((ended_at_ && !in_doubt) || clock() - asked_slurm_at_ < period) return;
-  asked_slurm_at_ = clock();
-  urgent_questions_ += in_doubt ? 1 : 0;
-  slurm_query_.emplace(loop_, squeue_command(is_job_id(target_.info.id) ? target_.info.id : target_.job->raw_id),
-                       kSlurmTimeout);
+  polled_at_ = time();
+  urgent_polls_ += urgent ? 1 : 0;
+  lost_at_.reset();
+  poll_ = target_.scheduler->poll({target_.job}, [this](JobPoll poll) {
+    poll_.reset();
+    take_poll(std::move(poll));
+    note_news();
+  });
 }
 
-void JobSession::take_slurm_answer(const Captured& answer) {
-  has_news_ = true;
-  const auto trouble = squeue_trouble(answer);
+void JobSession::take_poll(JobPoll poll) {
+  const auto scheduler = advice_for(state().job.scheduler).name;
   tracker_.state().notice =
-      trouble.empty() ? "" : "Slurm's controller does not answer, so the job's state may be out of date";
-  if (!trouble.empty()) return;
-  auto jobs = parse_jobs(answer.output);
-  // The tasks of a pending array get ids of their own as they start.
-  if (jobs.size() > 1) std::erase_if(jobs, [&](const SlurmJob& job) { return job.raw_id != target_.job->raw_id; });
-  auto job = select_job(std::move(jobs), target_.info.id);
-  if (!job) {
-    job = target_.job;
-    job->info = state().job;
-    job->info.state = "UNKNOWN";
+      poll.trouble.empty()
+          ? ""
+          : fmt::format("{}'s controller does not answer, so the job's state may be out of date", scheduler);
+  if (!poll.trouble.empty()) return debug_log("poll", poll.trouble);
+  auto job = poll.jobs.front().value_or(target_.job);
+  if (!poll.jobs.front()) {
+    job.info = state().job;
+    job.info.state = kUnknownState;
+    job.info.phase = JobPhase::kEnded;
   }
-  if (pool_ && (job->restarts != target_.job->restarts || job->info.state == "PENDING")) {
+  const bool requeued = job.restarts != target_.job.restarts || job.info.phase == JobPhase::kPending;
+  const bool resized = job.info.is_running() && job.nodes != target_.job.nodes;
+  if (pool_ && (requeued || resized)) {
+    debug_log("poll", requeued ? "the job was requeued" : "the job's nodes have changed");
+    settle_requests(true);
     pool_.reset();
-    tracker_.end_nodes();
-    urgent_questions_ = 0;
+    if (requeued) tracker_.end_nodes();
+    urgent_polls_ = 0;
   }
-  target_ = target_of(std::move(*job), target_.route.launcher, settings_);
-  tracker_.set_job(target_.info, clock());
-  if (!pool_ && target_.info.state == "RUNNING") start_pool();
+  job.info.target = state().job.target;
+  job.info.had_oom_killed_step = !requeued && state().job.had_oom_killed_step;
+  // An ending job lists only the nodes that it still holds, and a suspended one keeps its collectors.
+  if (pool_) job.nodes = target_.job.nodes;
+  target_.job = std::move(job);
+  tracker_.set_job(target_.job.info, time());
+  if (!pool_ && state().job.is_running()) return start_pool();
+  if (!pool_) return;
+  pool_->set_job_running(state().job.is_running());
+  // A scheduler changes a job's state before it signals. So this was a signal for the job, which has survived it.
+  for (std::size_t node = 0; node < state().nodes.size() && state().job.is_running() && !lost_at_; ++node) {
+    if (state().nodes[node].status != NodeStatus::kEnded) continue;
+    tracker_.state().nodes[node].status = NodeStatus::kConnecting;
+    pool_->restart(node);
+  }
+}
+
+void JobSession::check_oom_marks() {
+  std::uint64_t marks = target_.job.has_oom_mark ? 1 : 0;
+  for (const auto& node : state().nodes) marks += node.report ? node.report->state.memory.unclaimed_oom_kills : 0;
+  if (marks <= checked_oom_marks_ || !is_settled() || state().job.had_oom_killed_step) return;
+  checked_oom_marks_ = marks;
+  oom_check_ = target_.scheduler->confirm_oom_kill(target_.job, log_paths(), [this](bool is_the_jobs) {
+    tracker_.state().job.had_oom_killed_step = is_the_jobs;
+    // The log may not have its line yet, so it is searched again, ever more rarely.
+    if (!is_the_jobs)
+      oom_check_ = clock_.after(kPollPeriod * std::pow(2, oom_checks_++), [this] { checked_oom_marks_ = 0; });
+    note_news();
+  });
 }
 
 void JobSession::conclude() {
-  // How long Slurm may take to settle on a final state, and collectors to tell how the last ranks went.
-  constexpr Seconds kMostCompletingTime = 45;
+  // How long a scheduler may take to settle on a final state, and collectors to tell how the last ranks went.
+  constexpr Seconds kMostEndingTime = 45;
   constexpr Seconds kLastWords = 2;
-  auto& state = tracker_.state();
-  if (target_.scope.kind == ScopeKind::kTree && has_status(state, NodeStatus::kEnded)) state.job.state = "ENDED";
-  if (state.job.is_alive()) return ended_at_.reset();
-  const auto since_end = clock() - *(ended_at_ = ended_at_.value_or(clock()));
-  if (state.job.state == "COMPLETING" && since_end < kMostCompletingTime) return;
-  if (has_status(state, NodeStatus::kOk) && since_end < kLastWords) return;
+  auto& job = tracker_.state().job;
+  if (target_.scope.kind == ScopeKind::kTree && has_status(state(), NodeStatus::kEnded)) {
+    job.state = "ENDED";
+    job.phase = JobPhase::kEnded;
+  }
+  if (job.is_alive()) return ended_at_.reset();
+  const auto since_end = time() - *(ended_at_ = ended_at_.value_or(time()));
+  if ((job.phase == JobPhase::kEnding && since_end < kMostEndingTime) ||
+      (any_reports(state()) && since_end < kLastWords) || log_query_)
+    return;
+  const auto paths = log_paths();
+  if (paths.empty()) return finish({});
+  log_query_ = target_.read_log(paths, [this](const LogTail& tail) { finish(tail); });
+}
 
+void JobSession::finish(const LogTail& tail) {
   // Launchers write a rank's death to stderr.
   const auto paths = log_paths();
-  Ending ending{.started_at = tracker_.started_at(), .log_path = paths.empty() ? "" : paths.back()};
-  if (!ending.log_path.empty()) {
-    // A file server that hangs must not hang us.
-    if (!log_query_) log_query_.emplace(loop_, Command{"tail", "-c", "65536", "--", ending.log_path}, 5);
-    const auto* log = log_query_->result();
-    if (log == nullptr) return;
-    if (log->status == 0) ending.log = log->output;
-    for (const auto& path : paths) {
-      const auto folder = std::filesystem::path(path).parent_path();
-      if (log->status == 1 && !file_exists(folder)) ending.missing_log_folder = folder;
-    }
-  }
-  if (target_.job) ending.wait_status = target_.job->wait_status;
+  const Ending ending{tracker_.started_at(), target_.job.wait_status, paths.empty() ? "" : paths.back(), tail.text,
+                      tail.missing_folder};
   pool_.reset();
   refresh();
-  state.postmortem = make_postmortem(state, ending);
+  tracker_.state().postmortem = make_postmortem(state(), ending);
   tracker_.end_nodes();
 }
 
 std::vector<std::string> JobSession::log_paths() const {
   auto paths = state().log_paths();
-  return paths.empty() && target_.job ? target_.job->log_paths : paths;
+  return paths.empty() ? target_.job.log_paths : paths;
 }
 
 bool JobSession::is_settled() const {
-  return state().job.state != "RUNNING" || !has_status(state(), NodeStatus::kConnecting);
+  return !state().job.is_running() || !has_status(state(), NodeStatus::kConnecting);
 }
 
 std::string JobSession::total_failure() const {
@@ -215,21 +249,13 @@ std::string JobSession::total_failure() const {
     return node.status == NodeStatus::kLost && !node.report && !node.left_at_limit;
   };
   if (nodes.empty() || !std::all_of(nodes.begin(), nodes.end(), failed)) return "";
-  if (target_.route.launcher == Launcher::kLocal) return nodes.front().note;
+  if (!target_.scheduler && nodes.size() == 1 && nodes.front().name == host_name()) return nodes.front().note;
   return fmt::format("cannot watch {}{}: {}", nodes.front().name, nodes.size() > 1 ? " or any other node" : "",
                      nodes.front().note);
 }
 
 bool JobSession::is_in_doubt() const {
-  return target_.job && (urgent_questions_ == 0 || slurm_query_ || !state().job.is_alive());
-}
-
-void JobSession::settle() {
-  loop_.run_until([&] { return is_settled(); });
-  loop_.run_until([&] { return total_failure().empty() || !is_in_doubt(); }, 2);
-  loop_.check_stop();
-  if (const auto failure = total_failure(); !failure.empty() && state().job.is_alive()) throw Failure(failure);
-  refresh();
+  return target_.scheduler && (urgent_polls_ == 0 || poll_ || !state().job.is_alive());
 }
 
 void JobSession::set_interval(Seconds interval) {
@@ -253,28 +279,36 @@ std::size_t JobSession::number_of(const std::string& node) const {
   return static_cast<std::size_t>(found - state().nodes.data());
 }
 
-Route JobSession::route_to(const std::string& node) const {
+NodeRoute JobSession::route_to(const std::string& node) const {
   const auto number = number_of(node);
-  return pool_ ? pool_->route_to(number) : target_.route;
+  return pool_ ? pool_->route_to(number) : NodeRoute();
 }
 
 std::shared_ptr<Replies> JobSession::new_request(Seconds timeout) {
   auto replies = std::make_shared<Replies>();
-  replies->deadline = clock() + timeout;
+  replies->deadline = time() + timeout;
   return requests_[++last_request_] = replies;
 }
 
-void JobSession::give_up_on(Replies& replies) {
-  for (const auto node : std::exchange(replies.awaited, {})) {
-    replies.problems.push_back(
-        fmt::format("{}: no answer", node < state().nodes.size() ? state().nodes[node].name : "a node"));
-  }
+void JobSession::settle_requests(bool give_up) {
+  std::erase_if(requests_, [&](auto& entry) {
+    auto& replies = *entry.second;
+    const auto may_answer = [&](std::size_t node) {
+      return state().nodes[node].is_live() && !state().nodes[node].is_vacated;
+    };
+    if (give_up || time() > replies.deadline ||
+        std::none_of(replies.awaited.begin(), replies.awaited.end(), may_answer)) {
+      for (const auto node : std::exchange(replies.awaited, {}))
+        replies.problems.push_back(state().nodes[node].name + ": no answer");
+    }
+    return replies.is_complete();
+  });
 }
 
 std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
   auto replies = new_request(65);
   for (std::size_t node = 0; node < state().nodes.size(); ++node) {
-    if (state().nodes[node].is_live()) replies->awaited.insert(node);
+    if (state().nodes[node].is_live() && !state().nodes[node].is_vacated) replies->awaited.insert(node);
   }
   if (pool_) pool_->broadcast(StacksRequest{last_request_, all_threads});
   return replies;

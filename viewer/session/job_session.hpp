@@ -1,12 +1,12 @@
-// A job being watched live: its collectors, Slurm's view of it, its end, and requests to its nodes.
+// A job being watched live: its collectors, the scheduler's view of it, its end, and requests to its nodes.
 #pragma once
 
 #include <map>
 #include <set>
 
+#include "viewer/scheduler/target.hpp"
 #include "viewer/session/tracker.hpp"
 #include "viewer/transport/collector_pool.hpp"
-#include "viewer/transport/target.hpp"
 
 namespace jobtop {
 
@@ -25,7 +25,7 @@ struct Replies {
 class JobSession {
  public:
   // With `may_abridge`, a job of more than settings.detail_nodes sends summaries.
-  JobSession(EventLoop& loop, ResolvedTarget target, Settings settings, bool may_abridge = false);
+  JobSession(Clock& clock, ResolvedTarget target, Settings settings, bool may_abridge = false);
   JobSession(const JobSession&) = delete;
   JobSession& operator=(const JobSession&) = delete;
   ~JobSession() = default;
@@ -40,11 +40,9 @@ class JobSession {
   bool is_settled() const;
   // state() has its account.
   bool has_ended() const { return state().postmortem.has_value(); }
-  // Waits until settled. Throws Failure if no node could be reached, or Interrupted.
-  void settle();
   // Why no node reports and none ever has; empty otherwise.
   std::string total_failure() const;
-  // Slurm has yet to say whether the job has just ended, which would explain such a failure better.
+  // The scheduler has yet to say whether the job has just ended, which would explain such a failure better.
   bool is_in_doubt() const;
 
   // Called with each sample as it arrives.
@@ -56,45 +54,55 @@ class JobSession {
   std::shared_ptr<const Replies> send_signal(const std::map<std::string, std::vector<ProcessId>>& processes,
                                              const std::string& signal);
   std::shared_ptr<const Replies> rebind(const std::map<std::string, std::vector<Binding>>& bindings);
-  Route route_to(const std::string& node) const;
-  // The files that the job really writes, or until a node has said so, those that Slurm names. stderr's comes last.
+  NodeRoute route_to(const std::string& node) const;
+  // The files that the job really writes, or until a node has said so, those that the scheduler names. stderr's comes
+  // last.
   std::vector<std::string> log_paths() const;
 
  private:
-  Seconds clock() const { return steady_now() - began_at_; }
+  // On the state's clock.
+  Seconds time() const { return clock_.now() - began_at_; }
   std::size_t number_of(const std::string& node) const;
   void start_pool();
   void receive(std::size_t node, Body&& body);
-  void tick();
-  void poll_slurm();
-  void take_slurm_answer(const Captured& answer);
+  void note_news();
+  void advance();
+  Seconds refresh_pause() const;
+  std::optional<Seconds> poll_period() const;
+  void poll_scheduler();
+  void take_poll(JobPoll poll);
+  void check_oom_marks();
   void conclude();
+  void finish(const LogTail& tail);
   std::shared_ptr<Replies> new_request(Seconds timeout);
-  void give_up_on(Replies& replies);
+  void settle_requests(bool give_up);
 
-  EventLoop& loop_;
+  Clock& clock_;
   ResolvedTarget target_;
   Settings settings_;
   bool may_abridge_;
-  Seconds began_at_ = steady_now();
+  Seconds began_at_ = clock_.now();
   Tracker tracker_;
   Configure configuration_;
   std::optional<CollectorPool> pool_;
   std::uint64_t version_ = 0;
   Seconds refreshed_at_ = 0;
-  bool has_news_ = false;
-  bool ticks_fast_ = false;
 
-  std::optional<Query> slurm_query_;
-  Seconds asked_slurm_at_ = 0;
-  // Questions since the nodes' behaviour last suggested that the job's state has changed.
-  int urgent_questions_ = 0;
+  Subscription poll_;
+  Seconds polled_at_ = 0;
+  // Polls since the nodes' behaviour last suggested that the job's state has changed.
+  int urgent_polls_ = 0;
+  // When a collector last went without a word or by a signal, if no poll has been sent since.
+  std::optional<Seconds> lost_at_;
+  Subscription oom_check_;
+  std::uint64_t checked_oom_marks_ = 0;
+  int oom_checks_ = 0;
   std::optional<Seconds> ended_at_;
-  std::optional<Query> log_query_;
+  Subscription log_query_;
 
   std::map<std::uint32_t, std::shared_ptr<Replies>> requests_;
   std::uint32_t last_request_ = 0;
-  Subscription timer_;
+  Alarm alarm_{clock_, [this] { advance(); }};
 };
 
 }  // namespace jobtop

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "common/rules/job_rules.hpp"
@@ -50,8 +51,13 @@ void Tracker::set_job(JobInfo job, Seconds time) {
 }
 
 void Tracker::set_nodes(const std::vector<std::string>& nodes) {
-  state_.nodes.clear();
-  for (const auto& name : nodes) state_.nodes.push_back({.name = name});
+  std::map<std::string, Node> staying;
+  for (auto& node : std::exchange(state_.nodes, {})) {
+    if (node.status == NodeStatus::kOk) staying.emplace(node.name, std::move(node));
+  }
+  for (const auto& name : nodes)
+    state_.nodes.push_back(staying.contains(name) ? std::move(staying[name]) : Node{.name = name});
+  empty_since_.assign(nodes.size(), std::nullopt);
   next_sequence_.assign(nodes.size(), 0);
 }
 
@@ -63,7 +69,13 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
     finding.nodes = {node.name};
     for (auto& process : finding.processes) process.node = node.name;
   }
-  const auto& summary = sample.report.summary;
+  // A collector that returns to a node knows nothing of the time before.
+  auto& summary = sample.report.summary;
+  auto& empty_since = empty_since_[index];
+  empty_since =
+      summary.process_count > 0 ? std::nullopt : std::optional(empty_since.value_or(time - summary.empty_for));
+  if (empty_since) summary.inactive_for = summary.empty_for = time - *empty_since;
+  summary.ever_had_processes = summary.ever_had_processes || (node.report && node.report->summary.ever_had_processes);
   const auto& limit = sample.report.state.memory.tightest_limit;
   if (limit && (!node.peak || limit->used_percent() >= node.peak->limit.used_percent())) {
     node.peak = {*limit, summary.growing_rank, summary.growth_bytes_per_second};
@@ -72,6 +84,7 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
   node.reported_at = time;
   node.status = NodeStatus::kOk;
   node.left_at_limit.reset();
+  node.is_vacated = false;
   node.note.clear();
 }
 
@@ -88,7 +101,7 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
     lose(node, fmt::format("the job is within {} of its memory limit, so jobtop stays away to make room",
                            spoken_bytes(goodbye->limit->headroom())));
   } else if (goodbye != nullptr &&
-             // Without Slurm, a signal to the collector says nothing of what it watches.
+             // Without a scheduler, a signal to the collector says nothing of what it watches.
              goodbye->why == (state_.job.id.empty() ? ExitReason::kNothingLeft : ExitReason::kTerminated)) {
     state_.nodes[node].status = NodeStatus::kEnded;
     state_.nodes[node].note.clear();
@@ -98,6 +111,26 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
 void Tracker::lose(std::size_t node, const std::string& why) {
   state_.nodes[node].status = NodeStatus::kLost;
   state_.nodes[node].note = why;
+  state_.nodes[node].is_vacated = false;
+}
+
+void Tracker::vacate(std::size_t node) {
+  state_.nodes[node].is_vacated = true;
+  state_.nodes[node].note = "the job runs nothing here, so jobtop only looks in now and then";
+}
+
+// That it is empty goes on holding, but what others do there is no longer known.
+void Tracker::age_vacated(std::size_t index) {
+  auto& node = state_.nodes[index];
+  auto report = std::make_shared<NodeReport>(*node.report);
+  report->summary.inactive_for = report->summary.empty_for =
+      state_.time - empty_since_[index].value_or(node.reported_at);
+  report->summary.load_buckets.clear();
+  report->state.load_average.reset();
+  for (auto& cpu : report->state.cpus) cpu.busy_percent.reset();
+  report->state.collector_cpu_percent.reset();
+  report->state.collector_rss_bytes.reset();
+  node.report = std::move(report);
 }
 
 void Tracker::end_nodes() {
@@ -108,8 +141,11 @@ void Tracker::advance(Seconds time, Seconds wall_time) {
   state_.time = time;
   state_.wall_time = wall_time;
   if (started_at_ && state_.job.is_running()) state_.job.elapsed = time - *started_at_;
-  for (auto& node : state_.nodes) {
-    if (node.status == NodeStatus::kOk && time - node.reported_at > std::max(1.5, 2.75 * state_.interval)) {
+  for (std::size_t index = 0; index < state_.nodes.size(); ++index) {
+    auto& node = state_.nodes[index];
+    if (node.is_vacated) {
+      age_vacated(index);
+    } else if (node.status == NodeStatus::kOk && time - node.reported_at > std::max(1.5, 2.75 * state_.interval)) {
       node.status = NodeStatus::kSilent;
     }
   }

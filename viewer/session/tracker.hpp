@@ -13,9 +13,12 @@ class Tracker {
   // Samples, exits and goodbyes; anything else is ignored.
   void receive(std::size_t node, Body&& body, Seconds time);
   void lose(std::size_t node, const std::string& why);
+  // Its collector has left because the job runs nothing there.
+  void vacate(std::size_t node);
   // Moves the clock, marks silent nodes, and judges the job.
   void advance(Seconds time, Seconds wall_time);
   void set_job(JobInfo job, Seconds time);
+  // Those that report and stay keep their figures.
   void set_nodes(const std::vector<std::string>& nodes);
   void end_nodes();
 
@@ -28,11 +31,13 @@ class Tracker {
 
  private:
   void take_sample(std::size_t index, Sample sample, Seconds time);
+  void age_vacated(std::size_t index);
 
   JobState state_;
   Thresholds limits_;
   std::optional<Seconds> started_at_;
   std::vector<std::uint32_t> next_sequence_;
+  std::vector<std::optional<Seconds>> empty_since_;
   std::uint64_t missed_samples_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 // Boost 1.74's Asio needs <utility> first.
 #include <boost/asio/io_context.hpp>
@@ -73,16 +74,26 @@ struct EventLoop::Core {
   asio::io_context context{1};
   int stop_signal = 0;
   std::vector<Subscription> stop_signals;
-  std::vector<pid_t> abandoned;
+  std::map<pid_t, std::weak_ptr<std::function<void(int)>>> children;
+  Subscription child_signal;
 
   void reap() {
-    std::erase_if(abandoned, [](pid_t child) { return wait_for_exit(child, 0).has_value(); });
+    std::vector<std::pair<std::weak_ptr<std::function<void(int)>>, int>> ended;
+    std::erase_if(children, [&](const auto& child) {
+      const auto status = wait_for_exit(child.first, 0);
+      if (status) ended.emplace_back(child.second, shell_status(*status));
+      return status.has_value();
+    });
+    for (const auto& [subscriber, status] : ended) {
+      if (const auto handler = subscriber.lock()) (*handler)(status);
+    }
   }
 };
 
 EventLoop::EventLoop() : core_(std::make_unique<Core>()) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  core_->child_signal = on_signal(SIGCHLD, [this] { core_->reap(); });
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
     // nohup has asked for it to be ignored.
     if (number == SIGHUP && std::signal(SIGHUP, SIG_IGN) == SIG_IGN) continue;
@@ -92,7 +103,24 @@ EventLoop::EventLoop() : core_(std::make_unique<Core>()) {
 
 EventLoop::~EventLoop() {
   const auto deadline = steady_now() + 2;
-  for (const pid_t child : core_->abandoned) wait_for_exit(child, deadline - steady_now());
+  for (const auto& child : core_->children) wait_for_exit(child.first, deadline - steady_now());
+}
+
+Seconds EventLoop::now() const { return steady_now(); }
+Seconds EventLoop::wall_time() const { return wall_now(); }
+
+Subscription EventLoop::after(Seconds delay, std::function<void()> handler) {
+  auto timer = std::make_shared<asio::steady_timer>(core_->context, as_duration(std::clamp(delay, 0.0, kForever)));
+  timer->async_wait([held = std::weak_ptr(timer), handler = std::move(handler)](boost::system::error_code /*error*/) {
+    if (!held.expired()) handler();
+  });
+  return timer;
+}
+
+Subscription EventLoop::when_exited(pid_t child, std::function<void(int)> handler) {
+  auto held = std::make_shared<std::function<void(int)>>(std::move(handler));
+  core_->children[child] = held;
+  return held;
 }
 
 Subscription EventLoop::when_readable(int descriptor, std::function<void()> handler) {
@@ -133,12 +161,13 @@ void EventLoop::run_once(Seconds limit) {
   core_->context.run_one_for(as_duration(std::clamp(limit, 1e-4, 1.0)));
   for (const auto deadline = steady_now() + kMostBusyTime; core_->context.poll_one() > 0 && steady_now() < deadline;) {
   }
-  core_->reap();
 }
 
 bool EventLoop::run_until(const std::function<bool()>& is_done, Seconds limit) {
-  for (const auto deadline = steady_now() + limit; !is_done(); run_once(std::min(0.25, deadline - steady_now()))) {
-    if (core_->stop_signal != 0 || steady_now() >= deadline) return false;
+  bool is_late = false;
+  const auto deadline = after(limit, [&] { is_late = true; });
+  for (; !is_done(); core_->context.run_one()) {
+    if (core_->stop_signal != 0 || is_late) return false;
   }
   return true;
 }
@@ -148,7 +177,5 @@ int EventLoop::stop_signal() const { return core_->stop_signal; }
 void EventLoop::check_stop() const {
   if (core_->stop_signal != 0) throw Interrupted{core_->stop_signal};
 }
-
-void EventLoop::abandon(pid_t child) { core_->abandoned.push_back(child); }
 
 }  // namespace jobtop

@@ -1,28 +1,26 @@
-// Descriptors, timers and signals, over Boost.Asio. Handlers run only inside run_once and run_until.
+// Descriptors, timers, signals and children, over Boost.Asio. Handlers run only inside run_once and run_until.
 #pragma once
 
 #include <sys/types.h>
 
-#include <functional>
-#include <memory>
-
-#include "common/base/units.hpp"
+#include "viewer/transport/clock.hpp"
 
 namespace jobtop {
 
-// Its handler is called for as long as it is held. It must go before its descriptor is closed.
-using Subscription = std::shared_ptr<void>;
-
-inline constexpr Seconds kForever = 1e9;
-
-class EventLoop {
+class EventLoop : public Clock {
  public:
   EventLoop();
   EventLoop(const EventLoop&) = delete;
   EventLoop& operator=(const EventLoop&) = delete;
   // Gives abandoned children a moment to end.
-  ~EventLoop();
+  ~EventLoop() override;
 
+  Seconds now() const override;
+  Seconds wall_time() const override;
+  Subscription after(Seconds delay, std::function<void()> handler) override;
+  // With the status as a shell reports it. The child is reaped even if the subscription is dropped.
+  Subscription when_exited(pid_t child, std::function<void(int)> handler);
+  // These two must go before their descriptor is closed.
   Subscription when_readable(int descriptor, std::function<void()> handler);
   Subscription when_writable(int descriptor, std::function<void()> handler);
   Subscription every(Seconds period, std::function<void()> handler);
@@ -30,15 +28,13 @@ class EventLoop {
 
   // Waits for one event or `limit`, then handles what else is ready, for a few milliseconds at most.
   void run_once(Seconds limit);
-  // False if the time ran out, or we were told to stop.
+  // `is_done` is asked after each event. False if the time ran out, or we were told to stop.
   bool run_until(const std::function<bool()>& is_done, Seconds limit = kForever);
 
   // The signal that asked jobtop to end, or 0.
   int stop_signal() const;
   // Throws Interrupted if there was one.
   void check_stop() const;
-  // A child that nobody waits for any more.
-  void abandon(pid_t child);
 
  private:
   struct Core;

@@ -1,30 +1,33 @@
 // A program that runs on a node, inside the job, behind the collector's relay.
 #pragma once
 
-#include "viewer/transport/connection.hpp"
+#include "viewer/transport/transport.hpp"
 
 namespace jobtop {
 
 class RemoteProgram {
  public:
-  RemoteProgram(EventLoop& loop, Route route, const std::string& node, RelayStart start,
+  RemoteProgram(Clock& clock, const NodeRoute& route, RelayStart start,
                 std::function<void(const RelayData&)> on_output);
 
-  void send(Body body) { connection_.send(std::move(body)); }
+  void send(Body body) { connection_->send(std::move(body)); }
   // The relay then sees the program off safely.
-  void hang_up() { connection_.close_input(); }
+  void hang_up() { connection_->close_input(); }
   bool has_answered() const { return greeted_; }
   // Null while it runs.
-  const RelayEnd* end();
+  const RelayEnd* end() const { return end_ ? &*end_ : nullptr; }
 
  private:
-  Route route_;
+  void beat();
+  void lose();
+
+  Clock& clock_;
   std::optional<RelayEnd> end_;
   bool greeted_ = false;
-  Seconds heard_at_ = steady_now();
   Seconds most_silence_;
-  Connection connection_;
-  Subscription heartbeat_;
+  Seconds deadline_;
+  std::unique_ptr<Connection> connection_;
+  Alarm heartbeat_{clock_, [this] { beat(); }};
 };
 
 }  // namespace jobtop

@@ -1,45 +1,107 @@
-// How a command starts on a node. This is all in which Slurm, ssh and this machine differ.
+// How a collector starts on a node. This is all in which a scheduler's launcher, ssh and this machine differ.
 #pragma once
 
-#include "common/settings/settings.hpp"
-#include "viewer/transport/slurm.hpp"
+#include <map>
+
+#include "common/system/child.hpp"
+#include "common/wire/messages.hpp"
+#include "viewer/transport/clock.hpp"
 
 namespace jobtop {
 
-enum class Launcher : std::uint8_t { kLocal, kSsh, kSrun };
+using NodeNames = std::vector<std::string>;
 
-// What the node's shell prints, before the node's name, when it has no collector or cannot run it.
-inline constexpr std::string_view kMissingMark = "jobtop-missing:";
-inline constexpr std::string_view kFailedMark = "jobtop-failed:";
-
-struct Route {
-  Launcher launcher = Launcher::kLocal;
-  // For srun.
-  std::string raw_id;
-  // No node is in two of them.
-  std::vector<JobComponent> components;
+struct Launch {
+  NodeNames nodes;
+  Command arguments;
+  // Its path on the nodes; with `upload`, the file here that they are sent.
   std::string collector;
-  Command ssh;
-  std::vector<std::string> srun_options;
-  Seconds connect_seconds = 0;
-
-  std::vector<std::string> nodes() const;
-  const JobComponent& component_of(const std::string& node) const;
-  ChildCleanup cleanup() const;
-  // How long a node may take to say hello. srun gives up on a refused step, so while it lives it is only slow.
-  Seconds start_timeout() const { return connect_seconds * (launcher == Launcher::kSrun ? 4 : 1); }
-
-  // Runs the collector with `arguments` on `nodes`, which share a component; over ssh there is only one. The command
-  // always ends with status 0 on the nodes. With `upload_bytes`, the collector's file comes first on its stdin.
-  Command start(const std::vector<std::string>& nodes, const Command& arguments,
-                std::optional<Bytes> upload_bytes = std::nullopt) const;
+  bool upload = false;
 };
 
-Route make_route(Launcher launcher, const Settings& settings, std::vector<JobComponent> components,
-                 std::string raw_id = "");
+// Why a node's collector is not running.
+struct LaunchError {
+  // Empty if it does not say which node it is.
+  std::string node;
+  // The cause and the next step.
+  std::string text;
+  // The file here that would do, for a node that merely lacks it.
+  std::string uploadable;
+};
 
-// One dead node spoils a step's start and marks the job. This makes no step and no file, but every node must answer it.
-Command probe_command(const JobComponent& component);
-std::vector<std::string> parse_dead_nodes(std::string_view probe_errors);
+// One launch, and the frames that it carries. Letting go of it ends its collectors.
+class Connection {
+ public:
+  // None but `ended` may destroy the connection.
+  struct Handlers {
+    std::function<void(Message&&)> message = [](Message&&) {};
+    std::function<void(const LaunchError&)> launch_error = [](const LaunchError&) {};
+    std::function<void(int status)> ended = [](int) {};
+    // A line that is no frame.
+    std::function<void(std::string_view)> text = [](std::string_view) {};
+  };
+
+  virtual ~Connection() = default;
+  // To every node of it.
+  virtual void send(Body body) = 0;
+  virtual void close_input() = 0;
+  virtual std::size_t backlog() const = 0;
+  virtual std::uint64_t damaged_frames() const = 0;
+  // The cause and the next step, for a connection that has ended or does not answer.
+  virtual std::string explain_failure() = 0;
+  // One of its nodes takes no more input, which in time can clog it for all.
+  virtual void note_absence() = 0;
+  virtual bool is_clogged() const = 0;
+};
+
+// What can be learnt of a node without starting anything on it.
+struct NodeProbe {
+  // Why a launch would fail, and with it the launch on other nodes; empty otherwise.
+  std::string obstacle;
+  // The job has nothing running there.
+  bool is_vacant = false;
+  // Set if the job has no memory to spare there.
+  std::optional<MemoryLimit> full_at;
+  // It is known to have some.
+  bool has_room = false;
+};
+
+struct Probe {
+  // Those of which anything is known.
+  std::map<std::string, NodeProbe> nodes;
+  // While this is held, other jobtops wait to start in the same job, so that each sees what the last has left.
+  Subscription turn;
+};
+
+class Transport {
+ public:
+  struct Traits {
+    // "steps", "ssh"
+    std::string_view name;
+    // How long a node may take to say hello.
+    Seconds start_timeout = 0;
+    // How many nodes may be starting at a time.
+    std::size_t most_starting = SIZE_MAX;
+    // Our paths mean the same files there.
+    bool shares_files = true;
+    // If the job gives a node back while a collector runs there, the job's record is marked.
+    bool must_leave_vacant_nodes = false;
+  };
+
+  virtual ~Transport() = default;
+  virtual Traits traits() const = 0;
+  // A launch that cannot start ends with a status, like any other that fails.
+  virtual std::unique_ptr<Connection> connect(const Launch& launch, Connection::Handlers handlers) = 0;
+  // Into the sets that one connection can serve.
+  virtual std::vector<NodeNames> split(const NodeNames& nodes) const = 0;
+  virtual Subscription probe(const NodeNames& nodes, std::function<void(Probe)> on_result) = 0;
+};
+
+// How to start a second program, such as a debugger, on a node where a collector runs.
+struct NodeRoute {
+  std::shared_ptr<Transport> transport;
+  std::string node;
+  std::string collector;
+};
 
 }  // namespace jobtop

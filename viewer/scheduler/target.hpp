@@ -2,28 +2,40 @@
 #pragma once
 
 #include "common/model/scope.hpp"
-#include "viewer/transport/transport.hpp"
+#include "viewer/scheduler/scheduler.hpp"
 
 namespace jobtop {
 
 // At most one of the first four is set.
 struct Target {
   std::string job_id;
-  std::vector<std::string> hosts;
+  NodeNames hosts;
   std::optional<Pid> pid;
   bool local = false;
   // What to call a process tree, instead of by its PID.
   std::string title;
+  std::string cluster;
   bool over_ssh = false;
   std::string name_pattern;
   std::vector<Variable> variables;
 };
 
+// The end of a job's log.
+struct LogTail {
+  std::optional<std::string> text;
+  // Empty if the folders of stdout and stderr exist.
+  std::string missing_folder;
+};
+
 struct ResolvedTarget {
   Scope scope;
-  Route route;
-  JobInfo info;
-  std::optional<SlurmJob> job;
+  // Without a scheduler, only its info and nodes are set.
+  ScheduledJob job;
+  // Null without one.
+  std::shared_ptr<Scheduler> scheduler;
+  std::function<std::shared_ptr<Transport>(const ScheduledJob&)> transport_for;
+  // Reads the last of the paths.
+  std::function<Subscription(const std::vector<std::string>& paths, std::function<void(LogTail)>)> read_log;
 };
 
 // Chooses among the user's jobs, or throws.
@@ -31,9 +43,8 @@ using JobPicker = std::function<std::size_t(const std::vector<JobInfo>&)>;
 
 // A job in any state is found. Throws Failure if nothing is known of it, or it is not the user's.
 ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick);
-ResolvedTarget target_of(SlurmJob job, Launcher launcher, const Settings& settings);
 
 // Throws Failure unless it runs now.
-void require_running(const ResolvedTarget& subject);
+void require_running(const JobInfo& job);
 
 }  // namespace jobtop

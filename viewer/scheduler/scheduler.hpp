@@ -1,0 +1,74 @@
+// What jobtop needs of a batch system on the login node. Its half on the nodes is in collector/membership.
+#pragma once
+
+#include <any>
+
+#include "common/model/job.hpp"
+#include "common/settings/settings.hpp"
+#include "viewer/transport/subprocess.hpp"
+#include "viewer/transport/transport.hpp"
+
+namespace jobtop {
+
+struct ScheduledJob {
+  JobInfo info;
+  NodeNames nodes;
+  // As processes on the nodes know it: one, or one for each part.
+  std::vector<std::string> member_ids;
+  std::optional<uid_t> owner;
+  std::uint32_t restarts = 0;
+  // The batch script's, as waitpid gives it.
+  std::optional<int> wait_status;
+  // Where stdout goes, then stderr if that is apart.
+  std::vector<std::string> log_paths;
+  bool asked_for_gpus = false;
+  // Its record says that the kernel killed a process for memory, which may have been a jobtop's.
+  bool has_oom_mark = false;
+  // The scheduler's own.
+  std::any details;
+};
+
+struct JobPoll {
+  // Why there is no answer; empty if there is one.
+  std::string trouble;
+  // In the order asked; nothing for one that the scheduler has forgotten.
+  std::vector<std::optional<ScheduledJob>> jobs;
+};
+
+// A line of `jobtop doctor`.
+struct Check {
+  // "ok", "note" or "problem".
+  std::string level;
+  std::string topic;
+  std::string text;
+};
+
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  // These wait for their answer, and throw Failure without one. A job in any state is found.
+  virtual ScheduledJob find(const std::string& id) = 0;
+  // The job that this process runs in.
+  virtual std::optional<ScheduledJob> enclosing_job() = 0;
+  // Those that have not ended.
+  virtual std::vector<ScheduledJob> own_jobs() = 0;
+  virtual std::vector<Check> check() = 0;
+
+  // All in one query.
+  virtual Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) = 0;
+  // Whether a process of the job's own was killed for memory.
+  virtual Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
+                                        std::function<void(bool)> on_result) = 0;
+  virtual std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) = 0;
+  // A command that prints what a step writes. Throws Failure where there is none.
+  virtual ChildSpec follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) = 0;
+};
+
+// The one that this machine has; null if none, unless one is `needed`. `cluster` is empty for the one that we are on.
+std::shared_ptr<Scheduler> find_scheduler(EventLoop& loop, const std::string& cluster, bool needed);
+
+// By its form alone.
+bool is_job_id(std::string_view text);
+
+}  // namespace jobtop

@@ -1,0 +1,210 @@
+#include "viewer/scheduler/slurm/slurm.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "common/base/error.hpp"
+#include "common/base/strings.hpp"
+#include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/transport/srun/slurm_command.hpp"
+
+namespace jobtop {
+namespace {
+
+// Empty if squeue answered, even if only to say that it knows no such job.
+std::string squeue_trouble(const Captured& answer) {
+  const auto complaint = last_complaint(answer.errors);
+  if (answer.status == 0 || contains(answer.errors, "Invalid job id")) return "";
+  if (answer.status == 127) return "there is no squeue here; load Slurm's module, or use --hosts, --pid or --local";
+  if (answer.status == kCannotStart) return complaint;
+  if (contains(answer.errors, "--cluster")) {
+    return fmt::format("Slurm cannot reach that cluster ({}); sacctmgr list clusters names those that it knows",
+                       complaint);
+  }
+  return fmt::format("Slurm's controller does not answer{}; check it with scontrol ping, or use --hosts",
+                     answer.status ? " (" + complaint + ")" : "");
+}
+
+class Slurm : public Scheduler {
+ public:
+  Slurm(EventLoop& loop, const std::string& cluster)
+      : loop_(loop), cluster_(cluster.empty() ? environment_value("SLURM_CLUSTERS") : cluster) {}
+
+  ScheduledJob find(const std::string& id) override { return look_up(id, false); }
+  std::optional<ScheduledJob> enclosing_job() override;
+  std::vector<ScheduledJob> own_jobs() override;
+  std::vector<Check> check() override;
+  Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
+  Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
+                                std::function<void(bool)> on_result) override;
+  std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
+    return make_srun_transport(loop_, settings, srun_job_of(job));
+  }
+  ChildSpec follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) override;
+
+ private:
+  Captured run(Command command) { return ask(loop_, slurm_command(std::move(command), cluster_), kSlurmTimeout); }
+  std::vector<ScheduledJob> list(const std::vector<std::string>& ids);
+  std::vector<ScheduledJob> jobs_in(std::string_view squeue_output) const;
+  ScheduledJob look_up(const std::string& id, bool is_raw_id);
+  ScheduledJob with_sluid(ScheduledJob job, const Command& question);
+
+  EventLoop& loop_;
+  std::string cluster_;
+};
+
+std::vector<ScheduledJob> Slurm::jobs_in(std::string_view squeue_output) const {
+  // squeue heads the jobs of each cluster with its name, but not those of a single one.
+  auto jobs = parse_jobs(fmt::format("CLUSTER: {}\n{}", cluster_, squeue_output));
+  for (auto& job : jobs) {
+    if (const auto& cluster = srun_job_of(job).cluster; !cluster.empty())
+      job.info.target = shell_command({"-M", cluster});
+  }
+  return jobs;
+}
+
+std::vector<ScheduledJob> Slurm::list(const std::vector<std::string>& ids) {
+  const auto answer = run(squeue_command(ids));
+  if (const auto trouble = squeue_trouble(answer); !trouble.empty()) throw Failure(trouble);
+  return jobs_in(answer.output);
+}
+
+ScheduledJob Slurm::with_sluid(ScheduledJob job, const Command& question) {
+  for (auto& path : job.log_paths) {
+    const auto at = path.find(kSluidPattern);
+    const auto answer = at == std::string::npos ? "" : run(question).output;
+    if (const auto lines = words(answer); !lines.empty()) path.replace(at, kSluidPattern.size(), lines.back());
+  }
+  return job;
+}
+
+ScheduledJob Slurm::look_up(const std::string& id, bool is_raw_id) {
+  auto jobs = list({id});
+  // One task of an array has the array's own number as its raw id.
+  if (is_raw_id && jobs.size() > 1)
+    std::erase_if(jobs, [&](const ScheduledJob& job) { return srun_job_of(job).raw_id != id; });
+  if (auto job = select_job(std::move(jobs), id)) {
+    return with_sluid(*job, {"squeue", "--noheader", "--states=all", "--jobs=" + job->info.id, "--Format=Sluid"});
+  }
+  const auto fields = ask(loop_, slurm_command({"sacct", "--helpformat"}), kSlurmTimeout).output;
+  if (auto job = parse_accounted_job(run(sacct_command(id, fields)).output); job && !job->info.is_alive()) {
+    return with_sluid(*job, {"sacct", "--noheader", "--allocations", "--parsable2", "--jobs=" + id, "--format=SLUID"});
+  }
+  const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
+  if (!file_exists(log)) throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
+  return {.info = {.id = id,
+                   .state = std::string(kUnknownState),
+                   .scheduler = SchedulerKind::kSlurm,
+                   .phase = JobPhase::kEnded},
+          .log_paths = {log},
+          .details = SrunJob{id}};
+}
+
+std::optional<ScheduledJob> Slurm::enclosing_job() {
+  const auto id = environment_value("SLURM_JOB_ID");
+  if (!is_slurm_job_id(id)) return std::nullopt;
+  // The same number means another job on another cluster.
+  if (!cluster_.empty()) cluster_ = environment_value("SLURM_CLUSTER_NAME");
+  return look_up(id, true);
+}
+
+std::vector<ScheduledJob> Slurm::own_jobs() {
+  auto jobs = list({});
+  std::erase_if(jobs, [](const ScheduledJob& job) { return !job.info.is_alive(); });
+  return jobs;
+}
+
+Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) {
+  std::vector<std::string> ids;
+  ids.reserve(jobs.size());
+  // The pending tasks of an array share a row, such as "7_[1-9]".
+  for (const auto& job : jobs) ids.push_back(is_slurm_job_id(job.info.id) ? job.info.id : srun_job_of(job).raw_id);
+  return run_query(
+      loop_, slurm_command(squeue_command(ids), cluster_), kSlurmTimeout,
+      [this, jobs, on_result = std::move(on_result)](const Captured& answer) {
+        JobPoll poll{squeue_trouble(answer), {}};
+        const auto all = jobs_in(answer.output);
+        for (const auto& old : jobs) {
+          auto same = all;
+          std::erase_if(same,
+                        [&](const ScheduledJob& job) { return srun_job_of(job).cluster != srun_job_of(old).cluster; });
+          // The tasks of a pending array get ids of their own as they start.
+          const bool has_own_row =
+              std::any_of(same.begin(), same.end(), [&](auto& job) { return job.info.id == old.info.id; });
+          std::erase_if(same, [&](const ScheduledJob& job) {
+            return has_own_row ? job.info.id != old.info.id : srun_job_of(job).raw_id != srun_job_of(old).raw_id;
+          });
+          auto& job = poll.jobs.emplace_back(select_job(std::move(same), old.info.id));
+          if (job && !job->log_paths.empty() && contains(join(job->log_paths, ""), kSluidPattern))
+            job->log_paths = old.log_paths;
+        }
+        on_result(std::move(poll));
+      });
+}
+
+// slurmstepd tells of a kill in its step's own output, and srun in the script's. jobtop's steps write to neither.
+Subscription Slurm::confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
+                                     std::function<void(bool)> on_result) {
+  Command search{"grep", "-qsE", "oom[-_]kill event|^srun: .*Out Of Memory", "--", "/dev/null"};
+  search.insert(search.end(), log_paths.begin(), log_paths.end());
+  const auto steps =
+      slurm_command({"sacct", "--noheader", "--parsable2", "--jobs=" + job.info.id, "--format=State,JobName"},
+                    srun_job_of(job).cluster);
+  auto query = std::make_shared<Subscription>();
+  *query = run_query(loop_, {search}, kSlurmTimeout,
+                     [this, &held = *query, steps, on_result = std::move(on_result)](const Captured& found) {
+                       if (found.status == 0) return on_result(true);
+                       held = run_query(loop_, steps, kSlurmTimeout, [on_result](const Captured& answer) {
+                         const auto lines = words(answer.output, "\n");
+                         on_result(std::any_of(lines.begin(), lines.end(), [](auto line) {
+                           return line.starts_with("OUT_OF_MEMORY|") && !line.ends_with("|jobtop");
+                         }));
+                       });
+                     });
+  return query;
+}
+
+ChildSpec Slurm::follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) {
+  if (!parse_number<Rank>(step)) {
+    throw Failure("sattach reaches only steps that srun started; the batch script's output is in the log (6)");
+  }
+  if (!srun_job_of(job).cluster.empty())
+    throw Failure("sattach cannot be told a cluster; the job's output is in the log (6)");
+  const auto& parts = srun_job_of(job).components;
+  const auto part = std::find_if(parts.begin(), parts.end() - 1, [&](auto& held) {
+    return std::count(held.nodes.begin(), held.nodes.end(), node) > 0;
+  });
+  auto spec = slurm_command({"sattach", "--label", fmt::format("{}.{}", part->raw_id, step)});
+  // A step's output stalls for all when one reader does.
+  spec.exec = [exec = spec.exec](const Command& command) {
+    return exec_without_blocking([&] { return exec(command); });
+  };
+  return spec;
+}
+
+std::vector<Check> Slurm::check() {
+  const auto answer = ask(loop_, slurm_command({"srun", "--version"}), kSlurmTimeout);
+  const auto parts = words(answer.output, " .\n");
+  if (answer.status == 127) return {{"note", "Slurm", "not found; --hosts, --pid and --local work without it"}};
+  const auto major = parts.size() > 2 ? parse_number<int>(parts[1]) : std::nullopt;
+  if (!major) {
+    return {{"problem", "Slurm",
+             fmt::format("srun does not run ({}); load Slurm's module", last_complaint(answer.errors))}};
+  }
+  const auto version = std::string(trim(answer.output));
+  const auto trouble = squeue_trouble(run(squeue_command({})));
+  return {*major >= 22
+              ? Check{"ok", "Slurm", version}
+              : Check{"note", "Slurm",
+                      version + "; before 22.05 a side step may wait for memory or GPUs, so prefer --launcher ssh"},
+          {trouble.empty() ? "ok" : "problem", "controller", trouble.empty() ? "answers" : trouble}};
+}
+
+}  // namespace
+
+std::shared_ptr<Scheduler> make_slurm(EventLoop& loop, const std::string& cluster) {
+  return std::make_shared<Slurm>(loop, cluster);
+}
+
+}  // namespace jobtop

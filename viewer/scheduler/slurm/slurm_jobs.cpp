@@ -1,0 +1,294 @@
+#include "viewer/scheduler/slurm/slurm_jobs.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+namespace {
+
+// Names and paths may hold any printable character.
+constexpr char kSeparator = '\x1f';
+constexpr std::array<std::string_view, 26> kFields{
+    "JobID",           "JobArrayID",    "HetJobID",     "HetJobOffset", "State",     "NodeList",   "UserID",
+    "UserName",        "TimeUsed",      "TimeLimit",    "Reason",       "BatchFlag", "BatchHost",  "tres-per-task",
+    "tres-per-socket", "tres-per-node", "tres-per-job", "exit_code",    "DerivedEC", "RestartCnt", "ArrayJobID",
+    "ArrayTaskID",     "WorkDir",       "StdOut",       "StdErr",       "Name"};
+using Row = std::map<std::string, std::string_view, std::less<>>;
+
+// Slurm's mark for a step that lost a process to the OOM killer.
+constexpr int kOomPseudoSignal = 125;
+
+// Depending on the command and its version, waitpid's own number or "CODE:SIGNAL".
+std::optional<int> parse_wait_status(std::string_view text) {
+  const auto parts = split(text, ':');
+  if (parts.size() != 2) return parse_number<int>(text);
+  return parse_number<std::uint8_t>(parts[0]).value_or(0) * 256 + parse_number<std::uint8_t>(parts[1]).value_or(0);
+}
+
+// "1-02:03:04", "3:04".
+std::optional<Seconds> parse_slurm_time(std::string_view text) {
+  const auto parts = words(text, "-:");
+  constexpr std::array<Seconds, 4> kUnits{1, 60, 3600, 86400};
+  if (parts.size() < 2 || parts.size() > kUnits.size()) return std::nullopt;
+  Seconds total = 0;
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const auto number = parse_number<std::uint32_t>(parts[parts.size() - 1 - index]);
+    if (!number) return std::nullopt;
+    total += *number * kUnits.at(index);
+  }
+  return total;
+}
+
+// A state that a later Slurm adds is more likely another way to wait than another way to end.
+JobInfo info_of(std::string_view id, std::string_view name, std::string_view state) {
+  static const std::map<std::string_view, EndCause> kEnds{
+      {"COMPLETED", EndCause::kCompleted},       {"FAILED", EndCause::kExitCode},
+      {"TIMEOUT", EndCause::kTimeLimit},         {"DEADLINE", EndCause::kTimeLimit},
+      {"CANCELLED", EndCause::kCancelled},       {"PREEMPTED", EndCause::kPreempted},
+      {"NODE_FAIL", EndCause::kNodeFailure},     {"BOOT_FAIL", EndCause::kNodeFailure},
+      {"OUT_OF_MEMORY", EndCause::kOutOfMemory}, {"REVOKED", EndCause::kUnknown},
+      {"LAUNCH_FAILED", EndCause::kUnknown}};
+  const auto end = kEnds.find(state);
+  return {.id = std::string(id),
+          .name = std::string(name),
+          .state = std::string(state),
+          .scheduler = SchedulerKind::kSlurm,
+          .phase = end != kEnds.end()                                       ? JobPhase::kEnded
+                   : is_one_of(state, {"RUNNING", "RESIZING", "SIGNALING"}) ? JobPhase::kRunning
+                   : is_one_of(state, {"SUSPENDED", "STOPPED"})             ? JobPhase::kSuspended
+                   : is_one_of(state, {"COMPLETING", "STAGE_OUT"})          ? JobPhase::kEnding
+                                                                            : JobPhase::kPending,
+          .outcome = end != kEnds.end() ? end->second : EndCause::kUnknown};
+}
+
+// As sbatch's manual has it under "filename pattern".
+std::string expand_log_path(std::string pattern, Row& row) {
+  const auto task = parse_number<std::uint32_t>(row["ArrayTaskID"]);
+  // Outside an array Slurm writes its number for "none".
+  const auto index = task.value_or(0xFFFFFFFE);
+  const std::map<char, std::string> meanings{{'j', std::string(row["JobID"])},
+                                             {'J', std::string(row["JobID"])},
+                                             {'A', std::string(row[task ? "ArrayJobID" : "JobID"])},
+                                             {'a', std::to_string(index)},
+                                             {'b', std::to_string(index % 10)},
+                                             {'r', std::string(row["RestartCnt"].empty() ? "0" : row["RestartCnt"])},
+                                             {'x', std::string(row["Name"])},
+                                             {'u', std::string(row["UserName"])},
+                                             {'N', std::string(row["BatchHost"])},
+                                             {'n', "0"},
+                                             {'t', "0"},
+                                             {'s', "batch"},
+                                             {'%', "%"}};
+  const bool is_literal = std::erase(pattern, '\\') > 0;
+  std::string path;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const auto letter =
+        pattern[at] == '%' && !is_literal ? pattern.find_first_not_of("0123456789", at + 1) : std::string::npos;
+    const auto meaning = letter == std::string::npos ? meanings.end() : meanings.find(pattern[letter]);
+    if (meaning == meanings.end()) {
+      path += pattern[at];
+      continue;
+    }
+    const auto width = parse_number<std::uint8_t>(pattern.substr(at + 1, letter - at - 1)).value_or(0);
+    const bool is_number = meaning->first != 'x' && parse_number<std::uint32_t>(meaning->second);
+    path += fmt::format("{:0>{}}", meaning->second, is_number ? std::min<int>(width, 10) : 0);
+    at = letter;
+  }
+  return path.starts_with('/') ? path : fmt::format("{}/{}", row["WorkDir"], path);
+}
+
+std::vector<std::string> log_paths_of(Row& row) {
+  // squeue gives an array's task the default name of a plain job.
+  const auto plain_default = fmt::format("{}/slurm-{}.out", row["WorkDir"], row["JobID"]);
+  const bool in_array = parse_number<std::uint32_t>(row["ArrayTaskID"]).has_value();
+  std::vector<std::string> paths;
+  for (const auto* stream : {"StdOut", "StdErr"}) {
+    if (is_one_of(row[stream], {"", "N/A", "(null)", "/dev/null"})) continue;
+    auto path =
+        expand_log_path(std::string(in_array && row[stream] == plain_default ? "slurm-%A_%a.out" : row[stream]), row);
+    if (paths.empty() || path != paths.front()) paths.push_back(std::move(path));
+  }
+  return paths;
+}
+
+// The value of "-o X", "-oX", "--output X" or "--output=X" in a command line.
+std::string_view option_in(std::string_view command, std::string_view short_name, std::string_view long_name) {
+  const auto parts = words(command);
+  for (auto part = parts.begin(); part != parts.end() && !part->starts_with("--wrap"); ++part) {
+    if ((*part == short_name || *part == long_name) && part + 1 != parts.end()) return *(part + 1);
+    if (part->starts_with(short_name)) return part->substr(short_name.size());
+    if (part->starts_with(fmt::format("{}=", long_name))) return part->substr(long_name.size() + 1);
+  }
+  return "";
+}
+
+NodeNames nodes_in(std::string_view list) {
+  return list.empty() || contains(list, " ") ? NodeNames() : expand_hosts(list);
+}
+
+void set_parts(ScheduledJob& job, SrunJob parts) {
+  std::set<std::string> seen;
+  job.nodes.clear();
+  job.member_ids.clear();
+  for (const auto& component : parts.components) {
+    job.member_ids.push_back(component.raw_id);
+    std::copy_if(component.nodes.begin(), component.nodes.end(), std::back_inserter(job.nodes),
+                 [&](auto& node) { return seen.insert(node).second; });
+  }
+  job.asked_for_gpus = parts.asked_for_gpus;
+  job.details = std::move(parts);
+}
+
+ScheduledJob job_of(Row& row, std::string_view cluster) {
+  const auto het_group = parse_number<std::uint32_t>(row["HetJobOffset"]);
+  ScheduledJob job{.info = info_of(row[het_group ? "HetJobID" : "JobArrayID"], row["Name"], row["State"]),
+                   .owner = parse_number<uid_t>(row["UserID"]),
+                   .restarts = parse_number<std::uint32_t>(row["RestartCnt"]).value_or(0),
+                   .wait_status = parse_wait_status(row["exit_code"]),
+                   .log_paths = log_paths_of(row),
+                   .has_oom_mark = (parse_wait_status(row["DerivedEC"]).value_or(0) & 0x7F) == kOomPseudoSignal};
+  job.info.reason = row["Reason"] == "None" ? "" : row["Reason"];
+  job.info.elapsed = parse_slurm_time(row["TimeUsed"]);
+  job.info.time_limit = parse_slurm_time(row["TimeLimit"]);
+  const bool asked_for_gpus = std::any_of(row.begin(), row.end(), [](auto& field) {
+    return field.first.starts_with("tres-per-") && contains(field.second, "gpu");
+  });
+  set_parts(job, {std::string(row[het_group ? "HetJobID" : "JobID"]),
+                  std::string(cluster),
+                  {{std::string(row["JobID"]), het_group, nodes_in(row["NodeList"])}},
+                  asked_for_gpus,
+                  row["BatchFlag"] != "0"});
+  return job;
+}
+
+}  // namespace
+
+bool is_slurm_job_id(std::string_view text) {
+  const auto mark = text.find_first_of("_+");
+  return parse_number<std::uint32_t>(text.substr(0, mark)).value_or(0) > 0 &&
+         (mark == std::string_view::npos || parse_number<std::uint32_t>(text.substr(mark + 1)));
+}
+
+Command squeue_command(const std::vector<std::string>& ids) {
+  std::vector<std::string> format;
+  format.reserve(kFields.size());
+  for (const auto field : kFields) format.push_back(fmt::format("{}:{}", field, kSeparator));
+  // --local saves a request about federations.
+  Command command{"squeue", "--local", "--noheader", "--all", "--Format=" + join(format, ",")};
+  if (ids.empty()) {
+    command.push_back(fmt::format("--user={}", getuid()));
+  } else {
+    command.insert(command.end(), {"--states=all", "--jobs=" + join(ids, ",")});
+  }
+  return command;
+}
+
+std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output) {
+  constexpr std::string_view kHeading = "CLUSTER: ";
+  std::vector<ScheduledJob> jobs;
+  std::string_view cluster;
+  for (const auto line : words(squeue_output, "\n")) {
+    // A name with a newline in it ends early, and its rest is no row.
+    const auto values = split(line, kSeparator);
+    if (values.size() == 1 && line.starts_with(kHeading)) cluster = trim(line.substr(kHeading.size()));
+    if (values.size() < kFields.size() || !is_slurm_job_id(values.front())) continue;
+    Row row;
+    for (std::size_t index = 0; index < kFields.size(); ++index) row.emplace(kFields.at(index), trim(values[index]));
+    auto job = job_of(row, cluster);
+    const auto same = std::find_if(jobs.begin(), jobs.end(), [&](const ScheduledJob& other) {
+      return srun_job_of(other).raw_id == srun_job_of(job).raw_id && srun_job_of(other).cluster == cluster;
+    });
+    if (same == jobs.end()) {
+      jobs.push_back(std::move(job));
+      continue;
+    }
+    // The leader speaks for the job.
+    if (srun_job_of(job).components.front().het_group == 0U) std::swap(*same, job);
+    auto parts = srun_job_of(*same);
+    parts.components.insert(parts.components.end(), srun_job_of(job).components.begin(),
+                            srun_job_of(job).components.end());
+    parts.asked_for_gpus = parts.asked_for_gpus || job.asked_for_gpus;
+    set_parts(*same, std::move(parts));
+  }
+  return jobs;
+}
+
+std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std::string& id) {
+  if (std::any_of(jobs.begin(), jobs.end(), [](auto& job) { return job.info.is_running(); })) {
+    std::erase_if(jobs, [](const ScheduledJob& job) { return !job.info.is_running(); });
+  }
+  if (jobs.empty()) return std::nullopt;
+  if (const auto& other = srun_job_of(jobs.back()).cluster; other != srun_job_of(jobs.front()).cluster) {
+    throw Failure(fmt::format("several clusters have a job {}; name one, as in -M {}", id, other));
+  }
+  if (jobs.size() > 1) {
+    throw Failure(fmt::format("job {} is an array of several tasks; name one, such as {}", id, jobs.back().info.id));
+  }
+  auto job = std::move(jobs.front());
+  auto parts = srun_job_of(job);
+  if (const auto plus = id.find('+'); plus != std::string::npos) {
+    std::erase_if(parts.components,
+                  [&](auto& part) { return part.het_group != parse_number<std::uint32_t>(id.substr(plus + 1)); });
+    if (parts.components.empty()) return std::nullopt;
+    job.info.id = id;
+    set_parts(job, std::move(parts));
+  } else if (const auto group = parts.components.front().het_group.value_or(0); group > 0) {
+    job.info.id += fmt::format("+{}", group);
+  }
+  return job;
+}
+
+Command sacct_command(const std::string& id, std::string_view known_fields) {
+  std::string format = "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,WorkDir,JobName";
+  const auto known = words(known_fields);
+  for (const auto* field : {"Restarts", "StdOut", "StdErr", "SubmitLine"}) {
+    if (std::find(known.begin(), known.end(), field) != known.end()) format += fmt::format(",{}", field);
+  }
+  return {"sacct", "--allocations", "--parsable2", fmt::format("--delimiter={}", kSeparator), "--jobs=" + id, format};
+}
+
+std::optional<ScheduledJob> parse_accounted_job(std::string_view sacct_output) {
+  const auto lines = words(sacct_output, "\n");
+  if (lines.size() < 2) return std::nullopt;
+  const auto names = split(lines[0], kSeparator);
+  const auto values = split(lines[1], kSeparator);
+  Row row;
+  for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index)
+    row.emplace(names[index], values[index]);
+  if (row["State"].empty()) return std::nullopt;
+  // "CANCELLED by 1000"
+  ScheduledJob job{.info = info_of(row["JobID"], row["JobName"], split(row["State"], ' ').front()),
+                   .owner = parse_number<uid_t>(row["UID"]),
+                   .wait_status = parse_wait_status(row["ExitCode"])};
+  job.info.elapsed = parse_slurm_time(row["Elapsed"]);
+  job.info.time_limit = parse_slurm_time(row["Timelimit"]);
+  set_parts(
+      job,
+      {std::string(row["JobIDRaw"]), "", {{std::string(row["JobIDRaw"]), std::nullopt, nodes_in(row["NodeList"])}}});
+
+  // Before 24.05 the paths are not kept, but the command line may have named them.
+  const auto ids = split(row["JobID"], '_');
+  auto output = row["StdOut"].empty() ? option_in(row["SubmitLine"], "-o", "--output") : row["StdOut"];
+  if (output.empty()) output = ids.size() > 1 ? "slurm-%A_%a.out" : "slurm-%j.out";
+  Row patterns{{"JobID", row["JobIDRaw"]},
+               {"ArrayJobID", ids.front()},
+               {"ArrayTaskID", ids.size() > 1 ? ids.back() : ""},
+               {"RestartCnt", row["Restarts"]},
+               {"Name", row["JobName"]},
+               {"UserName", row["User"]},
+               {"BatchHost", job.nodes.empty() ? std::string_view() : job.nodes.front()},
+               {"WorkDir", row["WorkDir"]},
+               {"StdOut", output},
+               {"StdErr", row["StdErr"].empty() ? option_in(row["SubmitLine"], "-e", "--error") : row["StdErr"]}};
+  job.log_paths = log_paths_of(patterns);
+  return job;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,26 @@
+// What squeue and sacct say of jobs. Only fields that mean the same from 20.11 to 26.05 are relied on.
+#pragma once
+
+#include "viewer/scheduler/slurm/slurm.hpp"
+#include "viewer/transport/srun/srun.hpp"
+
+namespace jobtop {
+
+// ScheduledJob::details is an SrunJob.
+inline const SrunJob& srun_job_of(const ScheduledJob& job) { return std::any_cast<const SrunJob&>(job.details); }
+
+// With no ids, the user's own jobs that have not ended.
+Command squeue_command(const std::vector<std::string>& ids);
+// Components are joined into their job.
+std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output);
+// The one that `id` means, narrowed to a component if it names one. Throws Failure if it means several.
+std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std::string& id);
+
+// For a job that the controller has forgotten. `known_fields` is the output of sacct --helpformat.
+Command sacct_command(const std::string& id, std::string_view known_fields);
+std::optional<ScheduledJob> parse_accounted_job(std::string_view sacct_output);
+
+// Where a log's path holds the job's SLUID, which only Slurm 26.05 and later can be asked for.
+inline constexpr std::string_view kSluidPattern = "%S";
+
+}  // namespace jobtop

@@ -1,0 +1,111 @@
+#include "viewer/transport/srun/srun.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/base/host_list.hpp"
+#include "viewer/transport/srun/slurm_command.hpp"
+#include "viewer/transport/srun/srun_probe.hpp"
+
+namespace jobtop {
+namespace {
+
+// srun's stdin stalls for every node after 2,048 writes that one node has not taken.
+constexpr std::size_t kMostWritesPastAbsence = 1500;
+
+std::string explain_srun(const std::string& complaint, std::optional<int> status) {
+  if (status.value_or(0) > 128)
+    return fmt::format("srun was killed by {}; jobtop will try again", signal_name(*status - 128));
+  return fmt::format("Slurm did not run jobtop's step ({}); try --launcher ssh", complaint);
+}
+
+class SrunTransport : public ShellTransport {
+ public:
+  SrunTransport(EventLoop& loop, const Settings& settings, SrunJob job)
+      : ShellTransport(loop), settings_(settings), job_(std::move(job)) {
+    for (const auto& component : job_.components) {
+      for (const auto& node : component.nodes) het_groups_.emplace(node, component.het_group);
+    }
+  }
+
+  // srun gives up on a refused step, so while it lives it is only slow.
+  Traits traits() const override {
+    return {
+        .name = "steps", .start_timeout = 4 * settings_.connect_seconds, .must_leave_vacant_nodes = job_.has_script};
+  }
+  std::vector<NodeNames> split(const NodeNames& nodes) const override;
+  Subscription probe(const NodeNames& nodes, std::function<void(Probe)> on_result) override {
+    return probe_job(loop(), job_, nodes, settings_.memory_reserve_mb * kMiB, shares_, std::move(on_result));
+  }
+
+ private:
+  Command placement_options(const std::string& node) const;
+  Carrier carrier_for(const NodeNames& nodes, const Command& on_node) const override;
+
+  Settings settings_;
+  SrunJob job_;
+  std::map<std::string, std::optional<std::uint32_t>> het_groups_;
+  NodeShares shares_;
+};
+
+// A step that names no GPUs inherits the job's request, which fits only all of its nodes and tasks at once.
+Command SrunTransport::placement_options(const std::string& node) const {
+  Command options;
+  if (const auto group = het_groups_.find(node); group != het_groups_.end() && group->second) {
+    options.push_back(fmt::format("--het-group={}", *group->second));
+  }
+  const auto share = shares_.find(node);
+  if (share != shares_.end() && share->second.gpus > 0) {
+    options.push_back(fmt::format("--gres=gpu:{}", share->second.gpus));
+  } else if (job_.asked_for_gpus) {
+    options.emplace_back("--gres=none");
+  }
+  return options;
+}
+
+std::vector<NodeNames> SrunTransport::split(const NodeNames& nodes) const {
+  std::map<Command, NodeNames> alike;
+  for (const auto& node : nodes) alike[placement_options(node)].push_back(node);
+  std::vector<NodeNames> sets;
+  sets.reserve(alike.size());
+  for (auto& entry : alike) sets.push_back(std::move(entry.second));
+  return sets;
+}
+
+ShellTransport::Carrier SrunTransport::carrier_for(const NodeNames& nodes, const Command& on_node) const {
+  // No -c: that would confine the collector to the job's first CPU, where ranks pile up. And the login node's limits
+  // would stop the shell from forking on a node where the job has many processes.
+  Command command{"srun",
+                  "--jobid=" + job_.raw_id,
+                  "--job-name=jobtop",
+                  "--overlap",
+                  fmt::format("--nodes={}", nodes.size()),
+                  fmt::format("--ntasks={}", nodes.size()),
+                  "--ntasks-per-node=1",
+                  "--nodelist=" + compress_hosts(nodes),
+                  "--label",
+                  "--input=all",
+                  "--chdir=/",
+                  fmt::format("--immediate={:.0f}", std::max(1.0, settings_.connect_seconds * 2 / 3)),
+                  "--mem=0",
+                  "--cpu-bind=none",
+                  "--mpi=none",
+                  "--kill-on-bad-exit=0",
+                  "--wait=0",
+                  "--no-kill",
+                  "--propagate=NONE",
+                  "--export=ALL"};
+  for (const auto& part : {placement_options(nodes.front()), settings_.srun_options, on_node}) {
+    command.insert(command.end(), part.begin(), part.end());
+  }
+  return {kept_srun(std::move(command), job_.cluster, nodes.size()), explain_srun, true, kMostWritesPastAbsence};
+}
+
+}  // namespace
+
+std::shared_ptr<Transport> make_srun_transport(EventLoop& loop, const Settings& settings, SrunJob job) {
+  return std::make_shared<SrunTransport>(loop, settings, std::move(job));
+}
+
+}  // namespace jobtop

@@ -1,0 +1,28 @@
+// One srun --overlap for many nodes.
+#pragma once
+
+#include "viewer/transport/shell_transport.hpp"
+
+namespace jobtop {
+
+// A job has one; a heterogeneous job, several.
+struct JobComponent {
+  std::string raw_id;
+  std::optional<std::uint32_t> het_group;
+  NodeNames nodes;
+};
+
+struct SrunJob {
+  // The first component's, for a heterogeneous job.
+  std::string raw_id;
+  // Empty for the one that we are on.
+  std::string cluster;
+  std::vector<JobComponent> components;
+  bool asked_for_gpus = false;
+  // A batch script starts its steps, so a collector sees that coming.
+  bool has_script = false;
+};
+
+std::shared_ptr<Transport> make_srun_transport(EventLoop& loop, const Settings& settings, SrunJob job);
+
+}  // namespace jobtop

@@ -1,0 +1,38 @@
+// What Slurm can tell of a job's nodes without a step: one dead node spoils a step's start and marks the job, and even
+// the smallest step takes over a megabyte of the job's memory. None of these questions leaves a line in a slurmd's log.
+#pragma once
+
+#include "viewer/transport/srun/srun.hpp"
+
+namespace jobtop {
+
+// What the job has of a node.
+struct NodeShare {
+  Bytes memory_bytes = 0;
+  std::uint32_t gpus = 0;
+};
+using NodeShares = std::map<std::string, NodeShare>;
+// From `scontrol --details show job`.
+NodeShares parse_node_shares(std::string_view text);
+
+// The job's steps on a node.
+struct NodeUsage {
+  bool has_step = false;
+  // A sum of RSS, so a shared page counts in every process.
+  Bytes resident_bytes = 0;
+  double tasks = 0;
+};
+// From sstat, for each node that answered.
+std::map<std::string, NodeUsage> parse_node_usage(std::string_view text);
+NodeNames parse_silent_nodes(std::string_view sstat_errors);
+
+// Whether that may mean under `reserve` to spare. Far beyond the limit it only means that pages are shared.
+bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve);
+// From `scontrol show config`: memory is limited, and sstat's figure leaves out the page cache.
+bool usage_shows_danger(std::string_view configuration);
+
+// Updates `shares`, which must outlive the subscription, before the result.
+Subscription probe_job(EventLoop& loop, const SrunJob& job, const NodeNames& nodes, Bytes reserve, NodeShares& shares,
+                       std::function<void(Probe)> on_result);
+
+}  // namespace jobtop
