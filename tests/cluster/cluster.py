@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 BUILD = Path(os.environ.get("JOBTOP_BUILD", Path(__file__).parents[2] / "build")).resolve()
-USER_ID = 60500
 CONTROLLERS = ("cpuset", "freezer", "memory")
 HAS_CGROUP_V1 = all(Path("/sys/fs/cgroup", name, "tasks").exists() for name in CONTROLLERS)
 # From the build folder to the user's PATH.
@@ -33,6 +32,7 @@ SlurmdSpoolDir=/run/slurm
 SlurmctldLogFile=/run/slurmctld.log
 SlurmdLogFile=/run/slurmd.log
 ProctrackType={tracking}
+JobAcctGatherType=jobacct_gather/linux
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
@@ -75,6 +75,8 @@ class Cluster:
         self.controllers = CONTROLLERS if cgroups and HAS_CGROUP_V1 else ()
         self.folder = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir="/tmp"))
         self.home = self.folder / "home"
+        # Limits on processes count by user, across clusters that run side by side.
+        self.user_id = 1_000_000 + os.getpid()
         self.hosts, self.first_process = {}, {}
         try:
             self._write_files()
@@ -104,8 +106,9 @@ class Cluster:
         addresses = "".join(f"{self._address(host)} {host}\n" for host in ["login", *self.nodes])
         for name, text in {
             "hosts": "127.0.0.1 localhost\n" + addresses,
-            "passwd": Path("/etc/passwd").read_text() + f"tester:*:{USER_ID}:{USER_ID}::{self.home}:/bin/bash\n",
-            "group": Path("/etc/group").read_text() + f"tester:x:{USER_ID}:\n",
+            "passwd": Path("/etc/passwd").read_text()
+            + f"tester:*:{self.user_id}:{self.user_id}::{self.home}:/bin/bash\n",
+            "group": Path("/etc/group").read_text() + f"tester:x:{self.user_id}:\n",
             "sshd_config": f"HostKey {etc}/host_key\nStrictModes no\nPasswordAuthentication no\n",
             "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
             "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
@@ -119,7 +122,7 @@ class Cluster:
         for source, name in PROGRAMS.items():
             if (BUILD / source).exists():
                 shutil.copy(BUILD / source, self.home / "bin" / name)
-        subprocess.run(["chown", "-R", f"{USER_ID}:{USER_ID}", self.home], check=True)
+        subprocess.run(["chown", "-R", f"{self.user_id}:{self.user_id}", self.home], check=True)
 
     def _cgroup(self, controller):
         return own_cgroup(controller) / self.folder.name
@@ -187,7 +190,7 @@ class Cluster:
         self._ip("login", f"link set {node} {'up' if plugged else 'down'}")
 
     def command(self, script, host="login", root=False):
-        become = [] if root else ["setpriv", f"--reuid={USER_ID}", f"--regid={USER_ID}", "--clear-groups"]
+        become = [] if root else ["setpriv", f"--reuid={self.user_id}", f"--regid={self.user_id}", "--clear-groups"]
         sanitizers = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")]
         return [
             "nsenter",

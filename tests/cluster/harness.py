@@ -14,6 +14,7 @@ CPUS = len(os.sched_getaffinity(0))
 needs_cgroups = unittest.skipUnless(
     HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1"
 )
+QUICK = "[watch]\ninterval = 0.5\n[launch]\norphan_seconds = 6\n"
 
 
 def alarms(report):
@@ -145,6 +146,41 @@ class ClusterTest(unittest.TestCase):
         record = self.shell(f"scontrol -d show job {job}")
         self.assertEqual(set(re.findall(r"(?:JobState|DerivedExitCode)=(\S+)", record)), {"RUNNING", "0:0"})
         self.assertNotRegex(self.log(job), "error|signal")
+
+
+class FollowingTest(ClusterTest):
+    """With `jobtop report --follow` running beside the test."""
+
+    def start(self, options="-N3", script="srun --mpi=pmix wave idle"):
+        self.job = self.submit(options, script)
+        self.follow()
+
+    def follow(self):
+        (self.home / "quick.toml").write_text(QUICK)
+        self.viewer = self.shell(
+            f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml "
+            ">follow.json 2>follow.err & echo $!"
+        )
+        self.addCleanup(self.cluster.run, f"kill {self.viewer}")
+
+    def latest(self):
+        lines = (self.home / "follow.json").read_text().split("\n")
+        return json.loads(lines[-2]) if len(lines) > 1 else {"nodes": [], "job": {"state": None}, "notice": ""}
+
+    def expect(self, *statuses, seconds=45):
+        try:
+            wait_for(lambda: tuple(node["status"] for node in self.latest()["nodes"]) == statuses, seconds)
+        except TimeoutError:
+            seen = [(node["status"], node["note"]) for node in self.latest()["nodes"]]
+            self.fail(f"not {statuses}: {seen} {(self.home / 'follow.err').read_text()}")
+
+    def finish(self):
+        self.shell(f"kill {self.viewer}")
+        self.assert_unharmed(self.job)
+
+    def collector_on(self, node):
+        """The supervisor, and the collector under it."""
+        return self.pids("^[^ ]*jobtop-collector --stream", node)
 
 
 def main(needs_root=True):

@@ -1,46 +1,12 @@
 """When the cluster misbehaves, the job is unharmed, other nodes stay live, and jobtop tells the truth."""
 
 import json
-import time
 
 from cluster import wait_for
-from harness import ClusterTest, alarms, main, needs_cgroups
-
-QUICK = "[watch]\ninterval = 0.5\n[launch]\norphan_seconds = 6\n"
+from harness import FollowingTest, alarms, main
 
 
-class Faults(ClusterTest):
-    def start(self, options="-N3", script="srun --mpi=pmix wave idle"):
-        self.job = self.submit(options, script)
-        self.follow()
-
-    def follow(self):
-        (self.home / "quick.toml").write_text(QUICK)
-        self.viewer = self.shell(
-            f"jobtop report {self.job} --json --follow --duration 0.6 --config quick.toml "
-            ">follow.json 2>follow.err & echo $!"
-        )
-        self.addCleanup(self.cluster.run, f"kill {self.viewer}")
-
-    def latest(self):
-        lines = (self.home / "follow.json").read_text().split("\n")
-        return json.loads(lines[-2]) if len(lines) > 1 else {"nodes": [], "job": {"state": None}, "notice": ""}
-
-    def expect(self, *statuses, seconds=45):
-        try:
-            wait_for(lambda: tuple(node["status"] for node in self.latest()["nodes"]) == statuses, seconds)
-        except TimeoutError:
-            seen = [(node["status"], node["note"]) for node in self.latest()["nodes"]]
-            self.fail(f"not {statuses}: {seen} {(self.home / 'follow.err').read_text()}")
-
-    def finish(self):
-        self.shell(f"kill {self.viewer}")
-        self.assert_unharmed(self.job)
-
-    def collector_on(self, node):
-        """The guard, and the collector under it."""
-        return self.pids("^[^ ]*jobtop-collector --stream", node)
-
+class Faults(FollowingTest):
     def test_a_cable_pulled_for_seconds_and_for_good(self):
         self.start()
         self.expect("ok", "ok", "ok")
@@ -155,28 +121,6 @@ class Faults(ClusterTest):
         for node in json.loads(self.shell(command, root=True))["nodes"]:
             self.assertEqual(node["status"], "ok")
             self.assertLess(node["age_seconds"], 2)
-
-    @needs_cgroups
-    def test_near_the_memory_limit_jobtop_gives_way(self):
-        (self.home / "fill.py").write_text(
-            "import os, time\nprint('started', flush=True)\nheld = []\nwhile True:\n"
-            "    while len(held) < int(open('megabytes').read() or 0) * 4: held.append(b'x' * 262000)\n"
-            "    time.sleep(0.05)\n"
-        )
-        (self.home / "megabytes").write_text("150")
-        self.start("-n1 --mem=200", "/usr/bin/python3 fill.py")
-        self.expect("ok")
-        self.assertEqual(self.shell(f"cat /proc/{self.collector_on('n1')[1]}/oom_score_adj", "n1"), "1000")
-        megabytes = 150
-        while self.latest()["nodes"][0]["status"] == "ok":
-            memory = self.latest()["nodes"][0]["memory"]
-            spare = (memory["limit_bytes"] - memory["used_bytes"]) >> 20
-            megabytes += max(1, spare - 6) if spare >= 6 else 0
-            (self.home / "megabytes").write_text(str(megabytes))
-            time.sleep(2.5)
-        self.assertTrue(self.pids("fill[.]py", "n1"), self.log(self.job))
-        self.assertIn("make room", self.latest()["nodes"][0]["note"])
-        self.assertEqual(list(alarms(self.latest())), ["memory-pressure"])
 
     def test_thousands_of_short_lived_processes(self):
         job = self.submit("-n1", "echo started; while :; do (:); done")

@@ -68,6 +68,19 @@ class Gpus(ClusterTest):
             self.assertIn(words, node["gpu_problem"])
         self.assert_unharmed(job)
 
+    def test_steps_on_some_nodes_and_uneven_gpus(self):
+        for options, counts in (
+            ("-N2 --gpus=8", [4, 4]),
+            ("-N2 -n3 --gpus-per-task=1", [2, 1]),
+            ("-N2 --exclusive", [4, 4]),
+        ):
+            job = self.submit(options, "srun --mpi=pmix wave idle")
+            report = self.look(job, *(f"GPU-{number} 50 1 100" for number in range(4)))
+            self.assertEqual([len(node["gpus"]) for node in report["nodes"]], counts, options)
+            self.assertIn("in main", self.shell(f"jobtop gdb {job} --rank 1 -- -batch -ex bt"))
+            self.assert_unharmed(job)
+            self.cancel_jobs()
+
     def test_a_job_without_gpus_loads_nothing(self):
         node = self.look(self.submit("-n1", "echo started; sleep 100"), "hang")["nodes"][0]
         self.assertEqual((node["gpus"], node["gpu_problem"]), ([], ""))

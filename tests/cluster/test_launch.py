@@ -91,6 +91,28 @@ class Launch(ClusterTest):
         self.assertIn("no collector at /nowhere", self.refusal(f"jobtop report {job} --collector /nowhere"))
         self.assert_unharmed(job)
 
+    def test_a_copy_skips_a_full_folder_and_suits_the_nodes_machine(self):
+        job = self.submit("-w n1", "srun --mpi=pmix wave idle")
+        self.shell("mkdir /run/small; mount -t tmpfs -o size=64k,mode=1777 small /run/small", "n1", root=True)
+        # The node claims to be of another kind, whose collector only the login host has.
+        self.shell(
+            "mkdir /run/odd; printf '#!/bin/sh\\necho odd' >/run/odd/uname; chmod +x /run/odd/uname", "n1", root=True
+        )
+        self.shell("cp bin/jobtop-collector /dev/shm/pair-odd; cp /bin/false /dev/shm/pair")
+        report = self.shell(
+            f"TMPDIR=/run/small PATH=/run/odd:$PATH jobtop report {job} --json --duration 0.3 --collector /dev/shm/pair --log run.log"
+        )
+        self.assertEqual(ranks(json.loads(report)), [0])
+        self.assertRegex(
+            (self.home / "run.log").read_text(), r"(?s)run squeue .*run srun .*will be sent /dev/shm/pair-odd"
+        )
+        self.assert_unharmed(job)
+
+    def test_the_log_of_an_array_task_that_has_ended(self):
+        job = self.submit("-a 12", "echo fatal words; exit 3", ready="fatal")
+        wait_for(lambda: not self.shell("squeue -h"))
+        self.assertEqual(self.report(f"{job}_12")["account"]["log_lines"], ["fatal words"])
+
     def test_each_refusal_is_one_sentence(self):
         self.assertIn("knows no job 9999", self.refusal("jobtop 9999"))
         self.assertIn("pending (JobHeldUser)", self.refusal("jobtop " + self.submit("--hold", "true", ready=None)))

@@ -107,6 +107,11 @@ class Local(unittest.TestCase):
         wait_for(lambda: "RANK" not in terminal.text())
         terminal.press("[ $before = $(stty -g) ] && echo modes-$?", "Enter", expect="modes-0")
 
+    def test_a_terminal_that_terminfo_lacks(self):
+        terminal = Terminal(self, self.execute, f"TERM=xterm-unheard-of jobtop --pid {self.sleeper()}")
+        terminal.expect("sleep 60")
+        terminal.press("F1", expect="sort by WAIT%")
+
     def test_a_terminal_that_vanishes_without_a_hangup(self):
         terminal = Terminal(
             self, self.execute, f"trap '' HUP; sh -c 'echo $$ >pid; exec jobtop --pid {self.sleeper()}'"
