@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from idle_cpus import OwnLoad, own_cgroup
+
 BUILD = Path(os.environ.get("JOBTOP_BUILD", Path(__file__).parents[2] / "build")).resolve()
 CONTROLLERS = ("cpuset", "freezer", "memory")
 HAS_CGROUP_V1 = all(Path("/sys/fs/cgroup", name, "tasks").exists() for name in CONTROLLERS)
@@ -62,15 +64,8 @@ def children_of(pid):
     return [int(word) for word in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
 
 
-def own_cgroup(controller):
-    """This process's group in a v1 hierarchy."""
-    lines = (line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines())
-    path = next(path for _, controllers, path in lines if controller in controllers.split(","))
-    return Path(f"/sys/fs/cgroup/{controller}{path}")
-
-
 class Cluster:
-    def __init__(self, nodes=3, cgroups=True):
+    def __init__(self, nodes=3, cgroups=True, own_load=False):
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
         self.controllers = CONTROLLERS if cgroups and HAS_CGROUP_V1 else ()
         self.folder = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir="/tmp"))
@@ -78,6 +73,7 @@ class Cluster:
         # Limits on processes count by user, across clusters that run side by side.
         self.user_id = 1_000_000 + os.getpid()
         self.hosts, self.first_process = {}, {}
+        self.load = OwnLoad() if own_load else None
         try:
             self._write_files()
             self._start_hosts()
@@ -153,6 +149,7 @@ class Cluster:
                     Path(__file__).with_name("host.sh"),
                     host,
                     self.folder,
+                    self.load.enter() if self.load else "true",
                     *self.controllers,
                 ],
                 stdin=subprocess.PIPE,
@@ -234,4 +231,6 @@ class Cluster:
         for controller in self.controllers:
             for folder, _, _ in os.walk(self._cgroup(controller), topdown=False):
                 os.rmdir(folder)
+        if self.load:
+            self.load.close()
         shutil.rmtree(self.folder)

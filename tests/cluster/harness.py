@@ -1,5 +1,6 @@
 """What the end-to-end tests share: jobs, reports and a terminal."""
 
+import contextlib
 import json
 import os
 import re
@@ -9,12 +10,19 @@ import time
 import unittest
 
 from cluster import BUILD, HAS_CGROUP_V1, Cluster, wait_for
+from idle_cpus import OwnLoad, with_idle_cpus
 
 CPUS = len(os.sched_getaffinity(0))
 needs_cgroups = unittest.skipUnless(
     HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1"
 )
 QUICK = "[watch]\ninterval = 0.5\n[launch]\norphan_seconds = 6\n"
+
+
+def set_priority(niceness):
+    """Of this process and all that it starts, if we may."""
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, niceness)
 
 
 def alarms(report):
@@ -78,7 +86,7 @@ class ClusterTest(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.cluster = Cluster(cgroups=cls.cgroups)
+        cls.cluster = Cluster(cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE)
         cls.addClassCleanup(cls.cluster.close)
         cls.home = cls.cluster.home
 
@@ -148,6 +156,29 @@ class ClusterTest(unittest.TestCase):
         self.assertNotRegex(self.log(job), "error|signal")
 
 
+@unittest.skipUnless(CPUS >= 2, "these jobs need two CPUs")
+class IdleCpusTest(ClusterTest):
+    """For jobs that are judged by their CPUs. CTest runs one such class at a time."""
+
+    @classmethod
+    def setUpClass(cls):
+        set_priority(-20)
+        super().setUpClass()
+
+    def __init__(self, name="runTest"):
+        super().__init__(name)
+        test = getattr(self, name, None)
+
+        def attempt():
+            try:
+                test()
+            finally:
+                self.tearDown()
+
+        if test and not OwnLoad.AVAILABLE:
+            setattr(self, name, lambda: with_idle_cpus(self, attempt))
+
+
 class FollowingTest(ClusterTest):
     """With `jobtop report --follow` running beside the test."""
 
@@ -187,5 +218,8 @@ def main(needs_root=True):
     if needs_root and (os.geteuid() != 0 or not (BUILD / "tests/wave-ompi-c").exists()):
         print("skipped: the tests in a real Slurm cluster need root and Open MPI")
         sys.exit(77)
+    set_priority(-15)
     # Ctrl-C then lets the running test end, and the cluster be taken down.
-    unittest.main(catchbreak=True)
+    result = unittest.main(catchbreak=True, exit=False).result
+    # CTest then lists the class as skipped.
+    sys.exit(1 if not result.wasSuccessful() else 77 if len(result.skipped) >= result.testsRun else 0)

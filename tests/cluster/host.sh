@@ -1,9 +1,10 @@
 #!/bin/bash
-# host.sh NAME FOLDER CONTROLLER...: the first process of one test host, inside namespaces of its own.
+# host.sh NAME FOLDER SET_UP CONTROLLER...: the first process of one test host, inside namespaces of its own.
 # It ends, and the host with it, when its stdin does.
 set -eu
 name=$1 folder=$2
-shift 2
+eval "$3"
+shift 3
 
 hostname "$name"
 for scratch in /run /dev/shm /sys/fs/cgroup; do mount -t tmpfs -o mode=1777 scratch $scratch; done

@@ -34,13 +34,13 @@ class Stacks(ClusterTest):
         job = self.submit("-N2 -n4", "srun --mpi=pmix /usr/bin/python3 hang.py")
         self.assert_odd_rank_first(job, 2, "fetch" if (self.home / "bin/py-spy").exists() else "PMPI_Recv")
 
-    def test_a_traced_rank_is_listed_and_killing_jobtop_stops_nobody(self):
+    def test_a_traced_rank_has_a_stack_and_killing_jobtop_stops_nobody(self):
         job = self.submit("-N1 -n2", "srun --mpi=pmix wave idle")
         terminal = self.terminal(f"jobtop gdb {job} --rank 1")
         terminal.expect(r"\(gdb\)")
         self.assertRegex(
             self.shell(f"jobtop stacks {job} --samples 2 --threads"),
-            r"(?s)no stack of rank 1: it is already traced.*Other threads",
+            r"(?s)^ranks 0-1 are in .*Other threads",
         )
         terminal.close()
         self.cluster.run(f"timeout -s KILL 1.2 jobtop stacks {job} --samples 50 --threads")

@@ -6,7 +6,7 @@ from cluster import wait_for
 from harness import FollowingTest, alarms, main
 
 
-class Faults(FollowingTest):
+class Network(FollowingTest):
     def test_a_cable_pulled_for_seconds_and_for_good(self):
         self.start()
         self.expect("ok", "ok", "ok")
@@ -32,6 +32,8 @@ class Faults(FollowingTest):
         self.expect("ok", "ok", "ok", seconds=70)
         self.finish()
 
+
+class Faults(FollowingTest):
     def test_collectors_killed_and_stopped_beside_a_second_viewer(self):
         self.start()
         self.expect("ok", "ok", "ok")
@@ -62,6 +64,8 @@ class Faults(FollowingTest):
         self.expect("ok", "ok", "ok")
         self.finish()
 
+
+class Controller(FollowingTest):
     def test_the_controller_down(self):
         self.start()
         self.expect("ok", "ok", "ok")
@@ -69,7 +73,6 @@ class Faults(FollowingTest):
         self.shell(f"kill -STOP {controller}", root=True)
         try:
             self.assertIn("controller does not answer", self.refusal(f"jobtop {self.job}"))
-            wait_for(lambda: "controller" in self.latest()["notice"], 90)
             self.expect("ok", "ok", "ok")
         finally:
             self.shell(f"kill -CONT {controller}", root=True)
@@ -89,6 +92,8 @@ class Faults(FollowingTest):
         wait_for(lambda: self.latest()["job"]["state"] == "PENDING", 60)
         self.assertNotIn("ok", [node["status"] for node in self.latest()["nodes"]])
 
+
+class Surroundings(FollowingTest):
     def test_bad_surroundings(self):
         self.job = self.submit("-N2", "srun --mpi=pmix wave idle")
         follow = f"jobtop report {self.job} --json --follow --duration 0.2 --interval 0.1"

@@ -2,9 +2,8 @@
 
 import re
 import time
-import unittest
 
-from harness import CPUS, ClusterTest, alarms, main, needs_cgroups
+from harness import CPUS, IdleCpusTest, alarms, main, needs_cgroups
 
 NUMPY = "import numpy; a = numpy.ones((600, 600)); print('started', flush=True)\nwhile True: a @ a"
 POOL = """import multiprocessing, os
@@ -22,8 +21,7 @@ def python(source):
     return f"cat >program.py <<'END'\n{source}\nEND\n"
 
 
-@unittest.skipUnless(CPUS >= 2, "these jobs need two CPUs")
-class Findings(ClusterTest):
+class VerdictTest(IdleCpusTest):
     def verdict(self, options, script, seconds=3):
         (self.home / "impatient.toml").write_text(IMPATIENT)
         job = self.submit(options, script)
@@ -34,12 +32,14 @@ class Findings(ClusterTest):
 
     def only(self, kind, options, script, seconds=3):
         found = self.verdict(options, script, seconds)
-        self.assertEqual(list(found), [kind], found)
+        self.assertEqual(list(found), [kind], (script, found))
         return found[kind]
 
     def assert_healthy(self, options, script, seconds=5):
         self.assertEqual(self.verdict(options, script, seconds), {})
 
+
+class Faulty(VerdictTest):
     def test_numpy_workers_times_blas_threads(self):
         script = python(NUMPY) + "unset OMP_NUM_THREADS; {}\n/usr/bin/python3 program.py & /usr/bin/python3 program.py"
         remedy = self.only("oversubscribed", "-c2", script.format("true"))["remedy"]
@@ -101,6 +101,8 @@ class Findings(ClusterTest):
         finding = self.only("io-stall", "-n1", f"cc -xc -o stuck - <<<'{source}'; echo started; ./stuck", 4)
         self.assertIn("stuck", finding["summary"])
 
+
+class Healthy(VerdictTest):
     def test_healthy_make(self):
         (self.home / "Makefile").write_text(
             "all: $(shell seq 9999)\n%:\n\t@echo 'int f(){return $@;}' | cc -O2 -xc -c - -o /dev/null\n"
@@ -125,6 +127,8 @@ class Findings(ClusterTest):
         )
         self.assert_healthy("-N1 -n2", python(source) + "mpirun /usr/bin/python3 program.py")
 
+
+class Remedies(VerdictTest):
     def test_printed_remedies_remove_the_finding(self):
         # How the job is started, and how the remedy's own words start it again.
         for kind, options, faulty, pasted, mended in (
@@ -171,9 +175,8 @@ class Findings(ClusterTest):
                 "OMP_NUM_THREADS=2 {} --mpi=pmix wave",
             ),
         ):
-            with self.subTest(faulty):
-                remedy = self.only(kind, options, faulty)["remedy"]
-                self.assertEqual(self.verdict(options, mended.format(re.search(pasted, remedy)[0]), 2.4), {})
+            remedy = self.only(kind, options, faulty)["remedy"]
+            self.assertEqual(self.verdict(options, mended.format(re.search(pasted, remedy)[0]), 2.4), {}, faulty)
 
     def test_rebind_and_undo(self):
         job = self.submit("-N1 -n2", "mpirun --bind-to none taskset -c 0 wave")

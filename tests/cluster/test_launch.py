@@ -3,7 +3,7 @@
 import json
 
 from cluster import wait_for
-from harness import ClusterTest, alarms, main, processes, ranks
+from harness import ClusterTest, IdleCpusTest, alarms, main, processes, ranks
 
 PILED = "mpirun -np 2 --bind-to none taskset -c 0 wave"
 
@@ -55,17 +55,6 @@ class Launch(ClusterTest):
         self.assertEqual((report["job"]["id"], ranks(report)), (job, [0, 1]))
         self.assertEqual([p["name"] for p in processes(report)].count("srun"), 2)
 
-    def test_pileup_over_ssh_and_by_the_collector_alone(self):
-        job = self.submit("-n2 -w n2", PILED)
-        (self.home / "hosts").write_text("# rack\r\nn2 slots=2\r\nn2\r\nn3:2\r\n")
-        for target in (f"{job} --launcher ssh", "--hostfile hosts --name wave"):
-            self.assertEqual(alarms(self.report(target))["core-pileup"]["ranks"], [0, 1], target)
-        lines = self.shell(f"srun --jobid={job} --overlap -n2 jobtop-collector --once").splitlines()
-        self.assertTrue(all(line.startswith("n2: ") for line in lines), lines)
-        self.assertEqual(sum("CRITICAL core-pileup" in line for line in lines), 1, lines)
-        self.assertEqual(self.cluster.run(f"jobtop report {job} --check --duration 2").returncode, 1)
-        self.assert_unharmed(job)
-
     def test_pmatlab_ranks_started_over_ssh(self):
         job = self.submit(
             "-N2",
@@ -113,6 +102,8 @@ class Launch(ClusterTest):
         wait_for(lambda: not self.shell("squeue -h"))
         self.assertEqual(self.report(f"{job}_12")["account"]["log_lines"], ["fatal words"])
 
+
+class Endings(ClusterTest):
     def test_each_refusal_is_one_sentence(self):
         self.assertIn("knows no job 9999", self.refusal("jobtop 9999"))
         self.assertIn("pending (JobHeldUser)", self.refusal("jobtop " + self.submit("--hold", "true", ready=None)))
@@ -152,7 +143,20 @@ class Launch(ClusterTest):
         self.assertEqual(self.report("--replay inner.jobtop")["job"]["id"], job)
 
 
-class WithoutCgroups(ClusterTest):
+class OverSsh(IdleCpusTest):
+    def test_pileup_over_ssh_and_by_the_collector_alone(self):
+        job = self.submit("-n2 -w n2", PILED)
+        (self.home / "hosts").write_text("# rack\r\nn2 slots=2\r\nn2\r\nn3:2\r\n")
+        for target in (f"{job} --launcher ssh", "--hostfile hosts --name wave"):
+            self.assertEqual(alarms(self.report(target))["core-pileup"]["ranks"], [0, 1], target)
+        lines = self.shell(f"srun --jobid={job} --overlap -n2 jobtop-collector --once").splitlines()
+        self.assertTrue(all(line.startswith("n2: ") for line in lines), lines)
+        self.assertEqual(sum("CRITICAL core-pileup" in line for line in lines), 1, lines)
+        self.assertEqual(self.cluster.run(f"jobtop report {job} --check --duration 2").returncode, 1)
+        self.assert_unharmed(job)
+
+
+class WithoutCgroups(IdleCpusTest):
     cgroups = False
 
     def test_pileup_is_found_and_the_other_job_stays_out(self):

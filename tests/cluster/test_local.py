@@ -10,11 +10,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from cluster import BUILD, own_cgroup, wait_for
-from harness import CPUS, Terminal, alarms, main, processes
+from cluster import BUILD, wait_for
+from harness import CPUS, Terminal, alarms, main, processes, set_priority
+from idle_cpus import OwnLoad, own_cgroup, with_idle_cpus
 
 
-class Local(unittest.TestCase):
+class LocalTest(unittest.TestCase):
     def setUp(self):
         self.home = tempfile.mkdtemp()
         self.addCleanup(shutil.rmtree, self.home)
@@ -51,10 +52,22 @@ class Local(unittest.TestCase):
         self.addCleanup(process.kill)
         return process.pid
 
+
+class Demo(LocalTest):
     @unittest.skipUnless(CPUS >= 2, "a pile-up needs an idle CPU")
     def test_the_demo_from_a_moved_install_is_caught_and_cleaned_up(self):
         self.shell(f"cmake --install {BUILD} --prefix first && mv first 'moved prefix'")
-        report = json.loads(self.shell("PATH=/usr/bin 'moved prefix/bin/jobtop' demo --json"))
+        demo = "PATH=/usr/bin 'moved prefix/bin/jobtop' demo --json"
+        if not OwnLoad.AVAILABLE:
+            return with_idle_cpus(self, lambda: self.check_demo(demo))
+        set_priority(-20)
+        load = OwnLoad()
+        self.addCleanup(load.close)
+        self.check_demo(f'unshare --mount sh -c "{load.enter()} && {demo}"')
+
+    def check_demo(self, command):
+        report = json.loads(self.shell(command))
+        self.assertIn("core-pileup", alarms(report))
         self.assertIn("taskset", alarms(report)["core-pileup"]["cause"])
         for process in processes(report):
             wait_for(lambda: self.execute(f"ps -o stat= -p {process['pid']}").stdout[:1] in ("", "Z"))
@@ -70,6 +83,8 @@ class Local(unittest.TestCase):
         self.assertEqual(list(found), ["cpu-throttled"])
         self.assertIn("a quota of 0.3 CPUs", found["cpu-throttled"]["summary"])
 
+
+class Local(LocalTest):
     def test_filters_and_topology(self):
         pid = self.sleeper()
         report = json.loads(
@@ -129,7 +144,7 @@ class Local(unittest.TestCase):
         self.assertIn("no process 4194300", self.execute("jobtop --pid 4194300").stderr)
 
     def test_the_manual_pages_and_completions_know_every_option(self):
-        source = BUILD.parent / "packaging"
+        source = Path(__file__).parents[2] / "packaging"
         helps = "".join(
             self.shell(f"jobtop {command} --help") for command in ("report", "stacks", "gdb", "rebind", "record")
         )

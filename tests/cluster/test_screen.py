@@ -1,9 +1,9 @@
 """Every view and key, in a real terminal, on a real job."""
 
-from harness import ClusterTest, main
+from harness import ClusterTest, IdleCpusTest, main
 
 
-class Screen(ClusterTest):
+class Screen(IdleCpusTest):
     def test_every_view_and_key(self):
         job = self.submit(
             "-N2 -n3 -J $'wave\\e[31m' -e 'err-%j'",
@@ -76,6 +76,8 @@ class Screen(ClusterTest):
         terminal.press("+", "Right", "Left", expect=r"REPLAY 0:00:[1-9]\d/")
         terminal.press("-", "-", "g", expect=r"REPLAY 0:00:00(?s:.*)this is a recording")
 
+
+class Picker(ClusterTest):
     def test_picking_a_job_and_waiting_for_a_pending_one(self):
         self.submit("-J first", "echo started; sleep 100")
         self.submit("-J second", "echo started; sleep 100")
