@@ -95,9 +95,10 @@ bool ProgramFile::may_read_debug_information(Elf* elf) const {
 
 int ProgramFile::give_elf(Dwfl_Module* /*module*/, void** self, const char* /*name*/, Dwarf_Addr /*base*/, char** path,
                           Elf** elf) {
-  const auto& file = *static_cast<ProgramFile*>(*self);
-  // This counts another reference, which libdw ends.
-  *elf = elf_begin(-1, ELF_C_READ_MMAP_PRIVATE, file.elf_);
+  auto& file = *static_cast<ProgramFile*>(*self);
+  // libdw ends this one. libelf counts further references only to what it has mapped itself.
+  *elf = file.source_.file ? elf_begin(-1, ELF_C_READ_MMAP_PRIVATE, file.elf_)
+                           : elf_memory(file.source_.image.data(), file.source_.image.size());
   if (file.source_.file) *path = strdup(file.source_.opened_path.c_str());
   return -1;
 }

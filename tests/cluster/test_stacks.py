@@ -109,6 +109,13 @@ class Stacks(unittest.TestCase):
         if shutil.which("gdb"):
             self.assertRegex(self.gdb(process).stdout, "grow_frame .* at .*stack_shapes.cpp")
 
+    def test_a_library_that_was_deleted(self):
+        library = Path(self.enterContext(tempfile.TemporaryDirectory()), "libc.so.6")
+        shutil.copy(subprocess.getoutput("cc -print-file-name=libc.so.6"), library)
+        process = self.start("env", f"LD_PRELOAD={library}", SHAPES["O2"], "poll")
+        library.unlink()
+        self.assertEqual(self.own_frames(process), ["main", "sit_in_call"])
+
     def test_a_program_in_a_container_with_a_namesake_outside(self):
         enter = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child"]
         if subprocess.run([*enter, "true"], capture_output=True).returncode != 0:
