@@ -1,6 +1,5 @@
 """What the end-to-end tests share: jobs, reports and a terminal."""
 
-import contextlib
 import json
 import os
 import re
@@ -10,19 +9,13 @@ import time
 import unittest
 
 from cluster import BUILD, HAS_CGROUP_V1, Cluster, wait_for
-from idle_cpus import OwnLoad, with_idle_cpus
+from idle_cpus import OwnLoad, outweigh_other_programs, with_idle_cpus
 
 CPUS = len(os.sched_getaffinity(0))
 needs_cgroups = unittest.skipUnless(
     HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1"
 )
 QUICK = "[watch]\ninterval = 0.5\n[launch]\norphan_seconds = 6\n"
-
-
-def set_priority(niceness):
-    """Of this process and all that it starts, if we may."""
-    with contextlib.suppress(PermissionError):
-        os.setpriority(os.PRIO_PROCESS, 0, niceness)
 
 
 def alarms(report):
@@ -134,7 +127,7 @@ class ClusterTest(unittest.TestCase):
     def pids(self, pattern, host="login"):
         return self.cluster.run(f"pgrep -u tester -f {shlex.quote(pattern)}", host).stdout.split()
 
-    def assert_unharmed(self, job):
+    def assert_unharmed(self, job, log_may_hold=""):
         """The job runs on at 0:0, with nothing of jobtop's left and no process stopped."""
 
         def leftovers():
@@ -153,7 +146,7 @@ class ClusterTest(unittest.TestCase):
             self.fail(f"left behind: {leftovers()}")
         record = self.shell(f"scontrol -d show job {job}")
         self.assertEqual(set(re.findall(r"(?:JobState|DerivedExitCode)=(\S+)", record)), {"RUNNING", "0:0"})
-        self.assertNotRegex(self.log(job), "error|signal")
+        self.assertNotRegex(re.sub(log_may_hold, "", self.log(job)), "error|signal")
 
 
 @unittest.skipUnless(CPUS >= 2, "these jobs need two CPUs")
@@ -162,7 +155,7 @@ class IdleCpusTest(ClusterTest):
 
     @classmethod
     def setUpClass(cls):
-        set_priority(-20)
+        outweigh_other_programs(200)
         super().setUpClass()
 
     def __init__(self, name="runTest"):
@@ -205,9 +198,9 @@ class FollowingTest(ClusterTest):
             seen = [(node["status"], node["note"]) for node in self.latest()["nodes"]]
             self.fail(f"not {statuses}: {seen} {(self.home / 'follow.err').read_text()}")
 
-    def finish(self):
+    def finish(self, log_may_hold=""):
         self.shell(f"kill {self.viewer}")
-        self.assert_unharmed(self.job)
+        self.assert_unharmed(self.job, log_may_hold)
 
     def collector_on(self, node):
         """The supervisor, and the collector under it."""
@@ -218,7 +211,7 @@ def main(needs_root=True):
     if needs_root and (os.geteuid() != 0 or not (BUILD / "tests/wave-ompi-c").exists()):
         print("skipped: the tests in a real Slurm cluster need root and Open MPI")
         sys.exit(77)
-    set_priority(-15)
+    outweigh_other_programs(20)
     # Ctrl-C then lets the running test end, and the cluster be taken down.
     result = unittest.main(catchbreak=True, exit=False).result
     # CTest then lists the class as skipped.

@@ -1,5 +1,7 @@
 """CPUs for the tests that judge a job by them, on a machine where something else may be running."""
 
+import atexit
+import contextlib
 import os
 import tempfile
 import threading
@@ -40,13 +42,36 @@ def with_idle_cpus(test, attempt):
     test.skipTest("other programs keep the CPUs busy; root on a machine with cgroup v1 could secure them")
 
 
+def outweigh_other_programs(times):
+    """Gives this process, and all that it starts, that many times the CPU of an ordinary one.
+
+    Niceness would not do, since it counts only within a session.
+    """
+    if not OwnLoad.AVAILABLE:
+        return
+    outer = own_cgroup("cpu")
+    group = outer if outer.name == f"jobtop-test-{os.getpid()}" else outer / f"jobtop-test-{os.getpid()}"
+    if group != outer:
+        group.mkdir()
+        atexit.register(dissolve, group)
+        (group / "cgroup.procs").write_text("0")
+    (group / "cpu.shares").write_text(str(1024 * times))
+
+
+def dissolve(group):
+    for pid in (group / "cgroup.procs").read_text().split():
+        with contextlib.suppress(ProcessLookupError):
+            (group.parent / "cgroup.procs").write_text(pid)
+    group.rmdir()
+
+
 class OwnLoad:
     """Secures the CPUs as a container does: a /proc/stat that counts only the processes of one cgroup.
 
-    They must also run at a priority that leaves other programs next to nothing.
+    They must also outweigh other programs.
     """
 
-    AVAILABLE = os.access("/sys/fs/cgroup/cpuacct/tasks", os.W_OK)
+    AVAILABLE = all(os.access(f"/sys/fs/cgroup/{name}/tasks", os.W_OK) for name in ("cpu", "cpuacct"))
 
     def __init__(self):
         self.group = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir=own_cgroup("cpuacct")))

@@ -40,7 +40,7 @@ class Signals(FollowingTest):
             time.sleep(1)
             self.expect("ok", "ok", seconds=5)
             before = self.collector_on("n2")
-        self.finish()
+        self.finish(r".*STEP \d+\.0 ON n1 CANCELLED.*")
 
     def test_slurmd_logs_no_error(self):
         self.job = self.submit("-N3", "srun -N2 -n2 --mpi=pmix wave idle")

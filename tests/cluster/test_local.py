@@ -11,8 +11,8 @@ import unittest
 from pathlib import Path
 
 from cluster import BUILD, wait_for
-from harness import CPUS, Terminal, alarms, main, processes, set_priority
-from idle_cpus import OwnLoad, own_cgroup, with_idle_cpus
+from harness import CPUS, Terminal, alarms, main, processes
+from idle_cpus import OwnLoad, outweigh_other_programs, own_cgroup, with_idle_cpus
 
 
 class LocalTest(unittest.TestCase):
@@ -60,7 +60,7 @@ class Demo(LocalTest):
         demo = "PATH=/usr/bin 'moved prefix/bin/jobtop' demo --json"
         if not OwnLoad.AVAILABLE:
             return with_idle_cpus(self, lambda: self.check_demo(demo))
-        set_priority(-20)
+        outweigh_other_programs(200)
         load = OwnLoad()
         self.addCleanup(load.close)
         self.check_demo(f'unshare --mount sh -c "{load.enter()} && {demo}"')
