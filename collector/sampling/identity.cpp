@@ -128,7 +128,7 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
       return RankClaim{*rank, RankSource::kOther, step + text("PALS_APID") + text("FLUX_JOB_ID")};
     }
   }
-  if (task) return RankClaim{*task, RankSource::kSrun, step};
+  if (task) return RankClaim{*task, RankSource::kScheduler, step};
   return std::nullopt;
 }
 

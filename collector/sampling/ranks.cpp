@@ -58,20 +58,21 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
     }
     if (claim == nullptr) continue;
     // What a batch script starts inherits the variables of the shell that ran sbatch or salloc.
-    if (claim->source == RankSource::kSrun && is_one_of(process.step, {"batch", "extern", "interactive"})) continue;
+    if (claim->source == RankSource::kScheduler && is_one_of(process.step, {"batch", "extern", "interactive"}))
+      continue;
     process.rank = claim->rank;
     process.rank_source = claim->source;
     process.launch_id = stable_hash(claim->launch) + static_cast<std::uint32_t>(claim->source);
     if (claim->source == RankSource::kHydra)
       process.launch_id = stable_hash(hydra_address(ancestors), process.launch_id);
-    if (claim->source == RankSource::kSrun) continue;
+    if (claim->source == RankSource::kScheduler) continue;
     for (const auto* ancestor : ancestors) hosts_launcher[index_of(ancestor)] = true;
   }
 
   std::map<std::pair<std::uint32_t, Rank>, std::vector<ProcessState*>> ranks;
   for (auto& process : node.processes) {
     // srun's task number means nothing for a script that starts ranks of its own.
-    if (process.rank_source == RankSource::kSrun && hosts_launcher[index_of(&process)]) {
+    if (process.rank_source == RankSource::kScheduler && hosts_launcher[index_of(&process)]) {
       process.rank.reset();
       process.rank_source = RankSource::kNone;
     }

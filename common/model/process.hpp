@@ -24,7 +24,7 @@ struct ProcessId {
 };
 
 // What gave a process its rank. The numbers are stored in recordings.
-enum class RankSource : std::uint8_t { kNone, kSrun, kOpenMpi, kHydra, kTorch, kPMatlab, kOther, kIntelMpi };
+enum class RankSource : std::uint8_t { kNone, kScheduler, kOpenMpi, kHydra, kTorch, kPMatlab, kOther, kIntelMpi };
 inline constexpr RankSource kLastRankSource = RankSource::kIntelMpi;
 
 struct Variable {

@@ -6,7 +6,8 @@
 
 #include "common/base/strings.hpp"
 #include "common/model/average.hpp"
-#include "common/rules/busy_threads.hpp"
+#include "common/model/busy_threads.hpp"
+#include "common/rules/rule.hpp"
 
 namespace jobtop {
 namespace {

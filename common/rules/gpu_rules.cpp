@@ -42,11 +42,7 @@ std::string one_gpu_each(const ProcessState& process, std::size_t gpus) {
   }
   const auto visible = visible_devices(process);
   const auto variable = visible.empty() ? "CUDA_VISIBLE_DEVICES" : visible.substr(0, visible.find('='));
-  const std::string_view local_rank = source == RankSource::kSrun      ? "SLURM_LOCALID"
-                                      : source == RankSource::kOpenMpi ? "OMPI_COMM_WORLD_LOCAL_RANK"
-                                      : source == RankSource::kHydra || source == RankSource::kIntelMpi
-                                          ? "MPI_LOCALRANKID"
-                                          : "";
+  const auto local_rank = local_rank_variable(source);
   if (local_rank.empty())
     return fmt::format("Start each process with a GPU of its own in {}: 0 for the first, 1 for the next.", variable);
   // The job's GPUs need not be numbered from 0.

@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "common/model/average.hpp"
-#include "common/rules/busy_threads.hpp"
+#include "common/model/busy_threads.hpp"
+#include "common/rules/rule.hpp"
 
 namespace jobtop {
 namespace {

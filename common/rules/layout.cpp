@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "common/rules/busy_threads.hpp"
+#include "common/model/busy_threads.hpp"
+#include "common/rules/rule.hpp"
 
 namespace jobtop {
 namespace {
@@ -48,7 +49,7 @@ void find_smt_packing(const RuleInput& input, Findings& findings) {
   finding.evidence = fmt::format(
       "{} are confined to {}, which are only {}. Hyperthreads share a core's arithmetic units and caches.",
       counted(threads.workers().size(), "busy thread"), name_cpus(threads.cpus()), counted(cores, "physical core"));
-  auto advice = explain_binding(input, threads);
+  auto advice = explain_binding(input.node, threads);
   finding.cause = std::move(advice.cause);
   finding.remedy = std::move(advice.remedy);
   if (input.under_slurm()) finding.remedy += " With sbatch, --hint=nomultithread counts only whole cores.";
@@ -88,7 +89,7 @@ void find_numa_straddle(const RuleInput& input, Findings& findings) {
   finding.evidence = fmt::format(
       "Up to {} run in a process, and one NUMA node has {} of the job's. Memory on another is slower to reach.",
       counted(straddling.most_threads(), "busy thread"), counted(roomiest, "core"));
-  finding.remedy = processes.front()->rank ? binding_remedy(input, straddling)
+  finding.remedy = processes.front()->rank ? binding_remedy(input.node, straddling)
                                            : "Start it with numactl --cpunodebind=0 --localalloc.";
   findings.push_back(std::move(finding));
 }

@@ -5,7 +5,8 @@
 #include <cmath>
 
 #include "common/model/average.hpp"
-#include "common/rules/busy_threads.hpp"
+#include "common/model/busy_threads.hpp"
+#include "common/rules/rule.hpp"
 
 namespace jobtop {
 namespace {
@@ -68,7 +69,7 @@ Finding describe_pile(const RuleInput& input, FindingKind kind, const BusyThread
       "as fast.",
       counted(threads.workers().size(), "busy thread"), name_cpus(threads.cpus()), threads.cpu_percent() / 100,
       threads.wanted_cpus(), reachable / std::min(threads.wanted_cpus(), static_cast<float>(threads.cpus().size())));
-  auto advice = explain_binding(input, threads);
+  auto advice = explain_binding(input.node, threads);
   finding.cause = std::move(advice.cause);
   finding.remedy = std::move(advice.remedy);
   finding.weight = wait + (finding.cause.empty() ? 0.0F : 100.0F);

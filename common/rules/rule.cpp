@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include <map>
 #include "common/model/average.hpp"
 
 namespace jobtop {
@@ -51,7 +52,25 @@ std::string name_processes(const Processes& processes) {
 
 bool is_plural(const Processes& processes) { return processes.size() != 1; }
 
-std::string name_cpus(const CpuSet& cpus) { return (cpus.size() == 1 ? "CPU " : "CPUs ") + cpus.abridged(); }
+IdSet free_cores(const RuleInput& input, const CpuSet& taken) {
+  const auto& node = input.node;
+  std::map<std::uint32_t, Percent> load;
+  for (const auto& cpu : node.cpus) load[cpu.core] += cpu.busy_percent.value_or(100);
+  const bool standing = has_kind(input.standing, FindingKind::kCorePileup) ||
+                        has_kind(input.standing, FindingKind::kThreadPileup) ||
+                        has_kind(input.standing, FindingKind::kSmtPacking);
+  // Where only the number of the job's cores is known, idle ones beyond it are other jobs'.
+  auto wanted = node.allocation == Allocation::kCountOnly
+                    ? saturating_sub(node.granted_cores(), node.cores_of(taken).size())
+                    : node.cpus.size();
+  IdSet free;
+  for (const auto core : (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids()) {
+    if (wanted == 0 || load[core] >= input.limits.free_core_percent * (standing ? 1.4F : 1)) continue;
+    free.insert(core);
+    --wanted;
+  }
+  return free;
+}
 
 std::string memory_request(double needed_bytes) {
   const auto megabytes = needed_bytes * 1.25 / kMiB;

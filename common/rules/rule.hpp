@@ -3,13 +3,15 @@
 
 #include <algorithm>
 
+#include "common/advice/binding_advice.hpp"
+#include "common/advice/scheduler_advice.hpp"
+#include "common/model/busy_threads.hpp"
 #include "common/model/thresholds.hpp"
 #include "common/rules/node_history.hpp"
 
 namespace jobtop {
 
 using Findings = std::vector<Finding>;
-using Processes = std::vector<const ProcessState*>;
 
 struct RuleInput {
   // The recent average.
@@ -33,8 +35,9 @@ bool has_kind(const Findings& findings, FindingKind kind);
 std::string name_processes(const Processes& processes);
 // Whether that name takes a plural verb.
 bool is_plural(const Processes& processes);
-// "CPU 0", "CPUs 0-1".
-std::string name_cpus(const CpuSet& cpus);
+
+// Allocated cores on which nobody uses any hyperthread, apart from those that hold `taken`.
+IdSet free_cores(const RuleInput& input, const CpuSet& taken);
 
 // CPU rules, in their order of precedence: each sees what those before it found.
 void find_pileups(const RuleInput& input, Findings& findings);

@@ -188,7 +188,7 @@ TEST(Pileup, NamesTheLaunchersOptionThatListedTheCpus) {
     for (auto& process : node.processes) {
       set_variables(process, variables);
       process.rank_source = source;
-      process.ppid = source == RankSource::kSrun ? 1 : 40;
+      process.ppid = source == RankSource::kScheduler ? 1 : 40;
     }
     add_process(node, 40, launch.substr(0, launch.find(' ')), launch, "0-3");
     return first_finding(node).cause;
@@ -196,11 +196,11 @@ TEST(Pileup, NamesTheLaunchersOptionThatListedTheCpus) {
   const std::vector<Variable> mapped{
       {"SLURM_CPU_BIND", "quiet,map_cpu:0,0"}, {"SLURM_CPU_BIND_TYPE", "map_cpu:"}, {"SLURM_CPU_BIND_LIST", "0"}};
   const std::vector<Variable> masked{{"SLURM_CPU_BIND_TYPE", "mask_cpu:"}, {"SLURM_CPU_BIND_LIST", "0x1"}};
-  EXPECT_EQ(cause_with("bash job.sh", RankSource::kSrun, mapped),
+  EXPECT_EQ(cause_with("bash job.sh", RankSource::kScheduler, mapped),
             "`srun --cpu-bind=map_cpu:0,0` confines them to CPU 0.");
-  EXPECT_THAT(cause_with("srun --cpu-bind mask_cpu:1,1 ./run.sh", RankSource::kSrun, masked),
+  EXPECT_THAT(cause_with("srun --cpu-bind mask_cpu:1,1 ./run.sh", RankSource::kScheduler, masked),
               HasSubstr("`srun --cpu-bind mask_cpu:1,1`"));
-  EXPECT_THAT(cause_with("srun --cpu-bind=mask_cpu:2,4 ./other", RankSource::kSrun, masked),
+  EXPECT_THAT(cause_with("srun --cpu-bind=mask_cpu:2,4 ./other", RankSource::kScheduler, masked),
               HasSubstr("several tasks"));
   EXPECT_THAT(cause_with("mpirun --cpu-set 0 ./wave", RankSource::kOpenMpi, {}), HasSubstr("`mpirun --cpu-set 0`"));
   EXPECT_THAT(cause_with("mpiexec -bind-to user:0,0 ./wave", RankSource::kHydra, {}), HasSubstr("user:0,0"));

@@ -60,7 +60,7 @@ ProcessState& add_rank(NodeState& node, Rank rank, const std::vector<ThreadPlan>
   auto& process = add_process(node, static_cast<Pid>(100 + rank), "wave", "./wave in.nml", threads.front().mask);
   process.step = "0";
   process.rank = rank;
-  process.rank_source = RankSource::kSrun;
+  process.rank_source = RankSource::kScheduler;
   process.leads_rank = process.uses_mpi = true;
   process.thread_count = static_cast<std::uint32_t>(threads.size());
   for (const auto& plan : threads) {

@@ -1,4 +1,4 @@
-#include "common/rules/busy_threads.hpp"
+#include "common/model/busy_threads.hpp"
 
 #include <algorithm>
 #include <set>
@@ -103,26 +103,6 @@ std::vector<CpuSet> candidate_masks(const BusyThreads& threads) {
             [](const auto& a, const auto& b) { return a.size() != b.size() ? a.size() < b.size() : a < b; });
   masks.erase(std::unique(masks.begin(), masks.end()), masks.end());
   return masks;
-}
-
-IdSet free_cores(const RuleInput& input, const CpuSet& taken) {
-  const auto& node = input.node;
-  std::map<std::uint32_t, Percent> load;
-  for (const auto& cpu : node.cpus) load[cpu.core] += cpu.busy_percent.value_or(100);
-  const bool standing = has_kind(input.standing, FindingKind::kCorePileup) ||
-                        has_kind(input.standing, FindingKind::kThreadPileup) ||
-                        has_kind(input.standing, FindingKind::kSmtPacking);
-  // Where only the number of the job's cores is known, idle ones beyond it are other jobs'.
-  auto wanted = node.allocation == Allocation::kCountOnly
-                    ? saturating_sub(node.granted_cores(), node.cores_of(taken).size())
-                    : node.cpus.size();
-  IdSet free;
-  for (const auto core : (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids()) {
-    if (wanted == 0 || load[core] >= input.limits.free_core_percent * (standing ? 1.4F : 1)) continue;
-    free.insert(core);
-    --wanted;
-  }
-  return free;
 }
 
 }  // namespace jobtop

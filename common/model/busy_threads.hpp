@@ -1,9 +1,11 @@
 // The threads that do a job's work, and how they fare. Parked and polling threads are none of them.
 #pragma once
 
-#include "common/rules/rule.hpp"
+#include "common/model/node.hpp"
 
 namespace jobtop {
+
+using Processes = std::vector<const ProcessState*>;
 
 struct Worker {
   const ProcessState* process = nullptr;
@@ -44,18 +46,7 @@ std::vector<CpuSet> connected_masks(const BusyThreads& threads);
 // Each distinct mask and each connected group, the smallest first.
 std::vector<CpuSet> candidate_masks(const BusyThreads& threads);
 
-// Allocated cores on which nobody uses any hyperthread, apart from those that hold `taken`.
-IdSet free_cores(const RuleInput& input, const CpuSet& taken);
-
-// Why processes are confined as they are, and how to start them next time.
-struct Advice {
-  std::string cause;
-  std::string remedy;
-};
-Advice explain_binding(const RuleInput& input, const BusyThreads& threads);
-// What to ask srun for, to get that many whole cores. Whether hyperthreads count depends on the site and on the job.
-std::size_t slurm_cpus_for(const NodeState& node, const ProcessState& process, std::size_t cores);
-// How to give each process of `threads` whole cores of its own, with the launcher that started it.
-std::string binding_remedy(const RuleInput& input, const BusyThreads& threads);
+// "CPU 0", "CPUs 0-1".
+inline std::string name_cpus(const CpuSet& cpus) { return (cpus.size() == 1 ? "CPU " : "CPUs ") + cpus.abridged(); }
 
 }  // namespace jobtop
