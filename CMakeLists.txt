@@ -33,10 +33,10 @@ file(CONFIGURE OUTPUT generated/xterm_description.inc CONTENT "\"@xterm@\"\n" @O
 jobtop_library(common/base)
 jobtop_library(common/system common_base)
 jobtop_library(common/model common_base)
-jobtop_library(common/settings common_model common_system)
 jobtop_library(common/wire common_model zlib)
 jobtop_library(common/advice common_model)
 jobtop_library(common/rules common_advice)
+jobtop_library(common/settings common_rules common_system)
 jobtop_library(common/postmortem common_rules)
 
 jobtop_library(collector/kernel common_model common_system Threads::Threads)

@@ -10,7 +10,7 @@
 #include "collector/sampling/sampler.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
-#include "common/rules/node_rules.hpp"
+#include "common/rules/engine.hpp"
 #include "common/system/child.hpp"
 
 namespace jobtop {
@@ -61,7 +61,7 @@ void report_by_hand(const Settings& settings, bool once) {
   if (const auto job = environment_value("SLURM_JOB_ID"); !job.empty()) {
     scope = {.kind = ScopeKind::kJob, .job_ids = {job}};
   }
-  JobFacts facts;
+  JobFacts facts{.scheduler = scope.job_ids.empty() ? SchedulerKind::kNone : SchedulerKind::kSlurm};
   const auto job_end = parse_real(environment_value("SLURM_JOB_END_TIME"));
   Sampler sampler(std::make_shared<Kernel>(), scope);
   NodeRules rules;
@@ -74,8 +74,7 @@ void report_by_hand(const Settings& settings, bool once) {
     if (signals.take()) return;
     if (job_end) facts.time_left = *job_end - wall_now();
     auto report = rules.check(sampler.sample(), own_node_name(), settings.thresholds, facts);
-    std::erase_if(report.findings,
-                  [&](const Finding& finding) { return settings.thresholds.is_silenced(finding.kind); });
+    drop_silenced(report.findings, settings.thresholds);
     // Line by line, because srun tears longer writes from different nodes into each other.
     const auto summary = summarise_node(report, own_node_name());
     for (const auto line : words(summary, "\n")) {

@@ -12,7 +12,8 @@
 #include "collector/sampling/sampler.hpp"
 #include "collector/stacks/stack_worker.hpp"
 #include "common/base/error.hpp"
-#include "common/rules/node_rules.hpp"
+#include "common/rules/engine.hpp"
+#include "common/rules/node_summary.hpp"
 #include "common/settings/settings.hpp"
 #include "common/system/child.hpp"
 

@@ -8,6 +8,7 @@ namespace {
 constexpr SchedulerAdvice kWithoutScheduler{
     .name = "the scheduler",
     .memory_option = "your scheduler",
+    .larger_request = "more memory",
     .more_memory = "Ask your scheduler for more: {}.",
     .more_nodes_for_memory = "Run fewer processes here, or use a machine with more memory.",
     .use_all_nodes = "Start the program on all {} nodes, or use only {}.",

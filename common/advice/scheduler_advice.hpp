@@ -11,6 +11,7 @@ struct SchedulerAdvice {
   std::string_view name;
   std::string_view cancel_command;
   std::string_view memory_option;
+  std::string_view larger_request;
   // The amount.
   std::string_view more_memory;
   // The step, the amount.
@@ -18,6 +19,7 @@ struct SchedulerAdvice {
   std::string_view more_nodes_for_memory;
   // How many.
   std::string_view more_cpus;
+  // The options that multiply to the CPUs of a node.
   std::string_view fewer_cpus_options;
   // How many.
   std::string_view fewer_gpus;
@@ -34,8 +36,6 @@ struct SchedulerAdvice {
   std::string_view past_oom_evidence;
   // A job that asks for memory by the CPU has this variable.
   std::string_view memory_per_cpu_variable;
-  // Memory, CPUs; both for a node.
-  std::string_view request;
 };
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler);

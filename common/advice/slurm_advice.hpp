@@ -8,6 +8,7 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .name = "Slurm",
     .cancel_command = "scancel",
     .memory_option = "--mem",
+    .larger_request = "a larger --mem",
     .more_memory = "Ask for more: sbatch --mem={}.",
     .more_step_memory = "Give step {} more: srun --mem={}, or --mem=0 for all of the job's.",
     .more_nodes_for_memory = "Spread the job over more nodes (--nodes), or use nodes with more memory.",
@@ -28,7 +29,6 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .end_at_first_failure = "cancel the job; srun --kill-on-bad-exit=1 does so by itself",
     .continue_job = "scancel --full --signal=CONT {}",
     .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",
-    .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
-    .request = "--mem={} and {} CPUs"};
+    .memory_per_cpu_variable = "SLURM_MEM_PER_CPU"};
 
 }  // namespace jobtop

@@ -60,16 +60,21 @@ float BusyThreads::wanted_cpus() const {
 
 BusyThreads busy_threads_of(const NodeState& node) {
   constexpr Percent kLeastDemand = 10;
+  constexpr Percent kLeastDemandOfShortLived = 1;
+  constexpr Seconds kLeastAge = 0.2;
+  constexpr float kLeastShareOfBusiest = 1.0F / 8;
   BusyThreads threads;
   for (const auto& process : node.processes) {
     Percent busiest = 0;
     for (const auto& thread : process.threads) busiest = std::max(busiest, thread.cpu_percent.value_or(0));
     for (const auto& thread : process.threads) {
       // The average spreads a short life thinly.
-      const auto least =
-          process.age >= 0.2 && (process.age < node.interval || process.state == kDepartedState) ? 1 : kLeastDemand;
+      const auto least = process.age >= kLeastAge && (process.age < node.interval || process.state == kDepartedState)
+                             ? kLeastDemandOfShortLived
+                             : kLeastDemand;
       // A thread that polls beside a busy one waits a lot, but gets next to nothing done.
-      if (thread.demand() >= least && thread.cpu_percent.value_or(0) >= busiest / 8 && !thread.affinity.empty()) {
+      if (thread.demand() >= least && thread.cpu_percent.value_or(0) >= busiest * kLeastShareOfBusiest &&
+          !thread.affinity.empty()) {
         threads.add({&process, &thread});
       }
     }

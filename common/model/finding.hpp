@@ -4,31 +4,8 @@
 
 namespace jobtop {
 
-// In the order in which findings of equal severity are shown. The numbers are stored in recordings, so a new kind goes
-// last.
-enum class FindingKind : std::uint8_t {
-  kOomKill,
-  kRankExit,
-  kMemoryPressure,
-  kMemoryGrowth,
-  kOddRank,
-  kCorePileup,
-  kThreadPileup,
-  kOversubscribed,
-  kSmtPacking,
-  kCpuThrottled,
-  kCpuContention,
-  kGpuMemory,
-  kGpuPileup,
-  kGpuIdle,
-  kIoStall,
-  kStalled,
-  kIdleNode,
-  kIdleCores,
-  kNumaStraddle,
-  kOutsideJob,
-};
-inline constexpr FindingKind kLastFindingKind = FindingKind::kOutsideJob;
+// A rule's id, as recordings store it. common/rules/rule_list.hpp has the rules.
+enum class FindingKind : std::uint8_t {};
 
 enum class Severity : std::uint8_t { kInfo, kWarning, kCritical };
 
@@ -38,13 +15,9 @@ enum class FindingVariant : std::uint8_t { kPlain, kMerelySlow, kKilledForMemory
 // What the screen offers a key for, beside a remedy. The numbers are stored in recordings.
 enum class RemedyAction : std::uint8_t { kNone, kStacks, kLog, kContinue };
 
-std::string_view name_of(FindingKind kind);
 std::string_view name_of(Severity severity);
 // In capitals, for people.
 std::string_view label_of(Severity severity);
-std::optional<FindingKind> finding_kind_named(std::string_view name);
-// Kinds that a new placement can repair in the running job.
-bool rebinding_helps(FindingKind kind);
 
 struct NodePid {
   std::string node;
@@ -53,7 +26,7 @@ struct NodePid {
 };
 
 struct Finding {
-  FindingKind kind = FindingKind::kOomKill;
+  FindingKind kind{};
   Severity severity = Severity::kInfo;
   std::vector<std::string> nodes;
   RankSet ranks;
@@ -69,8 +42,8 @@ struct Finding {
   RemedyAction action = RemedyAction::kNone;
 };
 
-// The most urgent first.
-void sort_findings(std::vector<Finding>& findings);
+using Findings = std::vector<Finding>;
+
 std::optional<Severity> worst_severity(const std::vector<Finding>& findings);
 
 // "rank 3", "ranks 4-7".

@@ -9,7 +9,8 @@
 #include "common/advice/scheduler_advice.hpp"
 #include "common/base/strings.hpp"
 #include "common/postmortem/log_clues.hpp"
-#include "common/rules/job_rules.hpp"
+#include "common/rules/engine.hpp"
+#include "common/rules/launches.hpp"
 
 namespace jobtop {
 namespace {

@@ -1,16 +1,38 @@
 #include "common/rules/memory_trend.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace jobtop {
 namespace {
 
 constexpr std::size_t kMostPoints = 40;
 constexpr Seconds kLongestSpan = 1800;
+constexpr std::ptrdiff_t kLeastPoints = 4;
+constexpr double kLeastNoise = 8.0 * kMiB;
+constexpr double kNoiseShareOfLimit = 0.002;
+// Memory that has dropped by this share has fallen, and is no leak until it passes that many times its old crest.
+constexpr double kFallShare = 0.1;
+constexpr double kNewHeight = 1.05;
+// How much longer than the earlier ones a pause between two steps up may be.
+constexpr double kPauseTolerance = 1.5;
+// Processes are named if they explain one part in this many, and each if it has one part in that many of the fastest's.
+constexpr double kLeastExplainedPart = 3;
+constexpr double kLeastPartOfFastest = 4;
+
+// Part of a climb, and the least pace in it; all as shares of the whole climb's.
+struct Stretch {
+  double from;
+  double to;
+  double least_pace;
+};
+// The last third is held to more, because a climb that flattens is a start-up.
+constexpr std::array<Stretch, 3> kThirds{{{0, 0.33, 0.35}, {0.33, 0.67, 0.35}, {0.67, 1, 0.55}}};
+constexpr Stretch kLatest{0.82, 1, 0.3};
 
 // A change of memory smaller than this means nothing.
 double noise_of(const NodeState& node) {
-  return std::max(8.0 * kMiB, 0.002 * static_cast<double>(node.memory.limit_bytes.value_or(0)));
+  return std::max(kLeastNoise, kNoiseShareOfLimit * static_cast<double>(node.memory.limit_bytes.value_or(0)));
 }
 
 }  // namespace
@@ -30,7 +52,7 @@ void MemoryTrend::note(const NodeState& node) {
   thin();
 
   if (node.time - fell_at_ > kLongestSpan) fallen_from_ = 0;
-  if (used < crest_ - std::max(noise_of(node), 0.1 * crest_)) {
+  if (used < crest_ - std::max(noise_of(node), kFallShare * crest_)) {
     fallen_from_ = std::max(fallen_from_, crest_);
     fell_at_ = node.time;
     crest_ = used;
@@ -73,7 +95,7 @@ bool MemoryTrend::is_between_steps(const Point& start) const {
     if (rose_at > start.time) longest_pause = std::max(longest_pause, point->time - rose_at);
     rose_at = next.time;
   }
-  return end.time - rose_at <= 1.5 * longest_pause;
+  return end.time - rose_at <= kPauseTolerance * longest_pause;
 }
 
 bool MemoryTrend::climbs_evenly(const Point& start, double noise) const {
@@ -81,21 +103,20 @@ bool MemoryTrend::climbs_evenly(const Point& start, double noise) const {
   const auto span = end.time - start.time;
   const auto gain = end.used - start.used;
   if (gain < noise) return false;
-  const auto part = [&](double from, double to) {
-    return (used_at(start.time + to * span) - used_at(start.time + from * span)) / (to - from) / gain;
+  const auto keeps_pace = [&](const Stretch& part) {
+    return used_at(start.time + part.to * span) - used_at(start.time + part.from * span) >=
+           part.least_pace * (part.to - part.from) * gain;
   };
-  // The last stretch is held to more, because a climb that flattens is a start-up.
-  return part(0, 0.33) >= 0.35 && part(0.33, 0.67) >= 0.35 && part(0.67, 1) >= 0.55 &&
-         (part(0.82, 1) >= 0.3 || is_between_steps(start));
+  return std::all_of(kThirds.begin(), kThirds.end(), keeps_pace) && (keeps_pace(kLatest) || is_between_steps(start));
 }
 
 std::optional<Growth> MemoryTrend::steady_growth(const NodeState& node, Seconds least_span) const {
-  if (points_.size() < 4 || points_.back().used < fallen_from_ * 1.05) return std::nullopt;
+  if (std::ssize(points_) < kLeastPoints || points_.back().used < fallen_from_ * kNewHeight) return std::nullopt;
   const auto& end = points_.back();
-  const auto start = std::find_if(points_.begin(), points_.end() - 3, [&](const Point& point) {
+  const auto start = std::find_if(points_.begin(), points_.end() - (kLeastPoints - 1), [&](const Point& point) {
     return end.time - point.time >= least_span && climbs_evenly(point, noise_of(node));
   });
-  if (start == points_.end() - 3) return std::nullopt;
+  if (start == points_.end() - (kLeastPoints - 1)) return std::nullopt;
 
   Growth growth;
   growth.span = end.time - start->time;
@@ -120,8 +141,9 @@ std::optional<Growth> MemoryTrend::steady_growth(const NodeState& node, Seconds 
             [](auto a, auto b) { return a.bytes_per_second > b.bytes_per_second; });
   double explained = 0;
   for (const auto& grower : growth.growers) explained += grower.bytes_per_second;
-  const auto least =
-      explained < growth.bytes_per_second / 3 ? growth.bytes_per_second : growth.growers.front().bytes_per_second / 4;
+  const auto least = explained < growth.bytes_per_second / kLeastExplainedPart
+                         ? growth.bytes_per_second
+                         : growth.growers.front().bytes_per_second / kLeastPartOfFastest;
   std::erase_if(growth.growers, [&](auto grower) { return grower.bytes_per_second < least; });
   return growth;
 }

@@ -9,9 +9,6 @@
 namespace jobtop {
 namespace {
 
-constexpr Percent kBusyRank = 50;
-// Less is what polling and progress threads use.
-constexpr Percent kInactiveCpu = 2;
 constexpr float kInactiveBytesPerSecond = 16 * kKiB;
 
 std::optional<IdleState> idle_state_of(const RankActivity& rank, bool gpu_may_be_busy) {
@@ -58,15 +55,17 @@ Percent job_demand(const NodeState& node) {
 }
 
 std::uint32_t unused_cores(const NodeState& node, Percent demand) {
-  // A core that works a third of the time is in use.
-  const auto used = static_cast<std::uint64_t>(std::max(0.0F, std::ceil(demand / 100 - 0.33F)));
+  // A core that works more of the time is in use.
+  constexpr float kIdleShare = 0.33F;
+  const auto used = static_cast<std::uint64_t>(std::max(0.0F, std::ceil(demand / 100 - kIdleShare)));
   return static_cast<std::uint32_t>(saturating_sub(node.granted_cores(), used));
 }
 
 bool is_staging(const NodeState& node) {
   // Compression also moves megabytes a second, but at far more CPU time for each.
+  constexpr float kLeastBytesPerPercent = 0.4F * kMiB;
   const auto traffic = job_traffic(node);
-  return traffic >= kMiB && traffic >= node.job_cpu_percent * 0.4F * kMiB;
+  return traffic >= kMiB && traffic >= node.job_cpu_percent * kLeastBytesPerPercent;
 }
 
 void NodeHistory::note_ranks(const NodeState& sample) {
@@ -91,9 +90,8 @@ void NodeHistory::note_ranks(const NodeState& sample) {
   spinning.note(in_mpi && frozen && quiet_ranks.empty() && !sample.gpu_may_be_busy(), sample.interval);
 }
 
-void NodeHistory::note(const NodeState& sample, const NodeState& recent, float idle_cores_percent) {
+void NodeHistory::note(const NodeState& sample) {
   const auto interval = sample.interval;
-  watched_for += interval;
   // mpirun starts a daemon on every node of the job, also where it places no rank.
   const bool is_empty = std::all_of(sample.processes.begin(), sample.processes.end(),
                                     [](const auto& process) { return is_launcher_name(process.name); });
@@ -105,21 +103,6 @@ void NodeHistory::note(const NodeState& sample, const NodeState& recent, float i
   const auto cpu = sample.job_cpu_percent * std::min(1.0, interval);
   inactive.note(cpu < kInactiveCpu && job_traffic(sample) < kInactiveBytesPerSecond && !sample.gpu_may_be_busy(),
                 interval);
-  many_idle_cores.note(
-      percent_of(unused_cores(recent, job_demand(recent)), recent.granted_cores()) >= idle_cores_percent, interval);
-
-  std::map<ProcessId, Blocked> still_blocked;
-  for (const auto& process : sample.processes) {
-    if (process.state != 'D') continue;
-    auto& entry = still_blocked[process.id] = blocked[process.id];
-    entry.duration += interval;
-    entry.motionless.note(process.io_bytes_per_second() == 0 && process.cpu_percent.value_or(0) < kInactiveCpu,
-                          interval);
-  }
-  blocked = std::move(still_blocked);
-
-  // A GPU's own figure covers only the last instant, so bursts show in the average alone.
-  for (const auto& gpu : recent.gpus) idle_gpus[gpu.id].note(gpu.busy_percent && *gpu.busy_percent < 1, interval);
 }
 
 }  // namespace jobtop

@@ -1,4 +1,5 @@
-// What a node's rules need to remember: how long things have lasted, and the course of memory.
+// What a node's summary and several of its rules need to remember: how long things have lasted, and the course of
+// memory.
 #pragma once
 
 #include <map>
@@ -7,6 +8,15 @@
 #include "common/rules/memory_trend.hpp"
 
 namespace jobtop {
+
+// A rank that wants less is quiet.
+inline constexpr Percent kBusyRank = 50;
+// A job that wants less of a node does not compute there.
+inline constexpr Percent kWorkingDemand = 40;
+// Less is what polling and progress threads use.
+inline constexpr Percent kInactiveCpu = 2;
+// As much of a GPU's id as tells it from the others.
+inline constexpr std::size_t kShortGpuId = 12;
 
 // How long a condition has held without a break.
 class Streak {
@@ -45,26 +55,13 @@ class NodeHistory {
     Seconds same_way_for = 0;
     Seconds quiet_for = 0;
   };
-  struct Blocked {
-    Seconds duration = 0;
-    // Of which without any progress.
-    Streak motionless;
-  };
-
-  // `sample` is the latest interval alone, `recent` the average that rules judge.
-  void note(const NodeState& sample, const NodeState& recent, float idle_cores_percent);
+  void note(const NodeState& sample);
 
   MemoryTrend memory;
   std::map<RankKey, Quiet> quiet_ranks;
-  // Processes in state D.
-  std::map<ProcessId, Blocked> blocked;
-  // By GPU id.
-  std::map<std::string, Streak> idle_gpus;
   Streak empty;
   Streak inactive;
   Streak spinning;
-  Streak many_idle_cores;
-  Seconds watched_for = 0;
   bool ever_had_processes = false;
 
  private:

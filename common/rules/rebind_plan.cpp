@@ -5,10 +5,16 @@
 
 #include "common/model/average.hpp"
 #include "common/model/busy_threads.hpp"
+#include "common/rules/engine.hpp"
 #include "common/rules/rule.hpp"
 
 namespace jobtop {
 namespace {
+
+// A core with more load that will stay is not shared out.
+constexpr Percent kMostOtherLoad = 50;
+// A parent that wants more is no mere launcher of workers.
+constexpr Percent kMostParentDemand = 20;
 
 struct Core {
   std::uint32_t numa = 0;
@@ -38,7 +44,7 @@ std::vector<Core> available_cores(const NodeState& node, const BusyThreads& movi
   }
   std::vector<Core> pool;
   for (auto& entry : cores) {
-    if (entry.second.other_load < 50) pool.push_back(std::move(entry.second));
+    if (entry.second.other_load < kMostOtherLoad) pool.push_back(std::move(entry.second));
   }
   const auto granted = saturating_sub(node.granted_cores(),
                                       node.allocation == Allocation::kCountOnly ? staying.workers().size() : roaming);
@@ -103,7 +109,7 @@ std::vector<Move> plan_rebind(const NodeReport& report) {
   // A pinned parent would hand the old mask to every new worker.
   for (const auto* process : processes) {
     const auto* parent = node.find(process->ppid);
-    if (parent == nullptr || !moving.cpus().contains(parent->affinity) || parent->demand() >= 20 ||
+    if (parent == nullptr || !moving.cpus().contains(parent->affinity) || parent->demand() >= kMostParentDemand ||
         !named.insert(parent->id.pid).second) {
       continue;
     }

@@ -1,10 +1,9 @@
 #include "common/rules/rule.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
 
-#include <cmath>
-
-#include <map>
+#include "common/base/strings.hpp"
 #include "common/model/average.hpp"
 
 namespace jobtop {
@@ -22,18 +21,18 @@ std::optional<RankSet> distinct_ranks(const Processes& processes) {
 
 }  // namespace
 
-bool has_kind(const Findings& findings, FindingKind kind) {
-  return std::any_of(findings.begin(), findings.end(), [&](const auto& finding) { return finding.kind == kind; });
+bool has_kind(const Findings& findings, const Rule& rule) {
+  return std::any_of(findings.begin(), findings.end(), [&](const auto& finding) { return finding.kind == rule.id; });
 }
 
-float RuleInput::with_hysteresis(FindingKind kind, float threshold, float factor) const {
-  return has_kind(standing, kind) ? threshold * factor : threshold;
+bool is_pressing(const Finding& cause, const Finding& /*effect*/) { return cause.severity > Severity::kInfo; }
+
+float RuleInput::with_hysteresis(const Rule& rule, float threshold, float factor) const {
+  return has_kind(standing, rule) ? threshold * factor : threshold;
 }
 
-Finding finding_about(FindingKind kind, Severity severity, const Processes& culprits) {
-  Finding finding;
-  finding.kind = kind;
-  finding.severity = severity;
+Finding finding_about(const Rule& rule, Severity severity, const Processes& culprits) {
+  Finding finding{.kind = rule.id, .severity = severity};
   for (const auto* process : culprits) {
     if (process->rank) finding.ranks.insert(*process->rank);
     if (process->state != kDepartedState) finding.processes.push_back({"", process->id.pid});
@@ -52,30 +51,13 @@ std::string name_processes(const Processes& processes) {
 
 bool is_plural(const Processes& processes) { return processes.size() != 1; }
 
-IdSet free_cores(const RuleInput& input, const CpuSet& taken) {
-  const auto& node = input.node;
-  std::map<std::uint32_t, Percent> load;
-  for (const auto& cpu : node.cpus) load[cpu.core] += cpu.busy_percent.value_or(100);
-  const bool standing = has_kind(input.standing, FindingKind::kCorePileup) ||
-                        has_kind(input.standing, FindingKind::kThreadPileup) ||
-                        has_kind(input.standing, FindingKind::kSmtPacking);
-  // Where only the number of the job's cores is known, idle ones beyond it are other jobs'.
-  auto wanted = node.allocation == Allocation::kCountOnly
-                    ? saturating_sub(node.granted_cores(), node.cores_of(taken).size())
-                    : node.cpus.size();
-  IdSet free;
-  for (const auto core : (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids()) {
-    if (wanted == 0 || load[core] >= input.limits.free_core_percent * (standing ? 1.4F : 1)) continue;
-    free.insert(core);
-    --wanted;
-  }
-  return free;
+std::string command_for(const JobState& state, std::string_view command) {
+  return std::string(trim(fmt::format("jobtop {} {}", command, state.job.arguments())));
 }
 
-std::string memory_request(double needed_bytes) {
-  const auto megabytes = needed_bytes * 1.25 / kMiB;
-  if (megabytes < 4000) return fmt::format("{:.0f}M", std::max(1.0, std::ceil(megabytes / 100)) * 100);
-  return fmt::format("{:.0f}G", std::ceil(megabytes / 1024));
+std::string log_of(const JobState& state) {
+  const auto paths = state.log_paths();
+  return paths.empty() ? "the job's output" : shell_quote(paths.back());
 }
 
 }  // namespace jobtop

@@ -1,60 +1,99 @@
-// What the rules of a node are given, and the pieces that they share. A rule is a pure function of its evidence.
+// What a rule is, what it is given, and the pieces that rules share. No rule reads a clock or a file.
 #pragma once
 
-#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "common/advice/binding_advice.hpp"
 #include "common/advice/scheduler_advice.hpp"
 #include "common/model/busy_threads.hpp"
+#include "common/model/job.hpp"
 #include "common/model/thresholds.hpp"
 #include "common/rules/node_history.hpp"
 
 namespace jobtop {
 
-using Findings = std::vector<Finding>;
+struct Rule;
 
+// Settings that several rules read.
+inline constexpr RuleSetting kWindowSeconds{"window_seconds", 1, 60};
+inline constexpr RuleSetting kWaitPercent{"wait_percent", 1, 100};
+inline constexpr RuleSetting kFreeCorePercent{"free_core_percent", 1, 100};
+inline constexpr RuleSetting kIdleSeconds{"idle_seconds", 1, kWeekSeconds};
+inline constexpr RuleSetting kOddRankSeconds{"odd_rank_seconds", 1, kWeekSeconds};
+inline constexpr RuleSetting kStallSeconds{"stall_seconds", 1, kWeekSeconds};
+
+// Shorter than this, a pause is nothing to speak of.
+inline constexpr Seconds kLeastPause = 2.5;
+inline constexpr Seconds kEndless = 1e9;
+// Samples do not fall exactly on a threshold, so this share of a duration counts as all of it.
+inline constexpr double kDurationTolerance = 0.95;
+// A standing finding clears only at this share of its threshold, so that it does not flicker.
+inline constexpr float kHysteresis = 0.75F;
+// The same for a level, such as of memory, which hardly wavers.
+inline constexpr float kLevelHysteresis = 0.98F;
+
+// What a rule knows of a node.
 struct RuleInput {
-  // The recent average.
+  // The recent average, and the latest interval alone.
   const NodeState& node;
+  const NodeState& sample;
+  // Whether the average is long enough to judge CPUs by. Until then `busy` is empty.
+  bool has_cpu_evidence = false;
+  BusyThreads busy;
   const NodeHistory& history;
   const Thresholds& limits;
   JobFacts facts;
-  // What was found at the last sample.
+  // At the last sample; and at this one, by the rules before this one in the list.
   const Findings& standing;
+  const Findings& found;
 
-  // A threshold, lowered a little for a finding that stands already, so that it does not flicker.
-  float with_hysteresis(FindingKind kind, float threshold, float factor = 0.75F) const;
-  bool under_slurm() const { return node.allocation != Allocation::kNone; }
+  // `threshold`, lowered if that rule's finding stands.
+  float with_hysteresis(const Rule& rule, float threshold, float factor = kHysteresis) const;
+  // A scheduler has granted the job its CPUs.
+  bool has_allocation() const { return node.allocation != Allocation::kNone; }
+  const SchedulerAdvice& advice() const { return advice_for(facts.scheduler); }
+};
+
+// One fault gives one finding, so a cause hides its effects.
+struct Hiding {
+  enum Reach : std::uint8_t { kSameNode, kWholeJob };
+  const Rule* effect = nullptr;
+  Reach reach = kSameNode;
+  // Always, if null.
+  bool (*applies)(const Finding& cause, const Finding& effect) = nullptr;
+};
+
+struct Rule {
+  // Recordings store it, so it never changes and is never reused.
+  FindingKind id;
+  std::string_view name;
+  std::vector<const RuleSetting*> settings;
+  std::vector<Hiding> hides;
+  // A new placement can repair it in the running job.
+  bool rebinding_helps = false;
+  // Runs in the collector at every sample. Each node has a copy, so a function object's members are its history.
+  std::function<std::optional<Finding>(const RuleInput&)> check_node;
+  // Runs in the viewer, for a node that does not report.
+  std::optional<Finding> (*check_absent_node)(const JobState&, const Node&) = nullptr;
+  // Runs in the viewer, on the nodes' summaries. `findings` has those of the nodes, merged.
+  void (*check_job)(const JobState&, const Thresholds&, Findings& findings) = nullptr;
 };
 
 // A finding that names `culprits`. Node names are filled in later.
-Finding finding_about(FindingKind kind, Severity severity, const Processes& culprits);
-bool has_kind(const Findings& findings, FindingKind kind);
+Finding finding_about(const Rule& rule, Severity severity, const Processes& culprits);
+bool has_kind(const Findings& findings, const Rule& rule);
+// For Hiding::applies.
+bool is_pressing(const Finding& cause, const Finding& effect);
 
 // "ranks 4-7", "python3 (PID 52)", "8 python3 processes".
 std::string name_processes(const Processes& processes);
 // Whether that name takes a plural verb.
 bool is_plural(const Processes& processes);
-
-// Allocated cores on which nobody uses any hyperthread, apart from those that hold `taken`.
-IdSet free_cores(const RuleInput& input, const CpuSet& taken);
-
-// CPU rules, in their order of precedence: each sees what those before it found.
-void find_pileups(const RuleInput& input, Findings& findings);
-void find_crowding(const RuleInput& input, Findings& findings);
-void find_smt_packing(const RuleInput& input, Findings& findings);
-void find_numa_straddle(const RuleInput& input, Findings& findings);
-void find_idle_cores(const RuleInput& input, Findings& findings);
-void find_throttling(const RuleInput& input, Findings& findings);
-void find_outside_processes(const RuleInput& input, Findings& findings);
-
-void find_oom_kills(const RuleInput& input, Findings& findings);
-void find_memory_growth(const RuleInput& input, Findings& findings);
-void find_memory_pressure(const RuleInput& input, Findings& findings);
-void find_io_stalls(const RuleInput& input, Findings& findings);
-void find_gpu_faults(const RuleInput& input, Findings& findings);
-
-// A request for memory with room to spare: "1200M", "12G".
-std::string memory_request(double needed_bytes);
+// The file with the job's errors, or "the job's output".
+std::string log_of(const JobState& state);
+// "jobtop stacks 123"
+std::string command_for(const JobState& state, std::string_view command);
 
 }  // namespace jobtop

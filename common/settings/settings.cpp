@@ -9,6 +9,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 #include "common/system/debug_log.hpp"
 #include "common/system/files.hpp"
 
@@ -121,9 +122,12 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"screen.columns", [&](const toml::node& node) { set_columns(settings, node); }},
       {"findings.silence", [&](const toml::node& node) { set_silence(settings.thresholds, node); }},
   };
-  for (const auto& field : kThresholdFields) {
-    setters[fmt::format("findings.{}", field.key)] =
-        number_setter(settings.thresholds.*field.member, field.least, field.most);
+  for (const auto* setting : rule_settings()) {
+    setters[fmt::format("findings.{}", setting->key)] = [&settings, setting](const toml::node& node) {
+      float number = 0;
+      number_setter(number, setting->least, setting->most)(node);
+      settings.thresholds.set(*setting, number);
+    };
   }
   return setters;
 }

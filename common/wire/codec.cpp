@@ -22,9 +22,13 @@ void serialize(Archive& archive, JobFacts& facts) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, Thresholds::Value& value) {
+  archive.record(value.key, value.number);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, Thresholds& thresholds) {
-  archive(thresholds.silenced);
-  for (const auto& field : kThresholdFields) archive(thresholds.*field.member);
+  archive.record(thresholds.values, thresholds.silenced);
 }
 
 template <OurArchive Archive>

@@ -131,7 +131,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Finding& finding) {
   archive.record(finding.kind, finding.severity, finding.nodes, finding.ranks, finding.processes, finding.summary,
                  finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action);
-  archive.require(finding.kind <= kLastFindingKind && finding.severity <= Severity::kCritical);
+  archive.require(finding.severity <= Severity::kCritical);
 }
 
 template <OurArchive Archive>

@@ -6,6 +6,7 @@
 #include "common/base/id_set.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 #include "common/settings/settings.hpp"
 #include "common/system/child.hpp"
 #include "tests/support/checks.hpp"
@@ -100,8 +101,8 @@ TEST(Settings, ReadsAFileAsUsersSaveIt) {
                  "\xEF\xBB\xBF# mine\r\n\r\n[Watch]\r\nInterval = 5 # slow\r\n[findings]\r\nsilence = [\"Idle-Cores\"]",
                  "my.toml");
   EXPECT_EQ(settings.interval, 5);
-  EXPECT_TRUE(settings.thresholds.is_silenced(FindingKind::kIdleCores));
-  EXPECT_EQ(settings.thresholds.memory_percent, 85);
+  EXPECT_THAT(settings.thresholds.silenced, ElementsAre(kIdleCores.id));
+  EXPECT_EQ(settings.thresholds[kWaitPercent], 20);
 }
 
 TEST(Parsers, SurviveArbitraryInput) {

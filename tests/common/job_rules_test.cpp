@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/base/strings.hpp"
 #include "common/postmortem/postmortem.hpp"
+#include "common/settings/settings.hpp"
 #include "common/system/child.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
@@ -209,6 +211,22 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   const auto postmortem =
       make_postmortem(state, {.log = "Detected 1 oom-kill event(s)\nsrun: error: n1: task 0: Out Of Memory"});
   EXPECT_EQ(postmortem.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");
+}
+
+// Recordings store the ids.
+TEST(Rules, KeepTheIdsOfFormat1AndShareNone) {
+  const auto released = words(
+      "oom-kill rank-exit memory-pressure memory-growth odd-rank core-pileup thread-pileup oversubscribed smt-packing "
+      "cpu-throttled cpu-contention gpu-memory gpu-pileup gpu-idle io-stall "
+      "stalled idle-node idle-cores numa-straddle outside-job");
+  for (std::size_t id = 0; id < released.size(); ++id) EXPECT_EQ(name_of(static_cast<FindingKind>(id)), released[id]);
+  for (const auto* rule : all_rules()) EXPECT_EQ(name_of(rule->id), rule->name);
+  EXPECT_EQ(name_of(FindingKind{200}), "unknown");
+}
+
+TEST(Rules, HaveADefaultForEverySetting) {
+  const auto limits = default_settings().thresholds;
+  for (const auto* setting : rule_settings()) EXPECT_GE(limits[*setting], setting->least) << setting->key;
 }
 
 }  // namespace

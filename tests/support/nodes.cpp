@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 #include "common/settings/settings.hpp"
 
 namespace jobtop {

@@ -3,8 +3,7 @@
 
 #include <functional>
 
-#include "common/rules/job_rules.hpp"
-#include "common/rules/node_rules.hpp"
+#include "common/rules/engine.hpp"
 
 namespace jobtop {
 

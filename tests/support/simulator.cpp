@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/base/strings.hpp"
+#include "common/rules/node_summary.hpp"
 #include "common/settings/settings.hpp"
 #include "tests/support/nodes.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "common/rules/node_rules.hpp"
+#include "common/rules/engine.hpp"
 #include "common/wire/frames.hpp"
 #include "viewer/session/tracker.hpp"
 

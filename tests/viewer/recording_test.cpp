@@ -2,6 +2,7 @@
 
 #include "viewer/session/recording.hpp"
 
+#include "common/rules/engine.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/simulator.hpp"
 #include "viewer/report/report_data.hpp"
@@ -87,7 +88,7 @@ TEST(Recording, OfFormat1StillOpens) {
   EXPECT_EQ(recording.damage(), "");
   const auto verdict = history.verdict();
   EXPECT_TRUE(std::any_of(verdict.begin(), verdict.end(), [](auto& finding) {
-    return finding.kind == FindingKind::kMemoryGrowth && finding.ranks == RankSet{1};
+    return finding.kind == kMemoryGrowth.id && finding.ranks == RankSet{1};
   }));
   const auto postmortem = recording.at(recording.end()).state.postmortem.value_or(Postmortem());
   EXPECT_EQ(postmortem.cause, EndCause::kOutOfMemory);

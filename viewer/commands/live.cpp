@@ -7,6 +7,7 @@
 #include "common/base/error.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/debugging.hpp"
 #include "viewer/commands/display.hpp"

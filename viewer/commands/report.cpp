@@ -7,6 +7,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/json_report.hpp"
@@ -111,7 +112,9 @@ int run_report(EventLoop& loop, const Options& options) {
   const auto duration = options.duration.value_or(3);
   auto settings = options.settings;
   settings.interval = std::min(settings.interval, duration / 6);
-  if (!options.follow) settings.thresholds.window_seconds = static_cast<float>(std::clamp(duration, 1.0, 60.0));
+  if (!options.follow)
+    settings.thresholds.set(kWindowSeconds,
+                            std::clamp(static_cast<float>(duration), kWindowSeconds.least, kWindowSeconds.most));
   auto target = locate(loop, options);
   if (target.job.info.is_alive()) require_running(target.job.info);
 

@@ -8,6 +8,8 @@
 #include <functional>
 
 #include "common/base/safe_text.hpp"
+#include "common/rules/engine.hpp"
+#include "common/rules/memory_limits.hpp"
 #include "common/rules/rule.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/text_report.hpp"
@@ -190,8 +192,7 @@ std::vector<std::string> fitting_request(const ReportData& data) {
   }
   if (!peak.node_memory_used) return {};
   const auto& findings = data.state.findings;
-  const bool wanted_more = has_kind(findings, FindingKind::kOomKill) ||
-                           has_kind(findings, FindingKind::kMemoryGrowth) ||
+  const bool wanted_more = has_kind(findings, kOomKill) || has_kind(findings, kMemoryGrowth) ||
                            (data.state.postmortem && data.state.postmortem->cause == EndCause::kOutOfMemory);
   const auto busy_cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
   // Slurm gives every task a core, however little it computes.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "common/rules/engine.hpp"
 
 namespace jobtop {
 namespace {

@@ -1,6 +1,7 @@
 #include "viewer/report/report_data.hpp"
 
 #include <algorithm>
+#include "common/rules/engine.hpp"
 
 namespace jobtop {
 namespace {
@@ -89,7 +90,7 @@ std::vector<Finding> JobHistory::verdict() const {
   for (const auto& [kind, episode] : worst) {
     // A climb that a kill or the job's end cut short matters, even if it had not lasted long.
     const bool telling =
-        kind == FindingKind::kMemoryGrowth && episode->last_seen + 10 > (timeline_.empty() ? 0 : timeline_.back().time);
+        kind == kMemoryGrowth.id && episode->last_seen + 10 > (timeline_.empty() ? 0 : timeline_.back().time);
     if (!episode->is_over || episode->finding.severity > Severity::kInfo || telling) {
       findings.push_back(episode->finding);
     }

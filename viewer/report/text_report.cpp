@@ -7,7 +7,7 @@
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
-#include "common/rules/job_rules.hpp"
+#include "common/rules/engine.hpp"
 #include "viewer/report/columns.hpp"
 
 namespace jobtop {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/rules/engine.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/views.hpp"
 

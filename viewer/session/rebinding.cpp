@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 
 namespace jobtop {
 namespace {
@@ -94,8 +95,8 @@ RebindPlan plan_job_rebind(const JobState& state) {
   }
   if (!plan.moves.empty()) return plan;
   const auto crowded = std::find_if(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
-    return rebinding_helps(finding.kind) || finding.kind == FindingKind::kOversubscribed ||
-           finding.kind == FindingKind::kCpuContention || finding.kind == FindingKind::kCpuThrottled;
+    return rebinding_helps(finding.kind) || finding.kind == kOversubscribed.id || finding.kind == kCpuContention.id ||
+           finding.kind == kCpuThrottled.id;
   });
   plan.lines.push_back(crowded == state.findings.end()
                            ? "No placement would help: nothing is piled up on the nodes that report."

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "common/rules/job_rules.hpp"
+#include "common/rules/engine.hpp"
 
 namespace jobtop {
 namespace {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
 #include "common/wire/format1/reader.hpp"
 
 namespace jobtop::format1 {
@@ -111,7 +112,7 @@ void fields(Reader& read, NodeState& node) {
 void fields(Reader& read, NodePid& process) { read(process.node, process.pid); }
 
 void fields(Reader& read, Finding& finding) {
-  read(choice(finding.kind, FindingKind::kOutsideJob), choice(finding.severity, Severity::kCritical), finding.nodes,
+  read(choice(finding.kind, kOutsideJob.id), choice(finding.severity, Severity::kCritical), finding.nodes,
        finding.ranks, finding.processes, finding.summary, finding.evidence, finding.cause, finding.remedy,
        choice(finding.variant, FindingVariant::kKilledForMemory), finding.weight);
 }

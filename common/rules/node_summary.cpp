@@ -1,13 +1,16 @@
-#include "common/rules/node_rules.hpp"
+#include "common/rules/node_summary.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "common/base/strings.hpp"
-#include "common/rules/job_rules.hpp"
+#include "common/rules/launches.hpp"
 
 namespace jobtop {
 namespace {
+
+// Of a quiet time, a rank must have spent this much in its present way, or half, to be judged by that.
+constexpr Seconds kSteadyTime = 10;
 
 void add_quiet_rank(RankGroup& group, QuietRank rank, const Thresholds& limits) {
   const auto same = std::find_if(group.quiet.begin(), group.quiet.end(), [&](const QuietRank& other) {
@@ -27,13 +30,13 @@ std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& his
     group.ranks.insert(key.second);
     const auto found = history.quiet_ranks.find(key);
     if (found == history.quiet_ranks.end()) {
-      if (rank.demand >= 50 || node.gpu_may_be_busy()) group.busy.insert(key.second);
+      if (rank.demand >= kBusyRank || node.gpu_may_be_busy()) group.busy.insert(key.second);
       continue;
     }
     // A rank that dozes on and off is slow, however it is caught.
     const auto& quiet = found->second;
     const bool dozes =
-        quiet.how <= IdleState::kInTimedSleep && quiet.same_way_for < std::min(quiet.quiet_for / 2, 10.0);
+        quiet.how <= IdleState::kInTimedSleep && quiet.same_way_for < std::min(quiet.quiet_for / 2, kSteadyTime);
     const auto how = dozes ? IdleState::kSlow : quiet.how;
     const auto& process = rank.held != nullptr ? *rank.held : *rank.leader;
     add_quiet_rank(group,
@@ -71,8 +74,11 @@ std::vector<std::uint8_t> pool_load(const NodeState& node) {
   return buckets;
 }
 
+}  // namespace
+
 NodeSummary summarise(const NodeState& node, const NodeState& recent, const NodeHistory& history,
                       const Thresholds& limits) {
+  constexpr Seconds kLeastGrowthSpan = 2;
   NodeSummary summary;
   summary.process_count = static_cast<std::uint32_t>(node.processes.size());
   summary.cpu_count =
@@ -96,52 +102,18 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
   summary.all_stopped = summary.all_stopped && std::any_of(node.processes.begin(), node.processes.end(),
                                                            [](auto& p) { return p.state == 'T'; });
   summary.groups = group_ranks(node, history, limits);
-  summary.working =
-      job_demand(recent) >= 40 || (recent.gpu_may_be_busy() && recent.gpu_problem.empty() && !node.processes.empty());
+  summary.working = job_demand(recent) >= kWorkingDemand ||
+                    (recent.gpu_may_be_busy() && recent.gpu_problem.empty() && !node.processes.empty());
   summary.staging = is_staging(recent);
   summary.empty_for = history.empty.duration();
   summary.inactive_for = history.inactive.duration();
   summary.spinning_for = history.spinning.duration();
   summary.ever_had_processes = history.ever_had_processes;
-  if (const auto growth = history.memory.steady_growth(node, 2); growth && !growth->growers.empty()) {
+  if (const auto growth = history.memory.steady_growth(node, kLeastGrowthSpan); growth && !growth->growers.empty()) {
     if (const auto* grower = node.find(growth->growers.front().pid)) summary.growing_rank = grower->rank;
     summary.growth_bytes_per_second = static_cast<float>(growth->growers.front().bytes_per_second);
   }
   return summary;
-}
-
-}  // namespace
-
-NodeReport NodeRules::check(NodeState sample, const std::string& node_name, const Thresholds& limits,
-                            const JobFacts& facts) {
-  // Shorter than this, the scheduler's own unevenness looks like a fault.
-  constexpr Seconds kLeastCpuEvidence = 1.5;
-  recent_.forget_beyond(limits.window_seconds - sample.interval);
-  recent_.add(sample);
-  const auto& recent = recent_.mean();
-  history_.note(sample, recent, limits.idle_cores_percent);
-
-  const RuleInput input{recent, history_, limits, facts, standing_};
-  Findings findings;
-  for (const auto rule : {find_oom_kills, find_memory_growth, find_memory_pressure, find_io_stalls, find_gpu_faults}) {
-    rule(input, findings);
-  }
-  if (recent.interval >= 0.9 * std::min<Seconds>(kLeastCpuEvidence, limits.window_seconds)) {
-    for (const auto rule : {find_throttling, find_pileups, find_crowding, find_smt_packing, find_numa_straddle,
-                            find_idle_cores, find_outside_processes}) {
-      rule(input, findings);
-    }
-  }
-  for (auto& finding : findings) {
-    finding.nodes = {node_name};
-    for (auto& process : finding.processes) process.node = node_name;
-  }
-  standing_ = findings;
-  NodeReport report;
-  report.summary = summarise(sample, recent, history_, limits);
-  report.state = std::move(sample);
-  report.findings = std::move(findings);
-  return report;
 }
 
 NodeReport abridge(const NodeReport& report) {
@@ -169,7 +141,7 @@ NodeReport abridge(const NodeReport& report) {
         std::make_shared<const Program>(Program{.command = process.program->command.substr(0, kMostCommandBytes)});
   }
   for (auto& gpu : brief.state.gpus) {
-    gpu = {.id = gpu.id.substr(0, 12),
+    gpu = {.id = gpu.id.substr(0, kShortGpuId),
            .busy_percent = gpu.busy_percent,
            .memory_used_bytes = gpu.memory_used_bytes,
            .memory_total_bytes = gpu.memory_total_bytes};

@@ -1,0 +1,174 @@
+#include "common/rules/engine.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <array>
+#include <list>
+#include <map>
+
+#include "common/base/host_list.hpp"
+#include "common/rules/node_summary.hpp"
+
+namespace jobtop {
+namespace {
+
+#define JOBTOP_LIST_RULE(name) &(name),
+constexpr std::array kRules{JOBTOP_RULES(JOBTOP_LIST_RULE)};
+
+// The size of the list for an unknown kind.
+std::size_t place_of(FindingKind kind) {
+  return static_cast<std::size_t>(
+      std::find_if(kRules.begin(), kRules.end(), [&](auto* rule) { return rule->id == kind; }) - kRules.begin());
+}
+
+const Rule& rule_of(FindingKind kind) {
+  static const Rule unknown{.name = "unknown"};
+  return place_of(kind) < kRules.size() ? *kRules.at(place_of(kind)) : unknown;
+}
+
+// `scope` is what `findings` cover. One that is hidden still hides others.
+void hide_effects(Findings& findings, Hiding::Reach scope) {
+  std::erase_if(findings, [scope, causes = findings](const Finding& effect) {
+    for (const auto& cause : causes) {
+      for (const auto& [rule, reach, applies] : rule_of(cause.kind).hides) {
+        if (rule->id == effect.kind && reach >= scope && (applies == nullptr || applies(cause, effect))) return true;
+      }
+    }
+    return false;
+  });
+}
+
+Findings check_absent_node(const JobState& state, const Node& node) {
+  Findings findings;
+  for (const auto* rule : kRules) {
+    if (rule->check_absent_node == nullptr) continue;
+    if (auto finding = rule->check_absent_node(state, node)) findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+// The worst node speaks for all that share a fault.
+Findings merge_node_findings(const JobState& state) {
+  struct Merged {
+    const Finding* speaker = nullptr;
+    Finding all;
+  };
+  std::map<FindingKind, Merged> by_kind;
+  std::list<Findings> of_absent_nodes;
+  for (const auto& node : state.nodes) {
+    for (const auto& finding :
+         node.is_live() ? node.report->findings : of_absent_nodes.emplace_back(check_absent_node(state, node))) {
+      auto& merged = by_kind[finding.kind];
+      if (merged.speaker == nullptr ||
+          std::pair(finding.severity, finding.weight) > std::pair(merged.speaker->severity, merged.speaker->weight)) {
+        merged.speaker = &finding;
+      }
+      merged.all.nodes.push_back(node.name);
+      merged.all.ranks |= finding.ranks;
+      merged.all.processes.insert(merged.all.processes.end(), finding.processes.begin(), finding.processes.end());
+    }
+  }
+  Findings findings;
+  for (auto& entry : by_kind) {
+    auto& all = entry.second.all;
+    auto finding = *entry.second.speaker;
+    finding.summary =
+        fmt::format("{}: {}", finding.nodes.empty() ? all.nodes.front() : finding.nodes.front(), finding.summary);
+    if (all.nodes.size() > 1) {
+      finding.summary += fmt::format("; likewise on {}", counted(all.nodes.size() - 1, "more node"));
+      finding.evidence += fmt::format(" In all: {}{}.", abridged_hosts(all.nodes),
+                                      all.ranks.empty() ? "" : ", " + describe_ranks(all.ranks));
+    }
+    finding.nodes = std::move(all.nodes);
+    finding.ranks = std::move(all.ranks);
+    finding.processes = std::move(all.processes);
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::span<const Rule* const> all_rules() { return kRules; }
+
+std::vector<const RuleSetting*> rule_settings() {
+  std::vector settings{&kWindowSeconds};
+  for (const auto* rule : kRules) settings.insert(settings.end(), rule->settings.begin(), rule->settings.end());
+  return settings;
+}
+
+std::string_view name_of(FindingKind kind) { return rule_of(kind).name; }
+
+std::optional<FindingKind> finding_kind_named(std::string_view name) {
+  const auto* found = std::find_if(kRules.begin(), kRules.end(), [&](auto* rule) { return rule->name == name; });
+  return found == kRules.end() ? std::nullopt : std::optional((*found)->id);
+}
+
+bool rebinding_helps(FindingKind kind) { return rule_of(kind).rebinding_helps; }
+
+void sort_findings(Findings& findings) {
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return a.severity != b.severity ? a.severity > b.severity : place_of(a.kind) < place_of(b.kind);
+  });
+}
+
+void drop_silenced(Findings& findings, const Thresholds& limits) {
+  std::erase_if(findings, [&](auto& finding) {
+    return std::count(limits.silenced.begin(), limits.silenced.end(), finding.kind) > 0;
+  });
+}
+
+NodeRules::NodeRules() {
+  for (const auto* rule : kRules) {
+    if (rule->check_node) checks_.push_back(rule->check_node);
+  }
+}
+
+NodeReport NodeRules::check(NodeState sample, const std::string& node_name, const Thresholds& limits,
+                            const JobFacts& facts) {
+  // Shorter than this, the scheduler's own unevenness looks like a fault.
+  constexpr Seconds kLeastCpuEvidence = 1.5;
+  constexpr double kIntervalTolerance = 0.9;
+  recent_.forget_beyond(limits[kWindowSeconds] - sample.interval);
+  recent_.add(sample);
+  history_.note(sample);
+  const auto& recent = recent_.mean();
+  const bool has_cpu_evidence =
+      recent.interval >= kIntervalTolerance * std::min<Seconds>(kLeastCpuEvidence, limits[kWindowSeconds]);
+
+  Findings found;
+  const RuleInput input{recent,
+                        sample,
+                        has_cpu_evidence,
+                        has_cpu_evidence ? busy_threads_of(recent) : BusyThreads(),
+                        history_,
+                        limits,
+                        facts,
+                        standing_,
+                        found};
+  for (const auto& check : checks_) {
+    if (auto finding = check(input)) found.push_back(std::move(*finding));
+  }
+  hide_effects(found, Hiding::kSameNode);
+  for (auto& finding : found) {
+    finding.nodes = {node_name};
+    for (auto& process : finding.processes) process.node = node_name;
+  }
+  standing_ = found;
+  auto summary = summarise(sample, recent, history_, limits);
+  return {std::move(sample), true, std::move(summary), std::move(found)};
+}
+
+Findings check_job(const JobState& state, const Thresholds& limits) {
+  if (!state.job.is_running()) return {};
+  auto findings = merge_node_findings(state);
+  for (const auto* rule : kRules) {
+    if (rule->check_job != nullptr) rule->check_job(state, limits, findings);
+  }
+  hide_effects(findings, Hiding::kWholeJob);
+  drop_silenced(findings, limits);
+  sort_findings(findings);
+  return findings;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,39 @@
+// Runs the rules, and does all hiding, merging, silencing and ordering of what they find.
+#pragma once
+
+#include <span>
+
+#include "common/model/average.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+
+std::span<const Rule* const> all_rules();
+std::vector<const RuleSetting*> rule_settings();
+
+// "unknown" for a kind from a later jobtop's recording.
+std::string_view name_of(FindingKind kind);
+std::optional<FindingKind> finding_kind_named(std::string_view name);
+bool rebinding_helps(FindingKind kind);
+
+// The most urgent first.
+void sort_findings(Findings& findings);
+void drop_silenced(Findings& findings, const Thresholds& limits);
+
+class NodeRules {
+ public:
+  NodeRules();
+  // `sample` must have rates, that is, an interval above 0.
+  NodeReport check(NodeState sample, const std::string& node_name, const Thresholds& limits, const JobFacts& facts);
+
+ private:
+  std::vector<decltype(Rule::check_node)> checks_;
+  Average recent_{Departed::kKeep};
+  NodeHistory history_;
+  Findings standing_;
+};
+
+// The verdict: the findings of the nodes that report now, merged, and those that only the whole job shows.
+Findings check_job(const JobState& state, const Thresholds& limits);
+
+}  // namespace jobtop

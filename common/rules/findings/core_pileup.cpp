@@ -1,0 +1,28 @@
+// The workers of several processes are piled on the same CPUs.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/rules/piles.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+std::optional<Finding> find_core_pileup(const RuleInput& input) {
+  const auto threads = find_piled_threads(input).across_processes;
+  if (threads.workers().empty()) return std::nullopt;
+  return describe_pile(input, kCorePileup, threads, name_processes(threads.processes()));
+}
+
+}  // namespace
+
+const Rule kCorePileup{
+    .id = FindingKind{5},
+    .name = "core-pileup",
+    .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
+    .hides = {{&kSmtPacking}, {&kNumaStraddle}, {&kIdleCores}, {&kOddRank, Hiding::kWholeJob, explains_slowness}},
+    .rebinding_helps = true,
+    .check_node = find_core_pileup};
+
+}  // namespace jobtop

@@ -1,0 +1,41 @@
+// Other programs use the job's CPUs.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/base/strings.hpp"
+#include "common/rules/crowding.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+std::optional<Finding> find_contention(const RuleInput& input) {
+  const auto threads = find_crowding(input).contended;
+  if (threads.workers().empty()) return std::nullopt;
+  const auto& node = input.node;
+  const auto processes = threads.processes();
+  auto finding = finding_about(kCpuContention, Severity::kWarning, processes);
+  finding.summary =
+      fmt::format("{} wait{} {:.0f}% of the time because other processes use {}", name_processes(processes),
+                  is_plural(processes) ? "" : "s", threads.wait_share(), name_cpus(threads.cpus()));
+  finding.evidence =
+      fmt::format("The job wants {:.1f} CPUs there and gets {:.1f}; work that is not the job's takes {:.1f}.",
+                  threads.wanted_cpus(), threads.cpu_percent() / 100, foreign_load(node, threads.cpus()) / 100);
+  std::vector<std::string> names;
+  for (const auto& other : node.neighbours) {
+    names.push_back(
+        fmt::format("{} (PID {}, user id {}) at {:.0f}%", other.name, other.pid, other.uid, other.cpu_percent));
+  }
+  if (!names.empty()) finding.cause = fmt::format("Running on the same CPUs: {}.", join(names, ", "));
+  finding.remedy = input.advice().escape_cpu_neighbours;
+  finding.weight = threads.wait_share();
+  return finding;
+}
+
+}  // namespace
+
+const Rule kCpuContention{
+    .id = FindingKind{10}, .name = "cpu-contention", .settings = {&kWaitPercent}, .check_node = find_contention};
+
+}  // namespace jobtop

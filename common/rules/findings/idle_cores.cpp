@@ -1,0 +1,107 @@
+// The job leaves cores of its allocation unused.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr RuleSetting kIdleCoresPercent{"idle_cores_percent", 1, 100};
+// Of that setting; fewer idle cores are not even mentioned.
+constexpr float kMentionedShare = 0.5;
+// Ranks may wait for others this many times as long as cores may otherwise idle.
+constexpr float kPatienceWithRanks = 10;
+
+// How long half the cores must have been idle. The processes' own CPU time reaches back to before we looked.
+Seconds idle_duration(const RuleInput& input, const Processes& busy, Seconds watched) {
+  const auto& node = input.node;
+  Seconds youngest = busy.empty() ? 0 : busy.front()->age;
+  for (const auto* process : busy) youngest = std::min(youngest, process->age);
+  Seconds oldest = 0;
+  for (const auto& process : node.processes) oldest = std::max(oldest, process.age);
+  const auto lifelong = unused_cores(node, percent_of(node.job_cpu_time, oldest));
+  const bool always_so = percent_of(lifelong, node.granted_cores()) >= input.limits[kIdleCoresPercent];
+  return always_so && watched > 0 ? std::max(watched, youngest) : watched;
+}
+
+// Why a healthy job might leave its cores idle; empty if no reason shows.
+std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
+  const auto& node = input.node;
+  const auto& memory = node.memory;
+  if (is_staging(node)) return "The job is mostly moving data.";
+  if (memory.used_bytes && memory.limit_bytes && *memory.used_bytes > *memory.limit_bytes / 2 &&
+      node.granted_cores() > 1) {
+    const auto per_cpu = [&](const auto& process) {
+      return process.program->variable(input.advice().memory_per_cpu_variable).has_value();
+    };
+    if (std::any_of(node.processes.begin(), node.processes.end(), per_cpu)) {
+      return "The job may hold these CPUs for their memory.";
+    }
+  }
+  if (!input.history.quiet_ranks.empty() && duration < kPatienceWithRanks * input.limits[kIdleSeconds]) {
+    return "Some ranks wait for the others.";
+  }
+  return "";
+}
+
+class IdleCoresCheck {
+ public:
+  std::optional<Finding> operator()(const RuleInput& input);
+
+ private:
+  Streak many_idle_;
+};
+
+std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
+  const auto& node = input.node;
+  const auto demand = job_demand(node);
+  const auto idle = unused_cores(node, demand);
+  const auto cores = node.granted_cores();
+  many_idle_.note(percent_of(idle, cores) >= input.limits[kIdleCoresPercent], input.sample.interval);
+  if (!input.has_cpu_evidence || !input.has_allocation() || node.gpu_may_be_busy() ||
+      demand < input.with_hysteresis(kIdleCores, kWorkingDemand) ||
+      percent_of(idle, cores) < input.limits[kIdleCoresPercent] * kMentionedShare) {
+    return std::nullopt;
+  }
+
+  const auto& threads = input.busy;
+  const auto busy = threads.processes();
+  const auto duration = idle_duration(input, busy, many_idle_.duration());
+  const auto excuse = excuse_for_idleness(input, duration);
+  const bool lasting = duration >= input.limits[kIdleSeconds] && excuse.empty();
+  auto finding = finding_about(kIdleCores, lasting ? Severity::kWarning : Severity::kInfo, busy);
+  const auto used = cores - idle;
+  finding.summary =
+      fmt::format("{} of {} {} nothing{}", idle, counted(cores, "allocated core"), idle == 1 ? "does" : "do",
+                  lasting ? fmt::format(", and for {} now", spoken_duration(duration)) : "");
+  finding.evidence =
+      fmt::format("The job keeps {:.1f} CPUs busy here, through {}.", demand / 100, name_processes(busy));
+  const auto* first = busy.empty() ? nullptr : busy.front();
+  const auto each = cores / std::max<std::size_t>(1, busy.size());
+  if (!excuse.empty()) {
+    finding.cause = excuse;
+  } else if (busy.size() > 1 && threads.most_threads() == 1) {
+    finding.cause =
+        fmt::format("Only {} workers run, each with one busy thread.", std::min<std::size_t>(busy.size(), used));
+  } else if (first != nullptr) {
+    finding.cause = fmt::format("{} runs {}.", first->name, counted(threads.most_threads(), "busy thread"));
+  }
+  finding.remedy = fmt::format("Start {} workers or ranks here{}; or ask for only {} on this node ({}).", cores,
+                               each > threads.most_threads()
+                                   ? fmt::format(", or export OMP_NUM_THREADS={} if the program is threaded", each)
+                                   : "",
+                               counted(used, "core"), input.advice().fewer_cpus_options);
+  finding.weight = static_cast<float>(idle);
+  return finding;
+}
+
+}  // namespace
+
+const Rule kIdleCores{.id = FindingKind{17},
+                      .name = "idle-cores",
+                      .settings = {&kIdleCoresPercent, &kIdleSeconds},
+                      .check_node = IdleCoresCheck()};
+
+}  // namespace jobtop

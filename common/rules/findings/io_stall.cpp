@@ -1,0 +1,86 @@
+// A process stays blocked in the kernel.
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+class IoStallCheck {
+ public:
+  std::optional<Finding> operator()(const RuleInput& input);
+
+ private:
+  struct Blocked {
+    Seconds duration = 0;
+    // Of which without any progress.
+    Streak motionless;
+  };
+  void note(const NodeState& sample);
+
+  // Processes in state D.
+  std::map<ProcessId, Blocked> blocked_;
+};
+
+void IoStallCheck::note(const NodeState& sample) {
+  auto before = std::exchange(blocked_, {});
+  for (const auto& process : sample.processes) {
+    if (process.state != 'D') continue;
+    auto& entry = blocked_[process.id] = before[process.id];
+    entry.duration += sample.interval;
+    entry.motionless.note(process.io_bytes_per_second() == 0 && process.cpu_percent.value_or(0) < kInactiveCpu,
+                          sample.interval);
+  }
+}
+
+std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
+  note(input.sample);
+  Processes blocked;
+  Seconds longest = 0;
+  Seconds motionless = 0;
+  for (const auto& [id, entry] : blocked_) {
+    const auto* process = input.node.find(id.pid);
+    if (process == nullptr || entry.duration < kLeastPause) continue;
+    blocked.push_back(process);
+    longest = std::max(longest, entry.duration);
+    motionless = std::max(motionless, entry.motionless.duration());
+  }
+  if (blocked.empty()) return std::nullopt;
+  const auto severity = motionless >= input.limits[kStallSeconds] ? Severity::kWarning : Severity::kInfo;
+  auto finding = finding_about(kIoStall, severity, blocked);
+  const auto& wchan = blocked.front()->wchan;
+  finding.summary = fmt::format("{} {} been blocked in the kernel (state D) for {}", name_processes(blocked),
+                                is_plural(blocked) ? "have" : "has", spoken_duration(longest));
+  finding.evidence = fmt::format(
+      "In state D at every sample{}, and {}.", wchan.empty() ? "" : ", in " + wchan,
+      motionless >= kLeastPause ? "moving no data for " + spoken_duration(motionless) : "still moving data");
+  for (const auto& [prefix, system] : {std::pair("nfs", "an NFS"),
+                                       {"rpc_", "an NFS"},
+                                       {"ptlrpc", "a Lustre"},
+                                       {"ll_", "a Lustre"},
+                                       {"osc_", "a Lustre"},
+                                       {"cxi", "a GPFS"},
+                                       {"request_wait_answer", "a FUSE"}}) {
+    if (wchan.starts_with(prefix)) finding.cause = fmt::format("It waits for {} server.", system);
+  }
+  finding.remedy = fmt::format(
+      "Check the file system under {}; if it hangs, send this finding to your site's support. Node-local scratch "
+      "avoids it.",
+      blocked.front()->program->directory.empty() ? "its files" : blocked.front()->program->directory);
+  finding.weight = static_cast<float>(longest);
+  return finding;
+}
+
+}  // namespace
+
+const Rule kIoStall{.id = FindingKind{14},
+                    .name = "io-stall",
+                    .settings = {&kStallSeconds},
+                    .hides = {{&kIdleCores}, {&kStalled, Hiding::kWholeJob}},
+                    .check_node = IoStallCheck()};
+
+}  // namespace jobtop

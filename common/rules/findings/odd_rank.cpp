@@ -1,0 +1,115 @@
+// A few ranks sleep, crawl or are stopped while their peers run.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/rules/launches.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+// At most one in this many may be held (stopped, traced or in state D), and one in that many quiet in any way.
+constexpr std::size_t kFewHeld = 2;
+constexpr std::size_t kFewQuiet = 4;
+
+// Nothing if the rank is no exception among its peers.
+std::optional<Severity> oddness(const LaunchRanks& launch, const QuietRank& rank, const Thresholds& limits) {
+  const auto size = launch.ranks.size();
+  const auto not_busy = size - launch.busy.size();
+  const auto after = [&](float seconds) { return has_lasted(rank, seconds) ? Severity::kWarning : Severity::kInfo; };
+  if (size < 2 || rank.duration < kLeastPause) return std::nullopt;
+  if (rank.how >= IdleState::kInKernel) {
+    // Peers may have gone to sleep waiting for it.
+    if (launch.quiet_counts.at(rank.how) > size / kFewHeld || (launch.busy.empty() && not_busy > launch.quiet_count)) {
+      return std::nullopt;
+    }
+    return rank.how == IdleState::kTraced ? Severity::kInfo : after(limits[kOddRankSeconds]);
+  }
+  if (not_busy > std::max<std::size_t>(1, size / kFewQuiet)) return std::nullopt;
+  // Rank 0 often hands out work, or prepares it while the others wait.
+  const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi;
+  if (rank.how == IdleState::kSlow) {
+    if (!has_lasted(rank, limits[kOddRankSeconds])) return std::nullopt;
+    if (rank.rank == 0 || launch.busy == RankSet{0}) return Severity::kInfo;
+    // One that only wakes to look for something is stuck, not slow.
+    return after(rank.uses_mpi && rank.cpu_percent < kPollingCpu ? limits[kOddRankSeconds] : limits[kSlowRankSeconds]);
+  }
+  const bool by_design = led_by_rank_0 || (rank.rank == 0 && rank.how == IdleState::kInTimedSleep);
+  return after(by_design ? limits[kSlowRankSeconds] : limits[kOddRankSeconds]);
+}
+
+void describe_oddness(const JobState& state, const LaunchRanks& launch, const QuietRank& rank, Finding& finding) {
+  constexpr std::array kWays{"far slower than the others",      "asleep",  "asleep",
+                             "blocked in the kernel (state D)", "stopped", "held by a debugger"};
+  const auto busy = launch.busy.size();
+  finding.summary = fmt::format(
+      "{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
+      finding.ranks.size() == 1 ? "has" : "have",
+      rank.how == IdleState::kSlow && rank.cpu_percent < kPollingCpu ? "idle"
+                                                                     : kWays.at(static_cast<std::size_t>(rank.how)),
+      spoken_duration(rank.duration),
+      busy == 0 ? "" : fmt::format(" while {} run{}", counted(busy, "other"), busy == 1 ? "s" : ""));
+  finding.evidence = fmt::format(
+      "Rank {} uses {:.0f}% of a CPU{}.{}", rank.rank, rank.cpu_percent,
+      rank.wchan.empty() ? "" : " and sits in " + rank.wchan,
+      rank.uses_mpi && busy > 0 ? " MPI spins while it waits, so the others look busy even if they only wait for it."
+                                : "");
+  finding.remedy = fmt::format("See where every rank is with {}; then {} --rank {}", command_for(state, "stacks"),
+                               command_for(state, "gdb"), rank.rank);
+  finding.action = rank.how == IdleState::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
+  if (rank.how == IdleState::kStopped) {
+    finding.cause = "A signal such as SIGSTOP stopped it, or a debugger left it so.";
+    finding.remedy = fmt::format("Run kill -CONT {} on {}. {}", rank.pid, finding.nodes.front(), finding.remedy);
+  } else if (rank.wchan.find("pipe") != std::string::npos) {
+    finding.cause = "It waits on a pipe, such as its standard input, that nobody serves.";
+  }
+  if (rank.how == IdleState::kSlow) finding.variant = FindingVariant::kMerelySlow;
+}
+
+void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings) {
+  for (const auto& entry : launches_of(state)) {
+    const auto& launch = entry.second;
+    Finding finding;
+    finding.kind = kOddRank.id;
+    const QuietRank* speaker = nullptr;
+    for (const auto& [node, rank] : launch.quiet) {
+      const auto severity = oddness(launch, *rank, limits);
+      if (!severity || *severity < finding.severity) continue;
+      if (speaker == nullptr || *severity > finding.severity) {
+        finding = {.kind = kOddRank.id, .severity = *severity};
+        speaker = rank;
+      }
+      if (finding.nodes.empty() || finding.nodes.back() != node->name) finding.nodes.push_back(node->name);
+      finding.ranks |= rank->alike;
+      finding.processes.push_back({node->name, rank->pid});
+      for (const auto& process : node->report->state.processes) {
+        if (process.leads_rank && process.launch_id == entry.first && process.rank != rank->rank &&
+            rank->alike.contains(process.rank.value_or(0))) {
+          finding.processes.push_back({node->name, process.id.pid});
+        }
+      }
+    }
+    if (speaker == nullptr) continue;
+    describe_oddness(state, launch, *speaker, finding);
+    findings.push_back(std::move(finding));
+  }
+}
+
+bool is_about_the_same_ranks(const Finding& cause, const Finding& effect) {
+  return is_pressing(cause, effect) && !effect.ranks.empty() && cause.ranks.contains(effect.ranks);
+}
+
+}  // namespace
+
+const Rule kOddRank{.id = FindingKind{4},
+                    .name = "odd-rank",
+                    .settings = {&kOddRankSeconds, &kSlowRankSeconds},
+                    .hides = {{&kIdleCores, Hiding::kWholeJob},
+                              {&kGpuIdle, Hiding::kWholeJob},
+                              {&kIdleNode, Hiding::kWholeJob, is_pressing},
+                              {&kStalled, Hiding::kWholeJob, is_pressing},
+                              {&kIoStall, Hiding::kWholeJob, is_about_the_same_ranks}},
+                    .check_job = find_odd_ranks};
+
+}  // namespace jobtop

@@ -1,0 +1,40 @@
+// The user's busy processes on the node are in no job.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/model/average.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+std::optional<Finding> find_outside_processes(const RuleInput& input) {
+  constexpr Percent kLeastOutsideDemand = 20;
+  Processes outside;
+  Percent load = 0;
+  for (const auto& process : input.node.processes) {
+    if (!process.is_outside() || process.demand() < kLeastOutsideDemand || process.state == kDepartedState) continue;
+    outside.push_back(&process);
+    load += process.cpu_percent.value_or(0);
+  }
+  if (outside.empty() || !input.has_cpu_evidence) return std::nullopt;
+  auto finding = finding_about(kOutsideJob, Severity::kInfo, outside);
+  finding.summary =
+      fmt::format("{} run{} on this node outside the job", name_processes(outside), is_plural(outside) ? "" : "s");
+  finding.evidence = fmt::format("They are yours and use {:.1f} CPUs, but {} does not confine, count or end them.",
+                                 load / 100, input.advice().name);
+  const auto source = outside.front()->rank_source;
+  if (source != RankSource::kNone) {
+    finding.cause = fmt::format("{} started them through a remote shell.",
+                                source == RankSource::kPMatlab ? "pMatlab" : "The launcher");
+  }
+  finding.remedy = input.advice().keep_inside_job;
+  return finding;
+}
+
+}  // namespace
+
+const Rule kOutsideJob{.id = FindingKind{19}, .name = "outside-job", .check_node = find_outside_processes};
+
+}  // namespace jobtop

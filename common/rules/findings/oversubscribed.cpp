@@ -1,0 +1,90 @@
+// The job runs more busy threads than it has CPUs.
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/strings.hpp"
+#include "common/model/average.hpp"
+#include "common/rules/crowding.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+// The variables that ask for several threads: "OMP_NUM_THREADS=4".
+std::vector<Variable> thread_requests(const ProcessState& process) {
+  std::vector<Variable> requests;
+  for (const auto& variable : process.program->variables) {
+    if (variable.name.ends_with("_NUM_THREADS") && variable.value != "1") requests.push_back(variable);
+  }
+  return requests;
+}
+
+void advise_on_threads(const BusyThreads& threads, std::size_t cpus, std::size_t processes, Finding& finding) {
+  const auto each = std::max<std::size_t>(1, cpus / processes);
+  const auto workers = threads.processes();
+  const auto* threaded = *std::max_element(workers.begin(), workers.end(),
+                                           [](auto* a, auto* b) { return a->threads.size() < b->threads.size(); });
+  std::vector<std::string> set;
+  std::vector<std::string> exports{fmt::format("OMP_NUM_THREADS={}", each)};
+  for (const auto& request : thread_requests(*threaded)) {
+    set.push_back(fmt::format("{}={}", request.name, request.value));
+    if (request.name != "OMP_NUM_THREADS") exports.push_back(fmt::format("{}={}", request.name, each));
+  }
+  const bool limited = threaded->program->variable("OMP_NUM_THREADS").has_value();
+  if (set.empty() && limited) {
+    finding.remedy =
+        fmt::format("Set {}'s own thread option to {}; OMP_NUM_THREADS=1 does not limit it.", threaded->name, each);
+    return;
+  }
+  if (set.empty()) {
+    for (const auto* name : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}) {
+      exports.push_back(fmt::format("{}={}", name, each));
+    }
+  }
+  finding.cause = fmt::format("{} {} {} busy threads{} on {}: {}.", counted(processes, "process"),
+                              processes == 1 ? "runs" : "run", threads.most_threads(), processes == 1 ? "" : " each",
+                              counted(cpus, "CPU"), set.empty() ? "no variable limits the threads" : join(set, ", "));
+  finding.remedy = fmt::format("Before the launch: export {}{}", join(exports, " "),
+                               set.empty() ? ", or set the program's own thread option." : "");
+}
+
+std::optional<Finding> find_oversubscription(const RuleInput& input) {
+  const auto threads = find_crowding(input).crowded;
+  if (threads.workers().empty()) return std::nullopt;
+  const auto cpus = threads.cpus().size();
+  const auto processes = threads.processes();
+  // Short-lived processes were not all there at once.
+  const bool some_departed =
+      std::any_of(processes.begin(), processes.end(), [](auto* process) { return process->state == kDepartedState; });
+  const auto thread_count =
+      some_departed ? static_cast<std::size_t>(std::lround(threads.wanted_cpus())) : threads.workers().size();
+  auto finding = finding_about(kOversubscribed, Severity::kWarning, processes);
+  finding.summary = fmt::format("{} busy threads share {}, and wait {:.0f}% of the time", thread_count,
+                                counted(cpus, "CPU"), threads.wait_share());
+  finding.evidence =
+      fmt::format("{} want{} {:.1f} CPUs and get{} {:.1f} on {}; no allocated core is idle.", name_processes(processes),
+                  is_plural(processes) ? "" : "s", threads.wanted_cpus(), is_plural(processes) ? "" : "s",
+                  threads.cpu_percent() / 100, name_cpus(threads.cpus()));
+  const auto at_once = std::max<std::size_t>(1, std::min(processes.size(), thread_count));
+  if (threads.most_threads() > 1) {
+    advise_on_threads(threads, cpus, at_once, finding);
+  } else {
+    finding.cause = fmt::format("{} busy processes run at once on {}.", at_once, counted(cpus, "CPU"));
+  }
+  if (at_once > cpus) {
+    finding.remedy +=
+        fmt::format("{}Run at most {} at a time (the pool size, -j or -np){}.", finding.remedy.empty() ? "" : " ", cpus,
+                    input.has_allocation() ? word(input.advice().more_cpus, at_once) : "");
+  }
+  finding.weight = threads.wait_share();
+  return finding;
+}
+
+}  // namespace
+
+const Rule kOversubscribed{
+    .id = FindingKind{7}, .name = "oversubscribed", .settings = {&kWaitPercent}, .check_node = find_oversubscription};
+
+}  // namespace jobtop

@@ -1,0 +1,31 @@
+// The threads of one process are piled on too few CPUs.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/rules/piles.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+std::optional<Finding> find_thread_pileup(const RuleInput& input) {
+  const auto threads = find_piled_threads(input).within_processes;
+  if (threads.workers().empty()) return std::nullopt;
+  const auto processes = threads.processes();
+  return describe_pile(input, kThreadPileup, threads,
+                       fmt::format("the {} busy threads of {}{}", threads.most_threads(),
+                                   is_plural(processes) ? "each of " : "", name_processes(processes)));
+}
+
+}  // namespace
+
+const Rule kThreadPileup{
+    .id = FindingKind{6},
+    .name = "thread-pileup",
+    .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
+    .hides = {{&kSmtPacking}, {&kNumaStraddle}, {&kIdleCores}, {&kOddRank, Hiding::kWholeJob, explains_slowness}},
+    .rebinding_helps = true,
+    .check_node = find_thread_pileup};
+
+}  // namespace jobtop

@@ -1,0 +1,37 @@
+#include "common/rules/launches.hpp"
+
+#include <fmt/format.h>
+
+namespace jobtop {
+
+std::map<std::uint32_t, LaunchRanks> launches_of(const JobState& state) {
+  std::map<std::uint32_t, LaunchRanks> launches;
+  for (const auto& node : state.nodes) {
+    if (!node.is_live()) continue;
+    for (const auto& group : node.report->summary.groups) {
+      auto& launch = launches[group.launch_id];
+      launch.ranks |= group.ranks;
+      launch.busy |= group.busy;
+      for (const auto& quiet : group.quiet) {
+        launch.quiet.emplace_back(&node, &quiet);
+        launch.quiet_counts[quiet.how] += quiet.alike.size();
+        launch.quiet_count += quiet.alike.size();
+      }
+    }
+  }
+  return launches;
+}
+
+std::string describe_fate(const RankExit& exit) {
+  if (exit.with_oom_kill) return "was killed by the kernel for memory";
+  if (exit.signal) return "was killed by " + signal_name(*exit.signal);
+  return exit.exit_code ? fmt::format("exited with status {}", *exit.exit_code) : "has gone";
+}
+
+QuietClass quiet_class_of(const QuietRank& rank, const Thresholds& limits) {
+  return {rank.how,
+          {rank.rank == 0, rank.uses_mpi, rank.cpu_percent < kPollingCpu, rank.duration >= kLeastPause,
+           has_lasted(rank, limits[kOddRankSeconds]), has_lasted(rank, limits[kSlowRankSeconds])}};
+}
+
+}  // namespace jobtop

@@ -1,0 +1,28 @@
+// Workers that wait for the few CPUs that their masks allow, while allocated cores idle.
+#pragma once
+
+#include "common/rules/rule.hpp"
+
+namespace jobtop {
+
+inline constexpr RuleSetting kCriticalWaitPercent{"critical_wait_percent", 1, 100};
+// Workers must want this many times the CPUs that they may use. Others' load causes waiting too, but not this.
+inline constexpr float kLeastCrowding = 1.25;
+
+// Allocated cores on which nobody uses any hyperthread, apart from those that hold `taken`.
+IdSet free_cores(const RuleInput& input, const CpuSet& taken);
+
+struct PiledThreads {
+  BusyThreads across_processes;
+  BusyThreads within_processes;
+};
+PiledThreads find_piled_threads(const RuleInput& input);
+// `who` is the subject of its summary.
+Finding describe_pile(const RuleInput& input, const Rule& rule, const BusyThreads& threads, const std::string& who);
+
+// For Hiding::applies: a rank in a pile is slow, and that is no second fault.
+inline bool explains_slowness(const Finding& /*pile*/, const Finding& odd) {
+  return odd.variant == FindingVariant::kMerelySlow;
+}
+
+}  // namespace jobtop
