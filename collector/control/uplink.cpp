@@ -9,11 +9,6 @@
 
 namespace jobtop {
 
-std::string own_node_name() {
-  const auto name = environment_value("SLURMD_NODENAME");
-  return name.empty() ? host_name() : name;
-}
-
 Uplink::Uplink() : reader_(false, {[this](Message&& message) { received_.push_back(std::move(message.body)); }}) {
   std::signal(SIGPIPE, SIG_IGN);
   set_non_blocking(STDOUT_FILENO);

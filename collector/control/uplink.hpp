@@ -5,13 +5,11 @@
 
 #include <deque>
 
+#include "collector/membership/membership.hpp"
 #include "common/system/files.hpp"
 #include "common/wire/frames.hpp"
 
 namespace jobtop {
-
-// The name by which Slurm knows this node, else the host's.
-std::string own_node_name();
 
 class Uplink {
  public:

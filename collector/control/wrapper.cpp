@@ -53,9 +53,9 @@ int run_wrapped(const WrapperOptions& options) {
   }
 
   const auto label = fmt::format("rank {} (PID {} on {})", rank, getpid(), host_name());
-  const auto attach = identity.slurm_job.empty() || !identity.claim
+  const auto attach = identity.in_job.job.empty() || !identity.claim
                           ? fmt::format("jobtop gdb --pid {0} --process {1}:{0}", getpid(), host_name())
-                          : fmt::format("jobtop gdb {} --rank {}", identity.slurm_job, rank);
+                          : fmt::format("jobtop gdb {} --rank {}", identity.in_job.job, rank);
   const auto set_notice = [&](const char* variable, std::string_view when) {
     const auto notice =
         fmt::format("jobtop: {} waits {} for up to {} s; attach with: {}\n", label, when, options.hold_seconds, attach);

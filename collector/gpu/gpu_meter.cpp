@@ -9,11 +9,8 @@ namespace jobtop {
 
 void GpuMeter::look_for_devices() {
   const auto environment = kernel_->read_slowly(process_path(kernel_->own_pid(), "environ"), kMiB).value_or("");
-  for (const auto* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
-    granted_ |= IdSet::parse(environment_lookup(environment, name).value_or("")).value_or(IdSet());
-  }
   // Over ssh, without a scheduler, and where GPUs are no resource of the scheduler's, the job's are those that it uses.
-  if (!is_job_) granted_ = {};
+  if (membership_ != nullptr) granted_ = membership_->gpus_in(environment);
   amd_folders_ = find_amd_gpus(*kernel_);
   if (kernel_->owner("/dev/nvidiactl") || (!granted_.empty() && amd_folders_.empty())) {
     nvidia_ = std::make_shared<NvidiaDriver>();

@@ -4,12 +4,14 @@
 #include "collector/gpu/nvidia.hpp"
 #include "collector/kernel/blocking_calls.hpp"
 #include "collector/kernel/kernel.hpp"
+#include "collector/membership/membership.hpp"
 
 namespace jobtop {
 
 class GpuMeter {
  public:
-  GpuMeter(std::shared_ptr<Kernel> kernel, bool is_job) : kernel_(std::move(kernel)), is_job_(is_job) {}
+  GpuMeter(std::shared_ptr<Kernel> kernel, const Membership* membership)
+      : kernel_(std::move(kernel)), membership_(membership) {}
 
   // Sets node.gpus and node.gpu_problem. The processes must be set.
   void measure(NodeState& node);
@@ -19,9 +21,9 @@ class GpuMeter {
   void keep_the_jobs(GpuReading reading, NodeState& node);
 
   std::shared_ptr<Kernel> kernel_;
-  bool is_job_;
+  const Membership* membership_;
   bool looked_ = false;
-  // Slurm's numbers for the job's GPUs on this node, which follow the order of their bus ids.
+  // The scheduler's numbers for the job's GPUs on this node, which follow the order of their bus ids.
   IdSet granted_;
   std::vector<std::string> amd_folders_;
   std::shared_ptr<NvidiaDriver> nvidia_;

@@ -9,21 +9,12 @@
 namespace jobtop {
 namespace {
 
-bool is_job_directory(std::string_view name, std::string_view parent) {
-  if (name.starts_with("job_")) return parse_number<std::uint32_t>(name.substr(4)).has_value();
-  return name.size() == 14 && name.starts_with('s') && parent.ends_with("slurmstepd.scope") &&
-         name.find_first_not_of("0123456789ABCDEFGHJKMNPQRSTVWXYZ", 1) == std::string_view::npos;
-}
-
 bool lists(std::string_view comma_separated, std::string_view name) {
   const auto names = split(comma_separated, ',');
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-struct CgroupLine {
-  std::string_view controllers;
-  std::string_view path;
-};
+}  // namespace
 
 std::vector<CgroupLine> cgroup_lines(std::string_view cgroup_file) {
   std::vector<CgroupLine> found;
@@ -35,24 +26,6 @@ std::vector<CgroupLine> cgroup_lines(std::string_view cgroup_file) {
     }
   }
   return found;
-}
-
-}  // namespace
-
-std::optional<SlurmPlace> find_slurm_place(std::string_view cgroup_file) {
-  std::optional<SlurmPlace> place;
-  for (const auto& entry : cgroup_lines(cgroup_file)) {
-    const auto names = words(entry.path, "/");
-    // From the leaf, for a Slurm that itself runs inside another's job.
-    for (auto index = names.size(); index-- > 1;) {
-      if (!is_job_directory(names[index], names[index - 1])) continue;
-      const auto below = index + 1 < names.size() ? names[index + 1] : "";
-      place = {std::string(names[index]), std::string(below.starts_with("step_") ? below.substr(5) : "")};
-      if (!place->step.empty()) return place;
-      break;
-    }
-  }
-  return place;
 }
 
 std::string Cgroup::file(std::string_view name) const { return fmt::format("{}{}/{}", mount_point, path, name); }

@@ -1,18 +1,16 @@
-// Where a process sits among the cgroups, v1 and v2, and which of them are Slurm's.
+// Where a process sits among the cgroups, v1 and v2.
 #pragma once
 
 #include "collector/kernel/kernel.hpp"
 
 namespace jobtop {
 
-struct SlurmPlace {
-  // "job_123", or the opaque name that Slurm 26.05 gives instead.
-  std::string job_directory;
-  // "0", "batch"; empty for a process directly in the job's group.
-  std::string step;
+struct CgroupLine {
+  std::string_view controllers;
+  std::string_view path;
 };
 // From the text of /proc/PID/cgroup.
-std::optional<SlurmPlace> find_slurm_place(std::string_view cgroup_file);
+std::vector<CgroupLine> cgroup_lines(std::string_view cgroup_file);
 
 struct Cgroup {
   std::string mount_point;

@@ -9,12 +9,13 @@
 namespace jobtop {
 namespace {
 
-// How many CPUs Slurm says that the job has here. A step's processes may be told only the step's share.
-std::optional<std::uint32_t> slurm_cpu_count(const ProcessTable& table, const NodeState& node) {
-  if (table.own_slurm_cpus()) return table.own_slurm_cpus();
+// How many CPUs the scheduler says that the job has here. A step's processes may be told only the step's share.
+std::optional<std::uint32_t> granted_cpu_count(const ProcessTable& table, const NodeState& node) {
+  if (table.own_cpu_count()) return table.own_cpu_count();
   std::optional<std::uint32_t> most;
   for (const auto& process : node.processes) {
-    most = std::max(most, parse_number<std::uint32_t>(process.program->variable("SLURM_CPUS_ON_NODE").value_or("")));
+    most = std::max(most, parse_number<std::uint32_t>(
+                              process.program->variable(table.membership()->traits().cpu_count_variable).value_or("")));
   }
   return most;
 }
@@ -31,14 +32,14 @@ void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const ProcessTa
   mark();
   if (!is_job) return;
 
-  const auto count = slurm_cpu_count(table, node);
-  node.scheduler_cpus = table.own_slurm_cpus();
+  const auto count = granted_cpu_count(table, node);
+  node.scheduler_cpus = table.own_cpu_count();
   const auto all = node.allocated_cpus();
-  // Where Slurm counts cores as CPUs, it grants their hyperthreads too.
+  // Where a scheduler counts cores as CPUs, it grants their hyperthreads too.
   if (count && *count < all.size() && !(confined && all.size() < node.cpus.size()) &&
       *count != node.cores_of(all).size()) {
     // Without a cpuset, task/affinity still gives an unbound step exactly the job's CPUs.
-    const auto own = table.own_slurm_cpus() ? kernel.affinity(kernel.own_pid()) : std::nullopt;
+    const auto own = table.own_cpu_count() ? kernel.affinity(kernel.own_pid()) : std::nullopt;
     if (!own || own->size() >= all.size() || own->size() < *count) {
       node.allocation = Allocation::kCountOnly;
       node.granted_cpus = *count;

@@ -29,16 +29,6 @@ bool affects_placement(std::string_view name) {
                           "NUMEXPR_NUM_THREADS",
                           "JULIA_NUM_THREADS",
                           "JULIA_EXCLUSIVE",
-                          "SLURM_CPU_BIND",
-                          "SLURM_CPU_BIND_TYPE",
-                          "SLURM_CPU_BIND_LIST",
-                          "SLURM_CPUS_ON_NODE",
-                          "SLURM_CPUS_PER_TASK",
-                          "SRUN_CPUS_PER_TASK",
-                          "SLURM_LOCALID",
-                          "SLURM_HINT",
-                          "SLURM_THREADS_PER_CORE",
-                          "SLURM_MEM_PER_CPU",
                           "OMPI_MCA_orte_bound_at_launch",
                           "OMPI_MCA_hwloc_base_binding_policy",
                           "PRTE_MCA_hwloc_default_binding_policy",
@@ -62,17 +52,13 @@ std::vector<Variable> placement_variables(std::string_view environment) {
   std::vector<Variable> variables;
   for (const auto entry : split(environment, '\0')) {
     const auto name = entry.substr(0, entry.find('='));
-    if (name.size() == entry.size() || !affects_placement(name)) continue;
-    auto value = entry.substr(name.size() + 1);
-    if (name == "SLURM_CPU_BIND_LIST") {
-      // It lists the mask of every task on the node; only this one's is kept.
-      const auto masks = split(value, ',');
-      const auto task = parse_number<std::size_t>(environment_lookup(environment, "SLURM_LOCALID").value_or("0"));
-      value = masks[task.value_or(0) % masks.size()];
+    if (name.size() == entry.size()) continue;
+    const auto value = entry.substr(name.size() + 1);
+    auto kept = affects_placement(name) ? std::optional(value) : std::nullopt;
+    for (const auto* membership : all_memberships()) {
+      if (!kept) kept = membership->placement_value(name, value, environment);
     }
-    // srun sets it for every task, but only a user's option gives it another type.
-    if (name == "SLURM_CPU_BIND" && contains(value, "mask_cpu")) continue;
-    variables.push_back({std::string(name), std::string(value.substr(0, kMostValueBytes))});
+    if (kept) variables.push_back({std::string(name), std::string(kept->substr(0, kMostValueBytes))});
   }
   return variables;
 }
@@ -99,9 +85,13 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
     const auto rank = parse_number<Rank>(text(name));
     return rank && *rank <= IdSet::kMaxId ? rank : std::nullopt;
   };
-  const auto step = text("SLURM_STEP_ID");
-  // Slurm numbers its batch, extern and interactive steps from the top of the range.
-  const auto task = number("SLURM_STEP_ID") ? number("SLURM_PROCID") : std::nullopt;
+  std::string step;
+  std::optional<Rank> task;
+  for (const auto* membership : all_memberships()) {
+    if (task) break;
+    task = membership->task_in(environment);
+    if (task) step = membership->step_in(environment).step;
+  }
 
   if (const auto rank = number("RANK"); rank && number("LOCAL_RANK")) {
     return RankClaim{*rank, RankSource::kTorch, text("MASTER_PORT")};
@@ -123,7 +113,7 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
   }
   for (const auto* name :
        {"MV2_COMM_WORLD_RANK", "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK", "PMI_RANK", "PMI_ID"}) {
-    // srun's own plugins set some of these to the task number.
+    // A scheduler's own plugins set some of these to the task number.
     if (const auto rank = number(name); rank && rank != task) {
       return RankClaim{*rank, RankSource::kOther, step + text("PALS_APID") + text("FLUX_JOB_ID")};
     }
@@ -149,8 +139,9 @@ Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable
   identity.has_wanted_variables =
       std::all_of(wanted_variables.begin(), wanted_variables.end(),
                   [&](const auto& wanted) { return variable(wanted.name) == wanted.value; });
-  identity.slurm_job = variable("SLURM_JOB_ID").value_or("");
-  identity.slurm_step = variable("SLURM_STEP_ID").value_or("batch");
+  for (const auto* membership : all_memberships()) {
+    if (identity.in_job.job.empty()) identity.in_job = membership->step_in(environment);
+  }
   identity.claim = claim_rank(environment, kernel.link_target(process_path(pid, "fd/0")));
   for (const auto* descriptor : {"fd/1", "fd/2"}) {
     auto path = kernel.link_target(process_path(pid, descriptor));

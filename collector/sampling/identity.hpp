@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/kernel/kernel.hpp"
+#include "collector/membership/membership.hpp"
 #include "common/model/scope.hpp"
 
 namespace jobtop {
@@ -21,8 +22,7 @@ struct Identity {
   // jobtop started it.
   bool is_helper = false;
   bool has_wanted_variables = false;
-  std::string slurm_job;
-  std::string slurm_step;
+  JobStep in_job;
   std::optional<RankClaim> claim;
   // Where stdout and stderr go, if to files.
   std::vector<std::string> log_paths;

@@ -41,8 +41,10 @@ void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const Proce
   // Walking every step is dear, and pointless while the whole node has had no new kill.
   if (!node_kills || node_kills != node_oom_kills_) {
     read_oom_kills(kernel, job, oom_kills_.all);
-    if (!table.side_step().empty()) read_oom_kills(kernel, job.child("step_" + table.side_step()), oom_kills_.own);
-    for (const auto& step : working_steps_) read_oom_kills(kernel, job.child("step_" + step), oom_kills_.working);
+    if (!table.side_step().empty())
+      read_oom_kills(kernel, table.membership()->step_group(job, table.side_step()), oom_kills_.own);
+    for (const auto& step : working_steps_)
+      read_oom_kills(kernel, table.membership()->step_group(job, step), oom_kills_.working);
   }
   node_oom_kills_ = node_kills;
   if (oom_kills_.all.empty()) return;
@@ -69,9 +71,8 @@ void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Pro
   std::set<std::string> steps;
   for (const auto& process : node.processes) {
     if (process.is_outside() || !steps.insert(process.step).second) continue;
-    const auto step = job.child("step_" + process.step);
-    consider_group(kernel, job.is_v2 ? step.child("user") : step, {LimitScope::kStep, process.step}, memory.limit_bytes,
-                   memory);
+    consider_group(kernel, table.membership()->limited_group(job, process.step), {LimitScope::kStep, process.step},
+                   memory.limit_bytes, memory);
   }
   // A step whose last process was killed has gone from this sample, but its cgroup lasts a moment longer.
   working_steps_.insert(steps.begin(), steps.end());

@@ -42,19 +42,19 @@ ProcessTable::ProcessTable(std::shared_ptr<Kernel> kernel, Scope scope)
 
   const std::string cgroups(
       kernel_->read(process_path(root_ ? root_->pid : kernel_->own_pid(), "cgroup")).value_or(""));
-  if (scope_.kind != ScopeKind::kJob) {
+  if (membership_ == nullptr) {
     member_cgroups_ = cgroups;
     return;
   }
   const auto own = read_identity(*kernel_, kernel_->own_pid(), {});
-  const auto place = find_slurm_place(cgroups);
-  const bool inside_job = is_own_job(own.slurm_job);
+  const auto place = membership_->place_of(cgroups);
+  const bool inside_job = is_own_job(own.in_job.job);
   if (inside_job && own.is_helper) {
-    own_slurm_cpus_ = parse_number<std::uint32_t>(own.program->variable("SLURM_CPUS_ON_NODE").value_or(""));
+    own_cpu_count_ =
+        parse_number<std::uint32_t>(own.program->variable(membership_->traits().cpu_count_variable).value_or(""));
   }
-  // pam_slurm_adopt puts an ssh session into a job's cgroup without giving it the job's variables.
-  if (place &&
-      (inside_job || (place->job_directory.starts_with("job_") && is_own_job(place->job_directory.substr(4))))) {
+  // A site may put an ssh session into a job's cgroup without giving it the job's variables.
+  if (place && (inside_job || is_own_job(place->job))) {
     member_cgroups_ = cgroups;
     job_directory_ = place->job_directory;
     if (own.is_helper && parse_number<Rank>(place->step)) side_step_ = place->step;
@@ -132,7 +132,7 @@ bool ProcessTable::descends_from_root(const Tracked& process) const {
   const auto* link = &process;
   for (int depth = 0; depth < kMostAncestors; ++depth) {
     // A member stays one when its parent has gone.
-    if (link->meter.id() == root_ || link->membership == Membership::kMember) return true;
+    if (link->meter.id() == root_ || link->relation == Relation::kMember) return true;
     const auto parent = processes_.find(link->meter.stat().ppid);
     if (parent == processes_.end()) return false;
     link = &parent->second;
@@ -140,70 +140,68 @@ bool ProcessTable::descends_from_root(const Tracked& process) const {
   return false;
 }
 
-// For sites without cgroups. A step's processes descend from one that is titled "slurmstepd: [JOB.STEP]".
-Membership ProcessTable::membership_by_ancestry(Tracked& process) {
+// For sites without cgroups.
+Relation ProcessTable::relation_by_ancestry(Tracked& process) {
   Pid pid = process.meter.stat().ppid;
   for (int depth = 0; pid > 1 && depth < kMostAncestors; ++depth) {
     if (const auto parent = processes_.find(pid); parent != processes_.end()) {
-      if (parent->second.membership == Membership::kMember) {
+      if (parent->second.relation == Relation::kMember) {
         process.step = parent->second.step;
-        return Membership::kMember;
+        return Relation::kMember;
       }
     }
     const auto stat = read_task_stat(*kernel_, process_path(pid, "stat"));
     if (!stat) break;
-    if (stat->name.starts_with("sshd")) return Membership::kOutside;
-    if (stat->name == "slurmstepd") {
+    if (stat->name.starts_with("sshd")) return Relation::kOutside;
+    if (stat->name == membership_->traits().shepherd) {
       auto title = blocking_calls_.run(
           [kernel = kernel_, pid] { return kernel->read_slowly(process_path(pid, "cmdline"), 200); }, kIdentityTimeout);
-      const auto text = is_ready(title) ? title.get().value_or("") : "";
-      const auto parts = words(text, std::string_view("[]. \0", 5));
-      if (parts.size() < 3) break;
-      process.step = parts[2];
-      return is_own_job(std::string(parts[1])) ? Membership::kMember : Membership::kStranger;
+      const auto told = membership_->step_of_shepherd(is_ready(title) ? title.get().value_or("") : "");
+      if (!told) break;
+      process.step = told->step;
+      return is_own_job(told->job) ? Relation::kMember : Relation::kStranger;
     }
     pid = stat->ppid;
   }
   // An orphan, or hidepid hides its ancestors.
-  if (!process.identity) return Membership::kUndecided;
-  if (process.identity->slurm_job.empty()) return Membership::kOutside;
-  process.step = process.identity->slurm_step;
-  return is_own_job(process.identity->slurm_job) ? Membership::kMember : Membership::kStranger;
+  if (!process.identity) return Relation::kUndecided;
+  if (process.identity->in_job.job.empty()) return Relation::kOutside;
+  process.step = process.identity->in_job.step;
+  return is_own_job(process.identity->in_job.job) ? Relation::kMember : Relation::kStranger;
 }
 
-Membership ProcessTable::membership_in_job(Tracked& process) {
+Relation ProcessTable::relation_in_job(Tracked& process) {
   const auto& stat = process.meter.stat();
   // cgroup v1 shows a zombie in the root group, so it goes with its parent.
   if (stat.state == 'Z' && stat.thread_count <= 1) {
     const auto parent = processes_.find(stat.ppid);
-    if (process.membership == Membership::kMember || parent == processes_.end()) return process.membership;
+    if (process.relation == Relation::kMember || parent == processes_.end()) return process.relation;
     process.step = parent->second.step;
-    return parent->second.membership == Membership::kMember ? Membership::kMember : Membership::kStranger;
+    return parent->second.relation == Relation::kMember ? Relation::kMember : Relation::kStranger;
   }
   const std::string cgroups(
       kernel_->read(process_path(living_thread_of(*kernel_, process.meter.id().pid, stat), "cgroup")).value_or(""));
-  const auto place = find_slurm_place(cgroups);
-  if (!place) return job_directory_.empty() ? membership_by_ancestry(process) : Membership::kOutside;
+  const auto place = membership_->place_of(cgroups);
+  if (!place) return job_directory_.empty() ? relation_by_ancestry(process) : Relation::kOutside;
 
-  const bool ours =
-      place->job_directory.starts_with("job_")
-          ? is_own_job(place->job_directory.substr(4))
-          : place->job_directory == job_directory_ || (process.identity && is_own_job(process.identity->slurm_job));
+  const bool ours = !place->job.empty() ? is_own_job(place->job)
+                                        : place->job_directory == job_directory_ ||
+                                              (process.identity && is_own_job(process.identity->in_job.job));
   if (!ours || (place->job_directory == job_directory_ && !side_step_.empty() && place->step == side_step_)) {
-    return Membership::kStranger;
+    return Relation::kStranger;
   }
   if (job_directory_.empty()) {
     job_directory_ = place->job_directory;
     member_cgroups_ = cgroups;
   }
   process.step = place->step;
-  return Membership::kMember;
+  return Relation::kMember;
 }
 
 void ProcessTable::decide(Tracked& process, Seconds now) {
   process.decided_at = now;
   if (root_ && !descends_from_root(process)) {
-    process.membership = Membership::kStranger;
+    process.relation = Relation::kStranger;
     return;
   }
   identify(process);
@@ -216,11 +214,11 @@ void ProcessTable::decide(Tracked& process, Seconds now) {
        !(process.identity && matches_name(process.identity->program->command))) ||
       (!scope_.variables.empty() && !(process.identity && process.identity->has_wanted_variables));
   if (filtered_out || is_jobtops(process)) {
-    process.membership = Membership::kStranger;
+    process.relation = Relation::kStranger;
   } else {
-    process.membership = scope_.kind == ScopeKind::kJob ? membership_in_job(process) : Membership::kMember;
+    process.relation = membership_ != nullptr ? relation_in_job(process) : Relation::kMember;
   }
-  if (process.membership == Membership::kOutside) process.step = kOutsideStep;
+  if (process.relation == Relation::kOutside) process.step = kOutsideStep;
 }
 
 void ProcessTable::update(SampleTime time, Pid last_pid) {
@@ -236,7 +234,7 @@ void ProcessTable::update(SampleTime time, Pid last_pid) {
 
   std::vector<Pid> stillborn;
   for (auto& [pid, process] : processes_) {
-    const bool is_new = process.membership == Membership::kUndecided && process.decided_at == 0;
+    const bool is_new = process.relation == Relation::kUndecided && process.decided_at == 0;
     if (is_new && !process.meter.refresh(*kernel_, time)) {
       stillborn.push_back(pid);
       continue;
@@ -244,7 +242,7 @@ void ProcessTable::update(SampleTime time, Pid last_pid) {
     if (!is_new && (process.identity || process.pending_identity.valid() || !root_)) identify(process);
     // Its PID spreads the rechecks over time.
     const bool due = now - process.decided_at > kRecheckPeriod + pid % 30 || process.decided_at == 0;
-    if (due || process.membership == Membership::kUndecided || process.meter.age(process.decided_at) < 1) {
+    if (due || process.relation == Relation::kUndecided || process.meter.age(process.decided_at) < 1) {
       decide(process, now);
     }
   }

@@ -10,7 +10,7 @@
 
 namespace jobtop {
 
-enum class Membership : std::uint8_t {
+enum class Relation : std::uint8_t {
   kUndecided,
   kMember,
   // The user's, and in no job.
@@ -21,7 +21,7 @@ enum class Membership : std::uint8_t {
 
 struct Tracked {
   ProcessMeter meter;
-  Membership membership = Membership::kUndecided;
+  Relation relation = Relation::kUndecided;
   std::string step;
   std::optional<Identity> identity;
   std::future<Identity> pending_identity;
@@ -43,15 +43,18 @@ class ProcessTable {
   void update(SampleTime time, Pid last_pid);
 
   std::map<Pid, Tracked>& processes() { return processes_; }
+  // Null without a scheduler.
+  const Membership* membership() const { return membership_; }
   // The PIDs of other users' processes.
   std::vector<Pid> foreign_pids() const;
-  // The text of /proc/PID/cgroup for a member, or for the collector if that is inside the job; and its Slurm directory.
+  // The text of /proc/PID/cgroup for a member, or for the collector if that is inside the job; and the name of the
+  // job's.
   const std::string& member_cgroups() const { return member_cgroups_; }
   const std::string& job_directory() const { return job_directory_; }
   // The collector's own step, if that is a step apart from the job's work.
   const std::string& side_step() const { return side_step_; }
   // The job's CPU count on this node, if the collector runs in a step that was given them all.
-  std::optional<std::uint32_t> own_slurm_cpus() const { return own_slurm_cpus_; }
+  std::optional<std::uint32_t> own_cpu_count() const { return own_cpu_count_; }
   BlockingCalls& blocking_calls() { return blocking_calls_; }
 
  private:
@@ -64,14 +67,15 @@ class ProcessTable {
   void scan(Seconds now);
   void identify(Tracked& process);
   void decide(Tracked& process, Seconds now);
-  Membership membership_in_job(Tracked& process);
-  Membership membership_by_ancestry(Tracked& process);
+  Relation relation_in_job(Tracked& process);
+  Relation relation_by_ancestry(Tracked& process);
   bool descends_from_root(const Tracked& process) const;
   bool is_own_job(const std::string& id) const;
   bool is_jobtops(const Tracked& process) const;
 
   std::shared_ptr<Kernel> kernel_;
   Scope scope_;
+  const Membership* membership_ = membership_of(scope_.scheduler);
   std::shared_ptr<regex_t> name_pattern_;
   BlockingCalls blocking_calls_;
   std::map<Pid, Tracked> processes_;
@@ -81,7 +85,7 @@ class ProcessTable {
   std::string member_cgroups_;
   std::string job_directory_;
   std::string side_step_;
-  std::optional<std::uint32_t> own_slurm_cpus_;
+  std::optional<std::uint32_t> own_cpu_count_;
   Pid scanned_last_pid_ = -1;
   Seconds scanned_at_ = 0;
   Seconds rescan_until_ = 0;

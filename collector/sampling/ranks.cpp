@@ -57,7 +57,7 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
       claim = claims[index_of(ancestor)];
     }
     if (claim == nullptr) continue;
-    // What a batch script starts inherits the variables of the shell that ran sbatch or salloc.
+    // What a batch script starts inherits the variables of the shell that submitted it.
     if (claim->source == RankSource::kScheduler && is_one_of(process.step, {"batch", "extern", "interactive"}))
       continue;
     process.rank = claim->rank;
@@ -71,7 +71,7 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
 
   std::map<std::pair<std::uint32_t, Rank>, std::vector<ProcessState*>> ranks;
   for (auto& process : node.processes) {
-    // srun's task number means nothing for a script that starts ranks of its own.
+    // The scheduler's task number means nothing for a script that starts ranks of its own.
     if (process.rank_source == RankSource::kScheduler && hosts_launcher[index_of(&process)]) {
       process.rank.reset();
       process.rank_source = RankSource::kNone;

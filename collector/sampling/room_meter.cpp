@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collector/membership/membership.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
@@ -9,7 +10,10 @@ namespace jobtop {
 RoomMeter::RoomMeter(Kernel& kernel) : kernel_(kernel) {
   const CgroupMounts mounts(kernel.read_slowly(process_path(kernel.own_pid(), "mountinfo"), 16 * kMiB).value_or(""));
   const std::string own(kernel.read(process_path(kernel.own_pid(), "cgroup")).value_or(""));
-  const auto place = find_slurm_place(own);
+  std::optional<JobPlace> place;
+  for (const auto* membership : all_memberships()) {
+    if (!place) place = membership->place_of(own);
+  }
   auto group = mounts.locate(own, "memory");
   // The job's limit is never looser than that of our own step.
   if (const auto job = group && place ? group->ancestor(place->job_directory) : std::nullopt) group = job;

@@ -9,10 +9,10 @@ namespace jobtop {
 
 Sampler::Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope)
     : kernel_(std::move(kernel)),
-      is_job_(scope.kind == ScopeKind::kJob),
+      is_job_(membership_of(scope.scheduler) != nullptr),
       mounts_(kernel_->read_slowly(process_path(kernel_->own_pid(), "mountinfo"), 16 * kMiB).value_or("")),
       table_(kernel_, scope),
-      gpus_(kernel_, is_job_) {}
+      gpus_(kernel_, table_.membership()) {}
 
 // Python loads MPI some time after it starts. Reading a memory map briefly holds up the process, so it gets ever rarer.
 void Sampler::look_for_mpi(ProcessState& process, Seconds now) {
@@ -41,7 +41,7 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
   node.processes.reserve(table_.processes().size());
   for (auto& [pid, tracked] : table_.processes()) {
     const auto* claim = tracked.identity && tracked.identity->claim ? &*tracked.identity->claim : nullptr;
-    if (tracked.membership == Membership::kOutside) {
+    if (tracked.relation == Relation::kOutside) {
       // A login shell or an editor is none of our business.
       const bool runs = tracked.meter.stat().state == 'R' && tracked.meter.cpu_percent().value_or(1) > 0 &&
                         tracked.meter.cpu_time() > 0.2;
@@ -49,7 +49,7 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
         outsiders_busy_at_[tracked.meter.id()] = time.now;
       }
       if (claim == nullptr && !outsiders_busy_at_.contains(tracked.meter.id())) continue;
-    } else if (tracked.membership != Membership::kMember) {
+    } else if (tracked.relation != Relation::kMember) {
       continue;
     }
     auto& process = node.processes.emplace_back(tracked.meter.measure(*kernel_, time, pid == viewed));

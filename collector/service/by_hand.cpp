@@ -48,8 +48,9 @@ std::string summarise_node(const NodeReport& report, const std::string& node) {
 }
 
 void report_by_hand(const Settings& settings, bool once) {
-  // srun starts as many copies as the job has tasks. A batch script has this variable too, as 0.
-  for (const auto* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+  const auto traits = own_membership() != nullptr ? own_membership()->traits() : Membership::Traits();
+  // A launcher starts as many copies as the job has tasks. A batch script has this variable too, as 0.
+  for (const auto* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", traits.local_task_variable}) {
     const auto copy = environment_value(name);
     if (!copy.empty() && copy != "0") return;
     if (!copy.empty()) break;
@@ -58,11 +59,11 @@ void report_by_hand(const Settings& settings, bool once) {
   ignore_signals_but({SIGTERM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTSTP});
   volunteer_for_oom_kill();
   Scope scope;
-  if (const auto job = environment_value("SLURM_JOB_ID"); !job.empty()) {
-    scope = {.kind = ScopeKind::kJob, .job_ids = {job}};
+  if (const auto job = environment_value(traits.job_variable); !job.empty()) {
+    scope = {.kind = ScopeKind::kJob, .job_ids = {job}, .scheduler = traits.kind};
   }
-  JobFacts facts{.scheduler = scope.job_ids.empty() ? SchedulerKind::kNone : SchedulerKind::kSlurm};
-  const auto job_end = parse_real(environment_value("SLURM_JOB_END_TIME"));
+  JobFacts facts{.scheduler = traits.kind};
+  const auto job_end = parse_real(environment_value(traits.end_time_variable));
   Sampler sampler(std::make_shared<Kernel>(), scope);
   NodeRules rules;
   sampler.sample();
@@ -75,7 +76,7 @@ void report_by_hand(const Settings& settings, bool once) {
     if (job_end) facts.time_left = *job_end - wall_now();
     auto report = rules.check(sampler.sample(), own_node_name(), settings.thresholds, facts);
     drop_silenced(report.findings, settings.thresholds);
-    // Line by line, because srun tears longer writes from different nodes into each other.
+    // Line by line, because launchers tear longer writes from different nodes into each other.
     const auto summary = summarise_node(report, own_node_name());
     for (const auto line : words(summary, "\n")) {
       if (!write_all(STDOUT_FILENO, fmt::format("{}\n", line))) return;

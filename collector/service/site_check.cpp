@@ -5,6 +5,7 @@
 #include "collector/kernel/cgroup_files.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/tracing.hpp"
+#include "collector/membership/membership.hpp"
 #include "collector/stacks/snapshot.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
@@ -28,16 +29,17 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
 
   const auto memory = mounts.locate(cgroups, "memory");
   const auto version = memory && memory->is_v2 ? "v2" : "v1";
-  if (environment_value("SLURM_JOB_ID").empty()) {
+  if (const auto* membership = own_membership(); membership == nullptr) {
     check("cgroups", memory.has_value(), version, "note",
           "none are mounted, so memory is judged against the node's RAM");
   } else {
-    const auto place = find_slurm_place(cgroups);
+    const auto place = membership->place_of(cgroups);
     const auto job = memory && place ? memory->ancestor(place->job_directory) : std::nullopt;
-    check("cgroups", job && read_cgroup_memory(kernel, *job),
-          fmt::format("{}, with the job's memory accounted", version), "note",
-          "the job has no memory cgroup, so its memory is a sum of RSS and OOM kills are unknown; ask for "
-          "ConstrainRAMSpace=yes");
+    check(
+        "cgroups", job && read_cgroup_memory(kernel, *job), fmt::format("{}, with the job's memory accounted", version),
+        "note",
+        fmt::format("the job has no memory cgroup, so its memory is a sum of RSS and OOM kills are unknown; ask for {}",
+                    membership->traits().memory_setting));
   }
   check("schedstat", parse_schedstat(kernel.read(process_path(self, "schedstat")).value_or("")).has_value(),
         "run-queue wait can be measured", "problem",

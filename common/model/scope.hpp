@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/model/process.hpp"
+#include "common/model/scheduler.hpp"
 
 namespace jobtop {
 
@@ -9,12 +10,13 @@ enum class ScopeKind : std::uint8_t { kUser, kJob, kTree };
 // Which processes of a node are watched.
 struct Scope {
   ScopeKind kind = ScopeKind::kUser;
-  // Slurm's raw ids: one, or one for each component of a heterogeneous job.
+  // As the nodes know it: one, or one for each component of a heterogeneous job.
   std::vector<std::string> job_ids;
   Pid root = 0;
   // A POSIX extended regular expression over name and command line; empty takes all.
   std::string name_pattern;
   std::vector<Variable> variables;
+  SchedulerKind scheduler = SchedulerKind::kNone;
 };
 
 }  // namespace jobtop

@@ -13,7 +13,7 @@ namespace jobtop {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, Scope& scope) {
-  archive.record(scope.kind, scope.job_ids, scope.root, scope.name_pattern, scope.variables);
+  archive.record(scope.kind, scope.job_ids, scope.root, scope.name_pattern, scope.variables, scope.scheduler);
 }
 
 template <OurArchive Archive>

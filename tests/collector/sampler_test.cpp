@@ -18,7 +18,8 @@ class JobSampler : public testing::Test {
   void start(const std::string& own_cgroup = in_job("job_7", "5")) {
     kernel->put(FakeKernel::kOwnPid,
                 {.name = "jobtop-collecto", .cgroup = own_cgroup, .environment = "SLURM_JOB_ID=7 JOBTOP_HELPER=1"});
-    sampler = std::make_unique<Sampler>(kernel, Scope{.kind = ScopeKind::kJob, .job_ids = {"7"}});
+    sampler = std::make_unique<Sampler>(
+        kernel, Scope{.kind = ScopeKind::kJob, .job_ids = {"7"}, .scheduler = SchedulerKind::kSlurm});
     sampler->sample();
   }
   NodeState next() {

@@ -41,7 +41,10 @@ void feed_parser(unsigned which, std::string_view bytes) {
         claim_rank(bytes, bytes);
         break;
       case 3:
-        find_slurm_place(bytes);
+        for (const auto* membership : all_memberships()) {
+          membership->place_of(bytes);
+          membership->step_of_shepherd(bytes);
+        }
         CgroupMounts(bytes).locate(bytes, "memory");
         break;
       case 4:

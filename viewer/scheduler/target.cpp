@@ -89,7 +89,7 @@ ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Setti
                                             : "ask them to run jobtop report"));
   }
   if (target.over_ssh) job.info.target = trim(job.info.target + " --launcher ssh");
-  resolved.scope.kind = ScopeKind::kJob;
+  resolved.scope = {.kind = ScopeKind::kJob, .scheduler = job.info.scheduler};
   return resolved;
 }
 

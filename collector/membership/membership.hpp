@@ -1,0 +1,69 @@
+// A scheduler as a node sees it: which job and step a process is in, and what the job was granted.
+#pragma once
+
+#include <span>
+
+#include "collector/kernel/cgroup_paths.hpp"
+#include "common/base/id_set.hpp"
+#include "common/model/process.hpp"
+#include "common/model/scheduler.hpp"
+
+namespace jobtop {
+
+struct JobStep {
+  // As in Scope::job_ids; empty if it is not told.
+  std::string job;
+  // "0", "batch"; empty for a process directly in the job's cgroup.
+  std::string step;
+};
+
+struct JobPlace : JobStep {
+  // The name of the job's cgroup.
+  std::string job_directory;
+};
+
+// An `environment` is the text of /proc/PID/environ.
+class Membership {
+ public:
+  struct Traits {
+    SchedulerKind kind = SchedulerKind::kNone;
+    // The names of variables in a job.
+    const char* job_variable = "";
+    const char* node_variable = "";
+    const char* cpu_count_variable = "";
+    const char* local_task_variable = "";
+    const char* end_time_variable = "";
+    // The process from which all of a step's processes descend.
+    std::string_view shepherd;
+    // What a site must set for jobs to have a memory cgroup.
+    std::string_view memory_setting;
+  };
+
+  virtual ~Membership() = default;
+  virtual Traits traits() const = 0;
+  // From the text of /proc/PID/cgroup.
+  virtual std::optional<JobPlace> place_of(std::string_view cgroup_file) const = 0;
+  virtual Cgroup step_group(const Cgroup& job, std::string_view step) const = 0;
+  // The one that has the step's memory limit.
+  virtual Cgroup limited_group(const Cgroup& job, std::string_view step) const = 0;
+  virtual JobStep step_in(std::string_view environment) const = 0;
+  virtual std::optional<JobStep> step_of_shepherd(std::string_view command_line) const = 0;
+  // Its number, if the scheduler's own launcher started it.
+  virtual std::optional<Rank> task_in(std::string_view environment) const = 0;
+  // In the order of their bus ids.
+  virtual IdSet gpus_in(std::string_view environment) const = 0;
+  // What may leave the node of a variable that affects placement; nothing for any other.
+  virtual std::optional<std::string_view> placement_value(std::string_view name, std::string_view value,
+                                                          std::string_view environment) const = 0;
+};
+
+std::span<const Membership* const> all_memberships();
+// Each gives null if there is none.
+const Membership* membership_of(SchedulerKind kind);
+// The scheduler in whose job this process runs.
+const Membership* own_membership();
+
+// The name by which that scheduler knows this node, else the host's.
+std::string own_node_name();
+
+}  // namespace jobtop
