@@ -1,6 +1,6 @@
 // Stands between gdb and gdbserver, to make two things safe.
 //
-// gdbserver interrupts by sending SIGINT to the whole process group, which under srun holds other ranks and kills them.
+// gdbserver interrupts by sending SIGINT to the whole process group, which may hold other ranks, and kills them.
 // So an interrupt becomes SIGSTOP to the one process, and is reported to gdb as the SIGINT that it expects.
 // And when gdb vanishes, its breakpoints must be taken out before the process runs on.
 #pragma once

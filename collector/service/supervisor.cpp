@@ -110,7 +110,7 @@ void Supervisor::notice_collector_end() {
   }
 }
 
-// Slurm signals the ranks at the same moment, and their ends belong in the account.
+// The scheduler signals the ranks at the same moment, and their ends belong in the account.
 void Supervisor::see_job_out() {
   report_exits(true);
   for (const auto deadline = steady_now() + 0.4; steady_now() < deadline; usleep(20'000)) report_exits(true);

@@ -27,7 +27,7 @@ Percent percent_of(Part part, Whole whole) {
 // Unsigned subtraction that stops at zero.
 inline std::uint64_t saturating_sub(std::uint64_t value, std::uint64_t over) { return value > over ? value - over : 0; }
 
-// For columns: "6.9G", "812M". Units are powers of 1024, as in Slurm.
+// For columns: "6.9G", "812M". Units are powers of 1024.
 std::string short_bytes(std::optional<Bytes> bytes);
 // For sentences: "6.9 GB", "812 MB".
 std::string spoken_bytes(double bytes);

@@ -110,7 +110,7 @@ struct ProcessState {
   bool is_outside() const { return step == kOutsideStep; }
 };
 
-// mpirun, srun and their daemons, which inherit rank variables without being ranks.
+// mpirun, its like and their daemons, which inherit rank variables without being ranks.
 bool is_launcher_name(std::string_view name);
 // Shells and the like, which start a rank's real program.
 bool is_wrapper_name(std::string_view name);

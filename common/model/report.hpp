@@ -87,7 +87,7 @@ struct RankExit {
   std::optional<std::int32_t> signal;
   // The node's count of OOM kills rose as it went.
   bool with_oom_kill = false;
-  // Slurm was already ending the job.
+  // The scheduler was already ending the job.
   bool during_termination = false;
 
   bool is_abnormal() const { return signal || exit_code.value_or(0) != 0 || with_oom_kill; }

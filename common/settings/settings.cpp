@@ -103,7 +103,7 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"watch.interval", number_setter(settings.interval, kLeastInterval, kMostInterval)},
       {"watch.detail_nodes", number_setter(settings.detail_nodes, 0, 100'000)},
       {"launch.collector", [&](const toml::node& node) { settings.collector = string_of(node); }},
-      {"launch.srun_options", [&](const toml::node& node) { settings.srun_options = strings_of(node); }},
+      {"launch.srun_options", [&](const toml::node& node) { settings.step_options = strings_of(node); }},
       {"launch.ssh", command_setter(settings.ssh)},
       {"launch.ssh_batch", number_setter(settings.ssh_batch, 1, 1000)},
       {"launch.connect_seconds", number_setter(settings.connect_seconds, 1, 3600)},

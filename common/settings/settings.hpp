@@ -25,7 +25,7 @@ struct Settings {
   std::uint32_t detail_nodes = 0;
 
   std::string collector;
-  std::vector<std::string> srun_options;
+  std::vector<std::string> step_options;
   std::vector<std::string> ssh;
   std::uint32_t ssh_batch = 0;
   Seconds connect_seconds = 0;

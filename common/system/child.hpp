@@ -36,7 +36,7 @@ int exec_command(const Command& command);
 // For a forked child: SIGKILL when the parent ends.
 void die_with_parent();
 void reset_signals();
-// `scancel --signal` and sbatch's --signal reach every process of a job, and mean nothing to ours. A real fault still
+// Signals that a scheduler sends to a job reach all of its processes, and mean nothing to ours. A real fault still
 // ends the process.
 void ignore_signals_but(std::initializer_list<int> heeded);
 void close_descriptors_from(int first);

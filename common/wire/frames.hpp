@@ -1,6 +1,6 @@
-// Messages as text that survives srun: "@jobtop2:" BASE64(message, CRC-32) ";" and a newline.
+// Messages as text that survives a launcher: "@jobtop2:" BASE64(message, CRC-32) ";" and a newline.
 //
-// srun cuts long lines and, with --label, adds a newline to each piece, so a frame ends at its semicolon. Banners and
+// It may cut long lines and add a newline to each piece, so a frame ends at its semicolon. Banners and
 // prolog output share the stream, so a frame may start anywhere.
 #pragma once
 
@@ -26,7 +26,7 @@ class FrameReader {
     std::function<void()> other_version = [] {};
   };
 
-  // `labelled`: lines start with srun's "TASK: ", and each task's are joined apart.
+  // `labelled`: lines start with the launcher's "TASK: ", and each task's are joined apart.
   FrameReader(bool labelled, Handlers handlers) : labelled_(labelled), handlers_(std::move(handlers)) {}
   void feed(std::string_view bytes);
   std::uint64_t damaged_frames() const { return damaged_frames_; }

@@ -11,7 +11,7 @@
 
 namespace jobtop {
 
-// ---- To a collector. srun hands every message to every node, so some name whom they are for; an empty name
+// ---- To a collector. A launcher may hand every message to every node, so some name whom they are for; an empty name
 // means whoever reads it.
 
 // Also the heartbeat.
@@ -86,7 +86,7 @@ struct ActionReply {
 };
 
 enum class ExitReason : std::uint8_t {
-  // By Slurm or the system: the job is ending.
+  // By the scheduler or the system: the job is ending.
   kTerminated,
   // The watched process and its descendants have gone.
   kNothingLeft,

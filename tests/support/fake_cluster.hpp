@@ -51,10 +51,17 @@ class FakeCluster : public Transport, public Scheduler, public std::enable_share
   std::optional<ScheduledJob> enclosing_job() override { return std::nullopt; }
   std::vector<ScheduledJob> own_jobs() override { return {job}; }
   std::vector<Check> check() override { return {}; }
+  std::vector<const char*> site_variables() const override { return {}; }
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
-  Subscription confirm_oom_kill(const ScheduledJob& asked, const std::vector<std::string>& log_paths, std::function<void(bool)> on_result) override;
-  std::shared_ptr<Transport> transport_for(const ScheduledJob& /*job*/, const Settings& /*settings*/) override { return shared_from_this(); }
-  ChildSpec follow_step(const ScheduledJob& /*job*/, const std::string& /*node*/, const std::string& /*step*/) override { return {}; }
+  Subscription confirm_oom_kill(const ScheduledJob& asked, const std::vector<std::string>& log_paths,
+                                std::function<void(bool)> on_result) override;
+  std::shared_ptr<Transport> transport_for(const ScheduledJob& /*job*/, const Settings& /*settings*/) override {
+    return shared_from_this();
+  }
+  ChildSpec follow_step(const ScheduledJob& /*job*/, const std::string& /*node*/,
+                        const std::string& /*step*/) override {
+    return {};
+  }
 
   ScheduledJob job;
   std::map<std::string, FakeNode> nodes;

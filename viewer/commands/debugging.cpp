@@ -56,8 +56,9 @@ bool switches_typing(const std::string& keys) {
 std::string pane_command(const Options& options, const ResolvedTarget& target, const Debuggee& debuggee) {
   // A pane gets the environment of tmux's server, which may be much older than ours.
   Command command{"env"};
-  for (const auto* name : {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS",
-                           "SLURM_SACK_SOCKET", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"}) {
+  auto names = target.scheduler ? target.scheduler->site_variables() : std::vector<const char*>();
+  names.insert(names.end(), {"PATH", "LD_LIBRARY_PATH", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"});
+  for (const auto* name : names) {
     if (!environment_value(name).empty()) command.push_back(fmt::format("{}={}", name, environment_value(name)));
   }
   command.insert(

@@ -195,7 +195,7 @@ std::vector<std::string> fitting_request(const ReportData& data) {
   const bool wanted_more = has_kind(findings, kOomKill) || has_kind(findings, kMemoryGrowth) ||
                            (data.state.postmortem && data.state.postmortem->cause == EndCause::kOutOfMemory);
   const auto busy_cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
-  // Slurm gives every task a core, however little it computes.
+  // Every task is given a core, however little it computes.
   const auto cores = std::max(busy_cores, std::min(peak.ranks, peak.cores));
   const auto nodes = std::max<std::size_t>(1, data.state.nodes.size());
   return {

@@ -55,6 +55,8 @@ class Scheduler {
   virtual std::vector<ScheduledJob> own_jobs() = 0;
   virtual std::vector<Check> check() = 0;
 
+  // Those of our environment without which its commands would not reach it.
+  virtual std::vector<const char*> site_variables() const = 0;
   // All in one query.
   virtual Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) = 0;
   // Whether a process of the job's own was killed for memory.

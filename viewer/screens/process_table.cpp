@@ -19,7 +19,7 @@ std::string cell_text(const Column& column, const TableRow& row) {
   return column.name == "rank" && !row.folded.empty() ? row.folded.to_string().substr(0, 40) : column.text(row);
 }
 
-// srun starts programs by their full path, and in a narrow column the folder would hide the name.
+// Launchers start programs by their full path, and in a narrow column the folder would hide the name.
 std::string_view without_folder(std::string_view command) {
   if (!command.starts_with('/')) return command;
   return command.substr(command.substr(0, command.find(' ')).rfind('/') + 1);

@@ -35,6 +35,9 @@ class Slurm : public Scheduler {
   std::optional<ScheduledJob> enclosing_job() override;
   std::vector<ScheduledJob> own_jobs() override;
   std::vector<Check> check() override;
+  std::vector<const char*> site_variables() const override {
+    return {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_SACK_SOCKET"};
+  }
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;

@@ -96,7 +96,7 @@ ShellTransport::Carrier SrunTransport::carrier_for(const NodeNames& nodes, const
                   "--no-kill",
                   "--propagate=NONE",
                   "--export=ALL"};
-  for (const auto& part : {placement_options(nodes.front()), settings_.srun_options, on_node}) {
+  for (const auto& part : {placement_options(nodes.front()), settings_.step_options, on_node}) {
     command.insert(command.end(), part.begin(), part.end());
   }
   return {kept_srun(std::move(command), job_.cluster, nodes.size()), explain_srun, true, kMostWritesPastAbsence};
