@@ -29,6 +29,7 @@ class Uplink {
   void flush_for(Seconds limit);
 
   std::size_t backlog() const { return outgoing_.size(); }
+  bool is_closed() const { return closed_; }
   // The viewer has closed the stream, or has not been heard for `orphan_seconds`.
   bool is_abandoned(Seconds orphan_seconds) const;
 

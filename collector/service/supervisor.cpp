@@ -11,12 +11,12 @@
 #include "collector/kernel/exit_watch.hpp"
 #include "collector/sampling/room_meter.hpp"
 #include "collector/service/streamer.hpp"
+#include "collector/service/supervision.hpp"
 #include "common/system/child.hpp"
 
 namespace jobtop {
 namespace {
 
-constexpr int kMostRestarts = 5;
 // Beyond this, the viewer is not reading, and samples are dropped rather than kept at the job's expense.
 constexpr std::size_t kMostBacklog = 256 * kKiB;
 
@@ -33,23 +33,17 @@ class Supervisor {
   void report_exits(bool terminating);
   void notice_collector_end();
   void see_job_out();
-  void check_room();
 
   SignalPipe signals_{SIGTERM, SIGCHLD};
   Uplink uplink_;
   Kernel kernel_;
   RoomMeter room_{kernel_};
-  Seconds room_due_at_ = 0;
   ExitWatch exits_;
   FrameReader rank_reader_;
-  std::optional<Configure> configuration_;
+  Supervision supervision_{steady_now()};
   Child collector_;
   std::string to_collector_;
   std::string unfinished_frame_;
-  Seconds restart_at_ = 0;
-  Seconds started_at_ = 0;
-  int restarts_ = 0;
-  bool done_ = false;
 };
 
 void Supervisor::start_collector() {
@@ -60,9 +54,8 @@ void Supervisor::start_collector() {
   });
   set_non_blocking(collector_.input.get());
   set_non_blocking(collector_.output.get());
-  to_collector_ = frame_of({"", *configuration_});
+  to_collector_ = frame_of({"", supervision_.configuration().value_or(Configure())});
   unfinished_frame_.clear();
-  started_at_ = steady_now();
 }
 
 void Supervisor::take_ranks(const Message& message) {
@@ -72,7 +65,7 @@ void Supervisor::take_ranks(const Message& message) {
 
 void Supervisor::take_orders() {
   for (auto& body : uplink_.receive()) {
-    if (const auto* configure = std::get_if<Configure>(&body)) configuration_ = *configure;
+    supervision_.hear(body, steady_now());
     if (collector_.pid > 0 && to_collector_.size() < kMostBacklog) to_collector_ += frame_of({"", std::move(body)});
   }
 }
@@ -98,45 +91,20 @@ void Supervisor::notice_collector_end() {
   for (int piece = 0; collector_.output && piece < 64; ++piece) pass_output();
   collector_ = {};
   if (shell_status(*status) == 128 + SIGKILL) exits_.discount_oom_kill();
-  // With a status of its own, it has said goodbye itself.
-  done_ = shell_status(*status) < 128;
-  restarts_ = steady_now() - started_at_ > 60 ? 1 : restarts_ + 1;
-  restart_at_ = steady_now() + restarts_;
-  if (!done_ && restarts_ > kMostRestarts) {
-    uplink_.send(Goodbye{ExitReason::kFailed,
-                         fmt::format("its collector was killed by {} again and again; the job may be out of memory",
-                                     signal_name(shell_status(*status) - 128))});
-    done_ = true;
-  }
+  supervision_.note_collector_end(shell_status(*status), steady_now());
 }
 
 // The scheduler signals the ranks at the same moment, and their ends belong in the account.
 void Supervisor::see_job_out() {
   report_exits(true);
   for (const auto deadline = steady_now() + 0.4; steady_now() < deadline; usleep(20'000)) report_exits(true);
-  uplink_.send(Goodbye{ExitReason::kTerminated, ""});
-  done_ = true;
-}
-
-// The less room there is, the sooner we look again, so that we are gone before a growing job needs our memory.
-void Supervisor::check_room() {
-  constexpr double kFastestGrowth = 500.0 * kMiB;
-  if (!configuration_ || steady_now() < room_due_at_) return;
-  const auto limit = room_.tightest();
-  const auto room = limit ? static_cast<double>(limit->headroom()) : kFastestGrowth;
-  room_due_at_ = steady_now() + std::clamp(room / kFastestGrowth, 0.01, 1.0);
-  if (!limit || limit->headroom() >= configuration_->memory_reserve) return;
-  uplink_.send(Goodbye{ExitReason::kLowMemory, "", limit});
-  done_ = true;
+  supervision_.note_termination();
 }
 
 void Supervisor::run() {
   uplink_.send(Hello{process_path(getpid(), "exe")});
-  const auto orphan_seconds = [this] {
-    return configuration_ ? configuration_->orphan_seconds : Configure().orphan_seconds;
-  };
-  for (; !done_ && !uplink_.is_abandoned(orphan_seconds()); check_room()) {
-    if (configuration_ && collector_.pid < 0 && steady_now() >= restart_at_) start_collector();
+  while (!supervision_.is_over() && !uplink_.is_closed()) {
+    if (supervision_.take_turn_to_start(steady_now())) start_collector();
     std::array<pollfd, 7> events{{uplink_.input_event(),
                                   {uplink_.backlog() < kMostBacklog ? collector_.output.get() : -1, POLLIN, 0},
                                   {collector_.errors.get(), POLLIN, 0},
@@ -144,7 +112,8 @@ void Supervisor::run() {
                                   {signals_.descriptor(), POLLIN, 0},
                                   {exits_.descriptor(), POLLIN, 0},
                                   uplink_.output_event()}};
-    wait_for_events(events, std::min(exits_.timeout(), configuration_ ? room_due_at_ - steady_now() : 1));
+    wait_for_events(events,
+                    std::min(exits_.timeout(), supervision_.room_due_at().value_or(steady_now() + 1) - steady_now()));
     const auto signal = events[4].revents != 0 ? signals_.take() : std::nullopt;
     report_exits(signal == SIGTERM);
     if (events[0].revents != 0) take_orders();
@@ -157,11 +126,13 @@ void Supervisor::run() {
     uplink_.flush();
     if (signal == SIGCHLD) notice_collector_end();
     if (signal == SIGTERM) see_job_out();
+    const auto now = steady_now();
+    if (now >= supervision_.room_due_at().value_or(now + 1)) supervision_.note_room(room_.tightest(), now);
+    supervision_.note_time(now);
   }
   if (collector_.pid > 0) kill_and_reap(collector_.pid);
   report_exits(false);
-  if (!done_)
-    uplink_.send(Goodbye{ExitReason::kFailed, "its collector heard nothing from jobtop for too long, and left"});
+  if (const auto& goodbye = supervision_.goodbye()) uplink_.send(*goodbye);
   uplink_.flush_for(1);
 }
 
