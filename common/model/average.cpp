@@ -15,15 +15,13 @@ struct Blend {
   }
 };
 
-template <class Task>
-Task idle_copy(Task task) {
+ThreadState idle_copy(ThreadState task) {
   if (task.cpu_percent) task.cpu_percent = 0;
   if (task.wait_percent) task.wait_percent = 0;
   return task;
 }
 
-template <class Task>
-void blend_times(Task& later, const Task& earlier, Blend blend) {
+void blend_times(ThreadState& later, const ThreadState& earlier, Blend blend) {
   blend(later.cpu_percent, earlier.cpu_percent);
   blend(later.wait_percent, earlier.wait_percent);
 }
@@ -45,19 +43,24 @@ void blend_threads(std::vector<ThreadState>& later, const std::vector<ThreadStat
   std::inplace_merge(later.begin(), later.begin() + listed, later.end(), by_id);
 }
 
+template <class Action>
+void for_each_mean(Action action) {
+  for (const auto& figure : kFigures) {
+    if (figure.averaging == Averaging::kMean) action(std::get<std::optional<float> ProcessState::*>(figure.member));
+  }
+}
+
 void blend_process(ProcessState& later, const ProcessState& earlier, Blend blend) {
-  blend_times(later, earlier, blend);
-  blend(later.read_bytes_per_second, earlier.read_bytes_per_second);
-  blend(later.write_bytes_per_second, earlier.write_bytes_per_second);
-  blend(later.major_faults_per_second, earlier.major_faults_per_second);
+  for_each_mean([&](auto member) { blend(later.*member, earlier.*member); });
   blend_threads(later.threads, earlier.threads, blend);
 }
 
-ProcessState absent_copy(const ProcessState& process) {
-  auto absent = idle_copy(process);
-  absent.read_bytes_per_second = absent.write_bytes_per_second = absent.major_faults_per_second = 0.0F;
-  absent.threads.clear();
-  return absent;
+ProcessState absent_copy(ProcessState process) {
+  for_each_mean([&](auto member) {
+    if (process.*member) process.*member = 0.0F;
+  });
+  process.threads.clear();
+  return process;
 }
 
 void blend_node_figures(NodeState& later, const NodeState& earlier, Blend blend) {

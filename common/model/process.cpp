@@ -20,6 +20,10 @@ const std::shared_ptr<const Program>& unknown_program() {
   return program;
 }
 
+std::optional<double> Figure::of(const ProcessState& process) const {
+  return std::visit([&](auto field) { return std::optional<double>(process.*field); }, member);
+}
+
 // The kernel cuts names at 15 bytes.
 bool is_launcher_name(std::string_view name) {
   return name.starts_with("mpirun") || name.starts_with("mpiexec") || name.starts_with("hydra_") ||

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
+#include <variant>
 #include "common/base/id_set.hpp"
 #include "common/base/units.hpp"
 
@@ -108,6 +110,63 @@ struct ProcessState {
   Percent demand() const { return cpu_percent.value_or(0) + wait_percent.value_or(0); }
   float io_bytes_per_second() const { return read_bytes_per_second.value_or(0) + write_bytes_per_second.value_or(0); }
   bool is_outside() const { return step == kOutsideStep; }
+};
+
+enum class FigureUnit : std::uint8_t { kPercent, kBytes };
+enum class Averaging : std::uint8_t { kLast, kMean };
+
+// How a figure is stored, averaged and shown.
+struct Figure {
+  std::variant<std::optional<float> ProcessState::*, std::optional<Bytes> ProcessState::*> member;
+  Averaging averaging = Averaging::kLast;
+  // Empty if JSON does not have it.
+  std::string_view json_key;
+  // As in viewer/report/columns.hpp; the name is empty if there is no column.
+  struct {
+    std::string_view name;
+    std::string_view title;
+    std::string_view meaning;
+    int width = 0;
+    int dispensability = 0;
+    FigureUnit unit = FigureUnit::kPercent;
+  } column;
+  // Null unless each thread has one too.
+  std::optional<float> ThreadState::*of_thread = nullptr;
+
+  std::optional<double> of(const ProcessState& process) const;
+};
+
+// Recordings hold them in this order, so a new one goes last.
+inline constexpr std::array kFigures{
+    Figure{&ProcessState::cpu_percent,
+           Averaging::kMean,
+           "cpu_percent",
+           {"cpu", "CPU%", "CPU time; 100 is one CPU", 5, 0},
+           &ThreadState::cpu_percent},
+    Figure{&ProcessState::wait_percent,
+           Averaging::kMean,
+           "wait_percent",
+           {"wait", "WAIT%", "ready to run, but waiting for a CPU", 6, 1},
+           &ThreadState::wait_percent},
+    Figure{&ProcessState::rss_bytes,
+           Averaging::kLast,
+           "rss_bytes",
+           {"res", "RES", "resident memory", 5, 2, FigureUnit::kBytes}},
+    Figure{&ProcessState::anonymous_bytes},
+    Figure{&ProcessState::peak_rss_bytes},
+    Figure{&ProcessState::swap_bytes,
+           Averaging::kLast,
+           "swap_bytes",
+           {"swap", "SWAP", "memory swapped out", 5, 9, FigureUnit::kBytes}},
+    Figure{&ProcessState::read_bytes_per_second,
+           Averaging::kMean,
+           "read_bytes_per_second",
+           {"read", "READ/s", "bytes read from files and pipes", 7, 9, FigureUnit::kBytes}},
+    Figure{&ProcessState::write_bytes_per_second,
+           Averaging::kMean,
+           "write_bytes_per_second",
+           {"write", "WRITE/s", "bytes written to files and pipes", 8, 9, FigureUnit::kBytes}},
+    Figure{&ProcessState::major_faults_per_second, Averaging::kMean},
 };
 
 // mpirun, its like and their daemons, which inherit rank variables without being ranks.

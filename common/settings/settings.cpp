@@ -81,11 +81,11 @@ Setter choice_setter(Enum& setting, const std::vector<std::string>& names) {
 void set_columns(Settings& settings, const toml::node& node) {
   settings.columns = strings_of(node);
   if (settings.columns.empty()) throw WrongValue("a list of at least one column");
+  const auto names = column_names();
   for (auto& column : settings.columns) {
     column = lower_case(column);
-    if (std::find(kColumnNames.begin(), kColumnNames.end(), column) != kColumnNames.end()) continue;
-    throw WrongValue(fmt::format("a list of columns ({}), and '{}' is none",
-                                 join({kColumnNames.begin(), kColumnNames.end()}, ", "), column));
+    if (std::find(names.begin(), names.end(), column) != names.end()) continue;
+    throw WrongValue(fmt::format("a list of columns ({}), and '{}' is none", join(names, ", "), column));
   }
 }
 
@@ -170,6 +170,15 @@ void apply_settings(Settings& settings, std::string_view text, std::string_view 
       apply(std::string(section.str()), content);
     }
   }
+}
+
+std::vector<std::string> column_names() {
+  std::vector<std::string> names{"rank",    "node",     "step", "pid",  "ppid", "state", "mem",
+                                 "threads", "affinity", "on",   "time", "gpu",  "wchan", "command"};
+  for (const auto& figure : kFigures) {
+    if (!figure.column.name.empty()) names.emplace_back(figure.column.name);
+  }
+  return names;
 }
 
 Settings default_settings() {

@@ -43,9 +43,7 @@ struct Settings {
 };
 
 // Every name that [screen] columns may hold.
-inline constexpr std::array<std::string_view, 20> kColumnNames{
-    "rank", "node", "step",  "pid",     "ppid",     "state", "cpu",  "wait", "res",   "mem",
-    "swap", "read", "write", "threads", "affinity", "on",    "time", "gpu",  "wchan", "command"};
+std::vector<std::string> column_names();
 
 // The compiled-in config/jobtop.toml.
 Settings default_settings();

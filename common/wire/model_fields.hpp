@@ -60,15 +60,32 @@ void serialize(Archive& archive, ThreadState& thread) {
                  tenths(thread.cpu_percent), tenths(thread.wait_percent));
 }
 
+// Those of kFigures, in a record of their own.
+struct StoredFigures {
+  ProcessState& process;
+};
+
+template <OurArchive Archive>
+void serialize(Archive& archive, StoredFigures& stored) {
+  const auto field = [&]<std::size_t Row>() -> decltype(auto) {
+    constexpr auto kMember = kFigures[Row].member;
+    if constexpr (kMember.index() == 0) {
+      return tenths(stored.process.*std::get<0>(kMember));
+    } else {
+      return stored.process.*std::get<1>(kMember);
+    }
+  };
+  [&]<std::size_t... Rows>(std::index_sequence<Rows...>) { archive.record(field.template operator()<Rows>()...); }
+  (std::make_index_sequence<kFigures.size()>());
+}
+
 template <OurArchive Archive>
 void serialize(Archive& archive, ProcessState& process) {
   archive.record(process.id, process.ppid, process.step, process.rank, process.rank_source, process.launch_id,
                  process.leads_rank, process.name, process.program, process.state, process.thread_count,
                  process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.uses_mvapich,
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
-                 process.rss_bytes, process.anonymous_bytes, process.peak_rss_bytes, process.swap_bytes,
-                 tenths(process.cpu_percent), tenths(process.wait_percent), tenths(process.read_bytes_per_second),
-                 tenths(process.write_bytes_per_second), tenths(process.major_faults_per_second));
+                 StoredFigures{process});
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 

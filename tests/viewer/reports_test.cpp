@@ -81,5 +81,10 @@ TEST(Options, NameWhatIsWrong) {
   EXPECT_THAT(options.debugger_arguments, ElementsAre("-batch", "-ex", "bt"));
 }
 
+TEST(Reports, KeepTheCsvColumnsOfTheFirstReleaseInPlace) {
+  EXPECT_THAT(csv_report({}), testing::StartsWith("node_status,rank,node,step,pid,ppid,state,cpu,wait,res,mem,swap,"
+                                                  "read,write,threads,affinity,on,time,gpu,wchan,command"));
+}
+
 }  // namespace
 }  // namespace jobtop

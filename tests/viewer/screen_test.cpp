@@ -171,7 +171,8 @@ TEST_F(ScreenTest, HelpListsEveryKeyOnce) {
     EXPECT_THAT(help, HasSubstr(std::string(binding.help)));
     for (const Key key : binding.keys) EXPECT_EQ(action_of(key), binding.action);
   }
-  for (const auto name : kColumnNames) EXPECT_EQ(column_named(name).name, name);
+  for (const auto& name : column_names()) EXPECT_EQ(column_named(name).name, name);
+  EXPECT_EQ(column_names().size(), all_columns().size());
 }
 
 }  // namespace

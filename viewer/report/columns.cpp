@@ -11,41 +11,45 @@ namespace jobtop {
 namespace {
 
 using Row = const ProcessRow&;
-using Figure = std::optional<double>;
+using Number = std::optional<double>;
 
-template <class Number>
-Figure figure_of(std::optional<Number> number) {
-  return number ? Figure(static_cast<double>(*number)) : std::nullopt;
+template <class Value>
+Number figure_of(std::optional<Value> number) {
+  return number ? Number(static_cast<double>(*number)) : std::nullopt;
 }
 
-Figure rank(Row row) { return figure_of(row.process->rank); }
-Figure pid(Row row) { return row.thread != nullptr ? row.thread->tid : row.process->id.pid; }
-Figure ppid(Row row) { return row.process->ppid; }
-Figure cpu(Row row) { return figure_of(row.thread != nullptr ? row.thread->cpu_percent : row.process->cpu_percent); }
-Figure wait(Row row) { return figure_of(row.thread != nullptr ? row.thread->wait_percent : row.process->wait_percent); }
-Figure resident(Row row) { return figure_of(row.process->rss_bytes); }
-Figure swapped(Row row) { return figure_of(row.process->swap_bytes); }
-Figure reading(Row row) { return figure_of(row.process->read_bytes_per_second); }
-Figure writing(Row row) { return figure_of(row.process->write_bytes_per_second); }
-Figure threads(Row row) { return row.process->thread_count; }
-Figure last_cpu(Row row) { return figure_of(row.thread != nullptr ? row.thread->last_cpu : row.process->last_cpu); }
-Figure cpu_time(Row row) { return row.process->cpu_time; }
+Number rank(Row row) { return figure_of(row.process->rank); }
+Number pid(Row row) { return row.thread != nullptr ? row.thread->tid : row.process->id.pid; }
+Number ppid(Row row) { return row.process->ppid; }
+Number threads(Row row) { return row.process->thread_count; }
+Number last_cpu(Row row) { return figure_of(row.thread != nullptr ? row.thread->last_cpu : row.process->last_cpu); }
+Number cpu_time(Row row) { return row.process->cpu_time; }
 
-Figure memory_share(Row row) {
+Number memory_share(Row row) {
   const auto total = row.node->report->state.memory.node_total_bytes;
-  return total && row.process->rss_bytes ? Figure(percent_of(*row.process->rss_bytes, *total)) : std::nullopt;
+  return total && row.process->rss_bytes ? Number(percent_of(*row.process->rss_bytes, *total)) : std::nullopt;
 }
 
-template <Figure (*Read)(Row), int Decimals = 0>
+template <Number (*Read)(Row), int Decimals = 0>
 std::string as_number(Row row) {
   const auto figure = Read(row);
   return figure ? fmt::format("{:.{}f}", *figure, Decimals) : std::string(kUnknown);
 }
 
-template <Figure (*Read)(Row)>
-std::string as_bytes(Row row) {
-  const auto figure = Read(row);
-  return row.thread != nullptr ? "" : short_bytes(figure ? std::optional(static_cast<Bytes>(*figure)) : std::nullopt);
+Column column_of(const Figure& figure) {
+  const auto read = [&figure](Row row) {
+    return row.thread != nullptr && figure.of_thread != nullptr ? figure_of(row.thread->*figure.of_thread)
+                                                                : figure.of(*row.process);
+  };
+  const auto text = [&figure, read](Row row) -> std::string {
+    const auto number = read(row);
+    if (row.thread != nullptr && figure.of_thread == nullptr) return "";
+    if (!number) return std::string(kUnknown);
+    return figure.column.unit == FigureUnit::kBytes ? short_bytes(static_cast<Bytes>(*number))
+                                                    : fmt::format("{:.0f}", *number);
+  };
+  const auto& [name, title, meaning, width, dispensability, unit] = figure.column;
+  return {name, title, meaning, width, dispensability, text, read, unit == FigureUnit::kBytes ? 0 : 2};
 }
 
 // "0:1.2G", by the GPU's place among the job's on that node.
@@ -66,34 +70,38 @@ std::string command(Row row) {
   return row.process->program->command.empty() ? fmt::format("[{}]", row.process->name) : row.process->program->command;
 }
 
-constexpr std::array<Column, 20> kColumns{{
-    {"rank", "RANK", "MPI or task rank", 5, 0,
-     [](Row row) { return row.process->rank ? std::to_string(*row.process->rank) : "-"; }, rank},
-    {"node", "NODE", "node name", 4, 1, [](Row row) { return row.node->name; }, nullptr},
-    {"step", "STEP", "Slurm step", 4, 9, [](Row row) { return row.process->step; }, nullptr},
-    {"pid", "PID", "process or thread id", 7, 3, as_number<pid>, pid},
-    {"ppid", "PPID", "parent's id", 7, 9, as_number<ppid>, ppid},
-    {"state", "S", "R runs, S sleeps, D is blocked, T is stopped", 1, 4,
-     [](Row row) { return std::string(1, row.thread != nullptr ? row.thread->state : row.process->state); }, nullptr},
-    {"cpu", "CPU%", "CPU time; 100 is one CPU", 5, 0, as_number<cpu>, cpu},
-    {"wait", "WAIT%", "ready to run, but waiting for a CPU", 6, 1, as_number<wait>, wait},
-    {"res", "RES", "resident memory", 5, 2, as_bytes<resident>, resident},
-    {"mem", "%MEM", "RES as a share of the node's RAM", 5, 7, as_number<memory_share, 1>, memory_share},
-    {"swap", "SWAP", "memory swapped out", 5, 9, as_bytes<swapped>, swapped},
-    {"read", "READ/s", "bytes read from files and pipes", 7, 9, as_bytes<reading>, reading},
-    {"write", "WRITE/s", "bytes written to files and pipes", 8, 9, as_bytes<writing>, writing},
-    {"threads", "THR", "number of threads", 4, 6, as_number<threads>, threads},
-    {"affinity", "AFFINITY", "the CPUs that it may run on", 8, 2,
-     [](Row row) { return (row.thread != nullptr ? row.thread->affinity : row.process->affinity).to_string(); },
-     nullptr},
-    {"on", "ON", "the CPU that it last ran on", 3, 5, as_number<last_cpu>, last_cpu},
-    {"time", "TIME", "CPU time since it started", 10, 9, [](Row row) { return clock_time(row.process->cpu_time); },
-     cpu_time},
-    {"gpu", "GPU", "its GPUs, and its memory on each", 3, 4, gpus_used, nullptr},
-    {"wchan", "WCHAN", "where in the kernel it sleeps", 5, 9,
-     [](Row row) { return row.thread != nullptr ? row.thread->wchan : row.process->wchan; }, nullptr},
-    {"command", "COMMAND", "command line", 0, 0, command, nullptr},
-}};
+std::vector<Column> make_columns() {
+  std::vector<Column> columns{
+      {"rank", "RANK", "MPI or task rank", 5, 0,
+       [](Row row) { return row.process->rank ? std::to_string(*row.process->rank) : "-"; }, rank},
+      {"node", "NODE", "node name", 4, 1, [](Row row) { return row.node->name; }, nullptr},
+      {"step", "STEP", "Slurm step", 4, 9, [](Row row) { return row.process->step; }, nullptr},
+      {"pid", "PID", "process or thread id", 7, 3, as_number<pid>, pid},
+      {"ppid", "PPID", "parent's id", 7, 9, as_number<ppid>, ppid},
+      {"state", "S", "R runs, S sleeps, D is blocked, T is stopped", 1, 4,
+       [](Row row) { return std::string(1, row.thread != nullptr ? row.thread->state : row.process->state); }, nullptr},
+  };
+  for (const auto& figure : kFigures) {
+    if (!figure.column.name.empty()) columns.push_back(column_of(figure));
+    if (figure.column.name != "res") continue;
+    columns.push_back(
+        {"mem", "%MEM", "RES as a share of the node's RAM", 5, 7, as_number<memory_share, 1>, memory_share, 2});
+  }
+  columns.insert(
+      columns.end(),
+      {{"threads", "THR", "number of threads", 4, 6, as_number<threads>, threads},
+       {"affinity", "AFFINITY", "the CPUs that it may run on", 8, 2,
+        [](Row row) { return (row.thread != nullptr ? row.thread->affinity : row.process->affinity).to_string(); },
+        nullptr},
+       {"on", "ON", "the CPU that it last ran on", 3, 5, as_number<last_cpu>, last_cpu},
+       {"time", "TIME", "CPU time since it started", 10, 9, [](Row row) { return clock_time(row.process->cpu_time); },
+        cpu_time, 2},
+       {"gpu", "GPU", "its GPUs, and its memory on each", 3, 4, gpus_used, nullptr},
+       {"wchan", "WCHAN", "where in the kernel it sleeps", 5, 9,
+        [](Row row) { return row.thread != nullptr ? row.thread->wchan : row.process->wchan; }, nullptr},
+       {"command", "COMMAND", "command line", 0, 0, command, nullptr}});
+  return columns;
+}
 
 auto natural_order(Row row) {
   return std::tuple(!row.process->leads_rank, row.process->rank.value_or(IdSet::kMaxId), row.node, row.process->id.pid);
@@ -101,15 +109,19 @@ auto natural_order(Row row) {
 
 }  // namespace
 
-std::span<const Column> all_columns() { return kColumns; }
+std::span<const Column> all_columns() {
+  static const auto columns = make_columns();
+  return columns;
+}
 
 const Column& column_named(std::string_view name) {
-  return *std::find_if(kColumns.begin(), kColumns.end() - 1, [&](const Column& column) { return column.name == name; });
+  const auto all = all_columns();
+  return *std::find_if(all.begin(), all.end() - 1, [&](const Column& column) { return column.name == name; });
 }
 
 void sort_rows(std::vector<ProcessRow>& rows, const Column& column, bool descending) {
   struct Keyed {
-    Figure figure;
+    Number figure;
     std::string text;
     ProcessRow row;
   };

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include <functional>
 #include "common/model/job.hpp"
 
 namespace jobtop {
@@ -25,9 +26,11 @@ struct Column {
   int width;
   // When space is short, the highest numbers go first.
   int dispensability;
-  std::string (*text)(const ProcessRow&);
+  std::function<std::string(const ProcessRow&)> text;
   // The exact figure, for sorting and CSV; null for a column of text.
-  std::optional<double> (*figure)(const ProcessRow&);
+  std::function<std::optional<double>(const ProcessRow&)> figure;
+  // In CSV.
+  int decimals = 0;
 };
 
 std::span<const Column> all_columns();

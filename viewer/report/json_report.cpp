@@ -31,32 +31,31 @@ std::string line_of(const Json& json) { return json.dump(-1, ' ', true, Json::er
 
 Json json_of(const NodeState& node, const ProcessState& process) {
   const auto total = node.memory.node_total_bytes;
-  return {{"pid", process.id.pid},
-          {"ppid", process.ppid},
-          {"step", text_or_null(process.step)},
-          {"rank", figure(process.rank)},
-          {"name", process.name},
-          {"command", process.program->command},
-          {"state", std::string(1, process.state)},
-          {"threads", process.thread_count},
-          {"affinity", text_or_null(process.affinity.to_string())},
-          {"cpu_percent", figure(process.cpu_percent)},
-          {"wait_percent", figure(process.wait_percent)},
-          {"rss_bytes", figure(process.rss_bytes)},
-          {"mem_percent",
-           total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json()},
-          {"last_cpu", figure(process.last_cpu)},
-          {"swap_bytes", figure(process.swap_bytes)},
-          {"read_bytes_per_second", figure(process.read_bytes_per_second)},
-          {"write_bytes_per_second", figure(process.write_bytes_per_second)},
-          {"busy_threads", array_of(process.threads, [](const ThreadState& thread) {
-             return Json{{"tid", thread.tid},
-                         {"name", thread.name},
-                         {"affinity", thread.affinity.to_string()},
-                         {"last_cpu", figure(thread.last_cpu)},
-                         {"cpu_percent", figure(thread.cpu_percent)},
-                         {"wait_percent", figure(thread.wait_percent)}};
-           })}};
+  Json json{{"pid", process.id.pid},
+            {"ppid", process.ppid},
+            {"step", text_or_null(process.step)},
+            {"rank", figure(process.rank)},
+            {"name", process.name},
+            {"command", process.program->command},
+            {"state", std::string(1, process.state)},
+            {"threads", process.thread_count},
+            {"affinity", text_or_null(process.affinity.to_string())},
+            {"last_cpu", figure(process.last_cpu)}};
+  for (const auto& row : kFigures) {
+    if (!row.json_key.empty())
+      json[std::string(row.json_key)] = std::visit([&](auto member) { return figure(process.*member); }, row.member);
+  }
+  json["mem_percent"] =
+      total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json();
+  json["busy_threads"] = array_of(process.threads, [](const ThreadState& thread) {
+    return Json{{"tid", thread.tid},
+                {"name", thread.name},
+                {"affinity", thread.affinity.to_string()},
+                {"last_cpu", figure(thread.last_cpu)},
+                {"cpu_percent", figure(thread.cpu_percent)},
+                {"wait_percent", figure(thread.wait_percent)}};
+  });
+  return json;
 }
 
 Json json_of(const NodeState& node, const GpuState& gpu) {

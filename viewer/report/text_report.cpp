@@ -183,16 +183,23 @@ std::string text_report(const JobState& state) {
 }
 
 std::string csv_report(const JobState& state) {
+  // Scripts may go by position, so later columns come after those of the first release.
+  const auto first_release = words(
+      "rank node step pid ppid state cpu wait res mem swap read write threads affinity on time gpu wchan command");
+  std::vector columns(all_columns().begin(), all_columns().end());
+  std::stable_partition(columns.begin(), columns.end(), [&](const Column& column) {
+    return std::count(first_release.begin(), first_release.end(), column.name) > 0;
+  });
   std::string text = "node_status";
-  for (const auto& column : all_columns()) text += fmt::format(",{}", column.name);
+  for (const auto& column : columns) text += fmt::format(",{}", column.name);
   for (const auto& row : rows_of(state)) {
     text += fmt::format("\r\n{}", name_of(row.node->status));
-    for (const auto& column : all_columns()) {
+    for (const auto& column : columns) {
       text += ',';
       if (column.figure == nullptr) {
         text += csv_text(column.text(row), column.name == "affinity");
       } else if (const auto figure = column.figure(row)) {
-        text += fmt::format("{:.{}f}", *figure, is_one_of(column.name, {"cpu", "wait", "mem", "time"}) ? 2 : 0);
+        text += fmt::format("{:.{}f}", *figure, column.decimals);
       }
     }
   }
