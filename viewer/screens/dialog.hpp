@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/screens/keys.hpp"
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 namespace {

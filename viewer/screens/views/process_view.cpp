@@ -5,7 +5,7 @@
 
 #include "common/base/strings.hpp"
 #include "viewer/report/text_report.hpp"
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 namespace {

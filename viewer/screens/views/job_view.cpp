@@ -6,7 +6,7 @@
 
 #include "common/base/host_list.hpp"
 #include "viewer/report/text_report.hpp"
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 namespace {

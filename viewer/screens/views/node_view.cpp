@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "viewer/report/text_report.hpp"
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "common/base/strings.hpp"
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 

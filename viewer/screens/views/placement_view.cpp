@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "viewer/screens/views.hpp"
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 namespace {
