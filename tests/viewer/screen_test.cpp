@@ -169,7 +169,7 @@ TEST_F(ScreenTest, HelpListsEveryKeyOnce) {
   const auto help = look(80, 100);
   for (const auto& binding : key_bindings()) {
     EXPECT_THAT(help, HasSubstr(std::string(binding.help)));
-    for (const Key key : binding.keys) EXPECT_EQ(action_of(key), binding.action);
+    for (const Key key : binding.keys) EXPECT_EQ(binding_of(key), &binding);
   }
   for (const auto& name : column_names()) EXPECT_EQ(column_named(name).name, name);
   EXPECT_EQ(column_names().size(), all_columns().size());

@@ -90,7 +90,7 @@ bool LiveScreen::collect_answers() {
 bool LiveScreen::update() {
   const auto& state = session_.state();
   bool changed = collect_answers();
-  if (screen_.data().view == View::kLog) changed = log_.poll() || changed;
+  if (screen_.view().needs_log) changed = log_.poll() || changed;
   auto wanted = screen_.nodes_in_view();
   for (const auto& finding : planning_until_ || rebinding_ ? state.findings : std::vector<Finding>()) {
     if (rebinding_helps(finding.kind)) wanted.insert(wanted.end(), finding.nodes.begin(), finding.nodes.end());

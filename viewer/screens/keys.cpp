@@ -2,19 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include "viewer/screens/view.hpp"
 
 namespace jobtop {
 
-std::span<const KeyBinding> key_bindings() {
+namespace {
+
+std::vector<KeyBinding> make_bindings() {
   using key::function;
-  static const std::vector<KeyBinding> bindings{
+  std::vector<KeyBinding> bindings{
       {"Help", Action::kHelp, {function(1), '?', 'h'}, "this list", "Help", 0},
-      {"Views", Action::kJobView, {'1'}, "job: verdict, nodes, processes"},
-      {"", Action::kNodeView, {'2'}, "node: every CPU, and memory"},
-      {"", Action::kPlacementView, {'3'}, "placement: who runs where"},
-      {"", Action::kProcessView, {'4'}, "process: threads and history"},
-      {"", Action::kFindingsView, {'5'}, "findings in full"},
-      {"", Action::kLogView, {'6', 'l'}, "the job's log"},
       {"", Action::kNextView, {'\t'}, "next view"},
       {"", Action::kOpen, {key::kEnter}, "open what is selected"},
       {"", Action::kBack, {key::kEscape}, "back; clear the filter"},
@@ -61,14 +58,29 @@ std::span<const KeyBinding> key_bindings() {
       {"", Action::kNextAlarm, {'j'}, "replay: jump to next finding"},
       {"Leaving", Action::kQuit, {'q', function(10)}, "quit; the job runs on", "Quit", 0},
   };
+  const auto views = make_views();
+  auto place = bindings.begin() + 1;
+  for (std::size_t index = 0; index < views.size(); ++index) {
+    const auto& traits = views[index]->traits;
+    if (traits.keys.empty()) continue;
+    place = 1 + bindings.insert(place,
+                                {index == 0 ? "Views" : "", Action::kShowView, traits.keys, traits.help, "", 0, index});
+  }
   return bindings;
 }
 
-std::optional<Action> action_of(Key key) {
+}  // namespace
+
+std::span<const KeyBinding> key_bindings() {
+  static const auto bindings = make_bindings();
+  return bindings;
+}
+
+const KeyBinding* binding_of(Key key) {
   for (const auto& binding : key_bindings()) {
-    if (std::find(binding.keys.begin(), binding.keys.end(), key) != binding.keys.end()) return binding.action;
+    if (std::find(binding.keys.begin(), binding.keys.end(), key) != binding.keys.end()) return &binding;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 std::string name_of_key(Key key) {

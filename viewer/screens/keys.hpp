@@ -26,12 +26,7 @@ constexpr Key function(unsigned number) { return kUp + 16 + number; }
 }  // namespace key
 
 enum class Action : std::uint8_t {
-  kJobView,
-  kNodeView,
-  kPlacementView,
-  kProcessView,
-  kFindingsView,
-  kLogView,
+  kShowView,
   kStacks,
   kNextView,
   kOpen,
@@ -89,10 +84,13 @@ struct KeyBinding {
   // For the bottom bar, if it has a place there; and the lower, the sooner it gets one.
   std::string_view label = {};
   int rank = 0;
+  // For kShowView: which, in the list of views.
+  std::size_t view = 0;
 };
 
 std::span<const KeyBinding> key_bindings();
-std::optional<Action> action_of(Key key);
+// Null for a key that does nothing.
+const KeyBinding* binding_of(Key key);
 std::string name_of_key(Key key);
 
 }  // namespace jobtop

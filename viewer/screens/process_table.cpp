@@ -75,7 +75,7 @@ Style cell_style(const Column& column, const TableRow& row) {
   return is_wrapper_name(process.name) || is_launcher_name(process.name) ? kMuted : Style();
 }
 
-Line table_line(const ViewData& data, const std::vector<Slot>& slots, std::size_t index, int width) {
+Line table_line(const ViewData& data, const std::vector<Slot>& slots, std::size_t index, int width, int shift) {
   const auto& row = data.rows[index];
   const bool tagged = data.tagged.contains(row.ref());
   Line line;
@@ -92,7 +92,7 @@ Line table_line(const ViewData& data, const std::vector<Slot>& slots, std::size_
       if (!row.folded.empty()) command.add(fmt::format("×{} ", row.folded.size()), style);
       Line words(text, style);
       if (command.width() + words.width() > column_width) words = Line(without_folder(text), style);
-      line.add(command.add(words.drop_left(data.shift)).fit(column_width));
+      line.add(command.add(words.drop_left(shift)).fit(column_width));
     } else {
       line.field(text, column_width, cell_style(*column, row), column->figure != nullptr);
     }
@@ -107,12 +107,7 @@ Line table_line(const ViewData& data, const std::vector<Slot>& slots, std::size_
 
 }  // namespace
 
-void Page::set_lines(Lines lines) {
-  length = lines.size();
-  line = [lines = std::move(lines)](std::size_t index) { return lines[index]; };
-}
-
-void add_process_table(const ViewData& data, int width, Page& page) {
+void add_process_table(const ViewData& data, int width, int shift, Page& page) {
   const auto slots = lay_out_columns(data, width);
   Line heading;
   heading.add(U' ', {Tone::kHeading}, kMarkWidth);
@@ -126,7 +121,7 @@ void add_process_table(const ViewData& data, int width, Page& page) {
   page.head.push_back(heading.fit(width, {Tone::kHeading}));
   page.length = data.rows.size();
   page.focus = data.cursor;
-  page.line = [&data, slots, width](std::size_t index) { return table_line(data, slots, index, width); };
+  page.line = [&data, slots, width, shift](std::size_t index) { return table_line(data, slots, index, width, shift); };
 }
 
 }  // namespace jobtop

@@ -29,9 +29,8 @@ void Screen::show(JobState state) {
 
 void Screen::show_stacks(std::vector<std::vector<ProcessStacks>> samples) {
   data_.stack_samples = std::move(samples);
-  data_.stacks = merge_stacks(data_.stack_samples, data_.fold_frames);
   data_.awaiting_stacks = false;
-  if (data_.view == View::kStacks && data_.item >= data_.stacks.groups.size()) data_.item = 0;
+  for (const auto& each : views_) each->update(data_);
 }
 
 void Screen::tell(std::string title, std::vector<std::string> lines) {
@@ -44,8 +43,7 @@ void Screen::ask(std::string title, std::vector<std::string> lines, Request requ
 }
 
 void Screen::rebuild_rows() {
-  const bool one_node =
-      data_.view == View::kNode || data_.view == View::kPlacement || (data_.view == View::kProcess && selection_);
+  const bool one_node = view().needs_node && (!view().needs_threads || selection_);
   auto& rows = data_.rows = build_rows(data_.state, data_.choices, one_node ? data_.current_node() : nullptr);
   const auto find = [&](auto is_wanted) {
     return static_cast<std::size_t>(std::find_if(rows.begin(), rows.end(), is_wanted) - rows.begin());
@@ -70,7 +68,7 @@ void Screen::rebuild_rows() {
   });
   if (row == rows.size()) row = find(is_process);
   // The process view must not slip to another process when its own has gone.
-  data_.cursor = row < rows.size() || data_.view == View::kProcess
+  data_.cursor = row < rows.size() || view().needs_threads
                      ? row
                      : std::min<std::size_t>(data_.cursor, saturating_sub(rows.size(), 1));
 }
@@ -84,47 +82,33 @@ void Screen::select(std::size_t row) {
   wanted_rank_.reset();
 }
 
-void Screen::switch_view(View view) {
-  if (view == View::kProcess) select(data_.cursor);
-  if (view != data_.view && data_.view != View::kHelp) previous_view_ = data_.view;
-  data_.view = view;
-  data_.following = view == View::kLog;
-  data_.item = scroll_ = 0;
-  data_.shift = 0;
-  keep_focus_in_sight_ = true;
+void Screen::switch_view(View& view) {
+  if (view.traits.needs_threads) select(data_.cursor);
+  if (&view != view_ && view_->traits.opened_by != Action::kHelp) previous_view_ = view_;
+  view_ = &view;
+  view.reset();
   rebuild_rows();
 }
 
-void Screen::switch_node(std::size_t node) {
+void Screen::switch_view(const std::function<bool(const ViewTraits&)>& fits) {
+  const auto found = std::find_if(views_.begin(), views_.end(), [&](auto& each) { return fits(each->traits); });
+  if (found != views_.end()) switch_view(**found);
+}
+
+void Screen::show_node(std::size_t node) {
+  const auto lists_a_node = [](const ViewTraits& traits) { return traits.lists_processes && traits.needs_node; };
   if (node >= data_.state.nodes.size()) return;
-  if (data_.view != View::kPlacement) switch_view(View::kNode);
+  if (!lists_a_node(view())) switch_view(lists_a_node);
   data_.node = node;
   selection_.reset();
   wanted_rank_.reset();
   rebuild_rows();
 }
 
-void Screen::move(std::ptrdiff_t steps) {
-  const auto moved = [&](std::size_t position, std::size_t count) {
-    return static_cast<std::size_t>(std::clamp<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(position) + steps, 0,
-                                                               static_cast<std::ptrdiff_t>(saturating_sub(count, 1))));
-  };
-  constexpr std::size_t kFar = 1U << 30U;
-  if (data_.view <= View::kPlacement) return select(moved(data_.cursor, data_.rows.size()));
-  const auto& groups = data_.stacks.groups;
-  const auto items = data_.view == View::kFindings ? data_.findings().size()
-                     : data_.view == View::kStacks
-                         ? static_cast<std::size_t>(
-                               std::count_if(groups.begin(), groups.end(), [](auto& group) { return group.is_main; }))
-                         : 0;
-  // Past the last item, and by pages, the text itself scrolls.
-  keep_focus_in_sight_ = std::abs(steps) == 1 && moved(data_.item, items) != data_.item;
-  if (keep_focus_in_sight_) {
-    data_.item = moved(data_.item, items);
-  } else {
-    scroll_ = moved(scroll_, kFar);
-  }
-  if (data_.view == View::kLog) data_.following = scroll_ + list_height_ >= data_.log.lines.size() && steps > 0;
+void Screen::show_only(const std::vector<NodePid>& processes) {
+  data_.choices.only = processes;
+  selection_.reset();
+  switch_view(*views_.front());
 }
 
 void Screen::sort_by(std::string_view column) {
@@ -137,69 +121,26 @@ void Screen::sort_by(std::string_view column) {
 }
 
 void Screen::find_next(bool from_current) {
-  if (data_.search.empty()) return;
-  const bool in_log = data_.view == View::kLog;
-  const auto count = in_log ? data_.log.lines.size() : data_.rows.size();
-  const auto start = in_log ? log_match_ : data_.cursor;
-  const auto wanted = lower_case(data_.search);
-  for (std::size_t step = from_current ? 0 : 1; step <= count && count > 0; ++step) {
-    // The log is searched from its end backwards.
-    const auto index = in_log ? (std::min(start, count - 1) + 2 * count - step) % count : (start + step) % count;
-    if (!(in_log ? contains(lower_case(data_.log.lines[index]), wanted) : row_matches(data_.rows[index], wanted))) {
-      continue;
-    }
-    if (!in_log) return select(index);
-    log_match_ = index;
-    scroll_ = saturating_sub(index, list_height_ / 2);
-    data_.following = false;
-    return;
-  }
-  message_ = "no match";
-}
-
-void Screen::open_selected() {
-  if (data_.view != View::kFindings) {
-    return switch_view(data_.view <= View::kPlacement ? View::kProcess : data_.view);
-  }
-  const auto episodes = data_.findings();
-  if (data_.item >= episodes.size()) return;
-  const auto& finding = episodes[data_.item].finding;
-  if (!finding.processes.empty()) {
-    data_.choices.only = finding.processes;
-    selection_.reset();
-    switch_view(View::kJob);
-  } else if (const auto* node = finding.nodes.empty() ? nullptr : data_.state.find(finding.nodes.front())) {
-    switch_node(static_cast<std::size_t>(node - data_.state.nodes.data()));
-  }
+  if (!data_.search.empty() && !view_->find(from_current, data_, *this)) message_ = "no match";
 }
 
 void Screen::go_back() {
   auto& choices = data_.choices;
-  if (data_.view <= View::kPlacement && (!choices.filter.empty() || !choices.only.empty())) {
+  if (view().lists_processes && (!choices.filter.empty() || !choices.only.empty())) {
     choices.filter.clear();
     choices.only.clear();
     return rebuild_rows();
   }
-  switch_view(data_.view == View::kProcess || data_.view == View::kHelp ? previous_view_ : View::kJob);
-}
-
-std::vector<ProcessRef> Screen::targets() const {
-  if (data_.view == View::kStacks && data_.item < data_.stacks.groups.size()) {
-    const auto& owner = data_.stacks.groups[data_.item].owners.front();
-    return {{owner.node, owner.process}};
-  }
-  if (!data_.tagged.empty()) return {data_.tagged.begin(), data_.tagged.end()};
-  return data_.selected() != nullptr ? std::vector{data_.selected()->ref()} : std::vector<ProcessRef>();
+  switch_view(view().returns ? *previous_view_ : *views_.front());
 }
 
 std::vector<std::string> Screen::nodes_in_view() const {
-  const bool shows_node = data_.view >= View::kNode && data_.view <= View::kProcess;
-  return shows_node && data_.current_node() != nullptr ? std::vector{data_.current_node()->name}
-                                                       : std::vector<std::string>();
+  return view().needs_node && data_.current_node() != nullptr ? std::vector{data_.current_node()->name}
+                                                              : std::vector<std::string>();
 }
 
 std::optional<NodePid> Screen::process_in_view() const {
-  if (data_.view != View::kProcess || !selection_) return std::nullopt;
+  if (!view().needs_threads || !selection_) return std::nullopt;
   return NodePid{selection_->first.node, selection_->first.id.pid};
 }
 

@@ -26,8 +26,8 @@ std::optional<Request> Screen::press(Key key) {
   message_.clear();
   if (prompt_) return type(key);
   if (!dialog_) {
-    const auto action = action_of(key);
-    return action ? perform(*action) : std::nullopt;
+    const auto* binding = binding_of(key);
+    return binding != nullptr ? trigger(*binding) : std::nullopt;
   }
   const auto outcome = dialog_->press(key);
   if (outcome == Dialog::Outcome::kOpen) return std::nullopt;
@@ -54,7 +54,7 @@ std::optional<Request> Screen::type(Key key) {
     rebuild_rows();
   } else if (prompt.action == Action::kSearch) {
     data_.search = prompt.text;
-    find_next(action_of(key) != Action::kSearch || key < key::kUp);
+    find_next(key != key::function(3));
   } else if (closes && !prompt.text.empty()) {
     return go_to(trim(prompt.text));
   }
@@ -79,7 +79,7 @@ std::optional<Request> Screen::go_to(std::string_view text) {
   }
   data_.choices.filter.clear();
   data_.choices.only.clear();
-  switch_node(static_cast<std::size_t>(found - nodes.begin()));
+  show_node(static_cast<std::size_t>(found - nodes.begin()));
   // Its row may come only with the node's next, detailed sample.
   wanted_rank_ = rank;
   rebuild_rows();
@@ -93,8 +93,7 @@ void Screen::open_menu(Action action) {
   for (const auto& column : all_columns()) {
     if (column.name == data_.choices.sort && action == Action::kSortMenu) menu.cursor = menu.choices.size();
     menu.choices.push_back(fmt::format("{:<9}{}", column.title, column.meaning));
-    if (action == Action::kColumns)
-      menu.ticks.push_back(std::find(shown.begin(), shown.end(), column.name) != shown.end());
+    if (action == Action::kColumns) menu.ticks.push_back(std::count(shown.begin(), shown.end(), column.name) > 0);
   }
   dialog_ = std::move(menu);
 }
@@ -128,14 +127,13 @@ std::optional<Request> Screen::answer(const Dialog& dialog) {
 }
 
 std::optional<Request> Screen::act_on_job(Action action) {
-  if (action == Action::kStacks) switch_view(View::kStacks);
   if (data_.replay_end || data_.state.postmortem) {
     if (action != Action::kStacks) {
       message_ = data_.replay_end ? "this is a recording; that key needs a running job" : "the job has ended";
     }
     return std::nullopt;
   }
-  Request request{.action = action, .processes = targets()};
+  Request request{.action = action, .processes = view_->targets(data_)};
   if (action == Action::kShell && data_.current_node() != nullptr) request.text = data_.current_node()->name;
   if (action == Action::kAttach && data_.selected() != nullptr) request.text = data_.selected()->process->step;
   if ((action == Action::kDebug || action == Action::kSignal) && request.processes.empty()) {
@@ -152,31 +150,36 @@ std::optional<Request> Screen::act_on_job(Action action) {
   return std::nullopt;
 }
 
+std::optional<Request> Screen::trigger(const KeyBinding& binding) {
+  if (binding.action == Action::kShowView) switch_view(*views_[binding.view]);
+  std::optional<Request> request;
+  for (const auto action : view_->handle(binding.action, data_, *this)) {
+    switch_view([&](const ViewTraits& traits) { return traits.opened_by == action; });
+    request = perform(action);
+  }
+  return request;
+}
+
 std::optional<Request> Screen::perform(Action action) {
+  auto& viewport = view_->viewport;
+  const auto move = [&](std::ptrdiff_t steps) { view_->move(steps, data_, *this); };
   auto& choices = data_.choices;
-  const auto page = static_cast<std::ptrdiff_t>(list_height_) + 1;
+  const auto page = static_cast<std::ptrdiff_t>(viewport.height) + 1;
   const auto toggle = [&](bool& setting) {
     setting = !setting;
     rebuild_rows();
   };
   switch (action) {
-    case Action::kJobView:
-    case Action::kNodeView:
-    case Action::kPlacementView:
-    case Action::kProcessView:
-    case Action::kFindingsView:
-    case Action::kLogView:
-      switch_view(static_cast<View>(action));
-      break;
-    case Action::kNextView:
-      switch_view(data_.view >= View::kLog ? View::kJob : static_cast<View>(static_cast<int>(data_.view) + 1));
-      break;
+    case Action::kShowView:
     case Action::kHelp:
-      data_.view == View::kHelp ? go_back() : switch_view(View::kHelp);
       break;
+    case Action::kNextView: {
+      const auto next = 1 + std::find_if(views_.begin(), views_.end(), [&](auto& each) { return each.get() == view_; });
+      switch_view(next == views_.end() || (*next)->traits.keys.empty() ? *views_.front() : **next);
+      break;
+    }
     case Action::kOpen:
-      if (data_.view == View::kStacks) return act_on_job(Action::kDebug);
-      open_selected();
+      if (view().lists_processes) switch_view([](const ViewTraits& traits) { return traits.needs_threads; });
       break;
     case Action::kBack:
       go_back();
@@ -196,19 +199,18 @@ std::optional<Request> Screen::perform(Action action) {
     case Action::kLeft:
     case Action::kRight:
       if (data_.replay_end) return Request{.action = action};
-      data_.shift = std::clamp(data_.shift + (action == Action::kLeft ? -8 : 8), 0, 2000);
+      viewport.shift = std::clamp(viewport.shift + (action == Action::kLeft ? -8 : 8), 0, 2000);
       break;
     case Action::kPreviousNode:
     case Action::kNextNode:
       if (const auto count = data_.state.nodes.size(); count > 0) {
-        switch_node((data_.node + (action == Action::kNextNode ? 1 : count - 1)) % count);
+        show_node((data_.node + (action == Action::kNextNode ? 1 : count - 1)) % count);
       }
       break;
     case Action::kGoTo:
     case Action::kSearch:
     case Action::kFilter:
       prompt_ = Prompt{action, action == Action::kFilter ? choices.filter : ""};
-      log_match_ = data_.log.lines.size();
       break;
     case Action::kSearchAgain:
       find_next(false);
@@ -218,17 +220,11 @@ std::optional<Request> Screen::perform(Action action) {
       break;
     case Action::kThreads:
       toggle(choices.threads);
-      if (data_.view == View::kStacks) return act_on_job(Action::kStacks);
       break;
     case Action::kFold:
-      if (data_.view == View::kStacks) {
-        data_.fold_frames = !data_.fold_frames;
-        show_stacks(data_.stack_samples);
-      } else {
-        choices.fold = !choices.fold.value_or(
-            std::any_of(data_.rows.begin(), data_.rows.end(), [](auto& row) { return !row.folded.empty(); }));
-        rebuild_rows();
-      }
+      choices.fold = !choices.fold.value_or(
+          std::any_of(data_.rows.begin(), data_.rows.end(), [](auto& row) { return !row.folded.empty(); }));
+      rebuild_rows();
       break;
     case Action::kSortMenu:
     case Action::kColumns:
@@ -251,17 +247,15 @@ std::optional<Request> Screen::perform(Action action) {
       if (const auto* row = data_.selected(); row != nullptr && data_.tagged.erase(row->ref()) == 0) {
         data_.tagged.insert(row->ref());
       }
-      if (data_.view <= View::kPlacement) move(1);
+      if (view().lists_processes) move(1);
       break;
     case Action::kUntag:
       data_.tagged.clear();
       break;
     case Action::kFollow:
-      data_.following = !data_.following;
+      viewport.follows = !viewport.follows && view().lists_processes;
       select(data_.cursor);
-      if (data_.view != View::kLog) {
-        message_ = data_.following ? "following: the selected process stays in the middle" : "not following";
-      }
+      message_ = viewport.follows ? "following: the selected process stays in the middle" : "not following";
       break;
     case Action::kPause:
       data_.paused = !data_.paused;

@@ -6,24 +6,6 @@
 #include "viewer/screens/screen.hpp"
 
 namespace jobtop {
-namespace {
-
-struct ViewEntry {
-  Page (*make)(const ViewData&, Size);
-  std::string_view tab;
-  Action action;
-};
-// In the order of View.
-constexpr std::array<ViewEntry, 8> kViews{{{job_view, "1 Job", Action::kJobView},
-                                           {node_view, "2 Node", Action::kNodeView},
-                                           {placement_view, "3 Placement", Action::kPlacementView},
-                                           {process_view, "4 Process", Action::kProcessView},
-                                           {findings_view, "5 Findings", Action::kFindingsView},
-                                           {log_view, "6 Log", Action::kLogView},
-                                           {stacks_view, "b Stacks", Action::kStacks},
-                                           {help_view, "? Help", Action::kHelp}}};
-
-}  // namespace
 
 Line Screen::title_line(int width) const {
   const auto& state = data_.state;
@@ -51,12 +33,19 @@ Line Screen::title_line(int width) const {
 
 Line Screen::tab_line(int y) {
   Line line;
-  for (const auto& entry : kViews) {
-    const bool current = &entry == &kViews.at(static_cast<std::size_t>(data_.view));
+  for (const auto& each : views_) {
+    const auto& traits = each->traits;
+    const auto bindings = key_bindings();
+    const auto& keys =
+        !traits.opened_by ? traits.keys : std::find_if(bindings.begin(), bindings.end(), [&](auto& binding) {
+                                            return binding.action == traits.opened_by;
+                                          })->keys;
+    // Not a function key, which would take more room.
+    const Key key = *std::find_if(keys.begin(), keys.end(), [](Key held) { return held < key::kUp; });
+    const auto tab = fmt::format("{} {}", name_of_key(key), traits.title);
     const auto start = line.width();
-    line.add(current ? fmt::format("[{}]", entry.tab) : fmt::format(" {} ", entry.tab),
-             current ? Style{Tone::kAccent, true} : kMuted);
-    hotspots_.push_back({y, start, line.width(), std::nullopt, "", entry.action});
+    each.get() == view_ ? line.add("[" + tab + "]", {Tone::kAccent, true}) : line.add(" " + tab + " ", kMuted);
+    hotspots_.push_back({y, start, line.width(), std::nullopt, "", key});
   }
   return line;
 }
@@ -92,7 +81,7 @@ Line Screen::bottom_line(int width, int y) {
   }
   for (const auto& binding : key_bindings()) {
     if (binding.label.empty() || binding.rank > worst_rank) continue;
-    hotspots_.push_back({y, line.width(), line.width() + cost(binding), std::nullopt, "", binding.action});
+    hotspots_.push_back({y, line.width(), line.width() + cost(binding), std::nullopt, "", binding.keys.front()});
     line.add(" " + name_of_key(binding.keys.front()), kBold).add(fmt::format(" {} ", binding.label), {Tone::kSelected});
   }
   return line;
@@ -110,7 +99,7 @@ void Screen::paint(Canvas& canvas) {
     canvas.put(0, y, tab_line(y));
     ++y;
   }
-  auto page = kViews.at(static_cast<std::size_t>(data_.view)).make(data_, {width, std::max(1, bottom - y)});
+  auto page = view_->page(data_, {width, std::max(1, bottom - y)});
   for (auto& hotspot : page.hotspots) {
     hotspot.line += y;
     hotspots_.push_back(std::move(hotspot));
@@ -119,17 +108,9 @@ void Screen::paint(Canvas& canvas) {
     if (y < bottom) canvas.put(0, y++, line);
   }
   list_top_ = y;
-  list_height_ = static_cast<std::size_t>(std::max(1, bottom - y));
-  if (data_.following && data_.view == View::kLog) {
-    scroll_ = page.length;
-  } else if (page.focus && data_.following) {
-    scroll_ = saturating_sub(*page.focus, list_height_ / 2);
-  } else if (page.focus && keep_focus_in_sight_) {
-    scroll_ = std::min<std::size_t>(
-        *page.focus, std::max<std::size_t>(scroll_, saturating_sub(*page.focus + page.focus_length, list_height_)));
-  }
-  scroll_ = std::min<std::size_t>(scroll_, saturating_sub(page.length, list_height_));
-  for (auto index = scroll_; index < page.length && y < bottom; ++index) canvas.put(0, y++, page.line(index));
+  view_->viewport.fit(page, static_cast<std::size_t>(std::max(1, bottom - y)));
+  for (auto index = view_->viewport.top; index < page.length && y < bottom; ++index)
+    canvas.put(0, y++, page.line(index));
   if (bottom > 0) canvas.put(0, bottom, bottom_line(width, bottom));
   if (dialog_) dialog_->paint(canvas);
 }
@@ -140,15 +121,14 @@ std::optional<Request> Screen::click(int x, int y) {
   const auto hit = std::find_if(hotspots_.rbegin(), hotspots_.rend(),
                                 [&](auto& spot) { return spot.line == y && spot.left <= x && x < spot.right; });
   if (hit != hotspots_.rend()) {
-    if (const auto action = hit->action) return perform(*action);
+    if (const auto key = hit->key) return press(*key);
     if (const auto node = hit->node) {
-      switch_view(View::kNode);
-      switch_node(*node);
+      show_node(*node);
     } else {
       sort_by(std::string(hit->sort_column));
     }
-  } else if (const auto row = scroll_ + static_cast<std::size_t>(y - list_top_);
-             y >= list_top_ && data_.view <= View::kPlacement && row < data_.rows.size()) {
+  } else if (const auto row = view_->viewport.top + static_cast<std::size_t>(y - list_top_);
+             y >= list_top_ && view().lists_processes && row < data_.rows.size()) {
     select(row);
   }
   return std::nullopt;

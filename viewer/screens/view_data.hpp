@@ -46,8 +46,6 @@ struct TableRow : ProcessRow {
   ProcessRef ref() const { return {node->name, process->id}; }
 };
 
-enum class View : std::uint8_t { kJob, kNode, kPlacement, kProcess, kFindings, kLog, kStacks, kHelp };
-
 struct TableChoices {
   std::vector<std::string> columns;
   // Empty: what findings name comes first, then ranks in order.
@@ -79,24 +77,17 @@ struct ViewData {
   std::vector<NodeTraces> traces;
   LogText log;
   std::vector<std::vector<ProcessStacks>> stack_samples;
-  MergedStacks stacks;
   bool awaiting_stacks = false;
   // The last time in a recording that is being replayed.
   std::optional<Seconds> replay_end;
 
-  View view = View::kJob;
   TableChoices choices;
   std::vector<TableRow> rows;
   std::size_t cursor = 0;
   std::size_t node = 0;
   std::set<ProcessRef> tagged;
   std::string search;
-  bool following = false;
   bool paused = false;
-  bool fold_frames = true;
-  // In the findings and the stacks.
-  std::size_t item = 0;
-  int shift = 0;
 
   const TableRow* selected() const { return cursor < rows.size() ? &rows[cursor] : nullptr; }
   const Node* current_node() const { return node < state.nodes.size() ? &state.nodes[node] : nullptr; }

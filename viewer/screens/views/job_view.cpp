@@ -253,14 +253,14 @@ void add_nodes(const ViewData& data, Size size, Page& page) {
   append(page.head, boxed(title, body, size.width));
 }
 
-}  // namespace
+class JobView : public View {
+ public:
+  JobView()
+      : View({.title = "Job", .keys = {'1'}, .help = "job: verdict, nodes, processes", .lists_processes = true}) {}
+  Page page(const ViewData& data, Size size) const override;
+};
 
-Line trouble_line(const ViewData& data, const Node& node) {
-  const bool calm = node.status == NodeStatus::kConnecting || node.status == NodeStatus::kEnded;
-  return {node_trouble(data.state, node), calm ? kMuted : Style{Tone::kWarning, true}};
-}
-
-Page job_view(const ViewData& data, Size size) {
+Page JobView::page(const ViewData& data, Size size) const {
   Page page;
   if (size.height >= 8) page.head.push_back(totals_line(data, size.width));
   append(page.head, verdict_lines(data, {size.width, std::max(1, size.height * (data.state.postmortem ? 5 : 4) / 10)}));
@@ -271,8 +271,12 @@ Page job_view(const ViewData& data, Size size) {
       std::any_of(nodes.begin(), nodes.end(), [](auto& node) { return node.report && !node.report->detailed; })) {
     page.head.emplace_back(" Each node sends only its outliers; open one (2, or : and a rank) for all of it.", kMuted);
   }
-  add_process_table(data, size.width, page);
+  add_process_table(data, size.width, viewport.shift, page);
   return page;
 }
+
+}  // namespace
+
+std::unique_ptr<View> make_job_view() { return std::make_unique<JobView>(); }
 
 }  // namespace jobtop

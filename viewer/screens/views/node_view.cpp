@@ -140,9 +140,18 @@ Lines figure_lines(const ViewData& data, const NodeReport& report, int width) {
   return lines;
 }
 
-}  // namespace
+class NodeView : public View {
+ public:
+  NodeView()
+      : View({.title = "Node",
+              .keys = {'2'},
+              .help = "node: every CPU, and memory",
+              .lists_processes = true,
+              .needs_node = true}) {}
+  Page page(const ViewData& data, Size size) const override;
+};
 
-Page node_view(const ViewData& data, Size size) {
+Page NodeView::page(const ViewData& data, Size size) const {
   Page page;
   const auto* node = data.current_node();
   if (node == nullptr) return {.head = verdict_lines(data, size)};
@@ -167,8 +176,12 @@ Page node_view(const ViewData& data, Size size) {
                   : Lines{Line(" Asking this node for detail…", kMuted)};
   append(body, figures);
   for (auto& line : body) page.head.push_back(node->is_live() ? line : line.restyle(kMuted));
-  add_process_table(data, size.width, page);
+  add_process_table(data, size.width, viewport.shift, page);
   return page;
 }
+
+}  // namespace
+
+std::unique_ptr<View> make_node_view() { return std::make_unique<NodeView>(); }
 
 }  // namespace jobtop

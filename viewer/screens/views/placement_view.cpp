@@ -103,9 +103,18 @@ Line placement_line(const ViewData& data, const Lanes& layout, std::size_t index
   }));
 }
 
-}  // namespace
+class PlacementView : public View {
+ public:
+  PlacementView()
+      : View({.title = "Placement",
+              .keys = {'3'},
+              .help = "placement: who runs where",
+              .lists_processes = true,
+              .needs_node = true}) {}
+  Page page(const ViewData& data, Size size) const override;
+};
 
-Page placement_view(const ViewData& data, Size size) {
+Page PlacementView::page(const ViewData& data, Size size) const {
   Page page;
   const auto* node = data.current_node();
   page.head = verdict_lines(data, {size.width, std::max(1, size.height / 5)});
@@ -145,5 +154,9 @@ Page placement_view(const ViewData& data, Size size) {
   };
   return page;
 }
+
+}  // namespace
+
+std::unique_ptr<View> make_placement_view() { return std::make_unique<PlacementView>(); }
 
 }  // namespace jobtop

@@ -65,9 +65,19 @@ Lines thread_lines(const ProcessState& process, int width) {
   return lines;
 }
 
-}  // namespace
+class ProcessView : public View {
+ public:
+  ProcessView()
+      : View({.title = "Process",
+              .keys = {'4'},
+              .help = "process: threads and history",
+              .needs_node = true,
+              .needs_threads = true,
+              .returns = true}) {}
+  Page page(const ViewData& data, Size size) const override;
+};
 
-Page process_view(const ViewData& data, Size size) {
+Page ProcessView::page(const ViewData& data, Size size) const {
   Page page;
   const auto* row = data.selected();
   if (row == nullptr) return {.head = {Line(" No process is selected; choose one in the job view (1).", kMuted)}};
@@ -104,5 +114,9 @@ Page process_view(const ViewData& data, Size size) {
   page.set_lines(std::move(lines));
   return page;
 }
+
+}  // namespace
+
+std::unique_ptr<View> make_process_view() { return std::make_unique<ProcessView>(); }
 
 }  // namespace jobtop
