@@ -71,6 +71,7 @@ class Gpus(ClusterTest):
     def test_steps_on_some_nodes_and_uneven_gpus(self):
         for options, counts in (
             ("-N2 --gpus=8", [4, 4]),
+            ("-N2 --gpus=5", [4, 1]),
             ("-N2 -n3 --gpus-per-task=1", [2, 1]),
             ("-N2 --exclusive", [4, 4]),
         ):

@@ -55,7 +55,7 @@ class Signals(FollowingTest):
 
 class Shrinking(FollowingTest):
     def test_the_job_gives_back_nodes_that_it_no_longer_uses(self):
-        self.start("-N3", "srun -N2 -n2 sleep 3 & echo started; wait; srun -N1 -n1 sleep 600")
+        self.start("-N3", "srun -N2 -n2 sleep 3 & echo started; wait; srun -N1 -n1 -w n1 sleep 600")
         self.expect("ok", "ok", "ok")
         wait_for(lambda: [bool(node["note"]) for node in self.latest()["nodes"]] == [False, True, True])
         wait_for(lambda: self.shell("squeue -h -s -o '%j %N' | grep jobtop") == "jobtop n1")

@@ -40,7 +40,7 @@ class SrunTransport : public ShellTransport {
   }
 
  private:
-  Command placement_options(const std::string& node) const;
+  Command placement_options(const std::string& node, std::size_t alike_nodes) const;
   Carrier carrier_for(const NodeNames& nodes, const Command& on_node) const override;
 
   Settings settings_;
@@ -49,15 +49,16 @@ class SrunTransport : public ShellTransport {
   NodeShares shares_;
 };
 
-// A step that names no GPUs inherits the job's request, which fits only all of its nodes and tasks at once.
-Command SrunTransport::placement_options(const std::string& node) const {
+// A step that names no GPUs inherits the job's request, which fits only all of its nodes and tasks at once. It
+// names their total, since Slurm refuses more for a node than the job's least.
+Command SrunTransport::placement_options(const std::string& node, std::size_t alike_nodes) const {
   Command options;
   if (const auto group = het_groups_.find(node); group != het_groups_.end() && group->second) {
     options.push_back(fmt::format("--het-group={}", *group->second));
   }
   const auto share = shares_.find(node);
   if (share != shares_.end() && share->second.gpus > 0) {
-    options.push_back(fmt::format("--gres=gpu:{}", share->second.gpus));
+    options.push_back(fmt::format("--gpus={}", share->second.gpus * alike_nodes));
   } else if (job_.asked_for_gpus) {
     options.emplace_back("--gres=none");
   }
@@ -66,7 +67,7 @@ Command SrunTransport::placement_options(const std::string& node) const {
 
 std::vector<NodeNames> SrunTransport::split(const NodeNames& nodes) const {
   std::map<Command, NodeNames> alike;
-  for (const auto& node : nodes) alike[placement_options(node)].push_back(node);
+  for (const auto& node : nodes) alike[placement_options(node, 1)].push_back(node);
   std::vector<NodeNames> sets;
   sets.reserve(alike.size());
   for (auto& entry : alike) sets.push_back(std::move(entry.second));
@@ -96,7 +97,7 @@ ShellTransport::Carrier SrunTransport::carrier_for(const NodeNames& nodes, const
                   "--no-kill",
                   "--propagate=NONE",
                   "--export=ALL"};
-  for (const auto& part : {placement_options(nodes.front()), settings_.step_options, on_node}) {
+  for (const auto& part : {placement_options(nodes.front(), nodes.size()), settings_.step_options, on_node}) {
     command.insert(command.end(), part.begin(), part.end());
   }
   return {kept_srun(std::move(command), job_.cluster, nodes.size()), explain_srun, true, kMostWritesPastAbsence};
