@@ -21,6 +21,12 @@ function(jobtop_library folder)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+# Their libraries' headers take half a minute, which a change to a neighbour should not wait for.
+set_source_files_properties(viewer/commands/options.cpp viewer/report/json_report.cpp viewer/transport/event_loop.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# It runs once, and optimising CLI11 takes longer than any other file.
+set_source_files_properties(viewer/commands/options.cpp collector/main.cpp PROPERTIES COMPILE_OPTIONS -Os)
+
 file(READ config/jobtop.toml default_settings)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/jobtop.toml)
 file(CONFIGURE OUTPUT generated/default_settings.inc CONTENT "R\"toml(@default_settings@)toml\"\n" @ONLY)
