@@ -7,24 +7,15 @@
 #include <set>
 
 #include "common/base/strings.hpp"
+#include "common/model/runtimes.hpp"
 
 namespace jobtop {
 namespace {
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-bool is_mpi_call(const Frame& frame) { return starts_with_any(frame.function, {"MPI_", "PMPI_"}); }
+bool is_mpi_call(const Frame& frame) { return !mpi_call_of(frame).empty(); }
 
 // A library that an application calls into, and whose insides are of no interest.
-bool is_runtime(const Frame& frame) {
-  return starts_with_any(
-      frame.module, {"libc.so",     "libc-",     "libm.so", "libpthread",  "librt",       "ld-",       "[vdso",
-                     "libgomp",     "libomp",    "libiomp", "libstdc++",   "libgfortran", "libmpi",    "libopen-pal",
-                     "libopen-rte", "libpmix",   "libuc",   "libfabric",   "mca_",        "libevent",  "libcuda",
-                     "libnccl",     "libamdhip", "libhsa",  "libopenblas", "libmkl",      "libjobtop", "memfd:jobtop"});
-}
+bool is_runtime(const Frame& frame) { return runtime_of(frame) != Runtime::kOwn; }
 
 std::vector<Frame> fold_frames(std::vector<Frame> frames) {
   const auto entry =
@@ -32,8 +23,8 @@ std::vector<Frame> fold_frames(std::vector<Frame> frames) {
   if (entry != frames.end()) frames.erase(frames.begin(), entry);
   if (const auto call = std::find_if(frames.begin(), frames.end(), is_mpi_call); call != frames.end()) {
     frames.erase(call + 1, frames.end());
-    // The two names are one function, and libraries differ in which they show.
-    if (frames.back().function.starts_with("MPI_")) frames.back().function.insert(0, "P");
+    // Its names are one function, and libraries differ in which they show.
+    frames.back().function = "P" + mpi_call_of(frames.back());
   } else {
     // Of the runtime's frames at the top, the one that the application called says it all.
     const auto own = std::find_if(frames.rbegin(), frames.rend(),
@@ -112,8 +103,7 @@ std::string StackGroup::sentence() const {
     return !frame.function.empty() && frame != gap_frame() && !is_runtime(frame) && !is_mpi_call(frame);
   });
   const auto call = std::find_if(frames.begin(), frames.end(), is_mpi_call);
-  auto inner = name_of(call != frames.end() ? *call : frames.back());
-  if (inner.starts_with("PMPI_")) inner.erase(0, 1);
+  const auto inner = call != frames.end() ? mpi_call_of(*call) : name_of(frames.back());
   const auto motion = fmt::format("{}{}",
                                   !is_stuck   ? ""
                                   : *is_stuck ? "; there in every sample"
