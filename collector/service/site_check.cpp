@@ -6,7 +6,7 @@
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/tracing.hpp"
 #include "collector/membership/membership.hpp"
-#include "collector/stacks/snapshot.hpp"
+#include "collector/stacks/perf_event.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
 
@@ -51,7 +51,7 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
         "other users' processes are hidden, so cpu-contention cannot name them");
   check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach",
         "note", explain_trace_refusal(kernel));
-  check("perf", PerfSnapshot::open(self) != nullptr, "running threads can be sampled without a stop", "note",
+  check("perf", PerfEvent::open(self, kOneSnapshot) != nullptr, "running threads can be sampled without a stop", "note",
         fmt::format(
             "perf events are forbidden (kernel.perf_event_paranoid is {}), so jobtop stacks stops running threads "
             "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",

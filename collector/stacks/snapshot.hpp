@@ -1,10 +1,13 @@
-// The registers and the top of the stack of a thread at one instant, in three ways.
+// The registers and the top of the stack of a thread at one instant.
 #pragma once
 
 #include "collector/kernel/system_calls.hpp"
 #include "collector/stacks/address_space.hpp"
 
 namespace jobtop {
+
+// A perf sample must stay under 64 KiB. What lies further up the stack is read afterwards.
+inline constexpr std::size_t kSnapshotBytes = 62 * kKiB;
 
 struct Snapshot {
   Registers registers;
@@ -14,27 +17,9 @@ struct Snapshot {
 
 // Nothing if the thread has left `call` meanwhile.
 std::optional<Snapshot> snapshot_blocked(Kernel& kernel, const AddressSpace& space, Pid pid, Pid tid,
-                                         const BlockedCall& call);
+                                         const BlockedCall& call, std::size_t stack_bytes = kSnapshotBytes);
 
 // Stops the thread for some microseconds, and only if it is still running. Nothing, with errno set, otherwise.
 std::optional<Snapshot> snapshot_by_stopping(Kernel& kernel, const AddressSpace& space, Pid pid, Pid tid);
-
-// Has the kernel copy a snapshot the next time that it finds the thread running outside the kernel.
-class PerfSnapshot {
- public:
-  // Null, with errno set, if the kernel refuses. ENOMEM means that others must be closed first.
-  static std::unique_ptr<PerfSnapshot> open(Pid tid);
-  PerfSnapshot(Descriptor event, std::span<char> ring) : event_(std::move(event)), ring_(ring) {}
-  PerfSnapshot(const PerfSnapshot&) = delete;
-  PerfSnapshot& operator=(const PerfSnapshot&) = delete;
-  ~PerfSnapshot();
-
-  // Never waits.
-  std::optional<Snapshot> take() const;
-
- private:
-  Descriptor event_;
-  std::span<char> ring_;
-};
 
 }  // namespace jobtop

@@ -7,6 +7,7 @@
 
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/tracing.hpp"
+#include "collector/stacks/perf_event.hpp"
 #include "collector/stacks/python_stack.hpp"
 #include "collector/stacks/unwinder.hpp"
 
@@ -39,7 +40,7 @@ struct StackSource::Thread {
   ThreadStack stack;
   std::string problem;
   std::optional<Seconds> deadline;
-  std::unique_ptr<PerfSnapshot> event;
+  std::unique_ptr<PerfEvent> event;
   // Set once perf events have been refused.
   std::optional<ThreadCounters> counters;
 
@@ -92,7 +93,7 @@ void StackSource::poll_by_stopping(Process& process, Thread& thread) {
 
 void StackSource::poll_running(Process& process, Thread& thread, StackOptions options) {
   if (!thread.event && !thread.counters) {
-    if (open_events_ < kMostOpenEvents) thread.event = PerfSnapshot::open(thread.stack.tid);
+    if (open_events_ < kMostOpenEvents) thread.event = PerfEvent::open(thread.stack.tid, kOneSnapshot);
     if (thread.event) {
       ++open_events_;
     } else if (open_events_ == kMostOpenEvents || (errno == ENOMEM && open_events_ > 0)) {
@@ -102,8 +103,9 @@ void StackSource::poll_running(Process& process, Thread& thread, StackOptions op
   }
   if (!thread.event && options.may_stop) {
     poll_by_stopping(process, thread);
-  } else if (const auto snapshot = thread.event ? thread.event->take() : std::nullopt) {
-    thread.stack.frames = unwind(*process.space, *snapshot, true);
+  } else if (thread.event) {
+    thread.event->drain(
+        [&](const Snapshot& snapshot) { thread.stack.frames = unwind(*process.space, snapshot, true); });
   }
 }
 

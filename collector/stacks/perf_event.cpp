@@ -1,0 +1,77 @@
+#include "collector/stacks/perf_event.hpp"
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+
+namespace jobtop {
+namespace {
+
+std::size_t register_count() { return static_cast<std::size_t>(std::popcount(perf_register_mask())); }
+
+}  // namespace
+
+std::unique_ptr<PerfEvent> PerfEvent::open(Pid tid, const Options& options) {
+  perf_event_attr wanted{};
+  wanted.size = sizeof wanted;
+  wanted.type = PERF_TYPE_SOFTWARE;
+  wanted.config = PERF_COUNT_SW_TASK_CLOCK;
+  wanted.sample_period = static_cast<std::uint64_t>(options.period * 1e9);
+  wanted.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  wanted.sample_regs_user = perf_register_mask();
+  wanted.sample_stack_user = static_cast<std::uint32_t>(options.stack_bytes);
+  wanted.disabled = options.only_once ? 1 : 0;
+  wanted.exclude_kernel = wanted.exclude_hv = 1;
+  Descriptor event(static_cast<int>(syscall(SYS_perf_event_open, &wanted, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!event) return nullptr;
+  const std::size_t size = page_bytes() + std::max<std::size_t>(options.ring_bytes, page_bytes());
+  void* ring = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
+  if (ring == MAP_FAILED) {
+    // The user's allowance of locked memory is used up.
+    errno = ENOMEM;
+    return nullptr;
+  }
+  if (options.only_once) ioctl(event.get(), PERF_EVENT_IOC_REFRESH, 1);
+  return std::make_unique<PerfEvent>(std::move(event), std::span(static_cast<char*>(ring), size));
+}
+
+// A record has a header, the registers' ABI, the registers, the room for the stack, the stack, and how much was filled.
+std::size_t PerfEvent::capacity(const Options& options) {
+  return options.ring_bytes / (8 * (4 + register_count()) + options.stack_bytes);
+}
+
+PerfEvent::~PerfEvent() { munmap(ring_.data(), ring_.size()); }
+
+void PerfEvent::drain(const std::function<void(const Snapshot&)>& take) {
+  auto& control = *reinterpret_cast<perf_event_mmap_page*>(ring_.data());
+  const auto records = ring_.subspan(page_bytes());
+  const auto copy = [&](void* to, std::uint64_t from, std::size_t length) {
+    const auto start = from % records.size();
+    const auto first = std::min(length, records.size() - start);
+    std::memcpy(to, &records[start], first);
+    std::memcpy(static_cast<char*>(to) + first, records.data(), length - first);
+  };
+  const auto head = __atomic_load_n(&control.data_head, __ATOMIC_ACQUIRE);
+  std::vector<std::uint64_t> words(register_count() + 2);
+  Snapshot snapshot;
+  perf_event_header header{};
+  for (auto at = control.data_tail; at < head; at += header.size) {
+    copy(&header, at, sizeof header);
+    copy(words.data(), at + sizeof header, 8 * words.size());
+    if (header.type != PERF_RECORD_SAMPLE || words.front() != PERF_SAMPLE_REGS_ABI_64 || words.back() == 0) continue;
+    std::uint64_t filled = 0;
+    copy(&filled, at + header.size - sizeof filled, sizeof filled);
+    snapshot.registers = registers_from_perf(std::span(words).subspan(1, register_count()));
+    snapshot.stack.resize(filled);
+    copy(snapshot.stack.data(), at + sizeof header + 8 * words.size(), filled);
+    take(snapshot);
+  }
+  __atomic_store_n(&control.data_tail, head, __ATOMIC_RELEASE);
+}
+
+}  // namespace jobtop
