@@ -46,6 +46,8 @@ class Kernel {
   virtual Seconds now();
   virtual Pid own_pid();
   virtual uid_t own_uid();
+  // False for a kernel in memory, whose PIDs must not be taken to the real one.
+  virtual bool is_real() const { return true; }
 
   // These may block for as long as another process or a file server likes: call them only from an BlockingCalls thread.
   virtual std::optional<std::string> read_slowly(const std::string& path, Bytes limit) const;

@@ -37,6 +37,7 @@ std::optional<TaskStat> parse_task_stat(std::string_view text) {
   stat.state = field[3].front();
   stat.ppid = parse_number<Pid>(field[4]).value_or(0);
   stat.is_kernel_thread = (number(9) & kKernelThreadFlag) != 0;
+  stat.minor_faults = number(10);
   stat.major_faults = number(12);
   stat.cpu_ticks = number(14) + number(15);
   stat.system_ticks = number(15);
@@ -80,7 +81,7 @@ std::optional<SchedulerTimes> parse_schedstat(std::string_view text) {
   const auto wait = parse_number<std::uint64_t>(take_word(text));
   const auto slices = parse_number<std::uint64_t>(take_word(text));
   if (!run || !wait || !slices || (*run == 0 && *wait == 0 && *slices == 0)) return std::nullopt;
-  return SchedulerTimes{*run, *wait};
+  return SchedulerTimes{*run, *wait, *slices};
 }
 
 std::optional<std::uint64_t> keyed_number(std::string_view text, std::string_view key) {

@@ -13,6 +13,7 @@ struct TaskStat {
   char state = '?';
   Pid ppid = 0;
   bool is_kernel_thread = false;
+  std::uint64_t minor_faults = 0;
   std::uint64_t major_faults = 0;
   std::uint64_t cpu_ticks = 0;
   // Part of cpu_ticks.
@@ -42,6 +43,7 @@ std::string read_wchan(Kernel& kernel, const std::string& path);
 struct SchedulerTimes {
   std::uint64_t run_nanoseconds = 0;
   std::uint64_t wait_nanoseconds = 0;
+  std::uint64_t slices = 0;
 };
 // Nothing also for "0 0 0", which is what a kernel without the accounting writes.
 std::optional<SchedulerTimes> parse_schedstat(std::string_view text);

@@ -12,7 +12,6 @@ namespace {
 constexpr Bytes kMostCommandBytes = 1024;
 // The kernel allows 6 MiB, and launchers put a rank's variables last.
 constexpr Bytes kMostEnvironmentBytes = 6 * kMiB;
-constexpr Bytes kMostMapsBytes = 4 * kMiB;
 
 // An exact list, because a prefix would also let through keys and tokens such as OMPI_MCA_orte_precondition_transports.
 bool affects_placement(std::string_view name) {
@@ -149,14 +148,6 @@ Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable
     if (path.starts_with('/') && !path.starts_with("/dev/") && !repeated) identity.log_paths.push_back(std::move(path));
   }
   return identity;
-}
-
-MpiLibrary find_mpi_library(const Kernel& kernel, Pid pid) {
-  const auto maps = kernel.read_slowly(process_path(pid, "maps"), kMostMapsBytes).value_or("");
-  const auto at = maps.find("/libmpi");
-  if (at == std::string::npos) return MpiLibrary::kNone;
-  const auto line = maps.rfind('\n', at) + 1;
-  return contains(lower_case(maps.substr(line, at - line)), "mvapich") ? MpiLibrary::kMvapich : MpiLibrary::kOther;
 }
 
 }  // namespace jobtop

@@ -31,8 +31,4 @@ struct Identity {
 // Can block: run it through BlockingCalls.
 Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable>& wanted_variables);
 
-enum class MpiLibrary : std::uint8_t { kNone, kOther, kMvapich };
-// By what the process has mapped. Can block too.
-MpiLibrary find_mpi_library(const Kernel& kernel, Pid pid);
-
 }  // namespace jobtop

@@ -28,7 +28,7 @@ bool ProcessMeter::refresh(Kernel& kernel, SampleTime time) {
   const bool newborn = !refreshed_before_ && age(time.now) <= time.interval;
   const bool comparable = time.interval > 0 && (refreshed_before_ || newborn);
   const auto cpu_before = newborn ? 0 : cpu_time();
-  const auto faults_before = newborn ? 0 : stat_.major_faults;
+  const auto before = newborn ? TaskStat() : stat_;
   const auto clock_before = std::exchange(clock_nanoseconds_, kernel.cpu_nanoseconds(id_.pid));
   ran_nanoseconds_.reset();
   if (clock_nanoseconds_ && clock_before) ran_nanoseconds_ = saturating_sub(*clock_nanoseconds_, *clock_before);
@@ -38,10 +38,12 @@ bool ProcessMeter::refresh(Kernel& kernel, SampleTime time) {
   if (!stat || stat->start_ticks != id_.start_ticks) return false;
   stat_ = std::move(*stat);
   refreshed_before_ = true;
-  cpu_percent_ = major_fault_rate_ = std::nullopt;
+  cpu_percent_ = system_percent_ = minor_fault_rate_ = major_fault_rate_ = std::nullopt;
   if (comparable) {
     cpu_percent_ = percent_of(std::max(0.0, cpu_time() - cpu_before), time.interval);
-    major_fault_rate_ = counter_rate(stat_.major_faults, faults_before, time.interval);
+    system_percent_ = system_part(*cpu_percent_, before, stat_);
+    minor_fault_rate_ = counter_rate(stat_.minor_faults, before.minor_faults, time.interval);
+    major_fault_rate_ = counter_rate(stat_.major_faults, before.major_faults, time.interval);
   }
   return true;
 }
@@ -59,7 +61,7 @@ void ProcessMeter::read_memory(Kernel& kernel) {
 
 void ProcessMeter::read_traffic(Kernel& kernel, SampleTime time) {
   if (ran_nanoseconds_ == 0U && traffic_.read) {
-    traffic_.read_rate = traffic_.write_rate = 0.0F;
+    traffic_.read_rate = traffic_.write_rate = traffic_.call_rate = 0.0F;
     return;
   }
   const bool quiet = traffic_.read_rate && *traffic_.read_rate + traffic_.write_rate.value_or(0) < kKiB;
@@ -68,9 +70,17 @@ void ProcessMeter::read_traffic(Kernel& kernel, SampleTime time) {
   const auto text = kernel.read(process_path(id_.pid, "io")).value_or("");
   const auto read = keyed_number(text, "rchar");
   const auto written = keyed_number(text, "wchar");
+  const auto calls =
+      read ? std::optional(keyed_number(text, "syscr").value_or(0) + keyed_number(text, "syscw").value_or(0))
+           : std::nullopt;
   const auto span = time.now - traffic_.read_at;
-  traffic_ = {time.now, read, written, counter_rate(read, traffic_.read, span),
-              counter_rate(written, traffic_.written, span)};
+  traffic_ = {time.now,
+              read,
+              written,
+              counter_rate(read, traffic_.read, span),
+              counter_rate(written, traffic_.written, span),
+              calls,
+              counter_rate(calls, traffic_.calls, span)};
 }
 
 ProcessState ProcessMeter::measure(Kernel& kernel, SampleTime time, bool viewed) {
@@ -86,6 +96,9 @@ ProcessState ProcessMeter::measure(Kernel& kernel, SampleTime time, bool viewed)
   process.last_cpu = stat_.last_cpu;
   process.cpu_percent = cpu_percent_;
   process.major_faults_per_second = major_fault_rate_;
+  process.minor_faults_per_second = minor_fault_rate_;
+  process.system_percent = system_percent_;
+  process.io_calls_per_second = traffic_.call_rate;
   process.rss_bytes = memory_.rss;
   process.anonymous_bytes = memory_.anonymous;
   process.peak_rss_bytes = memory_.peak;

@@ -41,6 +41,8 @@ class ProcessMeter {
     std::optional<std::uint64_t> written;
     std::optional<float> read_rate;
     std::optional<float> write_rate;
+    std::optional<std::uint64_t> calls;
+    std::optional<float> call_rate;
   };
 
   void read_memory(Kernel& kernel);
@@ -52,6 +54,8 @@ class ProcessMeter {
   std::optional<std::uint64_t> clock_nanoseconds_;
   std::optional<std::uint64_t> ran_nanoseconds_;
   std::optional<Percent> cpu_percent_;
+  std::optional<Percent> system_percent_;
+  std::optional<float> minor_fault_rate_;
   std::optional<float> major_fault_rate_;
   bool refreshed_before_ = false;
   Memory memory_;

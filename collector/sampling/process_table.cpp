@@ -116,8 +116,7 @@ void ProcessTable::identify(Tracked& process) {
   }
   if (is_ready(process.pending_identity)) {
     process.identity = process.pending_identity.get();
-    process.decided_at = process.mpi_sought_at = 0;
-    process.mpi = MpiLibrary::kNone;
+    process.decided_at = 0;
   }
 }
 

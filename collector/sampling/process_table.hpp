@@ -29,9 +29,6 @@ struct Tracked {
   std::uint64_t identified_image = 0;
   std::string identified_name;
   Seconds decided_at = 0;
-  MpiLibrary mpi = MpiLibrary::kNone;
-  std::future<MpiLibrary> pending_mpi;
-  Seconds mpi_sought_at = 0;
 };
 
 class ProcessTable {

@@ -8,12 +8,6 @@
 namespace jobtop {
 namespace {
 
-// FNV-1a, because every node must come to the same number.
-std::uint32_t stable_hash(std::string_view text, std::uint32_t hash = 2166136261U) {
-  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619U;
-  return hash;
-}
-
 // Hydra puts no name for the launch into a rank's environment, but its proxy's command line has mpiexec's address.
 std::string_view hydra_address(const std::vector<const ProcessState*>& ancestors) {
   constexpr std::string_view kOption = "--control-port ";

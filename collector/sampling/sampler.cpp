@@ -14,24 +14,6 @@ Sampler::Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope)
       table_(kernel_, scope),
       gpus_(kernel_, table_.membership()) {}
 
-// Python loads MPI some time after it starts. Reading a memory map briefly holds up the process, so it gets ever rarer.
-void Sampler::look_for_mpi(ProcessState& process, Seconds now) {
-  constexpr Seconds kLongestPause = 300;
-  auto& tracked = table_.processes().at(process.id.pid);
-  const bool due = tracked.mpi_sought_at == 0 || now - tracked.mpi_sought_at > std::min(kLongestPause, process.age / 2);
-  if (tracked.mpi == MpiLibrary::kNone && !tracked.pending_mpi.valid() && due && process.age >= 1) {
-    tracked.mpi_sought_at = now;
-    tracked.pending_mpi = table_.blocking_calls().run(
-        [kernel = kernel_, pid = living_thread_of(*kernel_, process.id.pid, tracked.meter.stat())] {
-          return find_mpi_library(*kernel, pid);
-        },
-        0.1);
-  }
-  if (is_ready(tracked.pending_mpi)) tracked.mpi = tracked.pending_mpi.get();
-  process.uses_mpi = tracked.mpi != MpiLibrary::kNone;
-  process.uses_mvapich = tracked.mpi == MpiLibrary::kMvapich;
-}
-
 void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node) {
   constexpr Percent kBusyOutsider = 20;
   constexpr Seconds kOutsiderMemory = 60;
@@ -65,9 +47,6 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
     }
   }
   assign_ranks(node, claims);
-  for (auto& process : node.processes) {
-    if (process.leads_rank) look_for_mpi(process, time.now);
-  }
 }
 
 // A process that lives and dies between two samples is never seen, but its time passes to the parent that waits for it.
@@ -101,7 +80,7 @@ void Sampler::measure_own_cost(NodeState& node) {
   }
 }
 
-NodeState Sampler::sample(std::optional<Pid> viewed) {
+NodeState Sampler::sample(std::optional<Pid> viewed, std::optional<Seconds> next_interval) {
   NodeState node;
   node.time = kernel_->now();
   node.interval = sampled_at_ > 0 ? node.time - sampled_at_ : 0;
@@ -114,6 +93,7 @@ NodeState Sampler::sample(std::optional<Pid> viewed) {
   table_.update(time, load ? load->last_pid : 0);
   list_processes(time, viewed, node);
   measure_job_cpu(time, node);
+  time_.measure(node, next_interval);
   cpus_.measure_job(*kernel_, mounts_, table_, is_job_, node);
   memory_.measure(*kernel_, mounts_, table_, node);
   gpus_.measure(node);

@@ -1,6 +1,7 @@
 // Turns what the kernel shows now, and showed last time, into a NodeState.
 #pragma once
 
+#include "collector/activity/time_meter.hpp"
 #include "collector/gpu/gpu_meter.hpp"
 #include "collector/sampling/cpu_meter.hpp"
 #include "collector/sampling/memory_meter.hpp"
@@ -12,14 +13,14 @@ class Sampler {
   // Throws Failure if the scope names a process that does not exist.
   Sampler(std::shared_ptr<Kernel> kernel, const Scope& scope);
 
-  // The first state has no rates, and an interval of 0. `viewed` gets all of its threads listed.
-  NodeState sample(std::optional<Pid> viewed = std::nullopt);
+  // The first state has no rates, and an interval of 0. `viewed` gets all of its threads listed. Running threads are
+  // sampled until the next call if it is said when that comes.
+  NodeState sample(std::optional<Pid> viewed = std::nullopt, std::optional<Seconds> next_interval = std::nullopt);
 
  private:
   void list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node);
   void measure_job_cpu(SampleTime time, NodeState& node);
   void measure_own_cost(NodeState& node);
-  void look_for_mpi(ProcessState& process, Seconds now);
 
   std::shared_ptr<Kernel> kernel_;
   bool is_job_;
@@ -28,6 +29,7 @@ class Sampler {
   CpuMeter cpus_;
   MemoryMeter memory_;
   GpuMeter gpus_;
+  TimeMeter time_{kernel_, table_.blocking_calls()};
   KeptFile load_file_;
   Seconds sampled_at_ = 0;
   std::optional<std::uint64_t> own_nanoseconds_;

@@ -19,6 +19,12 @@ Percent rate_of(std::uint64_t nanoseconds, Seconds span) {
 
 }  // namespace
 
+Percent system_part(Percent cpu_percent, const TaskStat& before, const TaskStat& after) {
+  const auto share = percent_of(saturating_sub(after.system_ticks, before.system_ticks),
+                                saturating_sub(after.cpu_ticks, before.cpu_ticks));
+  return cpu_percent * std::min(1.0F, share / 100);
+}
+
 std::uint64_t ThreadMeter::read(Kernel& kernel, const ProcessState& process, Pid tid, Thread& thread, SampleTime time) {
   const bool keep_open = tid == process.id.pid || thread.demand() >= kActiveDemand;
   if (!keep_open) thread.schedstat = {};
@@ -35,6 +41,7 @@ std::uint64_t ThreadMeter::read(Kernel& kernel, const ProcessState& process, Pid
   const auto waited = saturating_sub(thread.times->wait_nanoseconds, before->wait_nanoseconds);
   // More than polling would have had the thread read sooner, so it happened in this interval.
   const auto span = ran < kPollingNanoseconds ? unread_for : std::min(unread_for, time.interval);
+  thread.switches_per_second = percent_of(saturating_sub(thread.times->slices, before->slices), span * 100);
   thread.cpu_percent = rate_of(ran, span);
   thread.wait_percent = std::min(rate_of(waited, span), 100 - *thread.cpu_percent);
   // A wait is booked only when it ends, so a starved thread's comes in lumps. What does not fit is carried over.
@@ -72,7 +79,7 @@ void ThreadMeter::measure(Kernel& kernel, const TaskStat& stat, const Request& r
   unexplained_nanoseconds_ += static_cast<std::int64_t>(request.ran_nanoseconds.value_or(0));
   for (auto& [tid, thread] : threads_) {
     if (request.ran_nanoseconds == 0U && thread.times && stat.state != 'R') {
-      thread.cpu_percent = thread.wait_percent = 0.0F;
+      thread.cpu_percent = thread.wait_percent = thread.switches_per_second = 0.0F;
       thread.read_at = time.now;
     } else if (tid == pid || thread.demand() >= kActiveDemand) {
       unexplained_nanoseconds_ -= static_cast<std::int64_t>(read(kernel, process, tid, thread, time));
@@ -86,9 +93,12 @@ void ThreadMeter::measure(Kernel& kernel, const TaskStat& stat, const Request& r
 
   for (auto& [tid, thread] : threads_) {
     if (thread.wait_percent) process.wait_percent = process.wait_percent.value_or(0) + *thread.wait_percent;
+    if (thread.times)
+      process.switches_per_second = process.switches_per_second.value_or(0) + thread.switches_per_second;
     if (tid == pid) process.still_for = time.now - thread.ran_at;
     if (thread.demand() < kBusyThreadDemand && !request.viewed) {
       thread.stat = {};
+      thread.last_stat.reset();
       continue;
     }
     // The process's own stat describes its main thread.
@@ -98,6 +108,16 @@ void ThreadMeter::measure(Kernel& kernel, const TaskStat& stat, const Request& r
     auto& listed = process.threads.emplace_back(
         ThreadState{tid, own->name, own->state, thread.cpu_percent, thread.wait_percent, *affinity, own->last_cpu, ""});
     if (request.viewed && own->state != 'R') listed.wchan = read_wchan(kernel, thread_path(pid, tid, "wchan"));
+    if (tid == pid) continue;
+    const auto before = std::exchange(thread.last_stat, std::make_unique<TaskStat>(*own));
+    listed.system_percent = system_part(listed.cpu_percent.value_or(0), before ? *before : TaskStat(), *own);
+  }
+  // The process's own stat has the times of all threads.
+  auto rest = process.system_percent;
+  for (const auto& listed : process.threads)
+    rest = rest ? std::optional(*rest - listed.system_percent.value_or(0)) : std::nullopt;
+  for (auto& listed : process.threads) {
+    if (listed.tid == pid && rest) listed.system_percent = std::clamp(*rest, 0.0F, listed.cpu_percent.value_or(0));
   }
 }
 

@@ -17,6 +17,9 @@ struct SampleTime {
   Seconds interval = 0;
 };
 
+// The part of `cpu_percent` that was spent in the kernel between two readings.
+Percent system_part(Percent cpu_percent, const TaskStat& before, const TaskStat& after);
+
 class ThreadMeter {
  public:
   struct Request {
@@ -27,7 +30,8 @@ class ThreadMeter {
     bool viewed = false;
   };
 
-  // Sets `process`'s wait_percent, still_for and threads. Its id, name, state, affinity and age must be set.
+  // Sets `process`'s wait_percent, switches, still_for and threads. Its id, name, state, affinity, age and
+  // system_percent must be set.
   void measure(Kernel& kernel, const TaskStat& stat, const Request& request, ProcessState& process);
 
  private:
@@ -37,6 +41,9 @@ class ThreadMeter {
     std::optional<SchedulerTimes> times;
     Seconds read_at = 0;
     Seconds ran_at = 0;
+    float switches_per_second = 0;
+    // As last read, while it is listed.
+    std::unique_ptr<TaskStat> last_stat;
     std::optional<Percent> cpu_percent;
     std::optional<Percent> wait_percent;
 

@@ -66,7 +66,8 @@ void report_by_hand(const Settings& settings, bool once) {
   const auto job_end = parse_real(environment_value(traits.end_time_variable));
   Sampler sampler(std::make_shared<Kernel>(), scope);
   NodeRules rules;
-  sampler.sample();
+  const auto next_interval = settings.samples_threads ? std::optional(std::max(settings.interval, 1.5)) : std::nullopt;
+  sampler.sample(std::nullopt, next_interval);
   const Pid parent = getppid();
   // When a batch script that started us with & ends, nobody is left to read.
   for (Seconds pause = std::max(settings.interval, 1.5); getppid() == parent; pause = settings.interval) {
@@ -74,7 +75,7 @@ void report_by_hand(const Settings& settings, bool once) {
     wait_for_events({&signalled, 1}, once ? std::min(pause, 2.0) : pause);
     if (signals.take()) return;
     if (job_end) facts.time_left = *job_end - wall_now();
-    auto report = rules.check(sampler.sample(), own_node_name(), settings.thresholds, facts);
+    auto report = rules.check(sampler.sample(std::nullopt, next_interval), own_node_name(), settings.thresholds, facts);
     drop_silenced(report.findings, settings.thresholds);
     // Line by line, because launchers tear longer writes from different nodes into each other.
     const auto summary = summarise_node(report, own_node_name());

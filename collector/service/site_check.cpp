@@ -52,10 +52,10 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
   check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach",
         "note", explain_trace_refusal(kernel));
   check("perf", PerfEvent::open(self, kOneSnapshot) != nullptr, "running threads can be sampled without a stop", "note",
-        fmt::format(
-            "perf events are forbidden (kernel.perf_event_paranoid is {}), so jobtop stacks stops running threads "
-            "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
-            trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
+        fmt::format("perf events are forbidden (kernel.perf_event_paranoid is {}), so MPI% is unknown, jobtop profile "
+                    "sees only blocked threads, and jobtop stacks stops running ones "
+                    "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
+                    trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
   for (const auto& [program, loss] : {std::pair(debugger, "g and jobtop gdb need it; load its module"),
                                       {"gdbserver", "only jobtop gdbserver needs it"},
                                       {"py-spy", "stacks of Python ranks show the interpreter's frames only"}}) {

@@ -32,6 +32,10 @@ class Streamer {
   void handle(const Body& order);
   void send(Body body) const { write_all(STDOUT_FILENO, frame_of({node_, std::move(body)})); }
   bool is_for_me(const std::string& node) const { return node.empty() || node == node_; }
+  Seconds interval_before(std::uint32_t sequence) const {
+    return std::min(configuration_.interval,
+                    sequence < kFirstIntervals.size() ? kFirstIntervals.at(sequence) : kMostInterval);
+  }
   void sample();
   void send_report(NodeReport report);
 
@@ -89,7 +93,9 @@ void Streamer::send_report(NodeReport report) {
 void Streamer::sample() {
   const auto& viewed = configuration_.viewed;
   sampled_at_ = steady_now();
-  auto state = sampler_->sample(viewed && is_for_me(viewed->node) ? std::optional(viewed->pid) : std::nullopt);
+  auto state =
+      sampler_->sample(viewed && is_for_me(viewed->node) ? std::optional(viewed->pid) : std::nullopt,
+                       configuration_.samples_threads ? std::optional(interval_before(sequence_ + 1)) : std::nullopt);
   stack_targets_ = choose_stack_targets(state);
   headroom_ = state.memory.tightest_limit ? std::optional(state.memory.tightest_limit->headroom()) : std::nullopt;
   LivingRanks living;
@@ -120,9 +126,7 @@ void Streamer::sample() {
 
 void Streamer::run() {
   while (!done_) {
-    const auto interval =
-        std::min(configuration_.interval, sequence_ < kFirstIntervals.size() ? kFirstIntervals.at(sequence_) : 1e9);
-    const auto due = sampler_ ? sampled_at_ + interval : steady_now() + 1;
+    const auto due = sampler_ ? sampled_at_ + interval_before(sequence_) : steady_now() + 1;
     std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, stacks_.event()}};
     wait_for_events(events, std::min(due - steady_now(), events[1].fd < 0 ? kMostInterval : 1));
     if (events[0].revents != 0) {

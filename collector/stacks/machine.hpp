@@ -45,6 +45,21 @@ std::optional<Registers> registers_of_stopped_thread(Pid tid);
 // Without the bits in which ARM signs a return address.
 Address plain_return_address(std::uint64_t saved);
 
+// Of a thread whose pc is in the C library: whether it has just come back from the kernel. ARM does not show that, so
+// there every such thread counts.
+inline bool is_back_from_kernel(const Registers& registers) {
+  // The syscall instruction leaves its return address in rcx.
+  constexpr Address kMostWrapperBytes = 64;
+  return kHasLinkRegister || registers.pc - registers.values[2].value_or(0) < kMostWrapperBytes;
+}
+// That call's first argument, from rdi. On ARM the result has replaced it.
+inline std::optional<std::uint64_t> first_argument(const Registers& registers) {
+  return kHasLinkRegister ? std::nullopt : registers.values[5];
+}
+inline std::optional<Address> link_register(const Registers& registers) {
+  return kHasLinkRegister ? registers.values[30] : std::nullopt;
+}
+
 struct Branch {
   // Neither is set for a branch through a register.
   std::optional<Address> target;

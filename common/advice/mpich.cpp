@@ -27,7 +27,8 @@ std::optional<Advice> blame_mvapich(const Confinement& given) {
     return fmt::format("{}{}", given.variable(fmt::format("MV2_{}", name)),
                        given.variable(fmt::format("MVP_{}", name)));
   };
-  const bool is_mvapich = given.process.uses_mvapich || !setting("COMM_WORLD_LOCAL_RANK").empty();
+  const bool is_mvapich =
+      given.process.mpi_library == MpiLibrary::kMvapich || !setting("COMM_WORLD_LOCAL_RANK").empty();
   const bool started_wider = given.ancestors.empty() || given.ancestors.front()->affinity != given.cpus;
   if (!is_mvapich || setting("ENABLE_AFFINITY") == "0" || !started_wider ||
       (setting("CPU_MAPPING").empty() && given.node.cores_of(given.cpus).size() != 1)) {

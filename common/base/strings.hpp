@@ -38,6 +38,12 @@ inline bool is_one_of(std::string_view text, std::initializer_list<std::string_v
   return std::find(choices.begin(), choices.end(), text) != choices.end();
 }
 
+// FNV-1a, because every node must come to the same number.
+inline std::uint32_t stable_hash(std::string_view text, std::uint32_t hash = 2166136261U) {
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619U;
+  return hash;
+}
+
 // `text` as one word of a POSIX shell command.
 std::string shell_quote(std::string_view text);
 std::string shell_command(const std::vector<std::string>& arguments);

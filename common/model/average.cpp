@@ -18,12 +18,14 @@ struct Blend {
 ThreadState idle_copy(ThreadState task) {
   if (task.cpu_percent) task.cpu_percent = 0;
   if (task.wait_percent) task.wait_percent = 0;
+  if (task.system_percent) task.system_percent = 0;
   return task;
 }
 
 void blend_times(ThreadState& later, const ThreadState& earlier, Blend blend) {
   blend(later.cpu_percent, earlier.cpu_percent);
   blend(later.wait_percent, earlier.wait_percent);
+  blend(later.system_percent, earlier.system_percent);
 }
 
 // A thread that one side does not list was not busy then. Both lists are sorted by id.
@@ -46,19 +48,25 @@ void blend_threads(std::vector<ThreadState>& later, const std::vector<ThreadStat
 template <class Action>
 void for_each_mean(Action action) {
   for (const auto& figure : kFigures) {
-    if (figure.averaging == Averaging::kMean) action(std::get<std::optional<float> ProcessState::*>(figure.member));
+    if (figure.averaging != Averaging::kLast) action(std::get<0>(figure.member), figure.averaging);
   }
 }
 
 void blend_process(ProcessState& later, const ProcessState& earlier, Blend blend) {
-  for_each_mean([&](auto member) { blend(later.*member, earlier.*member); });
+  for_each_mean([&](auto member, Averaging /*averaging*/) { blend(later.*member, earlier.*member); });
+  for (const auto& name : kActivities) {
+    // A share that is unknown because sampling had only begun must not linger.
+    if (later.time && earlier.time && earlier.mpi_percent)
+      blend((*later.time)[name.activity], (*earlier.time)[name.activity]);
+  }
   blend_threads(later.threads, earlier.threads, blend);
 }
 
 ProcessState absent_copy(ProcessState process) {
-  for_each_mean([&](auto member) {
-    if (process.*member) process.*member = 0.0F;
+  for_each_mean([&](auto member, Averaging averaging) {
+    if (process.*member) process.*member = averaging == Averaging::kMean ? std::optional(0.0F) : std::nullopt;
   });
+  process.time.reset();
   process.threads.clear();
   return process;
 }

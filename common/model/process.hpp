@@ -12,6 +12,7 @@
 #include <variant>
 #include "common/base/id_set.hpp"
 #include "common/base/units.hpp"
+#include "common/model/time_split.hpp"
 
 namespace jobtop {
 
@@ -59,6 +60,8 @@ struct ThreadState {
   CpuSet affinity;
   std::optional<std::uint32_t> last_cpu;
   std::string wchan;
+  // Part of cpu_percent.
+  std::optional<Percent> system_percent;
 
   // The CPU time that the thread would use if it never had to wait.
   Percent demand() const { return cpu_percent.value_or(0) + wait_percent.value_or(0); }
@@ -67,6 +70,33 @@ struct ThreadState {
 // Threads that want this much CPU are reported one by one.
 inline constexpr Percent kBusyThreadDemand = 5;
 inline constexpr std::string_view kOutsideStep = "outside";
+
+// The numbers are stored in recordings.
+enum class MpiLibrary : std::uint8_t { kNone, kOpenMpi, kMpich, kMvapich, kOther, kNccl };
+
+// What a closer look at a process has shown. A node takes few such looks, at those that may explain a finding. Each
+// member is empty if nothing was found.
+struct Inspection {
+  // Where it computes most, and that function's share of its computing.
+  std::string function;
+  Percent function_percent = 0;
+  // The function through which it enters the kernel most: "sched_yield".
+  std::string kernel_call;
+  // What its reads and writes go to.
+  std::string io_file;
+  // The largest file that it has mapped, apart from code.
+  std::string mapped_file;
+  Bytes mapped_bytes = 0;
+  // One that it has opened itself, to overwrite.
+  std::string written_file;
+  // An active device of the node's, such as "mlx5_0", if its MPI has opened none.
+  std::string unused_fabric;
+  // It starts MPI, and its launcher has left it no way to find other ranks.
+  bool is_singleton = false;
+  // The one that belongs to its MPI library.
+  std::string own_launcher;
+  std::optional<std::uint32_t> clock_mhz;
+};
 
 struct ProcessState {
   ProcessId id;
@@ -101,9 +131,26 @@ struct ProcessState {
   Seconds still_for = 0;
   // Looked up only once a process is still, in state D or viewed.
   std::string wchan;
-  // Looked up only for ranks.
+  std::optional<Percent> system_percent;
+  std::optional<float> minor_faults_per_second;
+  // Reads and writes.
+  std::optional<float> io_calls_per_second;
+  // How often one of its threads is given a CPU.
+  std::optional<float> switches_per_second;
+
+  // The rest is known only of ranks and busy processes.
   bool uses_mpi = false;
-  bool uses_mvapich = false;
+  MpiLibrary mpi_library = MpiLibrary::kNone;
+  bool runs_python = false;
+  // The mean over the threads that work; else the main thread's.
+  std::optional<TimeSplit> time;
+  // Of the main thread's time, spinning or blocked; and on how many samples that rests.
+  std::optional<Percent> mpi_percent;
+  std::uint32_t sample_count = 0;
+  // The part of time[kThreads] that is inside OpenMP.
+  std::optional<Percent> barrier_percent;
+  std::optional<Inspection> inspection;
+
   // The busy ones; all of them for a process that the user is looking at.
   std::vector<ThreadState> threads;
 
@@ -113,7 +160,8 @@ struct ProcessState {
 };
 
 enum class FigureUnit : std::uint8_t { kPercent, kBytes };
-enum class Averaging : std::uint8_t { kLast, kMean };
+// A rate counts as 0 while the process is not there; a share is a mean over the time in which it is known.
+enum class Averaging : std::uint8_t { kLast, kMean, kShare };
 
 // How a figure is stored, averaged and shown.
 struct Figure {
@@ -167,6 +215,19 @@ inline constexpr std::array kFigures{
            "write_bytes_per_second",
            {"write", "WRITE/s", "bytes written to files and pipes", 8, 9, FigureUnit::kBytes}},
     Figure{&ProcessState::major_faults_per_second, Averaging::kMean},
+    Figure{&ProcessState::mpi_percent,
+           Averaging::kShare,
+           "mpi_percent",
+           {"mpi", "MPI%", "the main thread's time inside MPI", 4, 2}},
+    Figure{&ProcessState::system_percent,
+           Averaging::kMean,
+           "system_percent",
+           {"system", "SYS%", "the part of CPU% in the kernel", 4, 9},
+           &ThreadState::system_percent},
+    Figure{&ProcessState::barrier_percent, Averaging::kShare},
+    Figure{&ProcessState::minor_faults_per_second, Averaging::kMean},
+    Figure{&ProcessState::io_calls_per_second, Averaging::kMean},
+    Figure{&ProcessState::switches_per_second, Averaging::kMean},
 };
 
 // mpirun, its like and their daemons, which inherit rank variables without being ranks.

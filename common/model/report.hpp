@@ -23,12 +23,34 @@ struct QuietRank {
   RankSet alike;
 };
 
+// The rank of a group that has been inspected, and of those the one that works most.
+struct InspectedRank {
+  Rank rank = 0;
+  Pid pid = 0;
+  std::string name;
+  RankSource source = RankSource::kNone;
+  MpiLibrary mpi_library = MpiLibrary::kNone;
+  Inspection found;
+};
+
+inline constexpr std::uint8_t kUnknownWork = 255;
+
 // The ranks that one launch has on one node.
 struct RankGroup {
   std::uint32_t launch_id = 0;
   RankSet ranks;
   RankSet busy;
   std::vector<QuietRank> quiet;
+  // For each rank, in order: the percentage of its time that it is neither in MPI nor asleep, or kUnknownWork.
+  std::vector<std::uint8_t> work;
+  // The fewest samples on which one of those rests; 0 without MPI.
+  std::uint32_t sample_count = 0;
+  // Those that sleep much outside MPI, and those that do not have a core to themselves.
+  RankSet sleepers;
+  RankSet sharing_cores;
+  std::optional<InspectedRank> inspected;
+  // A hash of their command line and folder; 0 unless all have the same.
+  std::uint32_t common_command = 0;
 };
 
 inline constexpr std::size_t kLoadBuckets = 16;
@@ -61,6 +83,11 @@ struct NodeSummary {
   float growth_bytes_per_second = 0;
   // When the youngest launcher or remote shell started, in ticks since boot.
   std::uint64_t newest_launch = 0;
+  // The mean over its ranks, or without any over its busy processes; and over how many.
+  std::optional<TimeSplit> time;
+  std::uint32_t timed_count = 0;
+  // Of the youngest busy process.
+  Seconds work_age = 0;
 };
 
 struct NodeReport {

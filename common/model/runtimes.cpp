@@ -18,12 +18,13 @@ struct KnownRuntime {
 
 constexpr std::array<KnownRuntime, 13> kRuntimes{{
     // The standard's own names, and the bindings for Fortran and Python.
-    {Runtime::kMpi, "libmpi MPI.cpython MPI.abi3 MPI.mpich. MPI.openmpi. libpmi", "MPI_ PMPI_ pmpi_"},
+    {Runtime::kMpi, "libmpi. libmpi_ libmpich libmpifort libmpicxx MPI.cpython MPI.abi3 MPI.mpich. MPI.openmpi. libpmi",
+     "MPI_ PMPI_ pmpi_"},
     // Open MPI.
     {Runtime::kMpi, "libopen-pal libopen-rte mca_ libmca_ libhcoll libucc.", "ompi_ opal_ orte_ mca_ pmix_"},
     // MPICH, and from it Intel MPI, MVAPICH and Cray MPICH.
     {Runtime::kMpi, "libfmpich libmpl. libopa. libpals",
-     "MPIR_ MPID MPIC_ MPII_ MPIU MPL_ I_MPI_ MPIOI_ ADIO mv2_ MV2_ MVP_"},
+     "MPIR_ MPID MPIC_ MPII_ MPIU MPL_ I_MPI_ MPIOI_ ADIO_ ADIOI_ mv2_ MV2_ MVP_"},
     {Runtime::kMpi, "libnccl librccl", "nccl"},
     // UCX, libfabric and what lies under them. libevent is Open MPI's loop.
     {Runtime::kTransport, "libucp libuct libucs libucm.", "ucp_ uct_ ucs_"},

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include <cmath>
 #include "common/base/strings.hpp"
+#include "common/model/average.hpp"
 #include "common/rules/launches.hpp"
 
 namespace jobtop {
@@ -22,12 +24,79 @@ void add_quiet_rank(RankGroup& group, QuietRank rank, const Thresholds& limits) 
   same->alike |= rank.alike;
 }
 
-std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& history, const Thresholds& limits) {
+bool shares_a_core(const NodeState& node, const ProcessState& process) {
+  constexpr Percent kLeastWait = 10;
+  constexpr Percent kBusySibling = 50;
+  const auto* own = node.cpu(process.last_cpu.value_or(IdSet::kMaxId));
+  const auto is_busy_sibling = [&](const CpuState& cpu) {
+    return cpu.core == own->core && cpu.id != own->id && cpu.busy_percent >= kBusySibling;
+  };
+  return percent_of(process.wait_percent.value_or(0), process.demand()) >= kLeastWait ||
+         (own != nullptr && process.threads.size() == 1 &&
+          std::any_of(node.cpus.begin(), node.cpus.end(), is_busy_sibling));
+}
+
+// `members` are in the order of their ranks.
+void describe_work(const NodeState& recent, const Processes& members, RankGroup& group) {
+  constexpr Percent kMuchSleep = 25;
+  std::optional<std::uint32_t> fewest_samples;
+  std::optional<Percent> most_work;
+  std::map<std::string_view, std::size_t> writers;
+  const auto& first = *members.front()->program;
+  group.common_command = first.command.empty() ? 0 : stable_hash(first.command, stable_hash(first.directory)) | 1U;
+  for (const auto* process : members) {
+    const auto rank = process->rank.value_or(0);
+    const auto split = process->time.value_or(TimeSplit());
+    const auto idle =
+        split[Activity::kSleep] + (process->threads.empty() ? split[Activity::kThreads] + split[Activity::kIo] : 0);
+    const auto work = process->time && process->mpi_percent
+                          ? std::optional(std::max(0.0F, 100 - *process->mpi_percent - idle))
+                          : std::nullopt;
+    group.work.push_back(work ? static_cast<std::uint8_t>(std::lround(*work)) : kUnknownWork);
+    if (work && process->uses_mpi && process->demand() >= kBusyRank)
+      fewest_samples = std::min(fewest_samples.value_or(UINT32_MAX), process->sample_count);
+    if (idle >= kMuchSleep) group.sleepers.insert(rank);
+    if (shares_a_core(recent, *process)) group.sharing_cores.insert(rank);
+    if (process->program->command != first.command || process->program->directory != first.directory)
+      group.common_command = 0;
+    if (!process->inspection) continue;
+    ++writers[process->inspection->written_file];
+    if (group.inspected && work <= most_work) continue;
+    most_work = work;
+    group.inspected = {
+        rank, process->id.pid, process->name, process->rank_source, process->mpi_library, *process->inspection};
+  }
+  group.sample_count = fewest_samples.value_or(0);
+  if (!group.inspected) return;
+  // Only what the job's rules read, to keep a summary small.
+  auto& found = group.inspected->found;
+  found.kernel_call = found.io_file = found.mapped_file = "";
+  if (members.front()->uses_mpi || (members.size() > 1 && writers[found.written_file] < 2)) found.written_file.clear();
+}
+
+void add_times(const NodeState& recent, NodeSummary& summary) {
+  MeanSplit mean;
+  std::optional<Seconds> youngest;
+  for (const auto& process : recent.processes) {
+    const bool is_busy = process.demand() >= kBusyThreadDemand && process.state != kDepartedState;
+    if (is_busy) youngest = std::min(youngest.value_or(process.age), process.age);
+    if (!process.time || !(summary.groups.empty() ? is_busy : process.leads_rank)) continue;
+    mean.add(*process.time);
+    ++summary.timed_count;
+  }
+  summary.time = mean.mean();
+  summary.work_age = youngest.value_or(0);
+}
+
+std::vector<RankGroup> group_ranks(const NodeState& node, const NodeState& recent, const NodeHistory& history,
+                                   const Thresholds& limits) {
   std::vector<RankGroup> groups;
+  std::map<std::uint32_t, Processes> members;
   for (const auto& [key, rank] : rank_activities(node)) {
     if (groups.empty() || groups.back().launch_id != key.first) groups.push_back({.launch_id = key.first});
     auto& group = groups.back();
     group.ranks.insert(key.second);
+    members[key.first].push_back(recent.find(rank.leader->id.pid));
     const auto found = history.quiet_ranks.find(key);
     if (found == history.quiet_ranks.end()) {
       if (rank.demand >= kBusyRank || node.gpu_may_be_busy()) group.busy.insert(key.second);
@@ -51,6 +120,7 @@ std::vector<RankGroup> group_ranks(const NodeState& node, const NodeHistory& his
                    limits);
   }
   for (auto& group : groups) {
+    describe_work(recent, members[group.launch_id], group);
     std::stable_sort(group.quiet.begin(), group.quiet.end(), [](const auto& a, const auto& b) {
       return std::pair(a.how, a.duration) > std::pair(b.how, b.duration);
     });
@@ -101,7 +171,8 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
   }
   summary.all_stopped = summary.all_stopped && std::any_of(node.processes.begin(), node.processes.end(),
                                                            [](auto& p) { return p.state == 'T'; });
-  summary.groups = group_ranks(node, history, limits);
+  summary.groups = group_ranks(node, recent, history, limits);
+  add_times(recent, summary);
   summary.working = job_demand(recent) >= kWorkingDemand ||
                     (recent.gpu_may_be_busy() && recent.gpu_problem.empty() && !node.processes.empty());
   summary.staging = is_staging(recent);
@@ -137,6 +208,7 @@ NodeReport abridge(const NodeReport& report) {
   std::erase_if(brief.state.processes, [&](const auto& process) { return !outliers.contains(process.id.pid); });
   for (auto& process : brief.state.processes) {
     process.threads.clear();
+    process.inspection.reset();
     process.program =
         std::make_shared<const Program>(Program{.command = process.program->command.substr(0, kMostCommandBytes)});
   }

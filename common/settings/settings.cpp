@@ -39,6 +39,13 @@ Setter number_setter(Number& setting, double least, double most) {
   };
 }
 
+Setter flag_setter(bool& setting) {
+  return [&setting](const toml::node& node) {
+    if (!node.is_boolean()) throw WrongValue("true or false");
+    setting = node.as_boolean()->get();
+  };
+}
+
 std::string string_of(const toml::node& node) {
   if (!node.is_string()) throw WrongValue("text in quotes");
   return expand_home(node.as_string()->get());
@@ -102,6 +109,7 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
   std::map<std::string, Setter> setters{
       {"watch.interval", number_setter(settings.interval, kLeastInterval, kMostInterval)},
       {"watch.detail_nodes", number_setter(settings.detail_nodes, 0, 100'000)},
+      {"watch.sample_threads", flag_setter(settings.samples_threads)},
       {"launch.collector", [&](const toml::node& node) { settings.collector = string_of(node); }},
       {"launch.srun_options", [&](const toml::node& node) { settings.step_options = strings_of(node); }},
       {"launch.ssh", command_setter(settings.ssh)},
@@ -114,11 +122,7 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"debugger.memory_mb", number_setter(settings.debugger_memory_mb, 0, 1'000'000)},
       {"screen.colors", choice_setter(settings.terminal.colors, {"auto", "256", "8", "none"})},
       {"screen.characters", choice_setter(settings.terminal.characters, {"auto", "unicode", "ascii"})},
-      {"screen.mouse",
-       [&](const toml::node& node) {
-         if (!node.is_boolean()) throw WrongValue("true or false");
-         settings.terminal.mouse = node.as_boolean()->get();
-       }},
+      {"screen.mouse", flag_setter(settings.terminal.mouse)},
       {"screen.columns", [&](const toml::node& node) { set_columns(settings, node); }},
       {"findings.silence", [&](const toml::node& node) { set_silence(settings.thresholds, node); }},
   };

@@ -23,6 +23,7 @@ struct TerminalOptions {
 struct Settings {
   Seconds interval = 0;
   std::uint32_t detail_nodes = 0;
+  bool samples_threads = false;
 
   std::string collector;
   std::vector<std::string> step_options;

@@ -34,7 +34,8 @@ void serialize(Archive& archive, Thresholds& thresholds) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Configure& configure) {
   archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
-                 configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve);
+                 configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve,
+                 configure.samples_threads);
 }
 
 template <OurArchive Archive>

@@ -28,6 +28,7 @@ struct Configure {
   std::optional<NodePid> viewed;
   // A collector leaves when the job has less than this to spare.
   Bytes memory_reserve = 0;
+  bool samples_threads = true;
 };
 
 struct StacksRequest {

@@ -57,7 +57,19 @@ inline void load(InputArchive& archive, std::shared_ptr<const Program>& program)
 template <OurArchive Archive>
 void serialize(Archive& archive, ThreadState& thread) {
   archive.record(thread.tid, thread.name, thread.state, thread.affinity, thread.last_cpu, thread.wchan,
-                 tenths(thread.cpu_percent), tenths(thread.wait_percent));
+                 tenths(thread.cpu_percent), tenths(thread.wait_percent), tenths(thread.system_percent));
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, TimeSplit& split) {
+  std::apply([&](auto&... share) { archive.record(tenths(share)...); }, split.shares);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, Inspection& found) {
+  archive.record(found.function, tenths(found.function_percent), found.kernel_call, found.io_file, found.mapped_file,
+                 found.mapped_bytes, found.written_file, found.unused_fabric, found.is_singleton, found.own_launcher,
+                 found.clock_mhz);
 }
 
 // Those of kFigures, in a record of their own.
@@ -83,9 +95,9 @@ template <OurArchive Archive>
 void serialize(Archive& archive, ProcessState& process) {
   archive.record(process.id, process.ppid, process.step, process.rank, process.rank_source, process.launch_id,
                  process.leads_rank, process.name, process.program, process.state, process.thread_count,
-                 process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.uses_mvapich,
+                 process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.mpi_library,
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
-                 StoredFigures{process});
+                 StoredFigures{process}, process.runs_python, process.time, process.sample_count, process.inspection);
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 
@@ -159,8 +171,14 @@ void serialize(Archive& archive, QuietRank& quiet) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, InspectedRank& rank) {
+  archive.record(rank.rank, rank.pid, rank.name, rank.source, rank.mpi_library, rank.found);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, RankGroup& group) {
-  archive.record(group.launch_id, group.ranks, group.busy, group.quiet);
+  archive.record(group.launch_id, group.ranks, group.busy, group.quiet, group.work, group.sample_count, group.sleepers,
+                 group.sharing_cores, group.inspected, group.common_command);
 }
 
 template <OurArchive Archive>
@@ -169,7 +187,8 @@ void serialize(Archive& archive, NodeSummary& summary) {
                  summary.has_batch_work, summary.working, summary.staging, summary.all_stopped,
                  summary.ever_had_processes, summary.growing_rank, summary.growth_bytes_per_second,
                  tenths(summary.wait_percent), tenths(summary.empty_for), tenths(summary.inactive_for),
-                 tenths(summary.spinning_for), summary.newest_launch);
+                 tenths(summary.spinning_for), summary.newest_launch, summary.time, summary.timed_count,
+                 tenths(summary.work_age));
 }
 
 template <OurArchive Archive>

@@ -44,6 +44,7 @@ class FakeKernel : public Kernel, public std::enable_shared_from_this<FakeKernel
   std::optional<uid_t> owner(const std::string& path) override;
   std::optional<CpuSet> affinity(Pid tid) override;
   std::optional<std::uint64_t> cpu_nanoseconds(Pid pid) override;
+  bool is_real() const override { return false; }
   Seconds now() override { return time; }
   Pid own_pid() override { return kOwnPid; }
   uid_t own_uid() override { return 1000; }

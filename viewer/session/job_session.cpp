@@ -55,7 +55,8 @@ void JobSession::start_pool() {
                     .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
                               job.info.scheduler, job.asked_for_gpus},
                     .detailed = !may_abridge_ || job.nodes.size() <= settings_.detail_nodes,
-                    .memory_reserve = settings_.memory_reserve_mb * kMiB};
+                    .memory_reserve = settings_.memory_reserve_mb * kMiB,
+                    .samples_threads = settings_.samples_threads};
   pool_.emplace(clock_, target_.transport_for(job), job.nodes, collector_path(settings_), configuration_,
                 CollectorPool::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
                                         [this](std::size_t node, const std::string& why) {

@@ -1,0 +1,45 @@
+// From a thread's counters, and a few glimpses of where it is, to the split of its time.
+#pragma once
+
+#include "collector/activity/code_map.hpp"
+#include "collector/kernel/system_calls.hpp"
+
+namespace jobtop {
+
+// Counts of samples, which fade as new ones come.
+struct RuntimeCounts {
+  float own = 0;
+  float mpi = 0;
+  float openmp = 0;
+
+  void add(Runtime runtime) { ++(runtime == Runtime::kMpi ? mpi : runtime == Runtime::kOpenMp ? openmp : own); }
+  float total() const { return own + mpi + openmp; }
+};
+
+// What a blocked thread waits in.
+enum class Wait : std::uint8_t { kMpi, kOpenMp, kLock, kIo, kSleep };
+Wait wait_of(Runtime caller, const BlockedCall& call);
+
+struct ThreadSamples {
+  RuntimeCounts running;
+  // Those just back from the kernel. The kernel's own time cannot be sampled, so these say whose it is.
+  RuntimeCounts at_calls;
+  std::array<float, 5> waits{};
+
+  void add_running(const RuntimeCounts& fresh, const RuntimeCounts& fresh_at_calls);
+  void add_wait(Wait wait);
+};
+
+// Whether so many of a thread's samples are at system calls that its time in the kernel is theirs, not page faults'.
+bool calls_explain_kernel_time(float at_calls, float all);
+
+struct ThreadTime {
+  TimeSplit split;
+  // The part of split[kThreads] that is inside OpenMP.
+  Percent barrier_percent = 0;
+};
+// `kernel_does_io`: what the process has the kernel do for itself is mostly reading and writing.
+ThreadTime split_time(const ThreadState& thread, const ThreadSamples& samples, const CodeMap& code,
+                      bool kernel_does_io);
+
+}  // namespace jobtop

@@ -1,0 +1,348 @@
+#include "collector/activity/time_meter.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <numeric>
+
+#include "collector/kernel/proc_files.hpp"
+
+namespace jobtop {
+namespace {
+
+// The node's budget: the rings of all events, how many threads have one at a time, and how often one is interrupted.
+constexpr std::size_t kRingBudget = 480 * kKiB;
+constexpr std::size_t kMostEvents = 24;
+constexpr Seconds kLeastPeriod = 1.0 / 97;
+// Enough to reach from a function of the C library to its caller.
+constexpr std::size_t kSampledStackBytes = 256;
+constexpr std::size_t kGlimpsedStackBytes = 1024;
+constexpr std::size_t kMostGlimpses = 8;
+constexpr std::size_t kMostSites = 64;
+// A turn ends with this many samples, or this long.
+constexpr float kSamplesInTurn = 30;
+constexpr Seconds kLongestTurn = 1.9;
+
+// A share of time from which its cause is looked into.
+constexpr Percent kTellingShare = 20;
+// More unknown time than this leaves MPI's share unknown.
+constexpr Percent kMostUnknown = 10;
+
+template <class Site>
+void keep_recent(std::vector<Site>& sites, const Site& site) {
+  if (sites.size() >= kMostSites) sites.erase(sites.begin());
+  sites.push_back(site);
+}
+
+bool is_much_in_kernel(const ProcessState& process) {
+  return process.cpu_percent >= kBusyThreadDemand &&
+         percent_of(process.system_percent.value_or(0), process.cpu_percent.value_or(0)) >= kTellingShare;
+}
+
+// Where no sample names the call, by the least that reading, writing and page faults are known to cost.
+bool kernel_does_io(const ProcessState& process) {
+  constexpr double kCallSeconds = 0.3e-6;
+  constexpr double kByteSeconds = 1 / 5e9;
+  constexpr double kFaultSeconds = 0.5e-6;
+  constexpr double kLeastExplained = 0.05;
+  const auto io = process.io_calls_per_second.value_or(0) * kCallSeconds + process.io_bytes_per_second() * kByteSeconds;
+  const auto faults = process.minor_faults_per_second.value_or(0) * kFaultSeconds;
+  const auto least = kLeastExplained * process.system_percent.value_or(0) / 100;
+  if (faults > std::max(io, least)) return false;
+  return io >= least || (process.inspection && is_file_call(process.inspection->kernel_call));
+}
+
+struct Glimpse {
+  BlockedCall call;
+  Snapshot snapshot;
+};
+
+// Can block.
+std::optional<Glimpse> glimpse_of(Kernel& kernel, Pid pid, Pid tid) {
+  const auto call = read_thread_activity(kernel, pid, tid).blocked;
+  if (!call) return std::nullopt;
+  Glimpse glimpse{*call, {{.pc = call->program_counter}, std::string(kGlimpsedStackBytes, '\0')}};
+  const Descriptor memory(open(thread_path(pid, tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
+  const auto count =
+      pread(memory.get(), glimpse.snapshot.stack.data(), kGlimpsedStackBytes, static_cast<off_t>(call->stack_pointer));
+  return count > 0 && read_thread_activity(kernel, pid, tid).blocked == call ? std::optional(std::move(glimpse))
+                                                                             : std::nullopt;
+}
+
+}  // namespace
+
+// Reading a memory map briefly holds up the process, so it gets ever rarer. Python loads MPI late, and MPI its parts.
+void TimeMeter::map_code(const ProcessState& state, Process& process, Seconds now) {
+  constexpr Seconds kLongestPause = 300;
+  constexpr Seconds kTimeout = 0.1;
+  const bool is_settled = process.code && process.code->mpi != MpiLibrary::kNone && !process.ran_unknown_code;
+  const bool is_due =
+      process.mapped_at == 0 || (!is_settled && now - process.mapped_at > std::min(kLongestPause, state.age / 3));
+  if (is_due && !process.pending_code.valid()) {
+    process.mapped_at = now;
+    process.ran_unknown_code = false;
+    // /proc knows nothing of a main thread that has exited.
+    const Pid tid = state.threads.empty() ? state.id.pid : state.threads.front().tid;
+    process.pending_code = blocking_calls_.run(
+        [kernel = kernel_, tid, linked = linked_] { return read_code_map(*kernel, tid, *linked); }, kTimeout);
+  }
+  if (!is_ready(process.pending_code)) return;
+  if (auto code = process.pending_code.get(); !code.ranges.empty()) process.code = std::move(code);
+}
+
+void TimeMeter::take_samples(Process& process, Thread& thread) {
+  if (!thread.event || !process.code) return;
+  const auto& code = *process.code;
+  RuntimeCounts fresh;
+  RuntimeCounts at_calls;
+  thread.event->drain([&](const Snapshot& snapshot) {
+    const auto pc = snapshot.registers.pc;
+    const auto here = code.runtime_at(pc);
+    const auto runtime = code.runtime_of(snapshot);
+    // OpenMP makes its system calls itself.
+    const bool is_at_call =
+        (here == Runtime::kSystem || here == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers);
+    process.ran_unknown_code = process.ran_unknown_code || !here;
+    fresh.add(runtime);
+    if (is_at_call) at_calls.add(runtime);
+    if (runtime == Runtime::kOwn) keep_recent(process.sites.computing, pc);
+    if (runtime == Runtime::kOwn && is_at_call)
+      keep_recent(process.sites.calls, {pc, first_argument(snapshot.registers)});
+  });
+  thread.samples.add_running(fresh, at_calls);
+  thread.taken_in_turn += fresh.total();
+}
+
+// Those that have gone longest without, and none that has not run since.
+void TimeMeter::glimpse_blocked(std::vector<Subject>& subjects, Seconds now) {
+  constexpr Percent kLeastBlocked = 5;
+  constexpr Seconds kTimeout = 0.1;
+  std::multimap<Seconds, std::pair<Subject*, Pid>> due;
+  for (auto& subject : subjects) {
+    for (const auto& state : subject.threads) {
+      const auto glimpsed_at = subject.kept.threads[state.tid].glimpsed_at;
+      const bool is_parked = state.tid == subject.state.id.pid && glimpsed_at > now - subject.state.still_for;
+      if (state.demand() <= 100 - kLeastBlocked && !is_parked) due.emplace(glimpsed_at, std::pair(&subject, state.tid));
+    }
+  }
+  // The first look at a thread is made only once, so a few more of those are within the budget.
+  const auto most = due.count(0) > 0 ? 4 * kMostGlimpses : kMostGlimpses;
+  std::vector<std::pair<Pid, Pid>> ids;
+  for (const auto& entry : due) {
+    if (ids.size() < most) ids.emplace_back(entry.second.first->state.id.pid, entry.second.second);
+  }
+  if (ids.empty()) return;
+  auto pending = blocking_calls_.run(
+      [ids] {
+        Kernel kernel;
+        std::vector<std::optional<Glimpse>> glimpses;
+        glimpses.reserve(ids.size());
+        for (const auto& [pid, tid] : ids) glimpses.push_back(glimpse_of(kernel, pid, tid));
+        return glimpses;
+      },
+      kTimeout);
+  auto entry = due.begin();
+  for (const auto& glimpse : is_ready(pending) ? pending.get() : std::vector<std::optional<Glimpse>>(ids.size())) {
+    const auto [subject, tid] = entry++->second;
+    auto& thread = subject->kept.threads[tid];
+    const auto& code = subject->kept.code;
+    thread.glimpsed_at = now;
+    if (!glimpse || !code) continue;
+    const auto wait = wait_of(code->runtime_of(glimpse->snapshot), glimpse->call);
+    // In state D outside any call it waits for a page.
+    const bool pages_in = wait == Wait::kSleep && subject->state.state == 'D';
+    thread.samples.add_wait(pages_in ? Wait::kIo : wait);
+    if (wait == Wait::kIo)
+      keep_recent(subject->kept.sites.calls, {glimpse->call.program_counter, glimpse->call.arguments[0]});
+  }
+}
+
+void TimeMeter::set_figures(Subject& subject) {
+  auto& state = subject.state;
+  auto& kept = subject.kept;
+  if (is_ready(kept.pending_inspection)) kept.inspection = kept.pending_inspection.get();
+  state.inspection = kept.inspection;
+  if (!kept.code) return;
+  const auto& code = *kept.code;
+  state.mpi_library = code.mpi;
+  state.uses_mpi = code.mpi != MpiLibrary::kNone && code.mpi != MpiLibrary::kNccl;
+  state.runs_python = code.has_python;
+  if (!state.cpu_percent) return;
+
+  const auto is_busy = [](const ThreadState& thread) { return thread.demand() >= kBusyThreadDemand; };
+  const bool any_busy = std::any_of(subject.threads.begin(), subject.threads.end(), is_busy);
+  MeanSplit mean;
+  std::vector<Percent> barriers;
+  for (const auto& thread : subject.threads) {
+    const auto& samples = kept.threads[thread.tid].samples;
+    const auto [split, barrier_percent] = split_time(thread, samples, code, kernel_does_io(state));
+    const bool is_known = split[Activity::kUnknown] <= kMostUnknown;
+    if (thread.tid == state.id.pid) {
+      if (is_known || code.mpi == MpiLibrary::kNone) state.mpi_percent = split[Activity::kMpi];
+      state.sample_count = static_cast<std::uint32_t>(samples.running.total());
+    }
+    if (any_busy && !is_busy(thread)) continue;
+    mean.add(split);
+    if (is_known) barriers.push_back(barrier_percent);
+  }
+  state.time = mean.mean();
+  // While its threads take turns, a few of them say little of all.
+  if (2 * barriers.size() > subject.threads.size() && code.has_openmp) {
+    state.barrier_percent =
+        std::accumulate(barriers.begin(), barriers.end(), 0.0F) / static_cast<float>(barriers.size());
+  }
+}
+
+// Only threads whose counters leave something open need an event. If they are too many, the longest waiting go next.
+void TimeMeter::pass_turns(std::vector<Subject>& subjects, Seconds now, Seconds next_interval) {
+  constexpr Seconds kPauseAfterRefusal = 60;
+  std::multimap<Seconds, std::pair<Pid, Thread*>> queue;
+  for (auto& subject : subjects) {
+    const auto& code = subject.kept.code;
+    const bool is_open =
+        code && (code->mpi != MpiLibrary::kNone || code->has_openmp || is_much_in_kernel(subject.state));
+    for (const auto& state : subject.threads) {
+      auto& thread = subject.kept.threads[state.tid];
+      const bool is_main = state.tid == subject.state.id.pid;
+      // Before the first rates, a rank that runs is taken to be busy.
+      if (!is_open || (state.cpu_percent ? state.demand() < kBusyThreadDemand : subject.state.state != 'R')) {
+        thread.event.reset();
+        continue;
+      }
+      const bool keeps_turn =
+          thread.event && thread.taken_in_turn < kSamplesInTurn && now - thread.turn_at < kLongestTurn;
+      // MPI's share is the main thread's, so its turn comes twice as often.
+      queue.emplace(keeps_turn ? -1e18 : (thread.turn_at - now) * (is_main ? 2 : 1), std::pair(state.tid, &thread));
+    }
+  }
+  if (queue.empty() || now < refused_until_) return;
+  const auto count = std::min({queue.size(), kMostEvents, std::max<std::size_t>(1, kRingBudget / (2 * page_bytes()))});
+  PerfEvent::Options options{
+      .stack_bytes = kSampledStackBytes,
+      .ring_bytes = std::min<std::size_t>(64 * kKiB, std::bit_floor(kRingBudget / count - page_bytes()))};
+  // The ring must last until the next call, so nothing needs to wake us in between.
+  options.period = std::max(kLeastPeriod, 1.03 * next_interval / static_cast<double>(PerfEvent::capacity(options)));
+  const auto last = std::next(queue.begin(), static_cast<std::ptrdiff_t>(count));
+  for (auto entry = last; entry != queue.end(); ++entry) entry->second.second->event.reset();
+  for (auto entry = queue.begin(); entry != last; ++entry) {
+    const auto [tid, thread] = entry->second;
+    if (thread->event && thread->period == options.period && thread->ring_bytes == options.ring_bytes) continue;
+    thread->event.reset();
+    thread->event = PerfEvent::open(tid, options);
+    if (!thread->event && (errno == ENOSYS || errno == EPERM || errno == EACCES))
+      refused_until_ = now + kPauseAfterRefusal;
+    std::tie(thread->period, thread->ring_bytes, thread->turn_at, thread->taken_in_turn) =
+        std::tuple(options.period, options.ring_bytes, now, 0.0F);
+  }
+}
+
+void TimeMeter::start_inspection(Subject& subject, Seconds now) {
+  constexpr Seconds kFirstPause = 1;
+  constexpr Seconds kLongestPause = 60;
+  constexpr Seconds kTimeout = 0.1;
+  auto& kept = subject.kept;
+  if (inspections_left_ < 1 || kept.pending_inspection.valid() || now - kept.inspected_at < kept.inspection_pause)
+    return;
+  --inspections_left_;
+  kept.inspected_at = now;
+  kept.inspection_pause = std::clamp(4 * kept.inspection_pause, kFirstPause, kLongestPause);
+  kept.pending_inspection = blocking_calls_.run([kernel = kernel_->for_another_thread(), state = subject.state,
+                                                 sites = kept.sites] { return inspect(*kernel, state, sites); },
+                                                kTimeout);
+  if (is_ready(kept.pending_inspection)) subject.state.inspection = kept.inspection = kept.pending_inspection.get();
+}
+
+// Noise alone would change which is best at every sample, so one that was inspected before is favoured.
+void TimeMeter::inspect_best(std::vector<Subject>& subjects, Seconds now,
+                             const std::function<std::optional<Percent>(const ProcessState&)>& score) {
+  constexpr Percent kFavour = 15;
+  const auto favoured = [&](const Subject& subject) {
+    const auto plain = score(subject.state);
+    return plain ? std::optional(*plain + (subject.kept.inspection ? kFavour : 0)) : std::nullopt;
+  };
+  const auto best =
+      std::max_element(subjects.begin(), subjects.end(), [&](auto& a, auto& b) { return favoured(a) < favoured(b); });
+  if (best != subjects.end() && score(best->state)) start_inspection(*best, now);
+}
+
+void TimeMeter::inspect_few(std::vector<Subject>& subjects, const NodeState& node) {
+  constexpr double kMostAtOnce = 8;
+  constexpr Seconds kRefillPeriod = 15;
+  static constexpr float kManyMajorFaults = 20;
+  using Score = std::optional<Percent>;
+  const auto now = node.time;
+  // The first samples come too early to name anything.
+  constexpr Seconds kFirstAfter = 0.7;
+  if (!refilled_at_) {
+    refilled_at_ = now + kFirstAfter;
+    inspections_left_ = kMostAtOnce;
+  }
+  if (now < *refilled_at_) return;
+  inspections_left_ = std::min(kMostAtOnce, inspections_left_ + (now - *refilled_at_) / kRefillPeriod);
+  refilled_at_ = now;
+
+  inspect_best(subjects, now, [](const ProcessState& process) {
+    return process.major_faults_per_second >= kManyMajorFaults ? process.major_faults_per_second : Score();
+  });
+  inspect_best(subjects, now, [](const ProcessState& process) {
+    const auto split = process.time.value_or(TimeSplit());
+    const auto share = std::max({split[Activity::kKernel], split[Activity::kIo], process.barrier_percent.value_or(0),
+                                 split[Activity::kUnknown] > kMostUnknown ? process.system_percent.value_or(0) : 0});
+    return share >= kTellingShare && process.cpu_percent > 0 ? share : Score();
+  });
+  std::map<std::uint32_t, std::vector<Subject*>> launches;
+  for (auto& subject : subjects) {
+    if (subject.state.leads_rank && subject.kept.code) launches[subject.state.launch_id].push_back(&subject);
+  }
+  for (const auto& [launch_id, ranks] : launches) {
+    if (ranks.front()->state.uses_mpi) {
+      // Whoever holds up the others is least in MPI.
+      inspect_best(subjects, now, [id = launch_id](const ProcessState& process) {
+        return process.leads_rank && process.launch_id == id
+                   ? std::min(100.0F, process.demand()) - process.mpi_percent.value_or(50)
+                   : Score();
+      });
+    } else if (ranks.front()->state.cpu_percent > 0) {
+      // Two are enough to see that they write the same file.
+      for (auto* rank : std::span(ranks).first(std::min<std::size_t>(ranks.size(), 2))) start_inspection(*rank, now);
+    }
+  }
+}
+
+void TimeMeter::measure(NodeState& node, std::optional<Seconds> next_interval) {
+  // Younger, it is still loading its libraries, or is one of many that come and go.
+  constexpr Seconds kLeastAge = 1;
+  auto before = std::exchange(processes_, {});
+  std::vector<Subject> subjects;
+  for (auto& state : node.processes) {
+    auto known = before.extract(state.id);
+    const bool is_busy = state.demand() >= kBusyThreadDemand || state.major_faults_per_second > 0 ||
+                         (!state.cpu_percent && state.state == 'R');
+    if (state.age < kLeastAge || !(state.leads_rank || is_busy || (known && state.still_for <= 0))) continue;
+    auto& kept = processes_[state.id];
+    if (known && known.mapped().program == state.program) kept = std::move(known.mapped());
+    kept.program = state.program;
+    map_code(state, kept, node.time);
+
+    auto& threads = subjects.emplace_back(Subject{state, kept, state.threads}).threads;
+    if (std::none_of(threads.begin(), threads.end(), [&](auto& thread) { return thread.tid == state.id.pid; })) {
+      threads.push_back({.tid = state.id.pid, .cpu_percent = state.cpu_percent ? std::optional(0.0F) : std::nullopt});
+    }
+    std::erase_if(threads,
+                  [&](auto& thread) { return thread.tid != state.id.pid && thread.demand() < kBusyThreadDemand; });
+    for (const auto& thread : threads) kept.threads[thread.tid].is_listed = true;
+    for (auto entry = kept.threads.begin(); entry != kept.threads.end();) {
+      entry = std::exchange(entry->second.is_listed, false) ? std::next(entry) : kept.threads.erase(entry);
+    }
+    for (auto& entry : kept.threads) take_samples(kept, entry.second);
+  }
+  const bool is_real = kernel_->is_real();
+  if (is_real) glimpse_blocked(subjects, node.time);
+  for (auto& subject : subjects) set_figures(subject);
+  if (is_real && next_interval) pass_turns(subjects, node.time, *next_interval);
+  if (is_real) inspect_few(subjects, node);
+}
+
+}  // namespace jobtop
