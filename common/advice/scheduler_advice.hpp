@@ -26,6 +26,11 @@ struct SchedulerAdvice {
   // All nodes, those that work.
   std::string_view use_all_nodes;
   std::string_view only_first_node;
+  // Their list.
+  std::string_view avoid_nodes;
+  std::string_view lacks_pmi;
+  // "pmix" or "pmi2".
+  std::string_view launch_with_pmi;
   std::string_view escape_cpu_neighbours;
   std::string_view escape_memory_neighbours;
   std::string_view count_whole_cores;

@@ -21,6 +21,9 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .only_first_node =
         "Everything runs on one node: a batch script runs only on the first, and only srun or an mpirun with enough "
         "ranks reaches the others.",
+    .avoid_nodes = "Meanwhile: sbatch --exclude={}",
+    .lacks_pmi = "srun gave it no PMI that it speaks",
+    .launch_with_pmi = "srun --mpi={}",
     .escape_cpu_neighbours =
         "Send this finding to your site's support; for the next run, sbatch --exclusive keeps other jobs off the node.",
     .escape_memory_neighbours = "Tell your site's support; sbatch --exclusive keeps other jobs off the node.",

@@ -13,7 +13,7 @@ enum class Severity : std::uint8_t { kInfo, kWarning, kCritical };
 enum class FindingVariant : std::uint8_t { kPlain, kMerelySlow, kKilledForMemory };
 
 // What the screen offers a key for, beside a remedy. The numbers are stored in recordings.
-enum class RemedyAction : std::uint8_t { kNone, kStacks, kLog, kContinue };
+enum class RemedyAction : std::uint8_t { kNone, kStacks, kLog, kContinue, kProfile };
 
 std::string_view name_of(Severity severity);
 // In capitals, for people.

@@ -159,12 +159,16 @@ NodeReport NodeRules::check(NodeState sample, const std::string& node_name, cons
   return {std::move(sample), true, std::move(summary), std::move(found)};
 }
 
-Findings check_job(const JobState& state, const Thresholds& limits) {
+JobRules::JobRules() {
+  for (const auto* rule : kRules) {
+    if (rule->check_job) checks_.push_back(rule->check_job);
+  }
+}
+
+Findings JobRules::check(const JobState& state, const Thresholds& limits) {
   if (!state.job.is_running()) return {};
   auto findings = merge_node_findings(state);
-  for (const auto* rule : kRules) {
-    if (rule->check_job != nullptr) rule->check_job(state, limits, findings);
-  }
+  for (const auto& check : checks_) check(state, limits, findings);
   hide_effects(findings, Hiding::kWholeJob);
   drop_silenced(findings, limits);
   sort_findings(findings);

@@ -33,7 +33,14 @@ class NodeRules {
   Findings standing_;
 };
 
-// The verdict: the findings of the nodes that report now, merged, and those that only the whole job shows.
-Findings check_job(const JobState& state, const Thresholds& limits);
+class JobRules {
+ public:
+  JobRules();
+  // The verdict: the findings of the nodes that report now, merged, and those that only the whole job shows.
+  Findings check(const JobState& state, const Thresholds& limits);
+
+ private:
+  std::vector<decltype(Rule::check_job)> checks_;
+};
 
 }  // namespace jobtop

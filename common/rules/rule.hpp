@@ -77,8 +77,8 @@ struct Rule {
   std::function<std::optional<Finding>(const RuleInput&)> check_node;
   // Runs in the viewer, for a node that does not report.
   std::optional<Finding> (*check_absent_node)(const JobState&, const Node&) = nullptr;
-  // Runs in the viewer, on the nodes' summaries. `findings` has those of the nodes, merged.
-  void (*check_job)(const JobState&, const Thresholds&, Findings& findings) = nullptr;
+  // Runs in the viewer, on the nodes' summaries. `findings` has those of the nodes, merged. Each job has a copy.
+  std::function<void(const JobState&, const Thresholds&, Findings& findings)> check_job;
 };
 
 // A finding that names `culprits`. Node names are filled in later.

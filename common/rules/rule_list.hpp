@@ -9,6 +9,7 @@
   RULE(kRankExit)          \
   RULE(kMemoryPressure)    \
   RULE(kMemoryGrowth)      \
+  RULE(kSeparateCopies)    \
   RULE(kOddRank)           \
   RULE(kCorePileup)        \
   RULE(kThreadPileup)      \
@@ -21,6 +22,11 @@
   RULE(kGpuIdle)           \
   RULE(kIoStall)           \
   RULE(kStalled)           \
+  RULE(kGcThrash)          \
+  RULE(kSmallIo)           \
+  RULE(kSystemTime)        \
+  RULE(kImbalance)         \
+  RULE(kMpiBound)          \
   RULE(kIdleNode)          \
   RULE(kIdleCores)         \
   RULE(kNumaStraddle)      \

@@ -80,10 +80,10 @@ class Faulty(VerdictTest):
     @needs_cgroups
     def test_files_piling_up_in_shared_memory(self):
         script = (
-            "trap 'rm /dev/shm/out*; exit' TERM; echo started\n"
+            "trap 'rm /dev/shm/out*; exit' TERM; head -c 250M /dev/zero >/dev/shm/out; echo started\n"
             "for i in $(seq 999); do head -c 4M /dev/zero >/dev/shm/out$i; sleep 0.2; done"
         )
-        self.assertIn("/dev/shm", self.only("memory-growth", "-n1 --mem=1000", script, 5)["cause"])
+        self.assertIn("/dev/shm", self.only("memory-growth", "-n1 --mem=500", script, 5)["cause"])
 
     @needs_cgroups
     def test_an_oom_kill_in_a_step_that_has_ended(self):

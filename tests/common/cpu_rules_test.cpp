@@ -163,10 +163,12 @@ TEST(Idleness, WarnsOnlyAfterAMinuteAndNotWhileStaging) {
 TEST(Idleness, NamesEmptyNodesButNotSilentOnes) {
   auto busy = make_node(1, 1);
   add_rank(busy, 0, {{"0"}});
+  EXPECT_EQ(verdict_of(judge_for({busy, make_node(1, 1)}, 100)), "idle-node info");
+  busy.processes[0].age = 600;
   auto state = judge_for({busy, make_node(1, 1), make_node(1, 1)}, 3);
   EXPECT_EQ(verdict_of(state), "idle-node warning");
   state.nodes[2].status = NodeStatus::kSilent;
-  EXPECT_THAT(check_job(state, {}).at(0).nodes, ElementsAre("n2"));
+  EXPECT_THAT(JobRules().check(state, {}).at(0).nodes, ElementsAre("n2"));
 }
 
 TEST(RebindPlan, GivesWholeCoresInOneNumaNodeAndLeavesTheWellPlaced) {

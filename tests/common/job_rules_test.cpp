@@ -185,7 +185,7 @@ TEST(Remedies, AreCommandsForTheSameTargetAndNeverKeys) {
   auto state = judge_for({node}, 5);
   EXPECT_EQ(state.findings.at(0).remedy, "See where it waits: jobtop stacks 4211");
   state.job = {.target = "--pid 50"};
-  EXPECT_EQ(check_job(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
+  EXPECT_EQ(JobRules().check(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
 }
 
 TEST(Gpus, TheRemedyGivesEachRankOneOfTheJobsWhenPasted) {
@@ -205,7 +205,7 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   auto state = judge_for({node}, 2);
   state.nodes[0].status = NodeStatus::kLost;
   state.nodes[0].left_at_limit = {LimitScope::kJob, "", 8 * kGiB, 8 * kGiB - kMiB};
-  state.findings = check_job(state, {});
+  state.findings = JobRules().check(state, {});
   EXPECT_EQ(verdict_of(state), "memory-pressure critical");
   state.job = failed_job();
   const auto postmortem =
@@ -227,6 +227,17 @@ TEST(Rules, KeepTheIdsOfFormat1AndShareNone) {
 TEST(Rules, HaveADefaultForEverySetting) {
   const auto limits = default_settings().thresholds;
   for (const auto* setting : rule_settings()) EXPECT_GE(limits[*setting], setting->least) << setting->key;
+}
+
+TEST(Memory, GrowthOfAllIsInfoWhileMostOfTheLimitIsFree) {
+  const auto verdict_from = [](Bytes start) {
+    return verdict_of(judge_for({busy_node()}, 20, [&](NodeState& node, std::size_t, int second) {
+      for (auto& rank : node.processes) rank.rss_bytes = rank.anonymous_bytes = static_cast<Bytes>(second) * 20 * kMiB;
+      set_memory(node, start + static_cast<Bytes>(second) * 40 * kMiB);
+    }));
+  };
+  EXPECT_EQ(verdict_from(kGiB), "memory-growth info 0-1");
+  EXPECT_EQ(verdict_from(4 * kGiB), "memory-growth critical 0-1");
 }
 
 }  // namespace

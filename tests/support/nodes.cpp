@@ -80,6 +80,12 @@ ProcessState& add_rank(NodeState& node, Rank rank, const std::vector<ThreadPlan>
   return process;
 }
 
+void set_mpi_share(ProcessState& process, Percent mpi) {
+  process.time = TimeSplit{{100 - mpi, mpi}};
+  process.mpi_percent = mpi;
+  process.sample_count = 150;
+}
+
 void set_variables(ProcessState& process, std::vector<Variable> variables) {
   process.program = std::make_shared<const Program>(
       Program{process.program->command, process.program->directory, std::move(variables)});
@@ -103,20 +109,22 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
   JobState state{
       .job = {
           .id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600, .scheduler = SchedulerKind::kSlurm}};
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    NodeRules rules;
-    auto& node = state.nodes.emplace_back(Node{.name = fmt::format("n{}", index + 1), .status = NodeStatus::kOk});
-    for (int second = 1; second <= seconds; ++second) {
+  std::vector<NodeRules> rules(nodes.size());
+  JobRules job_rules;
+  for (std::size_t index = 0; index < nodes.size(); ++index)
+    state.nodes.push_back({.name = fmt::format("n{}", index + 1), .status = NodeStatus::kOk});
+  for (int second = 1; second <= seconds; ++second) {
+    for (std::size_t index = 0; index < nodes.size(); ++index) {
+      auto& node = state.nodes[index];
       auto sample = nodes[index];
-      sample.time = second;
+      sample.time = state.time = node.reported_at = second;
       if (change) change(sample, index, second);
       spread_load(sample);
-      node.report = std::make_shared<const NodeReport>(rules.check(
+      node.report = std::make_shared<const NodeReport>(rules[index].check(
           std::move(sample), node.name, limits, {state.job.elapsed, state.job.time_left(), 1, state.job.scheduler}));
     }
-    state.time = node.reported_at = seconds;
+    state.findings = job_rules.check(state, limits);
   }
-  state.findings = check_job(state, limits);
   return state;
 }
 

@@ -20,6 +20,8 @@ ProcessState& add_rank(NodeState& node, Rank rank, const std::vector<ThreadPlan>
 ProcessState& add_process(NodeState& node, Pid pid, const std::string& name, const std::string& command,
                           const std::string& mask);
 void set_variables(ProcessState& process, std::vector<Variable> variables);
+// Its main thread spends that much in MPI, and the rest computing.
+void set_mpi_share(ProcessState& process, Percent mpi);
 void set_memory(NodeState& node, Bytes used);
 // Gives the CPUs the load of the threads, on top of what they have.
 void spread_load(NodeState& node);

@@ -22,6 +22,8 @@ std::string remedy_with_key(const Finding& finding) {
   switch (finding.action) {
     case RemedyAction::kStacks:
       return finding.remedy + " (or press b)";
+    case RemedyAction::kProfile:
+      return finding.remedy + " Press 7 for a profile.";
     case RemedyAction::kLog:
       return finding.remedy + " Press 6 for the log.";
     case RemedyAction::kContinue:

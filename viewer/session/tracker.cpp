@@ -149,7 +149,7 @@ void Tracker::advance(Seconds time, Seconds wall_time) {
       node.status = NodeStatus::kSilent;
     }
   }
-  state_.findings = check_job(state_, limits_);
+  state_.findings = rules_.check(state_, limits_);
 }
 
 }  // namespace jobtop

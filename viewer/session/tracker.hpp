@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/model/job.hpp"
+#include "common/rules/engine.hpp"
 #include "common/wire/messages.hpp"
 
 namespace jobtop {
@@ -35,6 +36,7 @@ class Tracker {
 
   JobState state_;
   Thresholds limits_;
+  JobRules rules_;
   std::optional<Seconds> started_at_;
   std::vector<std::uint32_t> next_sequence_;
   std::vector<std::optional<Seconds>> empty_since_;

@@ -17,12 +17,17 @@ std::optional<Finding> find_core_pileup(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kCorePileup{
-    .id = FindingKind{5},
-    .name = "core-pileup",
-    .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
-    .hides = {{&kSmtPacking}, {&kNumaStraddle}, {&kIdleCores}, {&kOddRank, Hiding::kWholeJob, explains_slowness}},
-    .rebinding_helps = true,
-    .check_node = find_core_pileup};
+const Rule kCorePileup{.id = FindingKind{5},
+                       .name = "core-pileup",
+                       .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
+                       .hides = {{&kSystemTime},
+                                 {&kImbalance, Hiding::kWholeJob},
+                                 {&kMpiBound, Hiding::kWholeJob},
+                                 {&kSmtPacking},
+                                 {&kNumaStraddle},
+                                 {&kIdleCores},
+                                 {&kOddRank, Hiding::kWholeJob, explains_slowness}},
+                       .rebinding_helps = true,
+                       .check_node = find_core_pileup};
 
 }  // namespace jobtop

@@ -35,7 +35,10 @@ std::optional<Finding> find_contention(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kCpuContention{
-    .id = FindingKind{10}, .name = "cpu-contention", .settings = {&kWaitPercent}, .check_node = find_contention};
+const Rule kCpuContention{.id = FindingKind{10},
+                          .name = "cpu-contention",
+                          .settings = {&kWaitPercent},
+                          .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
+                          .check_node = find_contention};
 
 }  // namespace jobtop

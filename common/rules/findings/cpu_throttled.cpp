@@ -40,7 +40,11 @@ std::optional<Finding> find_throttling(const RuleInput& input) {
 const Rule kCpuThrottled{.id = FindingKind{9},
                          .name = "cpu-throttled",
                          .settings = {&kThrottledPercent, &kWaitPercent},
-                         .hides = {{&kOversubscribed}, {&kCpuContention}, {&kIdleCores}},
+                         .hides = {{&kImbalance, Hiding::kWholeJob},
+                                   {&kMpiBound, Hiding::kWholeJob},
+                                   {&kOversubscribed},
+                                   {&kCpuContention},
+                                   {&kIdleCores}},
                          .check_node = find_throttling};
 
 }  // namespace jobtop

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/rules/rule_list.hpp"
+#include "common/rules/waste.hpp"
 
 namespace jobtop {
 namespace {
@@ -46,6 +47,33 @@ std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
   return "";
 }
 
+// Python lets one thread run at a time, and has them change every 5 ms.
+bool takes_turns_under_gil(const ProcessState* process) {
+  constexpr Percent kLeastCpu = 60;
+  constexpr Percent kMostCpu = 130;
+  constexpr Percent kMostShareOfOne = 75;
+  constexpr float kLeastSwitches = 100;
+  const auto cpu = process->cpu_percent.value_or(0);
+  const auto dominates = [&](const ThreadState& thread) {
+    return percent_of(thread.cpu_percent.value_or(0), cpu) > kMostShareOfOne;
+  };
+  return process->runs_python && cpu >= kLeastCpu && cpu <= kMostCpu &&
+         process->switches_per_second >= kLeastSwitches &&
+         std::none_of(process->threads.begin(), process->threads.end(), dominates);
+}
+
+// Many threads that share one CPU are too little busy to count as workers.
+Processes held_by_gil(const NodeState& node) {
+  Processes held;
+  Percent cpu = 0;
+  for (const auto& process : node.processes) {
+    if (!takes_turns_under_gil(&process)) continue;
+    held.push_back(&process);
+    cpu += process.cpu_percent.value_or(0);
+  }
+  return cpu > node.job_cpu_percent / 2 ? held : Processes();
+}
+
 class IdleCoresCheck {
  public:
   std::optional<Finding> operator()(const RuleInput& input);
@@ -67,7 +95,8 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
   }
 
   const auto& threads = input.busy;
-  const auto busy = threads.processes();
+  const auto gil_bound = held_by_gil(node);
+  const auto busy = gil_bound.empty() ? threads.processes() : gil_bound;
   const auto duration = idle_duration(input, busy, many_idle_.duration());
   const auto excuse = excuse_for_idleness(input, duration);
   const bool lasting = duration >= input.limits[kIdleSeconds] && excuse.empty();
@@ -93,6 +122,14 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
                                    ? fmt::format(", or export OMP_NUM_THREADS={} if the program is threaded", each)
                                    : "",
                                counted(used, "core"), input.advice().fewer_cpus_options);
+  if (!gil_bound.empty()) {
+    finding.cause = fmt::format("The threads of {} take turns under Python's GIL, so together they get one core{}.",
+                                name_processes(busy), is_plural(busy) ? " in each" : "");
+    finding.remedy = fmt::format(
+        "Use processes instead of threads (ProcessPoolExecutor, multiprocessing.Pool, or Dask's processes=True), which "
+        "could run {}; or ask for only {} on this node.",
+        describe_gain(percent_of(idle, cores)), counted(used, "core"));
+  }
   finding.weight = static_cast<float>(idle);
   return finding;
 }

@@ -17,7 +17,10 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
   std::vector<std::string> working;
   std::vector<std::string> empty;
   std::vector<std::string> asleep;
-  bool empty_for_long = true;
+  // A serial phase looks the same for a while.
+  Seconds empty_for = kEndless;
+  Seconds work_age = kEndless;
+  Seconds watched_empty = kEndless;
   Seconds asleep_for = kEndless;
   bool staging = true;
   for (const auto& node : state.nodes) {
@@ -26,11 +29,12 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
     if (summary.working) {
       working.push_back(node.name);
       staging = staging && summary.staging;
+      work_age = std::min(work_age, summary.work_age);
     } else if (summary.empty_for >= kLeastEmptyTime) {
       empty.push_back(node.name);
-      // Between two steps a node is empty for a moment.
-      empty_for_long =
-          empty_for_long && (!summary.ever_had_processes || summary.empty_for >= limits[kEmptyNodeSeconds]);
+      // Of one that has been empty since we came, only the age of the work elsewhere tells.
+      if (summary.ever_had_processes) empty_for = std::min(empty_for, summary.empty_for);
+      watched_empty = std::min(watched_empty, summary.empty_for);
     } else if (summary.inactive_for >= kLeastPause) {
       asleep.push_back(node.name);
       asleep_for = std::min(asleep_for, summary.inactive_for);
@@ -41,8 +45,9 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
   Finding finding;
   finding.kind = kIdleNode.id;
   finding.nodes = empty.empty() ? asleep : empty;
-  const bool lasting = empty.empty() ? asleep_for >= limits[kSleepingNodeSeconds]
-                                     : empty_for_long && state.job.elapsed.value_or(0) >= limits[kEmptyNodeSeconds];
+  const bool lasting = empty.empty()
+                           ? asleep_for >= limits[kSleepingNodeSeconds]
+                           : std::max(watched_empty, std::min(empty_for, work_age)) >= limits[kEmptyNodeSeconds];
   finding.severity = lasting && !staging && !state.job.id.empty() ? Severity::kWarning : Severity::kInfo;
   finding.summary =
       fmt::format("{}: {} of {} {} nothing while {} work{}", abridged_hosts(finding.nodes), finding.nodes.size(),

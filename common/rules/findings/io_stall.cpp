@@ -80,7 +80,10 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
 const Rule kIoStall{.id = FindingKind{14},
                     .name = "io-stall",
                     .settings = {&kStallSeconds},
-                    .hides = {{&kIdleCores}, {&kStalled, Hiding::kWholeJob}},
+                    .hides = {{&kImbalance, Hiding::kWholeJob},
+                              {&kMpiBound, Hiding::kWholeJob},
+                              {&kIdleCores},
+                              {&kStalled, Hiding::kWholeJob}},
                     .check_node = IoStallCheck()};
 
 }  // namespace jobtop

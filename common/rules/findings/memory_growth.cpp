@@ -18,6 +18,7 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
   // Of the setting; a climb this short is mentioned.
   constexpr double kEarlyShare = 0.45;
   constexpr Seconds kImminent = 300;
+  constexpr Percent kMostlyUsed = 50;
   const auto& node = input.node;
   const auto growth = input.history.memory.steady_growth(node, input.limits[kGrowthSeconds] * kEarlyShare);
   if (!growth || !node.memory.tightest_limit) return std::nullopt;
@@ -30,8 +31,13 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
   for (const auto& grower : growth->growers) {
     if (const auto* process = node.find(grower.pid)) growers.push_back(process);
   }
+  const auto ranks = rank_activities(node).size();
+  // A buffer that is being filled looks the same, and mostly stops well short of the limit.
+  const bool grows_alone = !growers.empty() && growers.front()->rank && 2 * growers.size() <= ranks;
+  const bool is_suspect = limit.used_percent() >= kMostlyUsed || grows_alone;
   auto severity = Severity::kInfo;
-  if (growth->span >= std::max(input.limits[kGrowthSeconds] * kDurationTolerance, until_full / kMostExtrapolation)) {
+  if (is_suspect &&
+      growth->span >= std::max(input.limits[kGrowthSeconds] * kDurationTolerance, until_full / kMostExtrapolation)) {
     severity = until_full < kImminent ? Severity::kCritical : Severity::kWarning;
   }
   auto finding = finding_about(kMemoryGrowth, severity, growers);
@@ -42,7 +48,6 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
   finding.evidence = fmt::format("Memory has risen steadily for {}, to {} of {}{}.", spoken_duration(growth->span),
                                  spoken_bytes(limit.used_bytes), spoken_bytes(limit.limit_bytes),
                                  time_left ? fmt::format("; the job has {} left", spoken_duration(*time_left)) : "");
-  const auto ranks = rank_activities(node).size();
   std::string search;
   if (growth->shared_bytes_per_second > growth->bytes_per_second / 2) {
     finding.cause = "The growth is in shared memory or tmpfs (/dev/shm, perhaps /tmp).";
@@ -69,7 +74,10 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kMemoryGrowth{
-    .id = FindingKind{3}, .name = "memory-growth", .settings = {&kGrowthSeconds}, .check_node = find_memory_growth};
+const Rule kMemoryGrowth{.id = FindingKind{3},
+                         .name = "memory-growth",
+                         .settings = {&kGrowthSeconds},
+                         .hides = {{&kSystemTime}},
+                         .check_node = find_memory_growth};
 
 }  // namespace jobtop

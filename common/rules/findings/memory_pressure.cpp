@@ -68,6 +68,15 @@ std::string describe_thrashing(const RuleInput& input) {
   return "";
 }
 
+// The process that keeps reading back the pages of a mapped file that does not fit; or null.
+const ProcessState* mapper_of_large_file(const NodeState& node, const MemoryLimit& limit) {
+  const auto found = std::find_if(node.processes.begin(), node.processes.end(), [&](const ProcessState& process) {
+    return process.major_faults_per_second >= kLeastFaultsPerSecond * kHysteresis && process.inspection &&
+           process.inspection->mapped_bytes > std::max(limit.headroom(), limit.limit_bytes / 4);
+  });
+  return found == node.processes.end() ? nullptr : &*found;
+}
+
 std::optional<Finding> find_memory_pressure(const RuleInput& input) {
   const auto& memory = input.node.memory;
   if (!memory.tightest_limit || input.node.processes.empty()) return std::nullopt;
@@ -83,7 +92,12 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
   const auto shared = memory.shared_bytes.value_or(0);
   const bool mostly_shared = shared > used / 2;
   const bool mostly_others = used < limit.used_bytes / 2;
-  const auto culprits = mostly_shared || mostly_others ? Processes() : largest_processes(input.node);
+  const auto* mapper = thrashing.empty() ? nullptr : mapper_of_large_file(input.node, limit);
+  // While most of the limit is cache, the size of no process is the cause.
+  const bool mostly_cache = limit.used_bytes + memory.swap_bytes.value_or(0) < limit.limit_bytes / 2;
+  const auto culprits = mapper != nullptr                                ? Processes{mapper}
+                        : mostly_shared || mostly_others || mostly_cache ? Processes()
+                                                                         : largest_processes(input.node);
   const auto severity = percent >= input.limits[kCriticalMemoryPercent] ? Severity::kCritical : Severity::kWarning;
   auto finding = finding_about(kMemoryPressure, severity, culprits);
   const auto level = fmt::format("{} of {} ({:.0f}% of {})", spoken_bytes(limit.used_bytes),
@@ -99,7 +113,12 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
           thrashing.empty()
               ? needed
               : std::max(needed, static_cast<Bytes>(kUnmetNeed * static_cast<double>(limit.limit_bytes)))));
-  if (mostly_others) {
+  if (mapper != nullptr) {
+    const auto file = mapper->inspection.value_or(Inspection());
+    finding.cause = fmt::format("{} maps {} of {}, which does not fit, so its pages are read again and again.",
+                                describe(*mapper), spoken_bytes(file.mapped_bytes), file.mapped_file);
+    finding.remedy = ask_for_more(input.advice(), limit, static_cast<double>(needed + file.mapped_bytes));
+  } else if (mostly_others) {
     finding.cause = fmt::format("Processes outside the job hold most of it; the job has {}.", spoken_bytes(used));
     finding.remedy = input.advice().escape_memory_neighbours;
   } else if (mostly_shared) {
@@ -142,6 +161,7 @@ std::optional<Finding> find_lack_of_room(const JobState& state, const Node& node
 const Rule kMemoryPressure{.id = FindingKind{2},
                            .name = "memory-pressure",
                            .settings = {&kMemoryPercent, &kCriticalMemoryPercent, &kMemoryStallPercent},
+                           .hides = {{&kSystemTime}, {&kSmallIo}},
                            .check_node = find_memory_pressure,
                            .check_absent_node = find_lack_of_room};
 

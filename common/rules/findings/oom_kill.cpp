@@ -52,7 +52,9 @@ bool is_the_same_kill(const Finding& /*cause*/, const Finding& exit) {
 
 const Rule kOomKill{.id = FindingKind{0},
                     .name = "oom-kill",
-                    .hides = {{&kRankExit, Hiding::kWholeJob, is_the_same_kill},
+                    .hides = {{&kImbalance, Hiding::kWholeJob},
+                              {&kMpiBound, Hiding::kWholeJob},
+                              {&kRankExit, Hiding::kWholeJob, is_the_same_kill},
                               {&kIdleCores, Hiding::kWholeJob},
                               {&kGpuIdle, Hiding::kWholeJob},
                               {&kIdleNode, Hiding::kWholeJob},

@@ -84,7 +84,10 @@ std::optional<Finding> find_oversubscription(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kOversubscribed{
-    .id = FindingKind{7}, .name = "oversubscribed", .settings = {&kWaitPercent}, .check_node = find_oversubscription};
+const Rule kOversubscribed{.id = FindingKind{7},
+                           .name = "oversubscribed",
+                           .settings = {&kWaitPercent},
+                           .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
+                           .check_node = find_oversubscription};
 
 }  // namespace jobtop

@@ -62,11 +62,12 @@ std::optional<Finding> find_smt_packing(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kSmtPacking{.id = FindingKind{8},
-                       .name = "smt-packing",
-                       .settings = {&kFreeCorePercent},
-                       .hides = {{&kNumaStraddle}, {&kIdleCores}},
-                       .rebinding_helps = true,
-                       .check_node = find_smt_packing};
+const Rule kSmtPacking{
+    .id = FindingKind{8},
+    .name = "smt-packing",
+    .settings = {&kFreeCorePercent},
+    .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kNumaStraddle}, {&kIdleCores}},
+    .rebinding_helps = true,
+    .check_node = find_smt_packing};
 
 }  // namespace jobtop

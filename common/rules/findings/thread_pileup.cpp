@@ -20,12 +20,17 @@ std::optional<Finding> find_thread_pileup(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kThreadPileup{
-    .id = FindingKind{6},
-    .name = "thread-pileup",
-    .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
-    .hides = {{&kSmtPacking}, {&kNumaStraddle}, {&kIdleCores}, {&kOddRank, Hiding::kWholeJob, explains_slowness}},
-    .rebinding_helps = true,
-    .check_node = find_thread_pileup};
+const Rule kThreadPileup{.id = FindingKind{6},
+                         .name = "thread-pileup",
+                         .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
+                         .hides = {{&kSystemTime},
+                                   {&kImbalance, Hiding::kWholeJob},
+                                   {&kMpiBound, Hiding::kWholeJob},
+                                   {&kSmtPacking},
+                                   {&kNumaStraddle},
+                                   {&kIdleCores},
+                                   {&kOddRank, Hiding::kWholeJob, explains_slowness}},
+                         .rebinding_helps = true,
+                         .check_node = find_thread_pileup};
 
 }  // namespace jobtop

@@ -1,0 +1,81 @@
+// A runtime does little but collect garbage.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/base/strings.hpp"
+#include "common/rules/memory_limits.hpp"
+#include "common/rules/rule_list.hpp"
+#include "common/rules/waste.hpp"
+
+namespace jobtop {
+namespace {
+
+// Collectors work beside a healthy program too, so it takes most of its CPU time.
+constexpr Percent kLeastGarbageShare = 75;
+
+// HotSpot's from Java 9 on, OpenJ9's, and .NET's. The kernel cuts names at 15 bytes.
+bool collects_garbage(const ThreadState& thread) {
+  const auto names = {"GC Thread", "GC task",    "G1 ",       "VM Thread", "ZWorker",        "XWorker",
+                      "ZDriver",   "Shenandoah", "GC Worker", "GC Slave",  ".NET Server GC", ".NET BGC"};
+  return std::any_of(names.begin(), names.end(), [&](auto* name) { return thread.name.starts_with(name); });
+}
+
+Percent time_collecting(const ProcessState& process) {
+  Percent collecting = 0;
+  for (const auto& thread : process.threads)
+    collecting += collects_garbage(thread) ? thread.cpu_percent.value_or(0) : 0;
+  const auto share = std::min(100.0F, percent_of(collecting, process.cpu_percent.value_or(0)));
+  return collecting >= kWorkingDemand && share >= kLeastGarbageShare ? share : 0;
+}
+
+// The last -Xmx on its command line.
+std::optional<Bytes> heap_limit(const ProcessState& process) {
+  std::optional<Bytes> limit;
+  for (const auto word : words(process.program->command)) {
+    const auto unit =
+        word.starts_with("-Xmx") ? std::string_view("kmgtKMGT").find(word.back()) : std::string_view::npos;
+    const auto number =
+        unit == std::string_view::npos ? std::nullopt : parse_number<std::uint32_t>(word.substr(4, word.size() - 5));
+    if (number) limit = Bytes{*number} << (10 * (unit % 4 + 1));
+  }
+  return limit;
+}
+
+std::optional<Finding> find_gc_thrash(const RuleInput& input, Wasters& wasters) {
+  const auto now = wasters.note(input, kGcThrash, time_collecting);
+  if (!now) return std::nullopt;
+  const auto& first = *now->processes.front();
+  const auto heap = heap_limit(first);
+  const auto resident = first.rss_bytes.value_or(0);
+  auto finding = now->finding(kGcThrash);
+  finding.action = RemedyAction::kNone;
+  finding.summary = fmt::format("{} do{} little but collect garbage", name_processes(now->processes),
+                                is_plural(now->processes) ? "" : "es");
+  finding.evidence = fmt::format(
+      "The collector's threads take {:.0f}% of the CPU time of {}, which holds {}. With room it could run {}.",
+      now->first_share, describe(first), spoken_bytes(resident), describe_gain(now->first_share));
+  finding.cause = heap ? fmt::format("Its heap is nearly full of live data; -Xmx limits it to {}.", spoken_bytes(*heap))
+                       : "Its heap is nearly full of live data.";
+  const auto wanted = 2 * heap.value_or(resident);
+  const bool is_dotnet = std::any_of(first.threads.begin(), first.threads.end(),
+                                     [](auto& thread) { return thread.name.starts_with(".NET"); });
+  finding.remedy = is_dotnet ? fmt::format("Give it a larger heap: export DOTNET_GCHeapHardLimit={:#x}.", wanted)
+                             : fmt::format("Give it a larger heap: java -Xmx{}m.", wanted / kMiB);
+  const auto more = wanted / 2 * now->processes.size();
+  if (const auto& limit = input.node.memory.tightest_limit; limit && limit->headroom() < more) {
+    finding.remedy += " " + ask_for_more(input.advice(), *limit, static_cast<double>(limit->used_bytes + more));
+  }
+  return finding;
+}
+
+}  // namespace
+
+const Rule kGcThrash{
+    .id = FindingKind{25},
+    .name = "gc-thrash",
+    .settings = {&kWastePercent, &kWasteSeconds},
+    .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kIdleCores}, {&kSystemTime}},
+    .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_gc_thrash(input, wasters); }};
+
+}  // namespace jobtop

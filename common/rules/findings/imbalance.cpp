@@ -1,0 +1,214 @@
+// Some ranks compute while the others wait for them in MPI; or some threads, while the others wait at a barrier.
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/host_list.hpp"
+#include "common/model/rank_work.hpp"
+#include "common/rules/rule_list.hpp"
+#include "common/rules/waste.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr RuleSetting kImbalancePercent{"imbalance_percent", 5, 100};
+// Ranks that work less than this only wait.
+constexpr Percent kNoWork = 5;
+// Rank 0 may prepare data for the others this many times as long as work may otherwise be uneven.
+constexpr float kPatienceWithRank0 = 10;
+// An imbalance that is not seen for a moment has not ended.
+constexpr Seconds kLongestLapse = 10;
+// A node whose clock is below this share of the others' is slower.
+constexpr float kSlowClock = 0.85F;
+
+struct Unevenness {
+  RankSet slow;
+  std::vector<LaunchWork::Part> slow_parts;
+  // Of the slow ranks, of the others, and of all.
+  Percent slow_work = 0;
+  Percent other_work = 0;
+  Percent mean_work = 0;
+  std::size_t others = 0;
+};
+
+// The most that chance lifts one of `ranks` above their mean, with a share estimated from `samples` for each.
+Percent sampling_error(std::size_t ranks, std::uint32_t samples) {
+  constexpr double kMargin = 1.2;
+  return static_cast<Percent>(kMargin * 50 / std::sqrt(std::max(samples, 1U)) *
+                              std::sqrt(2 * std::log(static_cast<double>(ranks))));
+}
+
+std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent least_saving) {
+  std::uint32_t samples = UINT32_MAX;
+  for (const auto& [node, group] : launch.parts) {
+    // A rank's time says nothing of how much its GPU has to do.
+    if (node->report->state.gpu_may_be_busy()) return std::nullopt;
+    if (group->sample_count > 0) samples = std::min(samples, group->sample_count);
+  }
+  if (samples == UINT32_MAX) return std::nullopt;
+  // One that naps between chores, as a manager does, neither waits in MPI nor holds up anybody.
+  const auto for_each_known = [&](auto visit) {
+    launch.for_each_rank([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
+      if (work != kUnknownWork && (part.group->sleepers.empty() || !part.group->sleepers.contains(rank)))
+        visit(part, rank, work);
+    });
+  };
+  std::size_t count = 0;
+  std::size_t sum = 0;
+  std::uint8_t most = 0;
+  for_each_known([&](const auto& /*part*/, Rank /*rank*/, std::uint8_t work) {
+    ++count;
+    sum += work;
+    most = std::max(most, work);
+  });
+  if (count < 2) return std::nullopt;
+  Unevenness uneven{.mean_work = percent_of(sum, 100 * count)};
+  const auto least = std::max(least_saving, sampling_error(count, samples));
+  const auto lead = static_cast<Percent>(most) - uneven.mean_work;
+  if (lead < least) return std::nullopt;
+
+  std::size_t slow_sum = 0;
+  for_each_known([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
+    if (static_cast<Percent>(most - work) > lead / 2) return;
+    uneven.slow.insert(rank);
+    slow_sum += work;
+    if (uneven.slow_parts.empty() || uneven.slow_parts.back().node != part.node) uneven.slow_parts.push_back(part);
+  });
+  uneven.others = count - uneven.slow.size();
+  uneven.slow_work = percent_of(slow_sum, 100 * uneven.slow.size());
+  uneven.other_work = percent_of(sum - slow_sum, 100 * uneven.others);
+  return uneven.slow_work - uneven.mean_work >= least ? std::optional(std::move(uneven)) : std::nullopt;
+}
+
+std::optional<std::uint32_t> clock_of(const LaunchWork::Part& part) {
+  return part.group->inspected ? part.group->inspected->found.clock_mhz : std::nullopt;
+}
+
+// Whether they have more work, a slower node or a shared core.
+void explain_unevenness(const JobState& state, const LaunchWork& launch, const Unevenness& uneven, Finding& finding) {
+  RankSet sharing;
+  RankSet on_slow_nodes;
+  std::optional<std::uint32_t> other_clock;
+  for (const auto& part : launch.parts) {
+    sharing |= part.group->sharing_cores;
+    if (part.group->ranks.intersects(uneven.slow)) {
+      on_slow_nodes |= part.group->ranks;
+    } else if (clock_of(part)) {
+      other_clock = clock_of(part);
+    }
+  }
+  const bool one = uneven.slow.size() == 1;
+  const auto nodes = abridged_hosts(finding.nodes);
+  const auto clock = clock_of(uneven.slow_parts.front());
+  const auto compare =
+      fmt::format("{} compares {} with the others.", command_for(state, "profile"), one ? "it" : "them");
+  finding.remedy = "Share the work out evenly, with the program's load balancing or another decomposition. " + compare;
+  if (sharing.contains(uneven.slow) && 2 * (sharing - uneven.slow).size() < uneven.others) {
+    finding.cause = fmt::format("{} a core with other work, and the rest do not.", one ? "It shares" : "Each shares");
+    finding.remedy =
+        fmt::format("Give each rank a core of its own.{}", advice_for(state.job.scheduler).count_whole_cores);
+  } else if (on_slow_nodes != uneven.slow) {
+    finding.cause = fmt::format("{} more work: other ranks on the same node wait too.", one ? "It has" : "They have");
+  } else if (clock && other_clock && static_cast<float>(*clock) < kSlowClock * static_cast<float>(*other_clock)) {
+    finding.cause = fmt::format("{} is slower: its CPUs run at {} MHz, and the others' at {}.", finding.nodes.front(),
+                                *clock, *other_clock);
+    finding.remedy = fmt::format("Send this finding to your site's support. {}",
+                                 word(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(finding.nodes)));
+  } else {
+    finding.evidence += fmt::format(" No rank on {} waits, so it may be the node that is slow.", nodes);
+    finding.remedy += " If they are in the same functions, try other nodes.";
+  }
+}
+
+Finding describe_unevenness(const JobState& state, const LaunchWork& launch, const Unevenness& uneven) {
+  Finding finding{.kind = kImbalance.id, .ranks = uneven.slow, .action = RemedyAction::kProfile};
+  std::string where;
+  for (const auto& [node, group] : uneven.slow_parts) {
+    finding.nodes.push_back(node->name);
+    for (const auto& process : node->report->state.processes) {
+      if (process.leads_rank && process.launch_id == group->launch_id &&
+          uneven.slow.contains(process.rank.value_or(0))) {
+        finding.processes.push_back({node->name, process.id.pid});
+      }
+    }
+    if (where.empty() && group->inspected && uneven.slow.contains(group->inspected->rank))
+      where = mostly_in(group->inspected->found);
+  }
+  const bool one = uneven.slow.size() == 1;
+  finding.summary =
+      fmt::format("{}: {} hold{} up {}, which wait{} in MPI {:.0f}% of the time", abridged_hosts(finding.nodes),
+                  describe_ranks(uneven.slow), one ? "s" : "", counted(uneven.others, "other"),
+                  uneven.others == 1 ? "s" : "", 100 - uneven.other_work);
+  finding.evidence = fmt::format("{} {:.0f}% of the time{}; the mean is {:.0f}%. With even work the job could run {}.",
+                                 one ? "It works" : "They work", uneven.slow_work, where, uneven.mean_work,
+                                 describe_gain(uneven.slow_work - uneven.mean_work));
+  explain_unevenness(state, launch, uneven, finding);
+  return finding;
+}
+
+class RankImbalanceCheck {
+ public:
+  void operator()(const JobState& state, const Thresholds& limits, Findings& findings);
+
+ private:
+  struct Span {
+    Seconds first = 0;
+    Seconds last = 0;
+  };
+  // By launch id.
+  std::map<std::uint32_t, Span> seen_;
+};
+
+void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& limits, Findings& findings) {
+  std::erase_if(seen_,
+                [&](const auto& entry) { return state.time - entry.second.last > kLongestLapse + state.interval; });
+  for (const auto& [launch_id, launch] : work_by_launch(state)) {
+    const auto uneven =
+        find_unevenness(launch, limits[kImbalancePercent] * (seen_.contains(launch_id) ? kHysteresis : 1));
+    if (!uneven) continue;
+    auto& span = seen_.try_emplace(launch_id, Span{state.time}).first->second;
+    span.last = state.time;
+    const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;
+    auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
+    if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kPatienceWithRank0 : 1))
+      finding.severity = Severity::kWarning;
+  }
+}
+
+// Threads also wait while their rank is in MPI, which is no fault of theirs.
+Percent time_at_barriers(const ProcessState& process) {
+  const auto workers = static_cast<float>(process.threads.size());
+  return workers < 2 ? 0
+                     : process.barrier_percent.value_or(0) - process.mpi_percent.value_or(0) * (workers - 1) / workers;
+}
+
+std::optional<Finding> find_thread_imbalance(const RuleInput& input, Wasters& wasters) {
+  const auto now = wasters.note(input, kImbalance, time_at_barriers);
+  if (!now) return std::nullopt;
+  const auto& first = *now->processes.front();
+  auto finding = now->finding(kImbalance);
+  finding.summary = fmt::format("the OpenMP threads of {} wait for each other {:.0f}% of the time",
+                                name_processes(now->processes), now->first_share);
+  finding.evidence = fmt::format(
+      "The {} threads of {} look busy, but compute only {:.0f}% of the time{}. With even work it could run {}.",
+      first.threads.size(), describe(first), first.time.value_or(TimeSplit())[Activity::kComputing],
+      mostly_in(first.inspection.value_or(Inspection())), describe_gain(now->first_share));
+  finding.cause =
+      "Its threads spin in the OpenMP runtime: a loop is shared out unevenly, or a serial or critical part is long.";
+  finding.remedy = "Give the uneven loop schedule(dynamic), or run fewer threads and more ranks.";
+  return finding;
+}
+
+}  // namespace
+
+const Rule kImbalance{
+    .id = FindingKind{20},
+    .name = "imbalance",
+    .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
+    .hides = {{&kMpiBound, Hiding::kWholeJob}},
+    .check_node = [wasters =
+                       Wasters()](const RuleInput& input) mutable { return find_thread_imbalance(input, wasters); },
+    .check_job = RankImbalanceCheck()};
+
+}  // namespace jobtop

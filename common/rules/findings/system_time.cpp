@@ -1,0 +1,68 @@
+// The time goes to the kernel, and not for I/O or MPI.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/rules/rule_list.hpp"
+#include "common/rules/waste.hpp"
+
+namespace jobtop {
+namespace {
+
+// What each is known to cost at the least, and how much of the kernel's time that must explain for it to be named.
+constexpr float kFaultSeconds = 0.25e-6F;
+constexpr float kSwitchSeconds = 1e-6F;
+constexpr float kLeastExplained = 0.05F;
+
+Percent time_in_kernel(const ProcessState& process) {
+  return process.time && process.demand() >= kWorkingDemand ? (*process.time)[Activity::kKernel] : 0;
+}
+
+std::optional<Finding> find_system_time(const RuleInput& input, Wasters& wasters) {
+  const auto now = wasters.note(input, kSystemTime, time_in_kernel);
+  if (!now) return std::nullopt;
+  const auto& first = *now->processes.front();
+  const auto found = first.inspection.value_or(Inspection());
+  const auto faults = first.minor_faults_per_second.value_or(0);
+  const auto switches = first.switches_per_second.value_or(0);
+  const auto least = kLeastExplained * first.system_percent.value_or(0) / 100;
+  auto finding = now->finding(kSystemTime);
+  std::string what;
+  if (found.kernel_call == "sched_yield") {
+    what = ", yielding the CPU";
+    finding.cause = "Threads wait for each other by calling sched_yield in a loop.";
+    finding.remedy =
+        "Hand over larger pieces of work, or run fewer threads; a waiting thread should block on a condition variable.";
+  } else if (faults * kFaultSeconds >= std::max(least, switches * kSwitchSeconds)) {
+    what = ", on page faults";
+    finding.cause =
+        "It touches memory that the kernel must first clear and map: it is growing, or frees and allocates large "
+        "arrays again and again.";
+    finding.remedy = "Reuse the arrays, or let malloc keep them: export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=-1";
+  } else if (switches * kSwitchSeconds >= least) {
+    what = ", switching threads";
+    finding.cause = "Threads or processes hand each other tiny pieces of work, or fight over a lock.";
+    finding.remedy = "Hand over larger pieces of work, or run fewer threads.";
+  } else {
+    if (!found.kernel_call.empty()) what = ", entering it through " + found.kernel_call;
+    finding.remedy = "Find the calls with jobtop profile, and make fewer of them.";
+  }
+  finding.summary = fmt::format("{} spend{} {:.0f}% of the time in the kernel{}", name_processes(now->processes),
+                                is_plural(now->processes) ? "" : "s", now->first_share, what);
+  finding.evidence = fmt::format(
+      "{} has {:.0f} page faults and {:.0f} switches a second. Outside the kernel it runs {:.0f}% of the time{}. It "
+      "could run {}.",
+      describe(first), faults, switches, first.time.value_or(TimeSplit())[Activity::kComputing], mostly_in(found),
+      describe_gain(now->first_share));
+  return finding;
+}
+
+}  // namespace
+
+const Rule kSystemTime{
+    .id = FindingKind{24},
+    .name = "system-time",
+    .settings = {&kWastePercent, &kWasteSeconds},
+    .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_system_time(input, wasters); }};
+
+}  // namespace jobtop

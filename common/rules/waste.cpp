@@ -1,0 +1,59 @@
+#include "common/rules/waste.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/model/average.hpp"
+
+namespace jobtop {
+
+Finding Wasters::Now::finding(const Rule& rule) const {
+  auto finding = finding_about(rule, severity, processes);
+  // A node that can name the cause speaks for the others.
+  finding.weight = first_share + (processes.front()->inspection ? 100.0F : 0.0F);
+  finding.action = RemedyAction::kProfile;
+  return finding;
+}
+
+std::optional<Wasters::Now> Wasters::note(const RuleInput& input, const Rule& rule,
+                                          const std::function<Percent(const ProcessState&)>& share_of) {
+  const auto least = input.with_hysteresis(rule, input.limits[kWastePercent]);
+  Now now;
+  Percent demand = 0;
+  for (const auto& process : input.node.processes) {
+    if (process.state == kDepartedState || process.cpu_percent <= 0 || !(share_of(process) >= least)) continue;
+    now.processes.push_back(&process);
+    demand += std::max(100.0F, process.demand());
+  }
+  // A helper beside many busy ranks costs the job little, but one rank holds up all.
+  constexpr Percent kLeastShareOfJob = 25;
+  const bool matters =
+      std::any_of(now.processes.begin(), now.processes.end(), [](auto* process) { return process->leads_rank; }) ||
+      (!now.processes.empty() && 100 * demand >= kLeastShareOfJob * input.node.job_cpu_percent);
+  streak_.note(matters, input.sample.interval);
+  if (!matters || !input.has_cpu_evidence) return std::nullopt;
+  const auto order = [&](const ProcessState* process) {
+    return std::pair(process->inspection.has_value(), share_of(*process));
+  };
+  std::stable_sort(now.processes.begin(), now.processes.end(), [&](auto* a, auto* b) { return order(a) > order(b); });
+  now.first_share = share_of(*now.processes.front());
+  now.severity = streak_.duration() >= input.limits[kWasteSeconds] ? Severity::kWarning : Severity::kInfo;
+  return now;
+}
+
+std::string describe_gain(Percent saved) {
+  constexpr Percent kNearlyAll = 90;
+  return saved >= kNearlyAll ? "ten times as fast, or more"
+                             : fmt::format("up to {:.1f} times as fast", 100 / (100 - saved));
+}
+
+std::string mostly_in(const Inspection& found) {
+  constexpr Percent kMost = 50;
+  constexpr Percent kLeastMentioned = 15;
+  if (found.function.empty() || found.function_percent < kLeastMentioned) return "";
+  return found.function_percent >= kMost
+             ? ", mostly in " + found.function
+             : fmt::format(", {:.0f}% of that in {}", found.function_percent, found.function);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,37 @@
+// What the rules about wasted time share.
+#pragma once
+
+#include "common/rules/rule.hpp"
+
+namespace jobtop {
+
+// A phase of a healthy job looks the same, so waste is a warning only after this long.
+inline constexpr RuleSetting kWasteSeconds{"waste_seconds", 1, kWeekSeconds};
+// The share of a process's time from which it is reported.
+inline constexpr RuleSetting kWastePercent{"waste_percent", 5, 100};
+
+// The busy processes of a node that lose much of their time in one way, and how long some have.
+class Wasters {
+ public:
+  struct Now {
+    // The worst first, but one that has been inspected before any other.
+    Processes processes;
+    Percent first_share = 0;
+    Severity severity = Severity::kInfo;
+
+    Finding finding(const Rule& rule) const;
+  };
+  // To be called at every sample. `share_of` gives what a process loses. Nothing if none loses much.
+  std::optional<Now> note(const RuleInput& input, const Rule& rule,
+                          const std::function<Percent(const ProcessState&)>& share_of);
+
+ private:
+  Streak streak_;
+};
+
+// "up to 2.5 times as fast", for a job that would save that share of its time.
+std::string describe_gain(Percent saved);
+// ", mostly in react", or empty.
+std::string mostly_in(const Inspection& found);
+
+}  // namespace jobtop

@@ -1,0 +1,167 @@
+#include "common/rules/engine.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/nodes.hpp"
+
+namespace jobtop {
+namespace {
+
+// A rank for each share of time in MPI.
+NodeState mpi_node(const std::vector<Percent>& shares, Rank first = 0,
+                   const Inspection& found = {.function = "react", .function_percent = 90}) {
+  auto node = make_node(1, static_cast<std::uint32_t>(shares.size()));
+  for (Rank local = 0; local < shares.size(); ++local) {
+    auto& rank = add_rank(node, first + local, {{std::to_string(local)}});
+    set_mpi_share(rank, shares[local]);
+    rank.inspection = found;
+    rank.mpi_library = MpiLibrary::kOpenMpi;
+  }
+  return node;
+}
+
+Finding only_finding(const std::vector<NodeState>& nodes) {
+  const auto findings = judge_for(nodes, 3).findings;
+  EXPECT_EQ(findings.size(), 1U);
+  return findings.at(0);
+}
+
+// One busy process that is no rank.
+NodeState serial_node(const std::function<void(ProcessState&)>& change,
+                      const std::vector<ThreadPlan>& threads = {{"0"}}) {
+  auto node = make_node(1, static_cast<std::uint32_t>(threads.size()));
+  auto& process = add_rank(node, 0, threads);
+  process.rank.reset();
+  process.leads_rank = process.uses_mpi = false;
+  change(process);
+  return node;
+}
+
+TEST(Imbalance, NamesTheSlowRankItsFunctionAndTheGainAndWarnsAfterAMinute) {
+  const auto node = mpi_node({80, 0, 80, 80});
+  EXPECT_EQ(verdict_of(judge_for({node}, 55)), "imbalance info 1");
+  EXPECT_EQ(verdict_of(judge_for({node}, 65)), "imbalance warning 1");
+  EXPECT_THAT(only_finding({node}).evidence, AllOf(HasSubstr("mostly in react"), HasSubstr("2.5 times as fast")));
+  EXPECT_THAT(only_finding({node}).cause, HasSubstr("more work"));
+}
+
+TEST(Imbalance, TellsASlowerNodeAndASharedCoreFromMoreWork) {
+  const auto at = [](std::uint32_t mhz) { return Inspection{.clock_mhz = mhz}; };
+  EXPECT_THAT(only_finding({mpi_node({50, 50}, 0, at(3000)), mpi_node({0, 0}, 2, at(1500))}).remedy,
+              HasSubstr("--exclude=n2"));
+  EXPECT_EQ(only_finding({mpi_node({50, 50}, 0, at(3000)), mpi_node({0, 0}, 2, at(3000))}).cause, "");
+  auto node = mpi_node({40, 40, 0, 40});
+  node.processes[2].cpu_percent = 85;
+  node.processes[2].wait_percent = 15;
+  EXPECT_THAT(only_finding({node}).cause, HasSubstr("shares a core"));
+}
+
+TEST(Imbalance, SparesEvenWorkChanceANappingManagerAndRank0Preparing) {
+  EXPECT_EQ(verdict_of(judge_for({mpi_node({10, 20, 15, 25})}, 70)), "");
+  auto glimpsed = mpi_node({40, 10, 40, 40});
+  for (auto& rank : glimpsed.processes) rank.sample_count = 10;
+  EXPECT_EQ(verdict_of(judge_for({glimpsed}, 3)), "");
+  auto farm = mpi_node({0, 0, 0, 0});
+  farm.processes[0].time = TimeSplit{{0, 0, 0, 0, 0, 100}};
+  EXPECT_EQ(verdict_of(judge_for({farm}, 70)), "");
+  EXPECT_EQ(verdict_of(judge_for({mpi_node({0, 100, 100, 100})}, 300)), "imbalance info 0");
+}
+
+TEST(Imbalance, AmongThreadsIsNotRaisedByTheTimeThatTheirRankIsInMpi) {
+  const auto with_mpi = [](Percent mpi) {
+    return serial_node(
+        [&](ProcessState& process) { std::tie(process.barrier_percent, process.mpi_percent) = std::pair(45.0F, mpi); },
+        {{"0"}, {"1"}});
+  };
+  EXPECT_THAT(only_finding({with_mpi(0)}).summary, HasSubstr("wait for each other 45%"));
+  EXPECT_EQ(verdict_of(judge_for({with_mpi(90)}, 3)), "");
+}
+
+TEST(MpiBound, NeverWarnsAndBlamesTcpOnlyAcrossNodesWithAFabric) {
+  const Inspection unused{.unused_fabric = "mlx5_0"};
+  EXPECT_EQ(verdict_of(judge_for({mpi_node({90, 93})}, 100)), "mpi-bound info 0-1");
+  EXPECT_EQ(only_finding({mpi_node({90, 93}, 0, unused)}).cause, "");
+  EXPECT_THAT(only_finding({mpi_node({90}, 0, unused), mpi_node({93}, 1, unused)}).cause, HasSubstr("TCP"));
+  EXPECT_THAT(only_finding({mpi_node({100, 100})}).remedy, HasSubstr("jobtop stacks 4211"));
+}
+
+TEST(SeparateCopies, AreSingletonsOrSerialWritersOfOneFileWithOneCommand) {
+  const Inspection singleton{.is_singleton = true};
+  EXPECT_THAT(only_finding({mpi_node({0}, 0, singleton), mpi_node({0}, 1, singleton)}).remedy,
+              HasSubstr("srun --mpi=pmix"));
+  auto farm = mpi_node({0, 0}, 0, singleton);
+  farm.processes[1].program = std::make_shared<const Program>(Program{"./wave other.nml"});
+  EXPECT_EQ(verdict_of(judge_for({farm}, 3)), "");
+  auto serial = mpi_node({0, 0}, 0, {.written_file = "/scratch/out"});
+  for (auto& rank : serial.processes) rank.uses_mpi = false;
+  EXPECT_EQ(verdict_of(judge_for({serial}, 70)), "separate-copies info 0-1");
+  serial.processes[1].inspection = {.written_file = "/scratch/out.1"};
+  EXPECT_EQ(verdict_of(judge_for({serial}, 3)), "");
+}
+
+TEST(SmallIo, NamesTheFileAndSparesLargeWrites) {
+  const auto writing = [](float bytes_each) {
+    return serial_node([&](ProcessState& process) {
+      process.time = TimeSplit{{30, 0, 0, 70}};
+      process.io_calls_per_second = 1000;
+      process.write_bytes_per_second = 1000 * bytes_each;
+      process.inspection = {.kernel_call = "write", .io_file = "/scratch/restart.dat"};
+    });
+  };
+  EXPECT_THAT(only_finding({writing(10)}).summary, HasSubstr("tiny writes to /scratch/restart.dat"));
+  EXPECT_EQ(verdict_of(judge_for({writing(10)}, 65)), "small-io warning");
+  EXPECT_EQ(verdict_of(judge_for({writing(1e6)}, 65)), "");
+}
+
+TEST(SystemTime, NamesYieldingFaultsOrSwitchingAndOtherwiseNoCause) {
+  const auto finding_with = [](const std::string& call, float faults, float switches) {
+    return only_finding({serial_node([&](ProcessState& process) {
+      process.time = TimeSplit{{40, 0, 60}};
+      std::tie(process.system_percent, process.minor_faults_per_second, process.switches_per_second) =
+          std::tuple(60.0F, faults, switches);
+      process.inspection = {.kernel_call = call};
+    })});
+  };
+  EXPECT_THAT(finding_with("sched_yield", 0, 2e5).summary, HasSubstr("yielding"));
+  EXPECT_THAT(finding_with("munmap", 4e5, 10).summary, HasSubstr("page faults"));
+  EXPECT_THAT(finding_with("", 0, 2e5).summary, HasSubstr("switching"));
+  EXPECT_EQ(finding_with("ioctl", 10, 10).cause, "");
+}
+
+TEST(GcThrash, DoublesTheHeapAndSparesACollectorBesideWork) {
+  const auto with_second = [](const char* name) {
+    return serial_node(
+        [&](ProcessState& process) {
+          process.program = std::make_shared<const Program>(Program{"java -Xmx2G Cache"});
+          process.threads[0].name = "GC Thread#0";
+          process.threads[1].name = name;
+        },
+        {{"0"}, {"1"}});
+  };
+  EXPECT_EQ(only_finding({with_second("GC Thread#1")}).remedy, "Give it a larger heap: java -Xmx4096m.");
+  EXPECT_EQ(verdict_of(judge_for({with_second("main")}, 65)), "");
+}
+
+TEST(Idleness, NamesTheGilOnlyWhereThreadsTakeTurns) {
+  const auto python_with = [](const std::vector<ThreadPlan>& threads) {
+    return serial_node(
+        [](ProcessState& process) {
+          std::tie(process.runs_python, process.switches_per_second) = std::pair(true, 400.0F);
+        },
+        threads);
+  };
+  EXPECT_THAT(only_finding({python_with({{"0-1", 50}, {"0-1", 50}})}).cause, HasSubstr("GIL"));
+  EXPECT_THAT(only_finding({python_with({{"0-1", 99}, {"0-1", 1}})}).cause, Not(HasSubstr("GIL")));
+}
+
+TEST(Memory, ThrashingBlamesTheMappedFileAndNoSmallProcess) {
+  auto node = serial_node([](ProcessState& process) {
+    process.major_faults_per_second = 900;
+    process.inspection = {.mapped_file = "/data/index.db", .mapped_bytes = 20 * kGiB};
+  });
+  node.memory.stall_percent = 60;
+  EXPECT_THAT(only_finding({node}).cause, HasSubstr("/data/index.db"));
+  EXPECT_THAT(only_finding({node}).remedy, HasSubstr("--mem=27G"));
+}
+
+}  // namespace
+
+}  // namespace jobtop
