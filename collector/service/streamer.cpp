@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "collector/activity/profile_worker.hpp"
 #include "collector/control/requests.hpp"
 #include "collector/control/uplink.hpp"
 #include "collector/sampling/sampler.hpp"
@@ -53,6 +54,9 @@ class Streamer {
   std::vector<std::pair<FindingKind, Severity>> told_findings_;
   bool done_ = false;
   StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
+  ProfileWorker profiles_{[this](ProfileReply&& reply) { send(std::move(reply)); }};
+  // It starts with the next sample, which tells who works.
+  std::optional<ProfileRequest> due_profile_;
 };
 
 void Streamer::handle(const Body& order) {
@@ -64,6 +68,8 @@ void Streamer::handle(const Body& order) {
     sample();
   } else if (const auto* stacks = std::get_if<StacksRequest>(&order)) {
     stacks_.request({stacks->id, stacks->all_threads, stack_targets_}, headroom_);
+  } else if (const auto* profile = std::get_if<ProfileRequest>(&order)) {
+    due_profile_ = *profile;
   } else if (const auto* signal = std::get_if<SignalRequest>(&order); signal != nullptr && is_for_me(signal->node)) {
     send(send_signals(*kernel_, *signal));
   } else if (const auto* rebind = std::get_if<RebindRequest>(&order); rebind != nullptr && is_for_me(rebind->node)) {
@@ -106,6 +112,7 @@ void Streamer::sample() {
   }
   write_all(STDERR_FILENO, frame_of({"", std::move(living)}));
   if (state.interval <= 0) return;
+  if (due_profile_) profiles_.request(*std::exchange(due_profile_, std::nullopt), state);
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {
     rules_ = {};
@@ -126,15 +133,16 @@ void Streamer::sample() {
 
 void Streamer::run() {
   while (!done_) {
-    const auto due = sampler_ ? sampled_at_ + interval_before(sequence_) : steady_now() + 1;
-    std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, stacks_.event()}};
-    wait_for_events(events, std::min(due - steady_now(), events[1].fd < 0 ? kMostInterval : 1));
+    const auto due = sampler_ ? sampled_at_ + interval_before(due_profile_ ? 0 : sequence_) : steady_now() + 1;
+    std::array<pollfd, 3> events{{{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event()}};
+    wait_for_events(events, std::min(due - steady_now(), events[1].fd < 0 && events[2].fd < 0 ? kMostInterval : 1));
     if (events[0].revents != 0) {
       const auto bytes = read_some(STDIN_FILENO);
       if (!bytes) return;
       orders_.feed(*bytes);
     }
     stacks_.poll();
+    profiles_.poll();
     if (sampler_ && steady_now() >= due) sample();
   }
 }

@@ -34,6 +34,8 @@ class AddressSpace {
   // Shorter, or empty, where memory ends or may not be read.
   std::string read(Address address, std::size_t length) const;
   std::optional<std::uint64_t> word_at(Address address);
+  // word_at keeps the pages that it has read until this is called.
+  void forget_memory() { pages_.clear(); }
   const Mapping* mapping_at(Address address) const;
   bool is_code(Address address) const;
   std::string code(Address address, std::size_t length);

@@ -61,12 +61,13 @@ StackSource::Process StackSource::start(const ProcessStacks& target, StackOption
     process.stacks.problem = kCanUnwind ? "it has gone" : "jobtop takes stacks only on x86-64 and ARM64";
     return process;
   }
-  const Pid first = living_thread_of(kernel_, pid, *stat);
+  const bool has_worker = !target.workers.empty() && kernel_.owner(thread_path(pid, target.workers.front(), ""));
+  const Pid first = has_worker ? target.workers.front() : living_thread_of(kernel_, pid, *stat);
   process.space.emplace(files_, pid, first);
   process.threads.push_back({.stack = {first}});
   if (!options.all_threads) return process;
   for (const auto& entry : kernel_.list_numbers(process_path(pid, "task"))) {
-    if (entry.number != pid && entry.number != first && process.threads.size() < kMostThreads) {
+    if (entry.number != first && process.threads.size() < kMostThreads) {
       process.threads.push_back({.stack = {entry.number}});
     }
   }
@@ -143,7 +144,7 @@ ProcessStacks StackSource::finish(Process& process) {
   for (auto& thread : process.threads) {
     if (stacks.problem.empty() && thread.problem.empty()) stacks.threads.push_back(std::move(thread.stack));
   }
-  if (stacks.problem.empty()) splice_python_frames(stacks.process.pid, stacks.threads.front().frames);
+  if (stacks.problem.empty()) splice_python_frames(stacks.process.pid, stacks.threads.front());
   if (keyed_number(kernel_.read("/proc/self/status").value_or(""), "RssAnon") > files_.most_bytes) files_.by_id.clear();
   return std::move(stacks);
 }

@@ -35,13 +35,29 @@ bool is_pending(const ProcessStacks& process) { return process.threads.empty() &
 
 }  // namespace
 
+std::vector<Pid> workers_of(const ProcessState& process) {
+  // Less, and a thread only polls beside the busiest.
+  constexpr float kLeastShareOfBusiest = 1.0F / 8;
+  auto threads = process.threads;
+  std::stable_sort(threads.begin(), threads.end(), [](auto& a, auto& b) { return a.cpu_percent > b.cpu_percent; });
+  std::vector<Pid> workers;
+  for (const auto& thread : threads) {
+    if (thread.demand() < kBusyThreadDemand ||
+        thread.cpu_percent < threads.front().cpu_percent.value_or(0) * kLeastShareOfBusiest)
+      continue;
+    workers.insert(thread.tid == process.id.pid ? workers.begin() : workers.end(), thread.tid);
+  }
+  return workers;
+}
+
 std::vector<ProcessStacks> choose_stack_targets(const NodeState& node) {
   const bool has_ranks =
       std::any_of(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
   std::vector<ProcessStacks> targets;
   for (const auto& process : node.processes) {
     if (has_ranks ? process.leads_rank : !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
-      targets.push_back({.process = process.id, .name = process.name, .rank = process.rank});
+      targets.push_back(
+          {.process = process.id, .name = process.name, .rank = process.rank, .workers = workers_of(process)});
     }
   }
   return targets;

@@ -16,14 +16,7 @@ constexpr std::size_t kKeptFrames = 80;
 constexpr Address kSearchBytes = 4 * kMiB;
 // Bounds the time for one stack, trials included, to about a second.
 constexpr int kMostSteps = 1'500'000;
-
-struct Site {
-  // 0 for a gap.
-  Address address = 0;
-  // False if only the function is known.
-  bool has_line = true;
-  auto operator<=>(const Site&) const = default;
-};
+constexpr int kMostQuickSteps = 1000;
 
 struct Walk {
   // From the innermost out.
@@ -63,11 +56,12 @@ struct Checks {
 
 class Unwinder {
  public:
-  Unwinder(AddressSpace& space, const Snapshot& snapshot, bool has_moved)
+  Unwinder(AddressSpace& space, const Snapshot& snapshot, bool has_moved, int most_steps)
       : space_(space),
         snapshot_(snapshot),
         has_moved_(has_moved),
-        bottom_(snapshot.registers.values[kStackPointer].value_or(0)) {}
+        bottom_(snapshot.registers.values[kStackPointer].value_or(0)),
+        most_steps_(most_steps) {}
   Walk run();
 
  private:
@@ -84,7 +78,8 @@ class Unwinder {
   const Snapshot& snapshot_;
   bool has_moved_;
   Address bottom_;
-  int steps_left_ = kMostSteps;
+  int most_steps_;
+  int steps_left_ = most_steps_;
   const WordReader reader_ = [this](Address address) { return word_at(address); };
 };
 
@@ -216,9 +211,9 @@ std::optional<Walk> Unwinder::guess_caller_of_leaf(Address floor, const Checks& 
 std::optional<Walk> Unwinder::find_outer_frames(Address floor) {
   const auto* stack = space_.mapping_at(floor);
   if (stack == nullptr) return std::nullopt;
-  steps_left_ = kMostSteps;
+  steps_left_ = most_steps_;
   const auto first = std::max(floor - floor % kWordBytes - kWordBytes, saturating_sub(stack->range.end, kSearchBytes));
-  for (auto record = first; record < stack->range.end && steps_left_ > 0; record += kWordBytes) {
+  for (auto record = first; record < stack->range.end && --steps_left_ > 0; record += kWordBytes) {
     auto caller = caller_of_record(record);
     if (!caller) continue;
     // What precedes a return address need not be a frame pointer.
@@ -243,8 +238,15 @@ Walk Unwinder::run() {
 
 }  // namespace
 
+std::vector<Site> unwind_quickly(AddressSpace& space, const Snapshot& snapshot, bool has_moved) {
+  return Unwinder(space, snapshot, has_moved, kMostQuickSteps).run().sites;
+}
+
 std::vector<Frame> unwind(AddressSpace& space, const Snapshot& snapshot, bool has_moved) {
-  const auto sites = Unwinder(space, snapshot, has_moved).run().sites;
+  return name_sites(space, Unwinder(space, snapshot, has_moved, kMostSteps).run().sites);
+}
+
+std::vector<Frame> name_sites(AddressSpace& space, const std::vector<Site>& sites) {
   std::vector<Frame> frames;
   for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
     auto frame = site->address == 0 ? gap_frame() : space.frame_at(site->address);

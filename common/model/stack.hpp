@@ -38,10 +38,12 @@ struct ProcessStacks {
   ProcessId process;
   std::string name;
   std::optional<Rank> rank;
-  // The main thread comes first.
+  // The main thread comes first; or while that rests, the one that works most.
   std::vector<ThreadStack> threads;
   // Why there are none.
   std::string problem;
+  // Those that are busy, the busiest first, but the main one before any other.
+  std::vector<Pid> workers;
 };
 
 // The `module` of frames that come from a Python interpreter's own stack.

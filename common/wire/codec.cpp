@@ -119,6 +119,37 @@ void serialize(Archive& archive, RelayEnd& end) {
   archive.record(end.status, end.problem, end.needs_force);
 }
 
+template <OurArchive Archive>
+void serialize(Archive& archive, ProfileRequest& request) {
+  archive.record(request.id, request.duration, request.ranks);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, ProfiledProcess& process) {
+  archive.record(process.node, process.pid, process.name, process.rank, process.mpi_percent);
+  archive.require(process.rank <= IdSet::kMaxId);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, ProfileCount& count) {
+  archive.record(count.process, count.samples);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, ProfileStack& stack) {
+  archive.record(stack.frames, stack.counts);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, Profile& profile) {
+  archive.record(profile.frames, profile.stacks, profile.processes, profile.problems);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, ProfileReply& reply) {
+  archive.record(reply.id, reply.profile);
+}
+
 std::string encode_message(const Message& message) {
   OutputArchive archive;
   archive(message.node, message.body);

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "common/model/binding.hpp"
+#include "common/model/profile.hpp"
 #include "common/model/report.hpp"
 #include "common/model/scope.hpp"
 #include "common/model/stack.hpp"
@@ -36,6 +37,13 @@ struct StacksRequest {
   bool all_threads = false;
   // Filled in by the collector, for its child.
   std::vector<ProcessStacks> targets;
+};
+
+struct ProfileRequest {
+  std::uint32_t id = 0;
+  Seconds duration = 0;
+  // Empty for all.
+  RankSet ranks;
 };
 
 struct SignalRequest {
@@ -77,6 +85,11 @@ struct LivingRanks {
 struct StacksReply {
   std::uint32_t id = 0;
   std::vector<ProcessStacks> processes;
+};
+
+struct ProfileReply {
+  std::uint32_t id = 0;
+  Profile profile;
 };
 
 struct ActionReply {
@@ -141,8 +154,9 @@ struct RelayEnd {
   bool needs_force = false;
 };
 
-using Body = std::variant<Configure, StacksRequest, SignalRequest, RebindRequest, Hello, Sample, Exits, StacksReply,
-                          ActionReply, Goodbye, RelayStart, RelayData, TerminalSize, RelayEnd, LivingRanks>;
+using Body =
+    std::variant<Configure, StacksRequest, SignalRequest, RebindRequest, Hello, Sample, Exits, StacksReply, ActionReply,
+                 Goodbye, RelayStart, RelayData, TerminalSize, RelayEnd, LivingRanks, ProfileRequest, ProfileReply>;
 
 struct Message {
   // The node that sends it; empty from the viewer.

@@ -227,7 +227,7 @@ void serialize(Archive& archive, ThreadStack& stack) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, ProcessStacks& stacks) {
-  archive.record(stacks.node, stacks.process, stacks.name, stacks.rank, stacks.threads, stacks.problem);
+  archive.record(stacks.node, stacks.process, stacks.name, stacks.rank, stacks.threads, stacks.problem, stacks.workers);
 }
 
 template <OurArchive Archive>

@@ -65,7 +65,8 @@ void feed_parser(unsigned which, std::string_view bytes) {
         parse_jobs(bytes);
         break;
       default:
-        parse_python_stack(bytes);
+        parse_python_stack(bytes, 1, 1);
+        parse_python_samples(bytes);
         GdbRemoteFilter filter(1, [] {});
         filter.from_gdb(bytes);
         filter.from_server(bytes);

@@ -8,6 +8,7 @@
 
 #include "common/advice/scheduler_advice.hpp"
 #include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
 #include "common/postmortem/postmortem.hpp"
 #include "common/system/debug_log.hpp"
 #include "viewer/transport/shell_transport.hpp"
@@ -80,6 +81,8 @@ void JobSession::receive(std::size_t node, Body&& body) {
     if (auto* replies = replies_to(stacks->id)) {
       for (auto& process : stacks->processes) replies->stacks.emplace_back(std::move(process)).node = name;
     }
+  } else if (const auto* profile = std::get_if<ProfileReply>(&body)) {
+    if (auto* replies = replies_to(profile->id)) replies->profile.add(profile->profile, name);
   } else if (auto* action = std::get_if<ActionReply>(&body)) {
     if (auto* replies = replies_to(action->id)) {
       for (const auto& problem : action->problems) replies->problems.push_back(fmt::format("{}: {}", name, problem));
@@ -306,13 +309,34 @@ void JobSession::settle_requests(bool give_up) {
   });
 }
 
-std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
-  auto replies = new_request(65);
+std::shared_ptr<Replies> JobSession::new_request_to_all(Seconds timeout) {
+  auto replies = new_request(timeout);
   for (std::size_t node = 0; node < state().nodes.size(); ++node) {
     if (state().nodes[node].is_live() && !state().nodes[node].is_vacated) replies->awaited.insert(node);
   }
+  return replies;
+}
+
+std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
+  auto replies = new_request_to_all(65);
   if (pool_) pool_->broadcast(StacksRequest{last_request_, all_threads});
   return replies;
+}
+
+std::shared_ptr<const Replies> JobSession::request_profile(Seconds duration, const RankSet& ranks) {
+  auto replies = new_request_to_all(duration + 30);
+  if (const auto absent = state().absent_nodes(); !absent.empty())
+    replies->profile.add_problem("nothing is known of " + abridged_hosts(absent));
+  if (pool_) pool_->broadcast(ProfileRequest{last_request_, duration, ranks}, duration);
+  return replies;
+}
+
+Profile Replies::whole_profile() const {
+  auto whole = profile.profile();
+  if (!problems.empty())
+    whole.problems.push_back(problems.size() == 1 ? problems.front()
+                                                  : counted(problems.size(), "node") + " gave no answer");
+  return whole;
 }
 
 std::shared_ptr<const Replies> JobSession::send_signal(const std::map<std::string, std::vector<ProcessId>>& processes,

@@ -15,10 +15,13 @@ struct Replies {
   std::set<std::size_t> awaited;
   Seconds deadline = 0;
   std::vector<ProcessStacks> stacks;
+  ProfileBuilder profile;
   // Each starts with its node's name.
   std::vector<std::string> problems;
   std::map<std::string, std::vector<Binding>> previous_bindings;
 
+  // With the nodes that did not answer among its problems.
+  Profile whole_profile() const;
   bool is_complete() const { return awaited.empty(); }
 };
 
@@ -51,6 +54,8 @@ class JobSession {
   void set_interval(Seconds interval);
   void focus(const std::vector<std::string>& nodes, const std::optional<NodePid>& viewed);
   std::shared_ptr<const Replies> request_stacks(bool all_threads);
+  // With no `ranks`, of all.
+  std::shared_ptr<const Replies> request_profile(Seconds duration, const RankSet& ranks);
   std::shared_ptr<const Replies> send_signal(const std::map<std::string, std::vector<ProcessId>>& processes,
                                              const std::string& signal);
   std::shared_ptr<const Replies> rebind(const std::map<std::string, std::vector<Binding>>& bindings);
@@ -75,6 +80,7 @@ class JobSession {
   void conclude();
   void finish(const LogTail& tail);
   std::shared_ptr<Replies> new_request(Seconds timeout);
+  std::shared_ptr<Replies> new_request_to_all(Seconds timeout);
   void settle_requests(bool give_up);
 
   Clock& clock_;

@@ -305,15 +305,15 @@ void CollectorPool::configure(Configure configuration, bool urgent) {
   poll_soon();
 }
 
-void CollectorPool::broadcast(const Body& body) {
-  requested_at_ = clock_.now();
+void CollectorPool::broadcast(const Body& body, Seconds working_time) {
+  requested_at_ = std::max(requested_at_, clock_.now() + working_time);
   for (auto& group : groups_) {
     if (group.takes_orders) group.connection->send(body);
   }
 }
 
 void CollectorPool::send_to(std::size_t node, const std::function<Body(const std::string&)>& make) {
-  requested_at_ = clock_.now();
+  requested_at_ = std::max(requested_at_, clock_.now());
   const auto& member = members_[node];
   if (member.group != nullptr) member.group->connection->send(make(address_in(member.group->nodes, member.name)));
 }

@@ -28,7 +28,8 @@ class CollectorPool {
   void restart(std::size_t node);
   // Sent at once if `urgent`, else with the next heartbeat.
   void configure(Configure configuration, bool urgent);
-  void broadcast(const Body& body);
+  // `working_time` is how long the nodes will take over it.
+  void broadcast(const Body& body, Seconds working_time = 0);
   // `make` gets the name by which the node's collector knows that it is meant.
   void send_to(std::size_t node, const std::function<Body(const std::string&)>& make);
 

@@ -1,0 +1,62 @@
+#include "collector/activity/profile_worker.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "collector/activity/profiler.hpp"
+#include "common/wire/codec.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr Bytes kLeastProfileRoom = 48 * kMiB;
+constexpr Bytes kMostProfileBudget = 256 * kMiB;
+// For reading symbols, which a dead file server can hold up for ever.
+constexpr Seconds kNamingTime = 20;
+
+}  // namespace
+
+void ProfileWorker::finish(Profile profile) {
+  if (child_.pid > 0) kill_and_reap(child_.pid);
+  child_ = {};
+  output_ = std::string();
+  on_reply_({id_, std::move(profile)});
+}
+
+void ProfileWorker::request(const ProfileRequest& request, const NodeState& node) {
+  if (child_.pid > 0) finish({.problems = {"a newer request replaced this one"}});
+  id_ = request.id;
+  deadline_ = steady_now() + request.duration + kNamingTime;
+  const auto room = node.memory.tightest_limit ? node.memory.tightest_limit->headroom() : 2 * kMostProfileBudget;
+  if (room < kLeastProfileRoom) {
+    return finish({.problems = {fmt::format("a profile needs {} of the job's memory, which has only {} to spare",
+                                            spoken_bytes(kLeastProfileRoom), spoken_bytes(room))}});
+  }
+  try {
+    child_ = fork_child([&] {
+      ignore_signals_but({});
+      die_with_parent();
+      auto profile = take_profile(choose_profile_targets(node, request.ranks), request.duration,
+                                  std::min(kMostProfileBudget, room / 2));
+      return write_all(STDOUT_FILENO, encode_message({"", ProfileReply{request.id, std::move(profile)}})) ? 0 : 1;
+    });
+    set_non_blocking(child_.output.get());
+  } catch (const std::runtime_error& error) {
+    finish({.problems = {error.what()}});
+  }
+}
+
+void ProfileWorker::poll() {
+  if (child_.pid < 0) return;
+  if (const auto bytes = read_some(child_.output.get())) {
+    output_ += *bytes;
+    if (steady_now() > deadline_) finish({.problems = {"the job's memory or files do not answer"}});
+    return;
+  }
+  auto message = decode_message(output_);
+  auto* reply = message ? std::get_if<ProfileReply>(&message->body) : nullptr;
+  finish(reply != nullptr ? std::move(reply->profile)
+                          : Profile{.problems = {"the profiler died, perhaps for lack of memory"}});
+}
+
+}  // namespace jobtop

@@ -1,0 +1,28 @@
+// The collector's child that takes one profile.
+#pragma once
+
+#include "common/system/child.hpp"
+#include "common/wire/messages.hpp"
+
+namespace jobtop {
+
+class ProfileWorker {
+ public:
+  explicit ProfileWorker(std::function<void(ProfileReply&&)> on_reply) : on_reply_(std::move(on_reply)) {}
+  // Every request gets one reply.
+  void request(const ProfileRequest& request, const NodeState& node);
+  pollfd event() const { return {child_.output.get(), POLLIN, 0}; }
+  // To be called when the event has fired, and every few seconds.
+  void poll();
+
+ private:
+  void finish(Profile profile);
+
+  std::function<void(ProfileReply&&)> on_reply_;
+  Child child_;
+  std::string output_;
+  std::uint32_t id_ = 0;
+  Seconds deadline_ = 0;
+};
+
+}  // namespace jobtop

@@ -1,0 +1,293 @@
+#include "collector/activity/profiler.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+#include <algorithm>
+#include <cerrno>
+#include <list>
+
+#include <fcntl.h>
+#include <cmath>
+#include "collector/activity/thread_samples.hpp"
+#include "collector/kernel/proc_files.hpp"
+#include "collector/stacks/perf_event.hpp"
+#include "collector/stacks/python_stack.hpp"
+#include "collector/stacks/stack_worker.hpp"
+#include "collector/stacks/unwinder.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/child.hpp"
+
+namespace jobtop {
+namespace {
+
+// Frames beyond the copy are read from the process afterwards, and checked.
+constexpr PerfEvent::Options kProfileEvent{1 / kProfileHertz, 15 * kKiB, 128 * kKiB};
+// Well within the time in which such a ring fills.
+constexpr Seconds kTick = 0.04;
+// More threads take turns of this length.
+constexpr std::size_t kMostThreadsAtOnce = 16;
+constexpr Seconds kTurn = 0.2;
+constexpr Bytes kPySpyBytes = 16 * kMiB;
+constexpr std::size_t kMostPySpies = 8;
+
+using SiteCounts = std::map<std::vector<Site>, float>;
+
+float total_of(const SiteCounts& counts) {
+  float total = 0;
+  for (const auto& entry : counts) total += entry.second;
+  return total;
+}
+
+// What a thread has done so far.
+struct Counters {
+  Seconds wall = 0;
+  Seconds run = 0;
+  Seconds wait = 0;
+};
+
+struct ProfiledThread {
+  Pid pid = 0;
+  Pid tid = 0;
+  AddressSpace* space = nullptr;
+  std::unique_ptr<PerfEvent> event;
+  std::optional<Counters> at_turn_start;
+  // Summed over its turns.
+  Counters observed;
+  TaskStat first_stat;
+  SiteCounts running;
+  // Part of `running`.
+  SiteCounts at_calls;
+  SiteCounts blocked;
+};
+
+struct WeightedStack {
+  std::vector<Frame> frames;
+  float samples = 0;
+};
+
+class Profiler {
+ public:
+  Profiler(const std::vector<ProfileTarget>& targets, Bytes budget);
+  Profile run(Seconds duration);
+
+ private:
+  std::optional<Counters> counters_of(const ProfiledThread& thread);
+  void begin_turn(ProfiledThread& thread);
+  void sample(ProfiledThread& thread);
+  void end_turn(ProfiledThread& thread);
+  // Returns the share of its time in MPI, if enough of that time is known.
+  std::optional<Percent> weigh(const ProfiledThread& thread, std::vector<WeightedStack>& stacks);
+  void start_py_spies(Seconds duration);
+  void put_python_frames(Pid pid, std::vector<WeightedStack>& stacks);
+
+  const std::vector<ProfileTarget>& targets_;
+  Kernel kernel_;
+  ProgramFiles files_;
+  std::list<AddressSpace> spaces_;
+  std::vector<ProfiledThread> threads_;
+  std::map<Pid, Child> py_spies_;
+  ProfileBuilder builder_;
+};
+
+Profiler::Profiler(const std::vector<ProfileTarget>& targets, Bytes budget)
+    : targets_(targets), files_{.most_bytes = budget} {
+  for (const auto& target : targets) {
+    const auto stat = read_stat_of(kernel_, target.id);
+    if (!stat) continue;
+    const Pid pid = target.id.pid;
+    auto& space = spaces_.emplace_back(files_, pid, living_thread_of(kernel_, pid, *stat));
+    for (const Pid tid : target.threads) {
+      threads_.push_back({.pid = pid,
+                          .tid = tid,
+                          .space = &space,
+                          .first_stat = read_task_stat(kernel_, thread_path(pid, tid, "stat")).value_or(TaskStat())});
+    }
+  }
+}
+
+std::optional<Counters> Profiler::counters_of(const ProfiledThread& thread) {
+  const auto times = parse_schedstat(kernel_.read(thread_path(thread.pid, thread.tid, "schedstat")).value_or(""));
+  if (!times) return std::nullopt;
+  return Counters{steady_now(), static_cast<Seconds>(times->run_nanoseconds) / 1e9,
+                  static_cast<Seconds>(times->wait_nanoseconds) / 1e9};
+}
+
+void Profiler::begin_turn(ProfiledThread& thread) {
+  thread.event = PerfEvent::open(thread.tid, kProfileEvent);
+  if (!thread.event && errno != ESRCH) {
+    builder_.add_problem(
+        errno == ENOMEM
+            ? "the limit on locked memory (ulimit -l) left some running threads unsampled"
+            : "perf events are forbidden, so running threads were not sampled; jobtop doctor says what to ask for");
+  }
+  thread.at_turn_start = counters_of(thread);
+}
+
+void Profiler::sample(ProfiledThread& thread) {
+  auto& space = *thread.space;
+  if (thread.event) {
+    thread.event->drain([&](const Snapshot& snapshot) {
+      const auto sites = unwind_quickly(space, snapshot, true);
+      ++thread.running[sites];
+      const auto* mapping = space.mapping_at(snapshot.registers.pc);
+      const auto library = mapping != nullptr ? runtime_of_library(base_name(mapping->path)) : Runtime::kOwn;
+      if ((library == Runtime::kSystem || library == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers))
+        ++thread.at_calls[sites];
+    });
+  }
+  space.forget_memory();
+  const auto call = read_thread_activity(kernel_, thread.pid, thread.tid).blocked;
+  if (const auto snapshot =
+          call ? snapshot_blocked(kernel_, space, thread.pid, thread.tid, *call, kProfileEvent.stack_bytes)
+               : std::nullopt) {
+    ++thread.blocked[unwind_quickly(space, *snapshot, true)];
+  }
+  space.forget_memory();
+}
+
+void Profiler::end_turn(ProfiledThread& thread) {
+  thread.event.reset();
+  const auto now = counters_of(thread);
+  if (!now || !thread.at_turn_start) return;
+  for (const auto member : {&Counters::wall, &Counters::run, &Counters::wait})
+    thread.observed.*member += (*now).*member - (*thread.at_turn_start).*member;
+}
+
+// The counters say how much time each kind of sample stands for.
+std::optional<Percent> Profiler::weigh(const ProfiledThread& thread, std::vector<WeightedStack>& stacks) {
+  constexpr double kMostUnknownShare = 0.1;
+  const auto& [wall, run, wait] = thread.observed;
+  const auto stat = read_task_stat(kernel_, thread_path(thread.pid, thread.tid, "stat")).value_or(thread.first_stat);
+  const auto kernel_share = std::min(1.0F, percent_of(saturating_sub(stat.system_ticks, thread.first_stat.system_ticks),
+                                                      saturating_sub(stat.cpu_ticks, thread.first_stat.cpu_ticks)) /
+                                               100);
+  Seconds known = 0;
+  Seconds in_mpi = 0;
+  // Waiting for a CPU is no function's time, but MPI's clock counts it.
+  const auto add = [&](const SiteCounts& counts, Seconds time, Seconds stretch) {
+    const auto total = total_of(counts);
+    for (const auto& [sites, count] : counts) {
+      const auto frames = name_sites(*thread.space, sites);
+      const auto share = time * count / total;
+      known += share * stretch;
+      in_mpi += is_in_mpi(frames) ? share * stretch : 0;
+      stacks.push_back({frames, static_cast<float>(share * kProfileHertz)});
+    }
+  };
+  const auto stretch = run > 0 ? (run + wait) / run : 0;
+  add(thread.running, run * (1 - kernel_share), stretch);
+  if (calls_explain_kernel_time(total_of(thread.at_calls), total_of(thread.running))) {
+    add(thread.at_calls, run * kernel_share, stretch);
+  } else if (!thread.running.empty()) {
+    known += run * kernel_share * stretch;
+    stacks.push_back({{{"[kernel]"}}, static_cast<float>(run * kernel_share * kProfileHertz)});
+  }
+  add(thread.blocked, std::max(0.0, wall - run - wait), 1);
+  return known > wall * (1 - kMostUnknownShare) ? std::optional(percent_of(in_mpi, known)) : std::nullopt;
+}
+
+void Profiler::start_py_spies(Seconds duration) {
+  const auto most = std::min<std::size_t>(kMostPySpies, files_.most_bytes / 2 / kPySpyBytes);
+  for (const auto& target : targets_) {
+    const auto py_spy = target.runs_python ? find_py_spy(target.id.pid) : std::nullopt;
+    if (target.runs_python && !py_spy)
+      builder_.add_problem("Python's own functions need py-spy, on your PATH or in the job's environment");
+    if (py_spy && py_spies_.size() >= most)
+      builder_.add_problem(fmt::format("Python's own functions are from only {} on a node", counted(most, "process")));
+    if (!py_spy || py_spies_.size() >= most) continue;
+    // Non-blocking, it reads memory without stopping the process. It takes whole seconds.
+    const Command command{*py_spy,
+                          "record",
+                          "--nonblocking",
+                          "--format=raw",
+                          "--output=/dev/stdout",
+                          "--rate=49",
+                          fmt::format("--duration={:.0f}", std::max(1.0, std::floor(duration))),
+                          fmt::format("--pid={}", target.id.pid)};
+    py_spies_[target.id.pid] = fork_child([&] {
+      die_with_parent();
+      dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+      return exec_command(command);
+    });
+  }
+}
+
+// py-spy's stacks take the place, and the weight, of those that run through the interpreter.
+void Profiler::put_python_frames(Pid pid, std::vector<WeightedStack>& stacks) {
+  const auto spy = py_spies_.find(pid);
+  if (spy == py_spies_.end()) return;
+  std::string folded;
+  while (const auto bytes = read_some(spy->second.output.get())) folded += *bytes;
+  kill_and_reap(spy->second.pid);
+  const auto python = parse_python_samples(folded);
+  float count = 0;
+  for (const auto& samples : python) count += static_cast<float>(samples.count);
+  if (count == 0) return;
+  float replaced = 0;
+  std::erase_if(stacks, [&](const WeightedStack& stack) {
+    const bool is_python = std::any_of(stack.frames.begin(), stack.frames.end(), is_interpreter_frame);
+    replaced += is_python ? stack.samples : 0;
+    return is_python;
+  });
+  for (const auto& samples : python)
+    stacks.push_back({samples.frames, replaced * static_cast<float>(samples.count) / count});
+}
+
+Profile Profiler::run(Seconds duration) {
+  start_py_spies(duration);
+  const auto end = steady_now() + duration;
+  const auto count = std::min(threads_.size(), kMostThreadsAtOnce);
+  // Every thread gets the same number of turns, as far as the time allows.
+  const auto rounds =
+      std::max(1.0, std::floor(duration / kTurn * static_cast<double>(count) / static_cast<double>(threads_.size())));
+  const auto turns = count == threads_.size()
+                         ? 1
+                         : std::ceil(rounds * static_cast<double>(threads_.size()) / static_cast<double>(count));
+  for (std::size_t first = 0; count > 0 && steady_now() < end; first += count) {
+    const auto for_each_in_turn = [&](void (Profiler::*action)(ProfiledThread&)) {
+      for (std::size_t index = first; index < first + count; ++index)
+        (this->*action)(threads_[index % threads_.size()]);
+    };
+    for_each_in_turn(&Profiler::begin_turn);
+    for (const auto turn_end = std::min(end, steady_now() + duration / turns); steady_now() < turn_end;) {
+      usleep(static_cast<useconds_t>(1e6 * std::clamp(turn_end - steady_now(), 0.0, kTick)));
+      for_each_in_turn(&Profiler::sample);
+    }
+    for_each_in_turn(&Profiler::end_turn);
+  }
+
+  auto thread = threads_.begin();
+  for (const auto& target : targets_) {
+    ProfiledProcess process{.pid = target.id.pid, .name = target.name, .rank = target.rank};
+    std::vector<WeightedStack> stacks;
+    for (; thread != threads_.end() && thread->pid == target.id.pid; ++thread) {
+      const auto mpi_percent = weigh(*thread, stacks);
+      if (thread->tid == thread->pid) process.mpi_percent = mpi_percent;
+    }
+    put_python_frames(target.id.pid, stacks);
+    const auto number = builder_.add_process(std::move(process));
+    for (auto& stack : stacks) builder_.add_samples(number, simplify_stack(std::move(stack.frames)), stack.samples);
+  }
+  return builder_.profile();
+}
+
+}  // namespace
+
+std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const RankSet& ranks) {
+  std::vector<ProfileTarget> targets;
+  for (const auto& process : node.processes) {
+    auto threads = workers_of(process);
+    if ((threads.empty() && !process.leads_rank) ||
+        (!ranks.empty() && !(process.rank && ranks.contains(*process.rank))))
+      continue;
+    if (threads.empty()) threads.push_back(process.id.pid);
+    targets.push_back({process.id, process.name, process.rank, process.runs_python, std::move(threads)});
+  }
+  return targets;
+}
+
+Profile take_profile(const std::vector<ProfileTarget>& targets, Seconds duration, Bytes budget) {
+  return targets.empty() ? Profile() : Profiler(targets, budget).run(duration);
+}
+
+}  // namespace jobtop

@@ -1,0 +1,23 @@
+// Samples the whole stacks of the threads that work, without stopping any. It belongs in a process of its own.
+#pragma once
+
+#include "common/model/node.hpp"
+#include "common/model/profile.hpp"
+
+namespace jobtop {
+
+struct ProfileTarget {
+  ProcessId id;
+  std::string name;
+  std::optional<Rank> rank;
+  bool runs_python = false;
+  std::vector<Pid> threads;
+};
+
+// The ranks, and every other busy process; or only what belongs to `ranks`.
+std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const RankSet& ranks);
+
+// `budget` is the memory that symbols, and py-spy, may take.
+Profile take_profile(const std::vector<ProfileTarget>& targets, Seconds duration, Bytes budget);
+
+}  // namespace jobtop
