@@ -44,6 +44,8 @@ NodeState Simulator::sample_of(std::uint32_t pattern, Seconds interval) const {
                           {local < piled ? ThreadPlan{"0", share, 100 - share} : ThreadPlan{mask, 99, 0}});
     rank.anonymous_bytes = rank.rss_bytes = rank.peak_rss_bytes = 400 * kMiB + (local == 0 ? leaked : 0);
     rank.write_bytes_per_second = 2000;
+    rank.mpi_library = MpiLibrary::kOpenMpi;
+    set_mpi_share(rank, local < piled ? 2 : static_cast<Percent>(8 + local % 5));
     if (local < piled) set_variables(rank, {{"OMP_PROC_BIND", "true"}});
   }
   set_memory(node, Bytes{ranks_on_node_} * 400 * kMiB + leaked);

@@ -94,10 +94,54 @@ std::string plots(const std::vector<Totals>& timeline) {
               {{"limit", "#8c959f", [&](auto& at) { return real(at.node_memory_limit); }},
                {"used", "#0969da", [&](auto& at) { return real(at.node_memory_used); }}},
               [](double value) { return spoken_bytes(value); }) +
+         plot("Time in MPI", timeline,
+              {{"share of all ranks", "#0969da",
+                [](auto& at) {
+                  return at.time_split ? std::optional<double>((*at.time_split)[Activity::kMpi]) : std::nullopt;
+                }}},
+              [](double value) { return fmt::format("{:.0f}%", value); }) +
          plot("GPU", timeline,
               {{"all busy", "#8c959f", [](auto& at) { return at.gpus > 0 ? std::optional(100.0) : std::nullopt; }},
                {"mean use", "#8250df", [&](auto& at) { return real(at.gpu_percent); }}},
               [](double value) { return fmt::format("{:.0f}%", value); });
+}
+
+std::string time_section(const JobState& state) {
+  constexpr std::array kColours{"#1a7f37", "#0969da", "#cf222e", "#bf8700", "#8250df", "#8c959f", "#d0d7de"};
+  constexpr double kWidth = 890;
+  const auto split = totals_of(state).time_split;
+  if (!split) return "";
+  std::string body;
+  double x = 0;
+  for (const auto& name : kActivities) {
+    const auto width = (*split)[name.activity] / 100 * kWidth;
+    body += fmt::format(R"(<rect x="{:.1f}" width="{:.1f}" height="22" fill="{}"><title>{}</title></rect>)", x, width,
+                        kColours.at(static_cast<std::size_t>(name.activity)), name.words);
+    if (width > 8.0 * static_cast<double>(name.words.size()))
+      body += fmt::format(R"(<text x="{:.1f}" y="15" style="fill:#fff">{}</text>)", x + 4, name.words);
+    x += width;
+  }
+  auto html = fmt::format(
+      R"(<h2>Where the time goes</h2><p>{}.</p><svg width="900" viewBox="0 0 900 22" role="img" aria-label="time">{}</svg>)",
+      describe(*split), body);
+  const auto columns = rank_columns(state, 445);
+  if (columns.size() < 2) return html;
+  const auto step = std::min(40.0, kWidth / static_cast<double>(columns.size()));
+  body.clear();
+  x = 0;
+  for (const auto& column : columns) {
+    const auto height = column.work ? std::max(1.0F, *column.work * 0.8F) : 0;
+    body += fmt::format(
+        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}"><title>{}: {}%</title></rect>)", x,
+        80 - height, step > 4 ? step - 1 : step, height, column.is_slow ? "#cf222e" : "#1a7f37",
+        describe_ranks(RankSet::span(column.first, column.last)), whole_number(column.work));
+    x += step;
+  }
+  return html +
+         fmt::format(
+             R"(<p class="muted">How much ranks 0 to {} work, outside MPI and sleep. Red ones hold up the others.</p>)"
+             R"(<svg width="900" viewBox="0 0 900 80" role="img" aria-label="ranks">{}</svg>)",
+             columns.back().last, body);
 }
 
 std::string placement_picture(const Node& node) {
@@ -165,7 +209,8 @@ std::string process_table(const JobState& state) {
   constexpr std::size_t kMostRows = 500;
   const auto rows = rows_of(state);
   if (rows.empty()) return "";
-  const auto names = {"rank", "node", "pid", "state", "cpu", "wait", "res", "threads", "affinity", "gpu", "command"};
+  const auto names = {"rank", "node", "pid",     "state",    "cpu", "wait",
+                      "mpi",  "res",  "threads", "affinity", "gpu", "command"};
   std::string html = "<h2>Processes</h2><table><tr>";
   const auto alignment = [](std::string_view name) { return name == "command" ? "" : R"( class="figure")"; };
   for (const auto* name : names) html += fmt::format("<th{}>{}</th>", alignment(name), column_named(name).title);
@@ -240,7 +285,7 @@ std::string html_report(const ReportData& data) {
     html += "<h2>A request that would have fitted the time watched</h2>";
     for (const auto& line : request) html += "<p>" + escaped(line) + "</p>";
   }
-  html += placement(data.exhibit);
+  html += time_section(totals_of(state).time_split ? state : data.exhibit) + placement(data.exhibit);
   if (!timeline.empty()) html += "<h2>Over time</h2>" + plots(timeline);
   if (!data.stack_lines.empty()) html += "<h2>Stacks</h2><pre>";
   for (const auto& line : data.stack_lines) html += escaped(line) + '\n';

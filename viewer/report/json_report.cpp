@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include "common/rules/engine.hpp"
+#include "viewer/report/report_data.hpp"
 
 namespace jobtop {
 namespace {
@@ -29,6 +30,14 @@ Json array_of(const Items& items, Convert convert) {
 
 std::string line_of(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'; }
 
+Json json_of(const std::optional<TimeSplit>& split) {
+  Json json;
+  for (const auto& name : kActivities) {
+    if (split) json[std::string(name.key)] = figure(std::optional((*split)[name.activity]));
+  }
+  return json;
+}
+
 Json json_of(const NodeState& node, const ProcessState& process) {
   const auto total = node.memory.node_total_bytes;
   Json json{{"pid", process.id.pid},
@@ -47,6 +56,7 @@ Json json_of(const NodeState& node, const ProcessState& process) {
   }
   json["mem_percent"] =
       total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json();
+  json["time_split"] = json_of(process.time);
   json["busy_threads"] = array_of(process.threads, [](const ThreadState& thread) {
     return Json{{"tid", thread.tid},
                 {"name", thread.name},
@@ -173,6 +183,7 @@ std::string json_report(const JobState& state) {
                     {"time_limit_seconds", figure(job.time_limit)}}},
                   {"nodes", array_of(state.nodes, [&](const Node& node) { return json_of(state, node); })},
                   {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
+                  {"time_split", json_of(totals_of(state).time_split)},
                   {"notice", state.notice},
                   {"lost_frames", state.lost_frames},
                   {"account", state.postmortem ? json_of(*state.postmortem) : Json()}});

@@ -1,6 +1,7 @@
 #include "viewer/report/report_data.hpp"
 
 #include <algorithm>
+#include "common/model/rank_work.hpp"
 #include "common/rules/engine.hpp"
 
 namespace jobtop {
@@ -16,11 +17,13 @@ void add_known(std::optional<Number>& sum, std::optional<Number> figure) {
 Totals totals_of(const JobState& state) {
   Totals totals{.time = state.time};
   std::size_t readable_gpus = 0;
+  MeanSplit split;
   for (const auto& node : state.nodes) {
     if (!node.is_live()) continue;
     const auto& report = *node.report;
     const auto& memory = report.state.memory;
     ++totals.live_nodes;
+    if (report.summary.time) split.add(*report.summary.time, static_cast<float>(report.summary.timed_count));
     for (const auto& group : report.summary.groups) totals.ranks += group.ranks.size();
     totals.cores += report.summary.core_count;
     totals.gpus += report.state.gpus.size();
@@ -37,7 +40,38 @@ Totals totals_of(const JobState& state) {
     }
   }
   if (totals.gpu_percent) *totals.gpu_percent /= static_cast<float>(readable_gpus);
+  totals.time_split = split.mean();
   return totals;
+}
+
+bool has_mpi(const JobState& state) {
+  return std::any_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
+    return node.report && std::any_of(node.report->state.processes.begin(), node.report->state.processes.end(),
+                                      [](auto& process) { return process.mpi_library != MpiLibrary::kNone; });
+  });
+}
+
+std::vector<RankColumn> rank_columns(const JobState& state, std::size_t most) {
+  const auto launches = work_by_launch(state);
+  const auto largest = std::max_element(launches.begin(), launches.end(),
+                                        [](auto& a, auto& b) { return a.second.rank_count < b.second.rank_count; });
+  if (largest == launches.end() || most == 0) return {};
+  Rank last = 0;
+  for (const auto& part : largest->second.parts)
+    last = std::max(last, part.group->ranks.empty() ? 0 : part.group->ranks.ranges().back().last);
+  const auto each = static_cast<Rank>(last / most + 1);
+  std::vector<RankColumn> columns;
+  for (Rank first = 0; first <= last; first += each) columns.push_back({first, std::min(last, first + each - 1)});
+  largest->second.for_each_rank([&](const auto& /*part*/, Rank rank, std::uint8_t work) {
+    auto& column = columns[rank / each];
+    if (work != kUnknownWork) column.work = std::max(column.work.value_or(0), static_cast<Percent>(work));
+  });
+  for (const auto& finding : state.findings) {
+    if (finding.kind != kImbalance.id) continue;
+    for (auto& column : columns)
+      column.is_slow = column.is_slow || finding.ranks.intersects(RankSet::span(column.first, column.last));
+  }
+  return columns;
 }
 
 void JobHistory::note(const JobState& state) {

@@ -23,8 +23,22 @@ struct Totals {
   std::optional<Bytes> node_memory_used;
   std::optional<Bytes> node_memory_limit;
   std::optional<Percent> gpu_percent;
+  std::optional<TimeSplit> time_split;
 };
 Totals totals_of(const JobState& state);
+// Whether any process that is listed has MPI or NCCL.
+bool has_mpi(const JobState& state);
+
+// Consecutive ranks of the largest launch, for a picture of all side by side.
+struct RankColumn {
+  Rank first = 0;
+  Rank last = 0;
+  // The most that one of them works, so that a single slow rank shows.
+  std::optional<Percent> work;
+  // An imbalance names one of them.
+  bool is_slow = false;
+};
+std::vector<RankColumn> rank_columns(const JobState& state, std::size_t most);
 
 // A finding's life.
 struct Episode {

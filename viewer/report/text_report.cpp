@@ -9,6 +9,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "viewer/report/columns.hpp"
+#include "viewer/report/report_data.hpp"
 
 namespace jobtop {
 namespace {
@@ -71,7 +72,8 @@ void append_processes(std::vector<std::string>& lines, const JobState& state) {
   Table table(rows.size() + 1);
   std::vector<bool> right_aligned;
   for (const auto* name :
-       {"rank", "node", "pid", "state", "cpu", "wait", "res", "mem", "threads", "affinity", "command"}) {
+       {"rank", "node", "pid", "state", "cpu", "wait", "mpi", "res", "mem", "threads", "affinity", "command"}) {
+    if (std::string_view(name) == "mpi" && !has_mpi(state)) continue;
     const auto& column = column_named(name);
     right_aligned.push_back(column.figure != nullptr);
     table.front().emplace_back(column.title);
@@ -172,6 +174,8 @@ std::string text_report(const JobState& state) {
     }
   }
   if (state.findings.empty() && !state.postmortem) lines.insert(lines.end(), {"", all_clear(state)});
+  if (const auto split = totals_of(state).time_split)
+    lines.insert(lines.end(), {"", "Time: " + describe(*split) + "."});
   if (std::any_of(state.nodes.begin(), state.nodes.end(),
                   [&](const Node& node) { return node.report || !state.postmortem; })) {
     append_nodes(lines, state);
@@ -192,6 +196,7 @@ std::string csv_report(const JobState& state) {
   });
   std::string text = "node_status";
   for (const auto& column : columns) text += fmt::format(",{}", column.name);
+  for (const auto& name : kActivities) text += fmt::format(",time_{}", name.key);
   for (const auto& row : rows_of(state)) {
     text += fmt::format("\r\n{}", name_of(row.node->status));
     for (const auto& column : columns) {
@@ -202,6 +207,8 @@ std::string csv_report(const JobState& state) {
         text += fmt::format("{:.{}f}", *figure, column.decimals);
       }
     }
+    for (const auto& name : kActivities)
+      text += row.process->time ? fmt::format(",{:.2f}", (*row.process->time)[name.activity]) : ",";
   }
   return text + "\r\n";
 }

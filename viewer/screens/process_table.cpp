@@ -32,7 +32,7 @@ std::vector<Slot> lay_out_columns(const ViewData& data, int width) {
                                     [](auto& node) { return node.report && !node.report->state.gpus.empty(); });
   std::vector<Slot> slots;
   for (const auto& name : data.choices.columns) {
-    if (name == "gpu" && !has_gpus) continue;
+    if ((name == "gpu" && !has_gpus) || (name == "mpi" && !has_mpi(data.state))) continue;
     auto& slot = slots.emplace_back(Slot{&column_named(name), column_named(name).width});
     if (slot.width == 0 || (slot.column->figure != nullptr && name != "rank")) continue;
     const auto first = saturating_sub(data.cursor, kMeasuredRows / 2);

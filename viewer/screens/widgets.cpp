@@ -56,6 +56,28 @@ Line memory_meter(int width, const MemoryState& memory) {
                fmt::format("{}/{}", short_bytes(memory.used_bytes), short_bytes(memory.limit_bytes)));
 }
 
+Line time_bar(const TimeSplit& split, int width) {
+  // In the order of Activity.
+  constexpr std::array<Segment, kActivities.size()> kLooks{{{0, U'|', Tone::kGood},
+                                                            {0, U'M', Tone::kInfo},
+                                                            {0, U'K', Tone::kCritical},
+                                                            {0, U'I', Tone::kWarning},
+                                                            {0, U'T', Tone::kOthers},
+                                                            {0, U'.', Tone::kMuted},
+                                                            {0, U'?', Tone::kMuted}}};
+  std::vector<Segment> segments(kLooks.begin(), kLooks.end());
+  for (std::size_t index = 0; index < segments.size(); ++index) segments[index].share = split.shares.at(index) / 100;
+  auto line = meter(std::clamp(width / 3, 12, 52), segments, "");
+  auto names = kActivities;
+  std::stable_sort(names.begin(), names.end(), [&](auto& a, auto& b) { return split[a.activity] > split[b.activity]; });
+  for (const auto& name : names) {
+    const auto text = fmt::format(" {:.0f}% {} ", split[name.activity], name.words);
+    if (split[name.activity] >= 1 && line.width() + std::ssize(text) <= width + 1)
+      line.add(text, {kLooks.at(static_cast<std::size_t>(name.activity)).tone});
+  }
+  return line;
+}
+
 char32_t level_glyph(Percent percent) { return percent < 8 ? U'·' : bar_glyph(percent / 100); }
 
 Line sparkline(const std::deque<float>& values, int width, float top, Style style) {

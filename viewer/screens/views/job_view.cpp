@@ -263,6 +263,9 @@ class JobView : public View {
 Page JobView::page(const ViewData& data, Size size) const {
   Page page;
   if (size.height >= 8) page.head.push_back(totals_line(data, size.width));
+  if (const auto split = totals_of(data.state).time_split; split && size.height >= 12) {
+    page.head.push_back(Line(" Time ", {Tone::kAccent}).add(time_bar(*split, size.width - 6)));
+  }
   append(page.head, verdict_lines(data, {size.width, std::max(1, size.height * (data.state.postmortem ? 5 : 4) / 10)}));
   const int room = std::min(size.height - static_cast<int>(page.head.size()) - 5, size.height * 2 / 5);
   if (room >= 3 && !data.state.nodes.empty()) add_nodes(data, {size.width, room}, page);

@@ -99,6 +99,7 @@ Page ProcessView::page(const ViewData& data, Size size) const {
   add_fact("variables", !row->node->report->detailed ? ""
                         : variables.empty()          ? "none that affect placement"
                                                      : join(variables, " "));
+  if (process.time) lines.push_back(labelled("time").add(time_bar(*process.time, size.width - 11)));
   const auto* traces = data.traces_of(*row);
   append(lines, trace_lines(process, traces != nullptr ? *traces : ProcessTraces(), size.width));
   for (std::size_t index = 0; index < node.gpus.size(); ++index) {
