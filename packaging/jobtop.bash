@@ -16,6 +16,7 @@ _jobtop() {
         case ${COMP_WORDS[1]} in
           report) words+=' --json --csv --html --duration --follow --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;
+          profile) words+=' --duration --rank --json --folded --html --force' ;;
           gdb | gdbserver) words+=' --rank --step --process --force' ;;
           rebind) words+=' --yes --undo' ;;
           record) words+=' --output --duration --force' ;;
@@ -23,7 +24,7 @@ _jobtop() {
         esac
       else
         words=$(timeout 2 squeue --noheader --user="$UID" --states=RUNNING --format=%i 2>/dev/null)
-        ((COMP_CWORD == 1)) && words+=' report stacks gdb gdbserver rebind record doctor demo'
+        ((COMP_CWORD == 1)) && words+=' report profile stacks gdb gdbserver rebind record doctor demo'
       fi
       ;;
   esac

@@ -14,6 +14,8 @@ int run_command(const Options& options) {
       return run_report(loop, options);
     case Subcommand::kStacks:
       return run_stacks(loop, options);
+    case Subcommand::kProfile:
+      return run_profile(loop, options);
     case Subcommand::kGdb:
     case Subcommand::kGdbServer:
       return run_gdb(loop, options);

@@ -146,7 +146,8 @@ class Local(LocalTest):
     def test_the_manual_pages_and_completions_know_every_option(self):
         source = Path(__file__).parents[2] / "packaging"
         helps = "".join(
-            self.shell(f"jobtop {command} --help") for command in ("report", "stacks", "gdb", "rebind", "record")
+            self.shell(f"jobtop {command} --help")
+            for command in ("report", "profile", "stacks", "gdb", "rebind", "record")
         )
         for name in ("jobtop.1", "jobtop.bash", "_jobtop", "../docs/reference.md"):
             text = (source / name).read_text().replace("\\-", "-")

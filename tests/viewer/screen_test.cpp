@@ -53,7 +53,7 @@ class ScreenTest : public testing::Test {
         {{stack(0, "sum", "PMPI_Allreduce"), stack(1, "sum", "PMPI_Allreduce"), stack(2, "halo", "PMPI_Recv")}});
     for (const auto& [width, height] : {std::pair(80, 24), {200, 50}}) {
       std::string views;
-      for (const Key key : std::u32string(U"123456b")) {
+      for (const Key key : std::u32string(U"1234567b")) {
         screen.press(key);
         views += look(width, height) + '\n';
       }

@@ -11,6 +11,7 @@ int run_replay(EventLoop& loop, const Options& options);
 int run_report(EventLoop& loop, const Options& options);
 int run_record(EventLoop& loop, const Options& options);
 int run_stacks(EventLoop& loop, const Options& options);
+int run_profile(EventLoop& loop, const Options& options);
 int run_rebind(EventLoop& loop, const Options& options);
 int run_gdb(EventLoop& loop, const Options& options);
 int run_doctor(EventLoop& loop, const Options& options);
@@ -19,6 +20,9 @@ int run_demo(EventLoop& loop, Options options);
 // The argument with which the demo starts its ranks.
 inline constexpr std::string_view kDemoRankArgument = "--demo-rank";
 int run_demo_rank();
+
+// Throws UsageError if --html names a file that is no earlier page.
+void check_page_may_be_written(const Options& options);
 
 // Watches the target, which must be running, and returns when its nodes have answered.
 std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options);

@@ -12,6 +12,7 @@
 #include "viewer/commands/debugging.hpp"
 #include "viewer/commands/display.hpp"
 #include "viewer/commands/log_feed.hpp"
+#include "viewer/report/profile_report.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/session/rebinding.hpp"
 #include "viewer/session/recording.hpp"
@@ -40,6 +41,7 @@ class LiveScreen {
   void open_shell(const std::string& node);
   void attach_to_step(const Request& request);
   void rebind(const Request& request);
+  void profile(const Request& request);
   void save();
 
   EventLoop& loop_;
@@ -55,6 +57,7 @@ class LiveScreen {
   std::vector<ProcessStacks> unrecorded_stacks_;
   std::shared_ptr<const Replies> stacks_;
   std::shared_ptr<const Replies> signals_;
+  std::shared_ptr<const Replies> profile_;
   // Set while the nodes that findings name are being asked for detail.
   std::optional<Seconds> planning_until_;
   RebindPlan plan_;
@@ -63,12 +66,16 @@ class LiveScreen {
 
 bool LiveScreen::collect_answers() {
   constexpr std::size_t kMostStackSamples = 5;
+  constexpr std::size_t kMostFunctions = 100;
   if (stacks_ && stacks_->is_complete()) {
     auto samples = screen_.data().stack_samples;
     if (samples.size() >= kMostStackSamples) samples.erase(samples.begin());
     add_absent_nodes(session_.state(), samples.emplace_back(std::exchange(stacks_, nullptr)->stacks));
     unrecorded_stacks_ = samples.back();
     screen_.show_stacks(std::move(samples));
+  } else if (profile_ && profile_->is_complete()) {
+    screen_.data().profile_lines = describe_profile(std::exchange(profile_, nullptr)->whole_profile(), kMostFunctions);
+    screen_.data().profiling.reset();
   } else if (signals_ && signals_->is_complete()) {
     screen_.say(signals_->problems.empty() ? "the signal was sent" : join(signals_->problems, "; "));
     signals_.reset();
@@ -177,6 +184,19 @@ void LiveScreen::rebind(const Request& request) {
   screen_.say("measuring…");
 }
 
+void LiveScreen::profile(const Request& request) {
+  constexpr Seconds kDuration = 5;
+  if (profile_ || !session_.state().job.is_running()) return;
+  RankSet ranks;
+  for (const auto& tagged : request.processes) {
+    const auto* node = session_.state().find(tagged.node);
+    const auto* process = node != nullptr && node->report ? node->report->state.find(tagged.id.pid) : nullptr;
+    if (process != nullptr && process->rank) ranks.insert(*process->rank);
+  }
+  screen_.data().profiling = {kDuration, session_.state().time};
+  profile_ = session_.request_profile(kDuration, ranks);
+}
+
 void LiveScreen::save() {
   const auto& job = session_.state().job;
   const auto stem = job.id.empty() ? "jobtop" : "job-" + job.id;
@@ -201,6 +221,8 @@ void LiveScreen::serve(const Request& request) {
     case Action::kRebind:
     case Action::kUndoRebind:
       return rebind(request);
+    case Action::kProfile:
+      return profile(request);
     case Action::kSave:
       return save();
     case Action::kOtherLog:

@@ -15,6 +15,9 @@
 namespace jobtop {
 namespace {
 
+// The samples stay in the job's memory until it ends.
+constexpr Seconds kLongestProfile = 600;
+
 // As typed, before it is checked.
 struct Words {
   std::optional<std::string> job;
@@ -83,6 +86,16 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   report.add_flag("--follow", options.follow, "Print again every interval until the job ends")->excludes("--csv");
   report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
   report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
+
+  auto& profile = command(Subcommand::kProfile, "profile", "Sample for a few seconds, then print the hottest functions",
+                          "  jobtop profile 4211\n  jobtop profile 4211 --rank 0-3 --duration 30\n  jobtop profile "
+                          "4211 --html flames.html");
+  profile.add_option("--duration", options.duration, "Seconds to sample (5)")->type_name("S");
+  profile.add_option("--rank", words.ranks, "Only these ranks: 3, 0-3")->type_name("RANKS");
+  auto* profile_json = profile.add_flag("--json", options.json, "One JSON object on one line");
+  profile.add_flag("--folded", options.folded, "Stacks for flamegraph.pl or speedscope")->excludes(profile_json);
+  auto* page = profile.add_option("--html", options.html, "Also write a page with a flame graph")->type_name("FILE");
+  profile.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(page);
 
   auto& stacks = command(Subcommand::kStacks, "stacks", "Print the stacks of all ranks, merged",
                          "  jobtop stacks 4211\n  jobtop stacks 4211 --samples 5 --threads");
@@ -232,8 +245,12 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   debug_log("jobtop",
             fmt::format("version {} on {}, {}: jobtop {}", JOBTOP_VERSION, host_name(), machine_name(), command_line));
   check_target(options, words);
-  if (options.subcommand == Subcommand::kGdb || options.subcommand == Subcommand::kGdbServer)
+  if (options.subcommand == Subcommand::kGdb || options.subcommand == Subcommand::kGdbServer || words.ranks) {
     check_whom(options, words);
+  }
+  if (options.subcommand == Subcommand::kProfile && options.duration > kLongestProfile) {
+    throw UsageError("a profile may last up to 600 seconds; give a shorter --duration");
+  }
   if (options.duration && !(*options.duration >= kLeastInterval && *options.duration <= 1e8)) {
     throw UsageError("--duration must be from 0.1 to 100000000 seconds");
   }

@@ -5,7 +5,18 @@
 
 namespace jobtop {
 
-enum class Subcommand : std::uint8_t { kScreen, kReport, kStacks, kGdb, kGdbServer, kRebind, kRecord, kDoctor, kDemo };
+enum class Subcommand : std::uint8_t {
+  kScreen,
+  kReport,
+  kStacks,
+  kProfile,
+  kGdb,
+  kGdbServer,
+  kRebind,
+  kRecord,
+  kDoctor,
+  kDemo
+};
 
 struct Options {
   Subcommand subcommand = Subcommand::kScreen;
@@ -17,12 +28,13 @@ struct Options {
 
   bool json = false;
   bool csv = false;
+  bool folded = false;
   std::string html;
   std::optional<Seconds> duration;
   bool follow = false;
   bool check = false;
 
-  // Whom to debug.
+  // Whom to debug or profile.
   std::optional<RankSet> ranks;
   std::string step;
   std::optional<NodePid> process;

@@ -27,16 +27,6 @@ void print_report(EventLoop& loop, const Options& options, const JobState& state
                             : text_report(state) + (options.follow && !state.postmortem ? "\n" : ""));
 }
 
-// A slip of the hand must not cost the user a file that is no earlier page.
-void check_page_may_be_written(const Options& options) {
-  if (options.html.empty() || options.force || !file_exists(options.html)) return;
-  const auto start = capture(Command{"head", "-c", "400", "--", options.html}, 5).output;
-  if (!start.empty() && !contains(start, "<title>jobtop: ")) {
-    throw UsageError(fmt::format("{} exists and is no jobtop page; choose another name, or overwrite it with --force",
-                                 options.html));
-  }
-}
-
 int finish_report(EventLoop& loop, const Options& options, const ReportData& data, bool alarmed) {
   if (!options.html.empty()) replace_file(options.html, html_report(data));
   print_report(loop, options, data.state);
@@ -95,6 +85,16 @@ void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std
 }
 
 }  // namespace
+
+// A slip of the hand must not cost the user a file that is no earlier page.
+void check_page_may_be_written(const Options& options) {
+  if (options.html.empty() || options.force || !file_exists(options.html)) return;
+  const auto start = capture(Command{"head", "-c", "400", "--", options.html}, 5).output;
+  if (!start.empty() && !contains(start, "<title>jobtop: ")) {
+    throw UsageError(fmt::format("{} exists and is no jobtop page; choose another name, or overwrite it with --force",
+                                 options.html));
+  }
+}
 
 std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);

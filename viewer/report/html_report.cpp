@@ -12,6 +12,8 @@
 #include "common/rules/memory_limits.hpp"
 #include "common/rules/rule.hpp"
 #include "viewer/report/columns.hpp"
+#include "viewer/report/flame_graph.hpp"
+#include "viewer/report/profile_report.hpp"
 #include "viewer/report/text_report.hpp"
 
 namespace jobtop {
@@ -25,10 +27,6 @@ section{border-left:5px solid #0969da;background:#f6f8fa;padding:.5em 1em;margin
 table{border-collapse:collapse;font-size:13px}td,th{padding:.1em .6em;text-align:left;border-bottom:1px solid #e4e8ec;overflow-wrap:anywhere}
 .figure{text-align:right;white-space:nowrap}pre{white-space:pre-wrap;overflow-wrap:anywhere;margin:0}svg{max-width:100%;height:auto}
 )";
-
-std::string escaped(std::string_view text) {
-  return boost::property_tree::xml_parser::encode_char_entities(printable(text));
-}
 
 struct Series {
   std::string_view name;
@@ -159,7 +157,7 @@ std::string placement_picture(const Node& node) {
   for (const auto& process : state.processes) {
     if ((process.threads.empty() && !process.leads_rank) || row >= kMostRows) continue;
     const auto y = 18 * ++row;
-    body += fmt::format(R"(<text x="0" y="{}">{}</text>)", y + 12, escaped(describe(process)));
+    body += fmt::format(R"(<text x="0" y="{}">{}</text>)", y + 12, escape_html(describe(process)));
     auto mask = process.affinity;
     for (const auto& thread : process.threads) mask |= thread.affinity;
     const bool waits = percent_of(process.wait_percent.value_or(0), process.demand()) >= 20;
@@ -183,7 +181,7 @@ std::string placement_picture(const Node& node) {
   }
   return fmt::format(
       R"(<h3>{}</h3><svg width="900" viewBox="0 0 900 {}" role="img" aria-label="placement"><text x="150" y="12">CPU</text>{}</svg>)",
-      escaped(node.name), 18 * row + 20, body);
+      escape_html(node.name), 18 * row + 20, body);
 }
 
 std::string placement(const JobState& state) {
@@ -217,7 +215,7 @@ std::string process_table(const JobState& state) {
   for (const auto& row : std::span(rows).first(std::min(rows.size(), kMostRows))) {
     html += "</tr>\n<tr>";
     for (const std::string_view name : names) {
-      html += fmt::format("<td{}>{}</td>", alignment(name), escaped(column_named(name).text(row)));
+      html += fmt::format("<td{}>{}</td>", alignment(name), escape_html(column_named(name).text(row)));
     }
   }
   return html + "</tr></table>" +
@@ -225,6 +223,10 @@ std::string process_table(const JobState& state) {
 }
 
 }  // namespace
+
+std::string escape_html(std::string_view text) {
+  return boost::property_tree::xml_parser::encode_char_entities(printable(text));
+}
 
 std::vector<std::string> fitting_request(const ReportData& data) {
   Totals peak;
@@ -259,36 +261,45 @@ std::string html_report(const ReportData& data) {
       R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
       R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
       R"(<title>jobtop: {0}</title><style>{1}</style><h1>{2}</h1><p class="muted">Watched for {3} by jobtop {4}. {5}</p><h2>Verdict</h2>)",
-      escaped(state.job.title()), kStyle, escaped(headline(state)),
+      escape_html(state.job.title()), kStyle, escape_html(headline(state)),
       spoken_duration(timeline.empty() ? 0 : state.time - timeline.front().time), JOBTOP_VERSION,
-      escaped(state.notice));
+      escape_html(state.notice));
   if (state.postmortem) {
     html += fmt::format(R"(<section class="{}"><pre>)", state.postmortem->ended_badly() ? "critical" : "info");
-    for (const auto& line : postmortem_lines(state)) html += escaped(line) + '\n';
+    for (const auto& line : postmortem_lines(state)) html += escape_html(line) + '\n';
     html += "</pre></section>";
   }
   for (const auto& finding : state.findings) {
     html += fmt::format(
         R"(<section class="{}"><p><b>{} {}</b> {}</p><p><b>Evidence.</b> {}</p>{}<p><b>Remedy.</b> {}</p></section>)",
-        name_of(finding.severity), label_of(finding.severity), name_of(finding.kind), escaped(finding.summary),
-        escaped(finding.evidence), finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escaped(finding.cause) + "</p>",
-        escaped(finding.remedy));
+        name_of(finding.severity), label_of(finding.severity), name_of(finding.kind), escape_html(finding.summary),
+        escape_html(finding.evidence),
+        finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escape_html(finding.cause) + "</p>",
+        escape_html(finding.remedy));
   }
   if (state.findings.empty() && !state.postmortem)
-    html += "<section><p>" + escaped(all_clear(state)) + "</p></section>";
+    html += "<section><p>" + escape_html(all_clear(state)) + "</p></section>";
   for (const auto& node : state.nodes) {
     if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded) {
-      html += fmt::format("<p>{}: {}</p>", escaped(node.name), escaped(node_trouble(state, node)));
+      html += fmt::format("<p>{}: {}</p>", escape_html(node.name), escape_html(node_trouble(state, node)));
     }
   }
   if (const auto request = fitting_request(data); !request.empty()) {
     html += "<h2>A request that would have fitted the time watched</h2>";
-    for (const auto& line : request) html += "<p>" + escaped(line) + "</p>";
+    for (const auto& line : request) html += "<p>" + escape_html(line) + "</p>";
   }
-  html += time_section(totals_of(state).time_split ? state : data.exhibit) + placement(data.exhibit);
+  html += time_section(totals_of(state).time_split ? state : data.exhibit);
+  if (data.profile) {
+    html +=
+        R"(<h2>Profile</h2><p class="muted">Callers are above what they call, and MPI is blue. Click a box to zoom in, and the top one to zoom out.</p>)" +
+        flame_graph(*data.profile) + "<pre>";
+    for (const auto& line : describe_profile(*data.profile, 30)) html += '\n' + escape_html(line);
+    html += "</pre>";
+  }
+  html += placement(data.exhibit);
   if (!timeline.empty()) html += "<h2>Over time</h2>" + plots(timeline);
   if (!data.stack_lines.empty()) html += "<h2>Stacks</h2><pre>";
-  for (const auto& line : data.stack_lines) html += escaped(line) + '\n';
+  for (const auto& line : data.stack_lines) html += escape_html(line) + '\n';
   return html + (data.stack_lines.empty() ? "" : "</pre>") + process_table(data.exhibit) + "</html>\n";
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include "common/rules/engine.hpp"
+#include "viewer/report/profile_report.hpp"
 #include "viewer/report/report_data.hpp"
 
 namespace jobtop {
@@ -187,6 +188,37 @@ std::string json_report(const JobState& state) {
                   {"notice", state.notice},
                   {"lost_frames", state.lost_frames},
                   {"account", state.postmortem ? json_of(*state.postmortem) : Json()}});
+}
+
+std::string json_profile(const Profile& profile) {
+  const auto summary = summarise(profile);
+  const auto compared = [&](Percent share) {
+    return summary.slow_ranks.empty() ? Json() : figure(std::optional(share));
+  };
+  auto ranks = array_of(profile.processes, [&](const ProfiledProcess& process) {
+    return Json{
+        {"rank", figure(process.rank)},
+        {"node", process.node},
+        {"pid", process.pid},
+        {"name", process.name},
+        {"samples",
+         std::lround(summary.samples_by_process[static_cast<std::size_t>(&process - profile.processes.data())])},
+        {"mpi_percent", figure(process.mpi_percent)}};
+  });
+  std::stable_sort(ranks.begin(), ranks.end(), [](const Json& a, const Json& b) { return a["rank"] < b["rank"]; });
+  return line_of({{"schema", kSchema},
+                  {"ranks", ranks},
+                  {"slow_ranks", summary.slow_ranks.ids()},
+                  {"functions", array_of(summary.functions,
+                                         [&](const HotFunction& function) {
+                                           return Json{{"name", function.name},
+                                                       {"location", text_or_null(function.location)},
+                                                       {"self_percent", figure(std::optional(function.self_percent))},
+                                                       {"total_percent", figure(std::optional(function.total_percent))},
+                                                       {"slow_percent", compared(function.slow_percent)},
+                                                       {"typical_percent", compared(function.typical_percent)}};
+                                         })},
+                  {"problems", profile.problems}});
 }
 
 std::string json_stacks(const MergedStacks& stacks) {

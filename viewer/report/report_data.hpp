@@ -5,6 +5,7 @@
 
 #include "common/model/average.hpp"
 #include "common/model/job.hpp"
+#include "common/model/profile.hpp"
 
 namespace jobtop {
 
@@ -92,6 +93,7 @@ struct ReportData {
   JobState exhibit;
   // The last stacks that were taken, if any.
   std::vector<std::string> stack_lines;
+  std::optional<Profile> profile;
 
   // Keeps `exhibit` and `history` up to date.
   void note(const JobState& moment);

@@ -28,6 +28,7 @@ constexpr Key function(unsigned number) { return kUp + 16 + number; }
 enum class Action : std::uint8_t {
   kShowView,
   kStacks,
+  kProfile,
   kNextView,
   kOpen,
   kBack,

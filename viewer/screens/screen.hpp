@@ -66,7 +66,7 @@ class Screen : public Navigator {
   void rebuild_rows();
 
   Line title_line(int width) const;
-  Line tab_line(int y);
+  Line tab_line(int y, bool is_tight);
   Line bottom_line(int width, int y);
 
   ViewData data_;

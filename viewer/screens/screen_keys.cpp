@@ -128,7 +128,7 @@ std::optional<Request> Screen::answer(const Dialog& dialog) {
 
 std::optional<Request> Screen::act_on_job(Action action) {
   if (data_.replay_end || data_.state.postmortem) {
-    if (action != Action::kStacks) {
+    if (action != Action::kStacks && action != Action::kProfile) {
       message_ = data_.replay_end ? "this is a recording; that key needs a running job" : "the job has ended";
     }
     return std::nullopt;
@@ -262,6 +262,7 @@ std::optional<Request> Screen::perform(Action action) {
       break;
     case Action::kDebug:
     case Action::kStacks:
+    case Action::kProfile:
     case Action::kRebind:
     case Action::kUndoRebind:
     case Action::kSignal:

@@ -31,7 +31,7 @@ Line Screen::title_line(int width) const {
       .add(status);
 }
 
-Line Screen::tab_line(int y) {
+Line Screen::tab_line(int y, bool is_tight) {
   Line line;
   for (const auto& each : views_) {
     const auto& traits = each->traits;
@@ -44,7 +44,12 @@ Line Screen::tab_line(int y) {
     const Key key = *std::find_if(keys.begin(), keys.end(), [](Key held) { return held < key::kUp; });
     const auto tab = fmt::format("{} {}", name_of_key(key), traits.title);
     const auto start = line.width();
-    each.get() == view_ ? line.add("[" + tab + "]", {Tone::kAccent, true}) : line.add(" " + tab + " ", kMuted);
+    const bool is_current = each.get() == view_;
+    // Where there is little room, neighbours share the cell between them.
+    const auto* before = is_current ? "[" : is_tight && line.width() > 0 ? "" : " ";
+    const auto* after = is_current ? "]" : " ";
+    line.add(before + tab + after, is_current ? Style{Tone::kAccent, true} : kMuted);
+    if (is_current && is_tight) line.add(" ");
     hotspots_.push_back({y, start, line.width(), std::nullopt, "", key});
   }
   return line;
@@ -90,13 +95,14 @@ Line Screen::bottom_line(int width, int y) {
 void Screen::paint(Canvas& canvas) {
   // Below this nothing is legible, so the layout keeps its proportions and is cut.
   constexpr int kLeastWidth = 30;
+  constexpr int kRoomyWidth = 90;
   const int width = std::max(kLeastWidth, canvas.width());
   const int bottom = canvas.height() - 1;
   hotspots_.clear();
   int y = 0;
   canvas.put(0, y++, title_line(width));
   if (canvas.height() >= 12) {
-    canvas.put(0, y, tab_line(y));
+    canvas.put(0, y, tab_line(y, width < kRoomyWidth));
     ++y;
   }
   auto page = view_->page(data_, {width, std::max(1, bottom - y)});

@@ -78,6 +78,9 @@ struct ViewData {
   LogText log;
   std::vector<std::vector<ProcessStacks>> stack_samples;
   bool awaiting_stacks = false;
+  // The last that was taken, and while another is being taken, how long that lasts and when it began.
+  std::vector<std::string> profile_lines;
+  std::optional<std::pair<Seconds, Seconds>> profiling;
   // The last time in a recording that is being replayed.
   std::optional<Seconds> replay_end;
 

@@ -8,6 +8,7 @@
   VIEW(make_process_view)   \
   VIEW(make_findings_view)  \
   VIEW(make_log_view)       \
+  VIEW(make_time_view)      \
   VIEW(make_stacks_view)    \
   VIEW(make_help_view)
 

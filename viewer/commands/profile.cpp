@@ -1,0 +1,59 @@
+// jobtop profile.
+
+#include <fmt/format.h>
+
+#include "common/base/error.hpp"
+#include "common/base/strings.hpp"
+#include "viewer/commands/commands.hpp"
+#include "viewer/commands/console.hpp"
+#include "viewer/report/html_report.hpp"
+#include "viewer/report/json_report.hpp"
+#include "viewer/report/profile_report.hpp"
+#include "viewer/report/text_report.hpp"
+
+namespace jobtop {
+
+int run_profile(EventLoop& loop, const Options& options) {
+  constexpr Seconds kDefaultDuration = 5;
+  constexpr std::size_t kMostFunctions = 20;
+  check_page_may_be_written(options);
+  const auto duration = options.duration.value_or(kDefaultDuration);
+  const auto session = attach(loop, options);
+  const auto ranks = options.ranks.value_or(RankSet());
+  RankSet existing;
+  for (const auto& node : session->state().nodes) {
+    for (const auto& group : node.report ? node.report->summary.groups : std::vector<RankGroup>())
+      existing |= group.ranks;
+  }
+  if (const auto missing = ranks - existing; !missing.empty() && session->state().absent_nodes().empty()) {
+    throw Failure(fmt::format("{} has no {}; {}", session->state().job.title(), describe_ranks(missing),
+                              existing.empty() ? "leave out --rank" : "it has " + describe_ranks(existing)));
+  }
+
+  ReportData data;
+  {
+    const Progress progress(loop, fmt::format("sampling for {}", spoken_duration(duration)));
+    const auto replies = session->request_profile(duration, ranks);
+    auto seen = session->version();
+    loop.run_until([&] {
+      if (std::exchange(seen, session->version()) != session->version()) data.note(session->state());
+      return replies->is_complete();
+    });
+    data.profile = replies->whole_profile();
+  }
+  loop.check_stop();
+  data.state = session->state();
+  const auto& profile = *data.profile;
+  if (profile.stacks.empty()) {
+    throw Failure(profile.problems.empty() ? "nothing in the job computes; jobtop stacks shows where it waits"
+                                           : "no profile could be taken: " + join(profile.problems, "; "));
+  }
+  if (!options.html.empty()) replace_file(options.html, html_report(data));
+  for (const auto& problem : options.folded ? profile.problems : std::vector<std::string>()) remark(problem);
+  print(loop, options.json     ? json_profile(profile)
+              : options.folded ? folded_stacks(profile)
+                               : printable_lines(describe_profile(profile, kMostFunctions)));
+  return 0;
+}
+
+}  // namespace jobtop

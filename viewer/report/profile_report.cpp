@@ -1,0 +1,153 @@
+#include "viewer/report/profile_report.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <span>
+#include "common/base/safe_text.hpp"
+#include "common/base/strings.hpp"
+#include "common/model/finding.hpp"
+
+namespace jobtop {
+namespace {
+
+RankSet slow_ranks_of(const Profile& profile) {
+  // Less is within what chance makes of a few hundred samples.
+  constexpr Percent kLeastLead = 10;
+  Percent least = 100;
+  Percent sum = 0;
+  std::size_t count = 0;
+  for (const auto& process : profile.processes) {
+    if (!process.rank || !process.mpi_percent) continue;
+    least = std::min(least, *process.mpi_percent);
+    sum += *process.mpi_percent;
+    ++count;
+  }
+  const auto lead = percent_of(sum, 100 * count) - least;
+  RankSet slow;
+  for (const auto& process : profile.processes) {
+    if (lead >= kLeastLead && process.rank && process.mpi_percent && *process.mpi_percent <= least + lead / 2)
+      slow.insert(*process.rank);
+  }
+  return slow;
+}
+
+struct Tally {
+  float self = 0;
+  float total = 0;
+  float slow = 0;
+  std::map<std::string, float> by_location;
+};
+
+void add_comparison(const ProfileSummary& summary, std::vector<std::string>& lines) {
+  constexpr std::size_t kMostEachWay = 4;
+  constexpr Percent kLeastDifference = 3;
+  auto functions = summary.functions;
+  const auto difference = [](const HotFunction& function) { return function.slow_percent - function.typical_percent; };
+  std::erase_if(functions, [&](auto& function) { return std::abs(difference(function)) < kLeastDifference; });
+  std::stable_sort(functions.begin(), functions.end(), [&](auto& a, auto& b) { return difference(a) > difference(b); });
+  if (functions.size() > 2 * kMostEachWay)
+    functions.erase(functions.begin() + kMostEachWay, functions.end() - kMostEachWay);
+  lines.insert(lines.end(), {"", fmt::format("Slow {} against the typical rank:", describe_ranks(summary.slow_ranks)),
+                             " SLOW% TYPICAL%  FUNCTION, with what it calls"});
+  for (const auto& function : functions) {
+    lines.push_back(fmt::format("{:6.1f} {:8.1f}  {}  {}", function.slow_percent, function.typical_percent,
+                                function.name, function.location));
+  }
+}
+
+}  // namespace
+
+ProfileSummary summarise(const Profile& profile) {
+  ProfileSummary summary{.samples_by_process = std::vector<float>(profile.processes.size()),
+                         .slow_ranks = slow_ranks_of(profile)};
+  std::map<std::string_view, Tally> tallies;
+  float slow_samples = 0;
+  for (const auto& stack : profile.stacks) {
+    float all = 0;
+    float slow = 0;
+    for (const auto& [process, samples] : stack.counts) {
+      const auto rank = profile.processes[process].rank;
+      summary.samples_by_process[process] += samples;
+      all += samples;
+      slow += rank && summary.slow_ranks.contains(*rank) ? samples : 0;
+    }
+    summary.samples += all;
+    slow_samples += slow;
+    // A recursion counts once.
+    std::set<std::string_view> seen;
+    std::string location;
+    for (const auto number : stack.frames) {
+      const auto& frame = profile.frames[number];
+      auto& tally = tallies[frame.function];
+      if (!frame.file.empty()) location = fmt::format("{}:{}", frame.file, frame.line);
+      if (!location.empty()) tally.by_location[location] += all;
+      if (!seen.insert(frame.function).second) continue;
+      tally.total += all;
+      tally.slow += slow;
+    }
+    tallies[profile.frames[stack.frames.back()].function].self += all;
+  }
+  const bool compares = !summary.slow_ranks.empty();
+  for (const auto& [name, tally] : tallies) {
+    if (name == gap_frame().function) continue;
+    const auto hottest = std::max_element(tally.by_location.begin(), tally.by_location.end(),
+                                          [](auto& a, auto& b) { return a.second < b.second; });
+    summary.functions.push_back({std::string(name), hottest == tally.by_location.end() ? "" : hottest->first,
+                                 percent_of(tally.self, summary.samples), percent_of(tally.total, summary.samples),
+                                 percent_of(tally.slow, slow_samples),
+                                 compares ? percent_of(tally.total - tally.slow, summary.samples - slow_samples) : 0});
+  }
+  std::stable_sort(summary.functions.begin(), summary.functions.end(), [](auto& a, auto& b) {
+    return std::pair(a.self_percent, a.total_percent) > std::pair(b.self_percent, b.total_percent);
+  });
+  return summary;
+}
+
+std::map<std::vector<std::string>, float> fold_profile(const Profile& profile) {
+  std::map<std::vector<std::string>, float> folded;
+  for (const auto& stack : profile.stacks) {
+    std::vector<std::string> names;
+    names.reserve(stack.frames.size());
+    for (const auto number : stack.frames) names.push_back(profile.frames[number].function);
+    auto& samples = folded[std::move(names)];
+    for (const auto& count : stack.counts) samples += count.samples;
+  }
+  return folded;
+}
+
+std::string folded_stacks(const Profile& profile) {
+  std::string text;
+  for (const auto& [functions, samples] : fold_profile(profile)) {
+    auto names = functions;
+    for (auto& name : names) std::replace(name.begin(), name.end(), ';', ':');
+    if (std::lround(samples) > 0) text += fmt::format("{} {}\n", printable(join(names, ";")), std::lround(samples));
+  }
+  return text;
+}
+
+std::vector<std::string> describe_profile(const Profile& profile, std::size_t most_functions) {
+  constexpr Percent kLeastShown = 0.5;
+  const auto summary = summarise(profile);
+  RankSet ranks;
+  for (const auto& process : profile.processes) {
+    if (process.rank) ranks.insert(*process.rank);
+  }
+  std::vector<std::string> lines{
+      fmt::format("{:.0f} samples of {}.", summary.samples,
+                  ranks.empty() ? counted(profile.processes.size(), "process") : describe_ranks(ranks))};
+  for (const auto& problem : profile.problems) lines.push_back(fmt::format("Note: {}.", problem));
+  if (!summary.slow_ranks.empty()) add_comparison(summary, lines);
+  if (summary.samples > 0) lines.insert(lines.end(), {"", " SELF%   TOTAL%  FUNCTION"});
+  for (const auto& function : std::span(summary.functions).first(std::min(summary.functions.size(), most_functions))) {
+    if (function.self_percent < kLeastShown) break;
+    lines.push_back(fmt::format("{:6.1f} {:8.1f}  {}  {}", function.self_percent, function.total_percent, function.name,
+                                function.location));
+  }
+  for (auto& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  return lines;
+}
+
+}  // namespace jobtop
