@@ -17,15 +17,17 @@ MpiLibrary mpi_library_of(const std::vector<Mapping>& mappings) {
     if (!name.starts_with("libmpi") || runtime_of_library(name) != Runtime::kMpi) continue;
     if (contains(lower_case(mapping.path), "mvapich")) return MpiLibrary::kMvapich;
     // MPICH and all that keep its ABI have version 12.
-    if (library != MpiLibrary::kMpich)
+    if (library != MpiLibrary::kMpich) {
       library = name.starts_with("libmpich") || contains(name, ".so.12") ? MpiLibrary::kMpich : MpiLibrary::kOther;
+    }
   }
   return library;
 }
 
 void add_range(std::vector<CodeRange>& ranges, Address start, Address end, Runtime runtime) {
-  if (start < end)
+  if (start < end) {
     ranges.push_back({start, static_cast<std::uint32_t>(std::min<Address>(end - start, UINT32_MAX)), runtime});
+  }
 }
 
 }  // namespace
@@ -108,8 +110,9 @@ CodeMap make_code_map(const std::vector<Mapping>& mappings,
   if (code.mpi == MpiLibrary::kNone && has(Runtime::kMpi)) code.mpi = has_nccl ? MpiLibrary::kNccl : MpiLibrary::kOther;
   code.has_openmp = has(Runtime::kOpenMp);
   for (auto& range : code.ranges) {
-    if (range.runtime == Runtime::kTransport)
+    if (range.runtime == Runtime::kTransport) {
       range.runtime = code.mpi != MpiLibrary::kNone ? Runtime::kMpi : Runtime::kOwn;
+    }
     if (range.runtime == Runtime::kMath) range.runtime = Runtime::kOwn;
   }
   code.ranges.shrink_to_fit();

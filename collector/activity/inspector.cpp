@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 #include <algorithm>
-
 #include <set>
+
 #include "collector/activity/symbols.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
@@ -79,8 +79,9 @@ std::map<Pid, OpenFile> open_files(Kernel& kernel, Pid pid) {
   for (const auto& entry : entries) {
     auto path = kernel.link_target(process_path(pid, fmt::format("fd/{}", entry.number)));
     if (!path.starts_with('/') || path.starts_with("/dev/") || path.starts_with("/proc/") ||
-        path.starts_with("/sys/") || path.ends_with(" (deleted)"))
+        path.starts_with("/sys/") || path.ends_with(" (deleted)")) {
       continue;
+    }
     const auto facts = kernel.read(process_path(pid, fmt::format("fdinfo/{}", entry.number))).value_or("");
     // The flags are in octal.
     const auto flags = parse_number<std::uint64_t>(std::to_string(keyed_number(facts, "flags").value_or(0)), 8);
@@ -95,8 +96,9 @@ std::string moving_file(Kernel& kernel, Pid pid, const std::map<Pid, OpenFile>& 
   usleep(kPause);
   std::set<std::string> moved;
   for (const auto& [number, file] : open_files(kernel, pid)) {
-    if (const auto old = before.find(number); old != before.end() && old->second.position != file.position)
+    if (const auto old = before.find(number); old != before.end() && old->second.position != file.position) {
       moved.insert(file.path);
+    }
   }
   return moved.size() == 1 ? *moved.begin() : "";
 }
@@ -110,8 +112,9 @@ void name_calls(Kernel& kernel, Pid pid, const std::vector<Mapping>& mappings, c
   for (std::size_t index = 0; index < names.size(); ++index) {
     names[index] = plain_call(names[index]);
     const auto descriptor = sites.calls[index].first_argument;
-    if (descriptor && takes_descriptor(names[index]))
+    if (descriptor && takes_descriptor(names[index])) {
       files.push_back(kernel.link_target(process_path(pid, fmt::format("fd/{}", *descriptor))));
+    }
   }
   std::erase_if(names, [](auto& name) { return contains(name, ".so"); });
   std::erase(files, "");
@@ -184,8 +187,9 @@ bool lacks_peers(MpiLibrary library, const std::vector<Mapping>& mappings, std::
   };
   // A scheduler's own PMI library needs no variable that we know.
   if (library == MpiLibrary::kNone || library == MpiLibrary::kOther ||
-      maps_any(mappings, {"/libpmi.", "/libpmi2.", "/libpals."}) || has_any({"FLUX_JOB_ID"}))
+      maps_any(mappings, {"/libpmi.", "/libpmi2.", "/libpals."}) || has_any({"FLUX_JOB_ID"})) {
     return false;
+  }
   if (library == MpiLibrary::kOpenMpi) return !has_any({"PMIX_RANK", "OMPI_COMM_WORLD_RANK"});
   return !has_any({"PMI_FD", "PMI_PORT", "PMI_RANK", "MPIRUN_RANK"}) &&
          !(has_any({"PMIX_RANK"}) && maps_any(mappings, {"/libpmix."}));
@@ -198,14 +202,16 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
   Inspection found;
   std::tie(found.function, found.function_percent) = commonest(name_addresses(pid, mappings, sites.computing));
   if (found.function.starts_with("_PyEval") || found.function.starts_with("python") ||
-      found.function.starts_with("libpython"))
+      found.function.starts_with("libpython")) {
     found.function = "Python code";
+  }
   name_calls(kernel, pid, mappings, sites, found);
   if (process.major_faults_per_second > 0) find_mapped_file(mappings, found);
 
   const auto files = open_files(kernel, pid);
-  if (found.io_file.empty() && process.io_calls_per_second >= kManyCalls)
+  if (found.io_file.empty() && process.io_calls_per_second >= kManyCalls) {
     found.io_file = moving_file(kernel, pid, files);
+  }
   const auto written = std::find_if(files.upper_bound(STDERR_FILENO), files.end(), [](auto& entry) {
     return (entry.second.flags & (O_ACCMODE | O_APPEND)) == O_WRONLY;
   });

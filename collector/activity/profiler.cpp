@@ -1,13 +1,13 @@
 #include "collector/activity/profiler.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <list>
 
-#include <fcntl.h>
-#include <cmath>
 #include "collector/activity/thread_samples.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/stacks/perf_event.hpp"
@@ -131,8 +131,9 @@ void Profiler::sample(ProfiledThread& thread) {
       ++thread.running[sites];
       const auto* mapping = space.mapping_at(snapshot.registers.pc);
       const auto library = mapping != nullptr ? runtime_of_library(base_name(mapping->path)) : Runtime::kOwn;
-      if ((library == Runtime::kSystem || library == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers))
+      if ((library == Runtime::kSystem || library == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers)) {
         ++thread.at_calls[sites];
+      }
     });
   }
   space.forget_memory();
@@ -149,8 +150,9 @@ void Profiler::end_turn(ProfiledThread& thread) {
   thread.event.reset();
   const auto now = counters_of(thread);
   if (!now || !thread.at_turn_start) return;
-  for (const auto member : {&Counters::wall, &Counters::run, &Counters::wait})
+  for (const auto member : {&Counters::wall, &Counters::run, &Counters::wait}) {
     thread.observed.*member += (*now).*member - (*thread.at_turn_start).*member;
+  }
 }
 
 // The counters say how much time each kind of sample stands for.
@@ -190,10 +192,12 @@ void Profiler::start_py_spies(Seconds duration) {
   const auto most = std::min<std::size_t>(kMostPySpies, files_.most_bytes / 2 / kPySpyBytes);
   for (const auto& target : targets_) {
     const auto py_spy = target.runs_python ? find_py_spy(target.id.pid) : std::nullopt;
-    if (target.runs_python && !py_spy)
+    if (target.runs_python && !py_spy) {
       builder_.add_problem("Python's own functions need py-spy, on your PATH or in the job's environment");
-    if (py_spy && py_spies_.size() >= most)
+    }
+    if (py_spy && py_spies_.size() >= most) {
       builder_.add_problem(fmt::format("Python's own functions are from only {} on a node", counted(most, "process")));
+    }
     if (!py_spy || py_spies_.size() >= most) continue;
     // Non-blocking, it reads memory without stopping the process. It takes whole seconds.
     const Command command{*py_spy,
@@ -229,8 +233,9 @@ void Profiler::put_python_frames(Pid pid, std::vector<WeightedStack>& stacks) {
     replaced += is_python ? stack.samples : 0;
     return is_python;
   });
-  for (const auto& samples : python)
+  for (const auto& samples : python) {
     stacks.push_back({samples.frames, replaced * static_cast<float>(samples.count) / count});
+  }
 }
 
 Profile Profiler::run(Seconds duration) {
@@ -245,8 +250,9 @@ Profile Profiler::run(Seconds duration) {
                          : std::ceil(rounds * static_cast<double>(threads_.size()) / static_cast<double>(count));
   for (std::size_t first = 0; count > 0 && steady_now() < end; first += count) {
     const auto for_each_in_turn = [&](void (Profiler::*action)(ProfiledThread&)) {
-      for (std::size_t index = first; index < first + count; ++index)
+      for (std::size_t index = first; index < first + count; ++index) {
         (this->*action)(threads_[index % threads_.size()]);
+      }
     };
     for_each_in_turn(&Profiler::begin_turn);
     for (const auto turn_end = std::min(end, steady_now() + duration / turns); steady_now() < turn_end;) {
@@ -278,8 +284,9 @@ std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const R
   for (const auto& process : node.processes) {
     auto threads = workers_of(process);
     if ((threads.empty() && !process.leads_rank) ||
-        (!ranks.empty() && !(process.rank && ranks.contains(*process.rank))))
+        (!ranks.empty() && !(process.rank && ranks.contains(*process.rank)))) {
       continue;
+    }
     if (threads.empty()) threads.push_back(process.id.pid);
     targets.push_back({process.id, process.name, process.rank, process.runs_python, std::move(threads)});
   }

@@ -21,8 +21,9 @@ void for_each_function(const std::string& path, const std::function<void(std::st
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), &elf_end);
   for (auto* section = elf_nextscn(elf.get(), nullptr); section != nullptr; section = elf_nextscn(elf.get(), section)) {
     GElf_Shdr table;
-    if (gelf_getshdr(section, &table) == nullptr || (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM))
+    if (gelf_getshdr(section, &table) == nullptr || (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM)) {
       continue;
+    }
     auto* symbols = elf_getdata(section, nullptr);
     GElf_Sym symbol;
     for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {

@@ -108,8 +108,9 @@ void TimeMeter::take_samples(Process& process, Thread& thread) {
     fresh.add(runtime);
     if (is_at_call) at_calls.add(runtime);
     if (runtime == Runtime::kOwn) keep_recent(process.sites.computing, pc);
-    if (runtime == Runtime::kOwn && is_at_call)
+    if (runtime == Runtime::kOwn && is_at_call) {
       keep_recent(process.sites.calls, {pc, first_argument(snapshot.registers)});
+    }
   });
   thread.samples.add_running(fresh, at_calls);
   thread.taken_in_turn += fresh.total();
@@ -154,8 +155,9 @@ void TimeMeter::glimpse_blocked(std::vector<Subject>& subjects, Seconds now) {
     // In state D outside any call it waits for a page.
     const bool pages_in = wait == Wait::kSleep && subject->state.state == 'D';
     thread.samples.add_wait(pages_in ? Wait::kIo : wait);
-    if (wait == Wait::kIo)
+    if (wait == Wait::kIo) {
       keep_recent(subject->kept.sites.calls, {glimpse->call.program_counter, glimpse->call.arguments[0]});
+    }
   }
 }
 
@@ -231,8 +233,9 @@ void TimeMeter::pass_turns(std::vector<Subject>& subjects, Seconds now, Seconds 
     if (thread->event && thread->period == options.period && thread->ring_bytes == options.ring_bytes) continue;
     thread->event.reset();
     thread->event = PerfEvent::open(tid, options);
-    if (!thread->event && (errno == ENOSYS || errno == EPERM || errno == EACCES))
+    if (!thread->event && (errno == ENOSYS || errno == EPERM || errno == EACCES)) {
       refused_until_ = now + kPauseAfterRefusal;
+    }
     std::tie(thread->period, thread->ring_bytes, thread->turn_at, thread->taken_in_turn) =
         std::tuple(options.period, options.ring_bytes, now, 0.0F);
   }
@@ -243,8 +246,9 @@ void TimeMeter::start_inspection(Subject& subject, Seconds now) {
   constexpr Seconds kLongestPause = 60;
   constexpr Seconds kTimeout = 0.1;
   auto& kept = subject.kept;
-  if (inspections_left_ < 1 || kept.pending_inspection.valid() || now - kept.inspected_at < kept.inspection_pause)
+  if (inspections_left_ < 1 || kept.pending_inspection.valid() || now - kept.inspected_at < kept.inspection_pause) {
     return;
+  }
   --inspections_left_;
   kept.inspected_at = now;
   kept.inspection_pause = std::clamp(4 * kept.inspection_pause, kFirstPause, kLongestPause);

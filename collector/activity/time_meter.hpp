@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <map>
+
 #include "collector/activity/inspector.hpp"
 #include "collector/activity/thread_samples.hpp"
 #include "collector/kernel/blocking_calls.hpp"

@@ -80,8 +80,9 @@ std::string risk_to_call(Kernel& kernel, Pid pid, Pid tid, bool is_main) {
     return fmt::format("{} waits in {}, which a stop can cut short, so that data may be lost", who, fragile->name);
   }
   // Every MPI rank has helper threads in epoll_wait, and their event loops try again.
-  if (!is_main || (fragile->effect == StopEffect::kFailsWithTimeout && !may_have_timeout(kernel, pid, *call)))
+  if (!is_main || (fragile->effect == StopEffect::kFailsWithTimeout && !may_have_timeout(kernel, pid, *call))) {
     return "";
+  }
   return fmt::format("it waits in {}, which a stop would cut short with EINTR", fragile->name);
 }
 

@@ -76,8 +76,9 @@ void Session::prepare_to_attach(ProcessId debuggee) {
     options = {"--once", "--attach", "-", std::to_string(attached_thread_)};
     filter_.emplace(attached_thread_, [pid = debuggee.pid] { kill(pid, SIGSTOP); });
   }
-  for (const auto* part : {&options, &start_.arguments})
+  for (const auto* part : {&options, &start_.arguments}) {
     start_.command.insert(start_.command.end(), part->begin(), part->end());
+  }
 }
 
 Session::Session(Uplink& uplink, RelayStart start) : uplink_(uplink), start_(std::move(start)) {

@@ -105,8 +105,9 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
     for (const auto* name : {"PMI_RANK", "PMI_ID"}) {
       const auto rank = number(name);
       // Intel's launcher descends from Hydra, but takes other options.
-      if (const auto launch = text("I_MPI_HYDRA_UUID"); rank && !launch.empty())
+      if (const auto launch = text("I_MPI_HYDRA_UUID"); rank && !launch.empty()) {
         return RankClaim{*rank, RankSource::kIntelMpi, launch};
+      }
       if (rank) return RankClaim{*rank, RankSource::kHydra, step};
     }
   }

@@ -9,8 +9,9 @@ namespace jobtop {
 namespace {
 
 void consider_limit(MemoryState& memory, MemoryLimit limit) {
-  if (!memory.tightest_limit || limit.headroom() < memory.tightest_limit->headroom())
+  if (!memory.tightest_limit || limit.headroom() < memory.tightest_limit->headroom()) {
     memory.tightest_limit = std::move(limit);
+  }
 }
 
 // Returns the group's limit, if it has one below `below`.
@@ -41,10 +42,12 @@ void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const Proce
   // Walking every step is dear, and pointless while the whole node has had no new kill.
   if (!node_kills || node_kills != node_oom_kills_) {
     read_oom_kills(kernel, job, oom_kills_.all);
-    if (!table.side_step().empty())
+    if (!table.side_step().empty()) {
       read_oom_kills(kernel, table.membership()->step_group(job, table.side_step()), oom_kills_.own);
-    for (const auto& step : working_steps_)
+    }
+    for (const auto& step : working_steps_) {
       read_oom_kills(kernel, table.membership()->step_group(job, step), oom_kills_.working);
+    }
   }
   node_oom_kills_ = node_kills;
   if (oom_kills_.all.empty()) return;

@@ -52,13 +52,15 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
     }
     if (claim == nullptr) continue;
     // What a batch script starts inherits the variables of the shell that submitted it.
-    if (claim->source == RankSource::kScheduler && is_one_of(process.step, {"batch", "extern", "interactive"}))
+    if (claim->source == RankSource::kScheduler && is_one_of(process.step, {"batch", "extern", "interactive"})) {
       continue;
+    }
     process.rank = claim->rank;
     process.rank_source = claim->source;
     process.launch_id = stable_hash(claim->launch) + static_cast<std::uint32_t>(claim->source);
-    if (claim->source == RankSource::kHydra)
+    if (claim->source == RankSource::kHydra) {
       process.launch_id = stable_hash(hydra_address(ancestors), process.launch_id);
+    }
     if (claim->source == RankSource::kScheduler) continue;
     for (const auto* ancestor : ancestors) hosts_launcher[index_of(ancestor)] = true;
   }

@@ -93,8 +93,9 @@ void ThreadMeter::measure(Kernel& kernel, const TaskStat& stat, const Request& r
 
   for (auto& [tid, thread] : threads_) {
     if (thread.wait_percent) process.wait_percent = process.wait_percent.value_or(0) + *thread.wait_percent;
-    if (thread.times)
+    if (thread.times) {
       process.switches_per_second = process.switches_per_second.value_or(0) + thread.switches_per_second;
+    }
     if (tid == pid) process.still_for = time.now - thread.ran_at;
     if (thread.demand() < kBusyThreadDemand && !request.viewed) {
       thread.stat = {};
@@ -114,8 +115,9 @@ void ThreadMeter::measure(Kernel& kernel, const TaskStat& stat, const Request& r
   }
   // The process's own stat has the times of all threads.
   auto rest = process.system_percent;
-  for (const auto& listed : process.threads)
+  for (const auto& listed : process.threads) {
     rest = rest ? std::optional(*rest - listed.system_percent.value_or(0)) : std::nullopt;
+  }
   for (auto& listed : process.threads) {
     if (listed.tid == pid && rest) listed.system_percent = std::clamp(*rest, 0.0F, listed.cpu_percent.value_or(0));
   }

@@ -44,8 +44,9 @@ void Supervision::note_room(const std::optional<MemoryLimit>& limit, Seconds now
   constexpr double kFastestGrowth = 500.0 * kMiB;
   const auto room = limit ? static_cast<double>(limit->headroom()) : kFastestGrowth;
   room_due_at_ = now + std::clamp(room / kFastestGrowth, 0.01, 1.0);
-  if (limit && configuration_ && limit->headroom() < configuration_->memory_reserve)
+  if (limit && configuration_ && limit->headroom() < configuration_->memory_reserve) {
     leave({ExitReason::kLowMemory, "", limit});
+  }
 }
 
 void Supervision::note_time(Seconds now) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <unistd.h>
+
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
@@ -14,8 +15,9 @@ namespace {
 std::optional<Frame> parse_frame(std::string_view text) {
   const auto open = text.find(" (");
   const auto colon = text.rfind(':');
-  if (!text.ends_with(')') || open == std::string_view::npos || colon == std::string_view::npos || colon < open)
+  if (!text.ends_with(')') || open == std::string_view::npos || colon == std::string_view::npos || colon < open) {
     return std::nullopt;
+  }
   return Frame{std::string(text.substr(0, open)), std::string(kPythonModule), 0,
                std::string(base_name(text.substr(open + 2, colon - open - 2))),
                parse_number<std::uint32_t>(text.substr(colon + 1, text.size() - colon - 2)).value_or(0)};
@@ -27,10 +29,12 @@ std::vector<Frame> parse_python_stack(std::string_view dump, Pid pid, Pid tid) {
   std::vector<Frame> frames;
   bool is_wanted = false;
   for (const auto line : split(dump, '\n')) {
-    if (line.starts_with("Thread "))
+    if (line.starts_with("Thread ")) {
       is_wanted = line.starts_with(fmt::format("Thread {} ", tid)) || (tid == pid && contains(line, "\"MainThread\""));
-    if (auto frame = is_wanted && line.starts_with("    ") ? parse_frame(line.substr(4)) : std::nullopt)
+    }
+    if (auto frame = is_wanted && line.starts_with("    ") ? parse_frame(line.substr(4)) : std::nullopt) {
       frames.insert(frames.begin(), std::move(*frame));
+    }
   }
   return frames;
 }
@@ -57,8 +61,9 @@ std::optional<std::string> find_py_spy(Pid pid) {
   auto folders = words(environment_lookup(environment, "PATH").value_or(""), ":");
   folders.push_back(std::string_view(command).substr(0, command.rfind('/', command.find('\0'))));
   for (const auto folder : folders) {
-    if (auto path = fmt::format("{}/py-spy", folder); path.starts_with('/') && access(path.c_str(), X_OK) == 0)
+    if (auto path = fmt::format("{}/py-spy", folder); path.starts_with('/') && access(path.c_str(), X_OK) == 0) {
       return path;
+    }
   }
   return std::nullopt;
 }

@@ -43,8 +43,9 @@ std::vector<Pid> workers_of(const ProcessState& process) {
   std::vector<Pid> workers;
   for (const auto& thread : threads) {
     if (thread.demand() < kBusyThreadDemand ||
-        thread.cpu_percent < threads.front().cpu_percent.value_or(0) * kLeastShareOfBusiest)
+        thread.cpu_percent < threads.front().cpu_percent.value_or(0) * kLeastShareOfBusiest) {
       continue;
+    }
     workers.insert(thread.tid == process.id.pid ? workers.begin() : workers.end(), thread.tid);
   }
   return workers;
@@ -111,8 +112,9 @@ void StackWorker::poll() {
   const auto bytes = read_some(child_.output.get());
   if (!bytes) return give_up("the unwinder died, perhaps for lack of memory");
   if (output_) output_->feed(*bytes);
-  if (steady_now() - heard_at_ > (reply_ ? kSilenceTimeout : kIdleSeconds))
+  if (steady_now() - heard_at_ > (reply_ ? kSilenceTimeout : kIdleSeconds)) {
     give_up("its memory or files do not answer");
+  }
 }
 
 }  // namespace jobtop

@@ -88,8 +88,9 @@ std::optional<Advice> blame_launcher_option(const Confinement& given) {
   auto suspects = given.ancestors;
   // Under a scheduler, mpiexec starts even its local proxy through srun.
   for (const auto& other : given.node.processes) {
-    if (given.process.rank_source == RankSource::kHydra && other.name.starts_with("mpiexec"))
+    if (given.process.rank_source == RankSource::kHydra && other.name.starts_with("mpiexec")) {
       suspects.push_back(&other);
+    }
   }
   for (const auto* launcher : suspects) {
     const auto option = is_launcher_name(launcher->name) ? listing_option(launcher->program->command) : "";

@@ -92,8 +92,9 @@ class DistinctHosts {
     for (std::size_t at = 0; at <= list.size(); ++at) {
       if (at < list.size() && (list[at] == '[' || list[at] == ']')) in_brackets = list[at] == '[';
       if (at < list.size() && (list[at] != ',' || in_brackets)) continue;
-      if (const auto pattern = trim(list.substr(first, at - first)); !pattern.empty())
+      if (const auto pattern = trim(list.substr(first, at - first)); !pattern.empty()) {
         add_pattern(without_count(pattern));
+      }
       first = at + 1;
     }
   }

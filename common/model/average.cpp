@@ -56,8 +56,9 @@ void blend_process(ProcessState& later, const ProcessState& earlier, Blend blend
   for_each_mean([&](auto member, Averaging /*averaging*/) { blend(later.*member, earlier.*member); });
   for (const auto& name : kActivities) {
     // A share that is unknown because sampling had only begun must not linger.
-    if (later.time && earlier.time && earlier.mpi_percent)
+    if (later.time && earlier.time && earlier.mpi_percent) {
       blend((*later.time)[name.activity], (*earlier.time)[name.activity]);
+    }
   }
   blend_threads(later.threads, earlier.threads, blend);
 }

@@ -1,15 +1,15 @@
 // One process of the job, as measured over an interval. An empty optional is a figure that could not be read.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
-#include <array>
-#include <variant>
 #include "common/base/id_set.hpp"
 #include "common/base/units.hpp"
 #include "common/model/time_split.hpp"

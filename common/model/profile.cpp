@@ -35,8 +35,9 @@ void ProfileBuilder::add_samples(std::uint32_t process, const std::vector<Frame>
 }
 
 void ProfileBuilder::add_problem(const std::string& problem) {
-  if (std::count(profile_.problems.begin(), profile_.problems.end(), problem) == 0)
+  if (std::count(profile_.problems.begin(), profile_.problems.end(), problem) == 0) {
     profile_.problems.push_back(problem);
+  }
 }
 
 void ProfileBuilder::add(const Profile& other, const std::string& node) {
@@ -74,13 +75,15 @@ std::vector<Frame> simplify_stack(std::vector<Frame> frames) {
     }
     frame->offset = 0;
     if (frame->function.empty()) frame->function = frame->module == "?" ? "[generated code]" : frame->module;
-    if (kept.empty() || kept.back().function != frame->function || frame->function != frame->module)
+    if (kept.empty() || kept.back().function != frame->function || frame->function != frame->module) {
       kept.push_back(std::move(*frame));
+    }
   }
   const auto innermost =
       std::find_if(kept.rbegin(), kept.rend(), [](const Frame& frame) { return !frame.file.empty(); });
-  for (auto frame = innermost == kept.rend() ? innermost : innermost + 1; frame != kept.rend(); ++frame)
+  for (auto frame = innermost == kept.rend() ? innermost : innermost + 1; frame != kept.rend(); ++frame) {
     *frame = {frame->function, frame->module};
+  }
   return kept;
 }
 

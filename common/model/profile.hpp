@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+
 #include "common/base/units.hpp"
 #include "common/model/stack.hpp"
 

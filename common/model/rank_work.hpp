@@ -22,8 +22,9 @@ struct LaunchWork {
       std::size_t index = 0;
       const auto& work = part.group->work;
       for (const auto range : part.group->ranks.ranges()) {
-        for (auto rank = range.first; rank <= range.last; ++rank, ++index)
+        for (auto rank = range.first; rank <= range.last; ++rank, ++index) {
           visit(part, rank, index < work.size() ? work[index] : kUnknownWork);
+        }
       }
     }
   }

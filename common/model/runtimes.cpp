@@ -66,8 +66,9 @@ std::string mpi_call_of(const Frame& frame) {
   if (runtime_of(frame) != Runtime::kMpi) return "";
   auto name = lower_case(frame.function);
   // Fortran's are pmpi_recv_, MPI_RECV, mpi_recv_f08_ or Open MPI's ompi_recv_f.
-  if (name.starts_with("pmpi_") || (name.starts_with("ompi_") && (name.ends_with("_f") || name.ends_with("_f08"))))
+  if (name.starts_with("pmpi_") || (name.starts_with("ompi_") && (name.ends_with("_f") || name.ends_with("_f08")))) {
     name.erase(0, 1);
+  }
   while (name.ends_with('_')) name.pop_back();
   for (const std::string_view suffix : {"_f08ts", "_f08", "_f"}) {
     if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());

@@ -237,8 +237,9 @@ Postmortem make_postmortem(const JobState& state, const Ending& ending) {
   const auto death = first_death(state);
   if ((failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
       blame_first_rank(state, ending, lines, postmortem)) {
-    if (job.outcome == EndCause::kCompleted)
+    if (job.outcome == EndCause::kCompleted) {
       postmortem.known.emplace_back("The batch script went on, and exited with status 0.");
+    }
     if (job.outcome == EndCause::kOutOfMemory) postmortem.cause = EndCause::kOutOfMemory;
     return postmortem;
   }

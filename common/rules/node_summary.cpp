@@ -1,9 +1,9 @@
 #include "common/rules/node_summary.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
-#include <cmath>
 #include "common/base/strings.hpp"
 #include "common/model/average.hpp"
 #include "common/rules/launches.hpp"
@@ -53,12 +53,14 @@ void describe_work(const NodeState& recent, const Processes& members, RankGroup&
                           ? std::optional(std::max(0.0F, 100 - *process->mpi_percent - idle))
                           : std::nullopt;
     group.work.push_back(work ? static_cast<std::uint8_t>(std::lround(*work)) : kUnknownWork);
-    if (work && process->uses_mpi && process->demand() >= kBusyRank)
+    if (work && process->uses_mpi && process->demand() >= kBusyRank) {
       fewest_samples = std::min(fewest_samples.value_or(UINT32_MAX), process->sample_count);
+    }
     if (idle >= kMuchSleep) group.sleepers.insert(rank);
     if (shares_a_core(recent, *process)) group.sharing_cores.insert(rank);
-    if (process->program->command != first.command || process->program->directory != first.directory)
+    if (process->program->command != first.command || process->program->directory != first.directory) {
       group.common_command = 0;
+    }
     if (!process->inspection) continue;
     ++writers[process->inspection->written_file];
     if (group.inspected && work <= most_work) continue;
@@ -163,8 +165,9 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
       summary.has_batch_work = true;
     }
     if (process.rank) summary.has_batch_work = true;
-    if (is_launcher_name(process.name) || process.name == "ssh")
+    if (is_launcher_name(process.name) || process.name == "ssh") {
       summary.newest_launch = std::max(summary.newest_launch, process.id.start_ticks);
+    }
     if (process.state != 'T' && !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
       summary.all_stopped = false;
     }

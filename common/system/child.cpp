@@ -29,8 +29,9 @@ void reset_signals() {
 
 void ignore_signals_but(std::initializer_list<int> heeded) {
   for (int number = 1; number < NSIG; ++number) {
-    if (number != SIGCHLD && std::find(heeded.begin(), heeded.end(), number) == heeded.end())
+    if (number != SIGCHLD && std::find(heeded.begin(), heeded.end(), number) == heeded.end()) {
       std::signal(number, SIG_IGN);
+    }
   }
 }
 
@@ -49,8 +50,9 @@ void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 Child fork_child(const std::function<int()>& body, int kept) {
   // Whoever started us may have left it ignored, and the kernel would then discard the child's status.
-  if (struct sigaction held{}; sigaction(SIGCHLD, nullptr, &held) == 0 && held.sa_handler == SIG_IGN)
+  if (struct sigaction held{}; sigaction(SIGCHLD, nullptr, &held) == 0 && held.sa_handler == SIG_IGN) {
     std::signal(SIGCHLD, SIG_DFL);
+  }
   auto input = make_pipe();
   auto output = make_pipe();
   auto errors = make_pipe();

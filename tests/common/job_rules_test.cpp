@@ -190,8 +190,9 @@ TEST(Remedies, AreCommandsForTheSameTargetAndNeverKeys) {
 
 TEST(Gpus, TheRemedyGivesEachRankOneOfTheJobsWhenPasted) {
   auto node = make_node(1, 8);
-  for (const Rank rank : {0U, 1U})
+  for (const Rank rank : {0U, 1U}) {
     set_variables(add_rank(node, rank, {{"0-7", 10, 0}}), {{"CUDA_VISIBLE_DEVICES", "2,5"}});
+  }
   node.gpus = {{.id = "a", .busy_percent = 99, .users = {{{100, kGiB}, {101, kGiB}}}}, {.id = "b", .busy_percent = 0}};
   const auto remedy = judge_for({node}, 5).findings.at(0).remedy;
   const auto script = "export CUDA_VISIBLE_DEVICES=2,5 SLURM_LOCALID=1; " + remedy.substr(remedy.find("bash")) +

@@ -111,8 +111,9 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
           .id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600, .scheduler = SchedulerKind::kSlurm}};
   std::vector<NodeRules> rules(nodes.size());
   JobRules job_rules;
-  for (std::size_t index = 0; index < nodes.size(); ++index)
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
     state.nodes.push_back({.name = fmt::format("n{}", index + 1), .status = NodeStatus::kOk});
+  }
   for (int second = 1; second <= seconds; ++second) {
     for (std::size_t index = 0; index < nodes.size(); ++index) {
       auto& node = state.nodes[index];

@@ -107,8 +107,9 @@ bool LiveScreen::update() {
   const bool resumed = std::exchange(was_paused_, screen_.data().paused) && !screen_.data().paused;
   if (std::exchange(shown_version_, session_.version()) == session_.version() && !resumed) return changed;
 
-  if (const auto failure = session_.total_failure(); !failure.empty() && !session_.is_in_doubt())
+  if (const auto failure = session_.total_failure(); !failure.empty() && !session_.is_in_doubt()) {
     throw Failure(failure);
+  }
   screen_.show(state);
   // Saving a moment of a very large job takes too long to do every time.
   const auto period = std::max(state.interval * 0.95, static_cast<double>(state.nodes.size()) / 300);
@@ -157,8 +158,9 @@ void LiveScreen::open_shell(const std::string& node_name) {
 void LiveScreen::attach_to_step(const Request& request) {
   const auto& target = session_.target();
   const auto* node = screen_.data().current_node();
-  if (!target.scheduler || node == nullptr)
+  if (!target.scheduler || node == nullptr) {
     throw Failure("only a scheduler's job has steps; the output is in the log (6)");
+  }
   log_.attach_to_step(target.scheduler->follow_step(target.job, node->name, request.text));
   screen_.press('6');
 }

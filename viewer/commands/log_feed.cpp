@@ -47,8 +47,9 @@ bool LogFeed::poll() {
     const auto& path = paths[stream_ % paths.size()];
     start(path, {{"tail", "-c", "1000000", "-f", "--", path}});
     // Without a scheduler, the same path here may be another file.
-    if (const auto& target = session_.target(); !target.transport_for(target.job)->traits().shares_files)
+    if (const auto& target = session_.target(); !target.transport_for(target.job)->traits().shares_files) {
       local_.reset();
+    }
   }
 
   const bool failed_here = !command_.empty() && !remote_ && !local_;

@@ -165,8 +165,9 @@ void check_target(Options& options, const Words& words) {
   if (!launcher.empty() && targets > 0 && !words.job && !(launcher == "ssh" && !target.hosts.empty())) {
     throw UsageError("--launcher goes with a job id; leave it out");
   }
-  if (!target.cluster.empty() && targets > 0 && !words.job)
+  if (!target.cluster.empty() && targets > 0 && !words.job) {
     throw UsageError("--cluster goes with a job id; leave it out");
+  }
   target.over_ssh = launcher == "ssh";
   if ((!target.name_pattern.empty() || !words.variables.empty()) && !without_job) {
     throw UsageError(

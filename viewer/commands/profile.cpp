@@ -22,8 +22,9 @@ int run_profile(EventLoop& loop, const Options& options) {
   const auto ranks = options.ranks.value_or(RankSet());
   RankSet existing;
   for (const auto& node : session->state().nodes) {
-    for (const auto& group : node.report ? node.report->summary.groups : std::vector<RankGroup>())
+    for (const auto& group : node.report ? node.report->summary.groups : std::vector<RankGroup>()) {
       existing |= group.ranks;
+    }
   }
   if (const auto missing = ranks - existing; !missing.empty() && session->state().absent_nodes().empty()) {
     throw Failure(fmt::format("{} has no {}; {}", session->state().job.title(), describe_ranks(missing),

@@ -67,8 +67,9 @@ void settle(EventLoop& loop, JobSession& session) {
   loop.run_until([&] { return session.is_settled(); });
   loop.run_until([&] { return session.total_failure().empty() || !session.is_in_doubt(); }, 2);
   loop.check_stop();
-  if (const auto failure = session.total_failure(); !failure.empty() && session.state().job.is_alive())
+  if (const auto failure = session.total_failure(); !failure.empty() && session.state().job.is_alive()) {
     throw Failure(failure);
+  }
   session.refresh();
 }
 
@@ -112,9 +113,10 @@ int run_report(EventLoop& loop, const Options& options) {
   const auto duration = options.duration.value_or(3);
   auto settings = options.settings;
   settings.interval = std::min(settings.interval, duration / 6);
-  if (!options.follow)
+  if (!options.follow) {
     settings.thresholds.set(kWindowSeconds,
                             std::clamp(static_cast<float>(duration), kWindowSeconds.least, kWindowSeconds.most));
+  }
   auto target = locate(loop, options);
   if (target.job.info.is_alive()) require_running(target.job.info);
 

@@ -1,9 +1,9 @@
 // The process table's columns, declared once for the screen, the text report and CSV.
 #pragma once
 
+#include <functional>
 #include <span>
 
-#include <functional>
 #include "common/model/job.hpp"
 
 namespace jobtop {

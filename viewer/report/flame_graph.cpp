@@ -1,8 +1,8 @@
 #include "viewer/report/flame_graph.hpp"
 
 #include <fmt/format.h>
-
 #include <span>
+
 #include "common/base/strings.hpp"
 #include "common/model/runtimes.hpp"
 #include "viewer/report/html_report.hpp"

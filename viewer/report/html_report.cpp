@@ -115,8 +115,9 @@ std::string time_section(const JobState& state) {
     const auto width = (*split)[name.activity] / 100 * kWidth;
     body += fmt::format(R"(<rect x="{:.1f}" width="{:.1f}" height="22" fill="{}"><title>{}</title></rect>)", x, width,
                         kColours.at(static_cast<std::size_t>(name.activity)), name.words);
-    if (width > 8.0 * static_cast<double>(name.words.size()))
+    if (width > 8.0 * static_cast<double>(name.words.size())) {
       body += fmt::format(R"(<text x="{:.1f}" y="15" style="fill:#fff">{}</text>)", x + 4, name.words);
+    }
     x += width;
   }
   auto html = fmt::format(
@@ -277,8 +278,9 @@ std::string html_report(const ReportData& data) {
         finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escape_html(finding.cause) + "</p>",
         escape_html(finding.remedy));
   }
-  if (state.findings.empty() && !state.postmortem)
+  if (state.findings.empty() && !state.postmortem) {
     html += "<section><p>" + escape_html(all_clear(state)) + "</p></section>";
+  }
   for (const auto& node : state.nodes) {
     if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded) {
       html += fmt::format("<p>{}: {}</p>", escape_html(node.name), escape_html(node_trouble(state, node)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+
 #include "common/rules/engine.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/report_data.hpp"
@@ -52,8 +53,9 @@ Json json_of(const NodeState& node, const ProcessState& process) {
             {"affinity", text_or_null(process.affinity.to_string())},
             {"last_cpu", figure(process.last_cpu)}};
   for (const auto& row : kFigures) {
-    if (!row.json_key.empty())
+    if (!row.json_key.empty()) {
       json[std::string(row.json_key)] = std::visit([&](auto member) { return figure(process.*member); }, row.member);
+    }
   }
   json["mem_percent"] =
       total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json();

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-
 #include <span>
+
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
@@ -28,8 +28,9 @@ RankSet slow_ranks_of(const Profile& profile) {
   const auto lead = percent_of(sum, 100 * count) - least;
   RankSet slow;
   for (const auto& process : profile.processes) {
-    if (lead >= kLeastLead && process.rank && process.mpi_percent && *process.mpi_percent <= least + lead / 2)
+    if (lead >= kLeastLead && process.rank && process.mpi_percent && *process.mpi_percent <= least + lead / 2) {
       slow.insert(*process.rank);
+    }
   }
   return slow;
 }
@@ -48,8 +49,9 @@ void add_comparison(const ProfileSummary& summary, std::vector<std::string>& lin
   const auto difference = [](const HotFunction& function) { return function.slow_percent - function.typical_percent; };
   std::erase_if(functions, [&](auto& function) { return std::abs(difference(function)) < kLeastDifference; });
   std::stable_sort(functions.begin(), functions.end(), [&](auto& a, auto& b) { return difference(a) > difference(b); });
-  if (functions.size() > 2 * kMostEachWay)
+  if (functions.size() > 2 * kMostEachWay) {
     functions.erase(functions.begin() + kMostEachWay, functions.end() - kMostEachWay);
+  }
   lines.insert(lines.end(), {"", fmt::format("Slow {} against the typical rank:", describe_ranks(summary.slow_ranks)),
                              " SLOW% TYPICAL%  FUNCTION, with what it calls"});
   for (const auto& function : functions) {

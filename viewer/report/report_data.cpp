@@ -1,6 +1,7 @@
 #include "viewer/report/report_data.hpp"
 
 #include <algorithm>
+
 #include "common/model/rank_work.hpp"
 #include "common/rules/engine.hpp"
 
@@ -57,8 +58,9 @@ std::vector<RankColumn> rank_columns(const JobState& state, std::size_t most) {
                                         [](auto& a, auto& b) { return a.second.rank_count < b.second.rank_count; });
   if (largest == launches.end() || most == 0) return {};
   Rank last = 0;
-  for (const auto& part : largest->second.parts)
+  for (const auto& part : largest->second.parts) {
     last = std::max(last, part.group->ranks.empty() ? 0 : part.group->ranks.ranges().back().last);
+  }
   const auto each = static_cast<Rank>(last / most + 1);
   std::vector<RankColumn> columns;
   for (Rank first = 0; first <= last; first += each) columns.push_back({first, std::min(last, first + each - 1)});
@@ -68,8 +70,9 @@ std::vector<RankColumn> rank_columns(const JobState& state, std::size_t most) {
   });
   for (const auto& finding : state.findings) {
     if (finding.kind != kImbalance.id) continue;
-    for (auto& column : columns)
+    for (auto& column : columns) {
       column.is_slow = column.is_slow || finding.ranks.intersects(RankSet::span(column.first, column.last));
+    }
   }
   return columns;
 }

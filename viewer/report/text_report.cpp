@@ -174,8 +174,9 @@ std::string text_report(const JobState& state) {
     }
   }
   if (state.findings.empty() && !state.postmortem) lines.insert(lines.end(), {"", all_clear(state)});
-  if (const auto split = totals_of(state).time_split)
+  if (const auto split = totals_of(state).time_split) {
     lines.insert(lines.end(), {"", "Time: " + describe(*split) + "."});
+  }
   if (std::any_of(state.nodes.begin(), state.nodes.end(),
                   [&](const Node& node) { return node.report || !state.postmortem; })) {
     append_nodes(lines, state);
@@ -207,8 +208,9 @@ std::string csv_report(const JobState& state) {
         text += fmt::format("{:.{}f}", *figure, column.decimals);
       }
     }
-    for (const auto& name : kActivities)
+    for (const auto& name : kActivities) {
       text += row.process->time ? fmt::format(",{:.2f}", (*row.process->time)[name.activity]) : ",";
+    }
   }
   return text + "\r\n";
 }

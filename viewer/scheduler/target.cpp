@@ -19,8 +19,9 @@ ScheduledJob choose_job(Scheduler& scheduler, const JobPicker& pick) {
   auto jobs = scheduler.own_jobs();
   const auto running =
       std::stable_partition(jobs.begin(), jobs.end(), [](auto& job) { return job.info.is_running(); }) - jobs.begin();
-  if (jobs.empty())
+  if (jobs.empty()) {
     throw Failure("you have no job in the queue; name one that has ended, or use --local for this machine");
+  }
   if (running == 1 || jobs.size() == 1) return jobs.front();
   std::vector<JobInfo> choices;
   choices.reserve(jobs.size());
@@ -47,8 +48,9 @@ std::string target_words(const Target& target) {
   if (target.pid) return fmt::format("--pid {}", *target.pid);
   auto words = target.hosts.empty() ? Command{"--local"} : Command{"--hosts", compress_hosts(target.hosts)};
   if (!target.name_pattern.empty()) words.insert(words.end(), {"--name", target.name_pattern});
-  for (const auto& [name, value] : target.variables)
+  for (const auto& [name, value] : target.variables) {
     words.insert(words.end(), {"--env", fmt::format("{}={}", name, value)});
+  }
   return shell_command(words);
 }
 
@@ -62,8 +64,9 @@ ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Setti
       .read_log = [&loop](const auto& paths, auto on_result) { return read_log(loop, paths, std::move(on_result)); }};
   auto& job = resolved.job;
   resolved.transport_for = [&loop, target, settings, scheduler = resolved.scheduler](const ScheduledJob& current) {
-    if (!target.hosts.empty() || (scheduler && target.over_ssh))
+    if (!target.hosts.empty() || (scheduler && target.over_ssh)) {
       return make_ssh_transport(loop, settings, scheduler != nullptr);
+    }
     return scheduler ? scheduler->transport_for(current, settings) : make_local_transport(loop, settings);
   };
   if (!resolved.scheduler) {

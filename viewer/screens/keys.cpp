@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+
 #include "viewer/screens/view.hpp"
 
 namespace jobtop {

@@ -115,8 +115,9 @@ void Screen::paint(Canvas& canvas) {
   }
   list_top_ = y;
   view_->viewport.fit(page, static_cast<std::size_t>(std::max(1, bottom - y)));
-  for (auto index = view_->viewport.top; index < page.length && y < bottom; ++index)
+  for (auto index = view_->viewport.top; index < page.length && y < bottom; ++index) {
     canvas.put(0, y++, page.line(index));
+  }
   if (bottom > 0) canvas.put(0, bottom, bottom_line(width, bottom));
   if (dialog_) dialog_->paint(canvas);
 }

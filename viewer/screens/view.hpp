@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
-
 #include <memory>
+
 #include "viewer/screens/view_data.hpp"
 #include "viewer/screens/widgets.hpp"
 

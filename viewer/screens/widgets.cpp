@@ -72,8 +72,9 @@ Line time_bar(const TimeSplit& split, int width) {
   std::stable_sort(names.begin(), names.end(), [&](auto& a, auto& b) { return split[a.activity] > split[b.activity]; });
   for (const auto& name : names) {
     const auto text = fmt::format(" {:.0f}% {} ", split[name.activity], name.words);
-    if (split[name.activity] >= 1 && line.width() + std::ssize(text) <= width + 1)
+    if (split[name.activity] >= 1 && line.width() + std::ssize(text) <= width + 1) {
       line.add(text, {kLooks.at(static_cast<std::size_t>(name.activity)).tone});
+    }
   }
   return line;
 }

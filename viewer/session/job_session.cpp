@@ -132,8 +132,9 @@ std::optional<Seconds> JobSession::poll_period() const {
   const auto& job = state().job;
   const bool alive = any_reports(state()) || (job.is_running() && has_status(state(), NodeStatus::kConnecting));
   const bool told_to_end = job.is_running() && has_status(state(), NodeStatus::kEnded);
-  if (job.is_running() == alive && !told_to_end && job.phase != JobPhase::kEnding && (pool_ || !job.is_alive()))
+  if (job.is_running() == alive && !told_to_end && job.phase != JobPhase::kEnding && (pool_ || !job.is_alive())) {
     return std::nullopt;
+  }
   return std::min(kPollPeriodInDoubt, (pool_ ? 0.5 : 2) * std::pow(2, std::min(urgent_polls_, 8)));
 }
 
@@ -143,8 +144,9 @@ void JobSession::poll_scheduler() {
   if (poll_) return;
   const auto urgent = poll_period();
   if (!urgent) urgent_polls_ = 0;
-  if ((ended_at_ && !urgent) || time() - polled_at_ < urgent.value_or(lost_at_ ? kPeriodAfterLoss : kPollPeriod))
+  if ((ended_at_ && !urgent) || time() - polled_at_ < urgent.value_or(lost_at_ ? kPeriodAfterLoss : kPollPeriod)) {
     return;
+  }
   polled_at_ = time();
   urgent_polls_ += urgent ? 1 : 0;
   lost_at_.reset();
@@ -202,8 +204,9 @@ void JobSession::check_oom_marks() {
   oom_check_ = target_.scheduler->confirm_oom_kill(target_.job, log_paths(), [this](bool is_the_jobs) {
     tracker_.state().job.had_oom_killed_step = is_the_jobs;
     // The log may not have its line yet, so it is searched again, ever more rarely.
-    if (!is_the_jobs)
+    if (!is_the_jobs) {
       oom_check_ = clock_.after(kPollPeriod * std::pow(2, oom_checks_++), [this] { checked_oom_marks_ = 0; });
+    }
     note_news();
   });
 }
@@ -220,8 +223,9 @@ void JobSession::conclude() {
   if (job.is_alive()) return ended_at_.reset();
   const auto since_end = time() - *(ended_at_ = ended_at_.value_or(time()));
   if ((job.phase == JobPhase::kEnding && since_end < kMostEndingTime) ||
-      (any_reports(state()) && since_end < kLastWords) || log_query_)
+      (any_reports(state()) && since_end < kLastWords) || log_query_) {
     return;
+  }
   const auto paths = log_paths();
   if (paths.empty()) return finish({});
   log_query_ = target_.read_log(paths, [this](const LogTail& tail) { finish(tail); });
@@ -302,8 +306,9 @@ void JobSession::settle_requests(bool give_up) {
     };
     if (give_up || time() > replies.deadline ||
         std::none_of(replies.awaited.begin(), replies.awaited.end(), may_answer)) {
-      for (const auto node : std::exchange(replies.awaited, {}))
+      for (const auto node : std::exchange(replies.awaited, {})) {
         replies.problems.push_back(state().nodes[node].name + ": no answer");
+      }
     }
     return replies.is_complete();
   });
@@ -325,17 +330,19 @@ std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
 
 std::shared_ptr<const Replies> JobSession::request_profile(Seconds duration, const RankSet& ranks) {
   auto replies = new_request_to_all(duration + 30);
-  if (const auto absent = state().absent_nodes(); !absent.empty())
+  if (const auto absent = state().absent_nodes(); !absent.empty()) {
     replies->profile.add_problem("nothing is known of " + abridged_hosts(absent));
+  }
   if (pool_) pool_->broadcast(ProfileRequest{last_request_, duration, ranks}, duration);
   return replies;
 }
 
 Profile Replies::whole_profile() const {
   auto whole = profile.profile();
-  if (!problems.empty())
+  if (!problems.empty()) {
     whole.problems.push_back(problems.size() == 1 ? problems.front()
                                                   : counted(problems.size(), "node") + " gave no answer");
+  }
   return whole;
 }
 

@@ -55,8 +55,9 @@ void Tracker::set_nodes(const std::vector<std::string>& nodes) {
   for (auto& node : std::exchange(state_.nodes, {})) {
     if (node.status == NodeStatus::kOk) staying.emplace(node.name, std::move(node));
   }
-  for (const auto& name : nodes)
+  for (const auto& name : nodes) {
     state_.nodes.push_back(staying.contains(name) ? std::move(staying[name]) : Node{.name = name});
+  }
   empty_since_.assign(nodes.size(), std::nullopt);
   next_sequence_.assign(nodes.size(), 0);
 }

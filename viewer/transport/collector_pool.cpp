@@ -81,8 +81,9 @@ void CollectorPool::note_summary(Member& member, const NodeSummary& summary) {
   if (summary.newest_launch <= member.newest_launch) return;
   member.newest_launch = summary.newest_launch;
   for (auto& other : members_) {
-    if (other.vacancy.has_left() && other.failures == 0)
+    if (other.vacancy.has_left() && other.failures == 0) {
       other.launch_at = std::min(other.launch_at, std::max(now, next_hint_at_));
+    }
   }
   poll_soon();
 }
@@ -183,8 +184,9 @@ void CollectorPool::launch(const NodeNames& names, const Probe& probe) {
   for (const auto& name : job_is_running_ ? names : NodeNames()) {
     auto& member = members_[numbers_[name]];
     const auto known = probe.nodes.contains(name) ? probe.nodes.at(name) : NodeProbe();
-    if (may_launch(member, known))
+    if (may_launch(member, known)) {
       alike[{member.upload, known.is_vacant && traits_.must_leave_vacant_nodes}].push_back(name);
+    }
   }
   for (const auto& entry : alike) {
     for (const auto& set : transport_->split(entry.second)) connect(set, probe.turn);
@@ -219,8 +221,9 @@ bool CollectorPool::leave_vacant_nodes(Group& group) {
   std::vector<Member*> leaving;
   for (const auto node : group.nodes) {
     auto& member = members_[node];
-    if (member.group == &group)
+    if (member.group == &group) {
       member.vacancy.is_time_to_leave(now) ? leaving.push_back(&member) : staying.push_back(member.name);
+    }
   }
   // Nodes that fell empty together go together.
   const auto is_unsettled = [&](const std::string& name) {

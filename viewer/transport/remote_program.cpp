@@ -13,8 +13,9 @@ RemoteProgram::RemoteProgram(Clock& clock, const NodeRoute& route, RelayStart st
                                            {[this, on_output = std::move(on_output)](Message&& message) {
                                               greeted_ = true;
                                               deadline_ = clock_.now() + most_silence_;
-                                              if (const auto* data = std::get_if<RelayData>(&message.body))
+                                              if (const auto* data = std::get_if<RelayData>(&message.body)) {
                                                 on_output(*data);
+                                              }
                                               if (const auto* end = std::get_if<RelayEnd>(&message.body)) end_ = *end;
                                             },
                                             [this](const LaunchError& error) {

@@ -23,8 +23,9 @@ bool collects_garbage(const ThreadState& thread) {
 
 Percent time_collecting(const ProcessState& process) {
   Percent collecting = 0;
-  for (const auto& thread : process.threads)
+  for (const auto& thread : process.threads) {
     collecting += collects_garbage(thread) ? thread.cpu_percent.value_or(0) : 0;
+  }
   const auto share = std::min(100.0F, percent_of(collecting, process.cpu_percent.value_or(0)));
   return collecting >= kWorkingDemand && share >= kLeastGarbageShare ? share : 0;
 }

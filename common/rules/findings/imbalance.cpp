@@ -50,8 +50,9 @@ std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent leas
   // One that naps between chores, as a manager does, neither waits in MPI nor holds up anybody.
   const auto for_each_known = [&](auto visit) {
     launch.for_each_rank([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
-      if (work != kUnknownWork && (part.group->sleepers.empty() || !part.group->sleepers.contains(rank)))
+      if (work != kUnknownWork && (part.group->sleepers.empty() || !part.group->sleepers.contains(rank))) {
         visit(part, rank, work);
+      }
     });
   };
   std::size_t count = 0;
@@ -132,8 +133,9 @@ Finding describe_unevenness(const JobState& state, const LaunchWork& launch, con
         finding.processes.push_back({node->name, process.id.pid});
       }
     }
-    if (where.empty() && group->inspected && uneven.slow.contains(group->inspected->rank))
+    if (where.empty() && group->inspected && uneven.slow.contains(group->inspected->rank)) {
       where = mostly_in(group->inspected->found);
+    }
   }
   const bool one = uneven.slow.size() == 1;
   finding.summary =
@@ -171,8 +173,9 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     span.last = state.time;
     const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;
     auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
-    if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kPatienceWithRank0 : 1))
+    if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kPatienceWithRank0 : 1)) {
       finding.severity = Severity::kWarning;
+    }
   }
 }
 

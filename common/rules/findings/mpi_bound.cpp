@@ -39,8 +39,9 @@ void find_mpi_bound(const JobState& state, const Thresholds& limits, Findings& f
     for (const auto& [node, group] : launch.parts) {
       finding.nodes.push_back(node->name);
       finding.ranks |= group->ranks;
-      if (group->inspected && !group->inspected->found.unused_fabric.empty())
+      if (group->inspected && !group->inspected->found.unused_fabric.empty()) {
         fabric = group->inspected->found.unused_fabric;
+      }
     }
     finding.summary = fmt::format("the {} ranks spend {:.0f}% of their time in MPI", launch.rank_count, share);
     finding.evidence = fmt::format(

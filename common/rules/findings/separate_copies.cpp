@@ -47,8 +47,9 @@ void find_separate_copies(const JobState& state, const Thresholds& /*limits*/, F
     // The same path on each node's own disk is not one file.
     const bool is_one_file =
         !file.empty() && (first.ranks.size() > 1 || !(file.starts_with("/tmp/") || file.starts_with("/var/tmp/")));
-    if (!(rank.found.is_singleton || is_one_file) || !std::all_of(launch.parts.begin(), launch.parts.end(), is_alike))
+    if (!(rank.found.is_singleton || is_one_file) || !std::all_of(launch.parts.begin(), launch.parts.end(), is_alike)) {
       continue;
+    }
 
     Finding finding{.kind = kSeparateCopies.id};
     for (const auto& [node, group] : launch.parts) {

@@ -31,8 +31,9 @@ Percent time_in_small_io(const ProcessState& process) {
   // Blocked on a pipe or a terminal, it waits for whoever is at the other end.
   if (!has_file && process.demand() < kBusyRank) return 0;
   if (process.io_calls_per_second < kLeastCallsPerSecond &&
-      !(handles_files(process) && process.demand() >= kBusyThreadDemand))
+      !(handles_files(process) && process.demand() >= kBusyThreadDemand)) {
     return 0;
+  }
   // Where nothing is sampled, a file shows that the kernel does not work for MPI.
   const auto unsampled =
       has_file ? std::min((*process.time)[Activity::kUnknown], process.system_percent.value_or(0)) : 0;

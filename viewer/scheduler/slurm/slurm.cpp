@@ -61,8 +61,9 @@ std::vector<ScheduledJob> Slurm::jobs_in(std::string_view squeue_output) const {
   // squeue heads the jobs of each cluster with its name, but not those of a single one.
   auto jobs = parse_jobs(fmt::format("CLUSTER: {}\n{}", cluster_, squeue_output));
   for (auto& job : jobs) {
-    if (const auto& cluster = srun_job_of(job).cluster; !cluster.empty())
+    if (const auto& cluster = srun_job_of(job).cluster; !cluster.empty()) {
       job.info.target = shell_command({"-M", cluster});
+    }
   }
   return jobs;
 }
@@ -85,8 +86,9 @@ ScheduledJob Slurm::with_sluid(ScheduledJob job, const Command& question) {
 ScheduledJob Slurm::look_up(const std::string& id, bool is_raw_id) {
   auto jobs = list({id});
   // One task of an array has the array's own number as its raw id.
-  if (is_raw_id && jobs.size() > 1)
+  if (is_raw_id && jobs.size() > 1) {
     std::erase_if(jobs, [&](const ScheduledJob& job) { return srun_job_of(job).raw_id != id; });
+  }
   if (auto job = select_job(std::move(jobs), id)) {
     return with_sluid(*job, {"squeue", "--noheader", "--states=all", "--jobs=" + job->info.id, "--Format=Sluid"});
   }
@@ -139,8 +141,9 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
             return has_own_row ? job.info.id != old.info.id : srun_job_of(job).raw_id != srun_job_of(old).raw_id;
           });
           auto& job = poll.jobs.emplace_back(select_job(std::move(same), old.info.id));
-          if (job && !job->log_paths.empty() && contains(join(job->log_paths, ""), kSluidPattern))
+          if (job && !job->log_paths.empty() && contains(join(job->log_paths, ""), kSluidPattern)) {
             job->log_paths = old.log_paths;
+          }
         }
         on_result(std::move(poll));
       });
@@ -172,8 +175,9 @@ ChildSpec Slurm::follow_step(const ScheduledJob& job, const std::string& node, c
   if (!parse_number<Rank>(step)) {
     throw Failure("sattach reaches only steps that srun started; the batch script's output is in the log (6)");
   }
-  if (!srun_job_of(job).cluster.empty())
+  if (!srun_job_of(job).cluster.empty()) {
     throw Failure("sattach cannot be told a cluster; the job's output is in the log (6)");
+  }
   const auto& parts = srun_job_of(job).components;
   const auto part = std::find_if(parts.begin(), parts.end() - 1, [&](auto& held) {
     return std::count(held.nodes.begin(), held.nodes.end(), node) > 0;

@@ -260,8 +260,9 @@ std::optional<ScheduledJob> parse_accounted_job(std::string_view sacct_output) {
   const auto names = split(lines[0], kSeparator);
   const auto values = split(lines[1], kSeparator);
   Row row;
-  for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index)
+  for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index) {
     row.emplace(names[index], values[index]);
+  }
   if (row["State"].empty()) return std::nullopt;
   // "CANCELLED by 1000"
   ScheduledJob job{.info = info_of(row["JobID"], row["JobName"], split(row["State"], ' ').front()),

@@ -45,8 +45,9 @@ Lines rank_chart(const JobState& state, Size size) {
       const auto at = index * static_cast<std::size_t>(step);
       const auto from = saturating_sub(at, slow || step > 1 ? 1 : 3);
       if (columns[index].is_slow != slow || at + text.size() > numbers.size() ||
-          numbers.find_first_not_of(' ', from) <= at + text.size())
+          numbers.find_first_not_of(' ', from) <= at + text.size()) {
         continue;
+      }
       numbers.replace(at, text.size(), text);
     }
   }

@@ -15,8 +15,9 @@ namespace {
 constexpr std::size_t kMostWritesPastAbsence = 1500;
 
 std::string explain_srun(const std::string& complaint, std::optional<int> status) {
-  if (status.value_or(0) > 128)
+  if (status.value_or(0) > 128) {
     return fmt::format("srun was killed by {}; jobtop will try again", signal_name(*status - 128));
+  }
   return fmt::format("Slurm did not run jobtop's step ({}); try --launcher ssh", complaint);
 }
 

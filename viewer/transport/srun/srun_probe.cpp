@@ -125,8 +125,9 @@ void JobProbe::ask_steps() {
     // sstat reaches no other cluster, so there only the controller's own suspicion is to be had.
     return query(slurm_command({"sinfo", "--noheader", "--dead", "--Node", "--format=%N"}, job_.cluster),
                  &JobProbe::wait_for_turn, [this](const Captured& answer) {
-                   for (const auto node : words(answer.output, "\n"))
+                   for (const auto node : words(answer.output, "\n")) {
                      probe_.nodes[std::string(node)].obstacle = kSilent;
+                   }
                  });
   }
   NodeNames ids;
@@ -138,8 +139,9 @@ void JobProbe::ask_steps() {
           for (const auto& node : parse_silent_nodes(answer.errors)) probe_.nodes[node].obstacle = kSilent;
           // A step with a silent node gives no line at all.
           if (usage_.empty() || answer.status != 0 || !answer.errors.empty()) return;
-          for (const auto& node : nodes_)
+          for (const auto& node : nodes_) {
             probe_.nodes[node].is_vacant = !usage_.contains(node) || !usage_[node].has_step;
+          }
         });
 }
 
