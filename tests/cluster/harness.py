@@ -76,10 +76,11 @@ class Terminal:
 
 class ClusterTest(unittest.TestCase):
     cgroups = True
+    nodes = 3
 
     @classmethod
     def setUpClass(cls):
-        cls.cluster = Cluster(cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE)
+        cls.cluster = Cluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE)
         cls.addClassCleanup(cls.cluster.close)
         cls.home = cls.cluster.home
 

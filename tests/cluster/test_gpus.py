@@ -11,6 +11,8 @@ from harness import ClusterTest, alarms, main, processes
     (BUILD / "tests/libnvidia-ml.so.1").exists(), "nvml.h was not found; ./dev fetches it where there is micromamba"
 )
 class Gpus(ClusterTest):
+    nodes = 4
+
     def look(self, job, *gpus, seconds=1):
         (self.home / "gpus").write_text("\n".join(gpus))
         return json.loads(
@@ -72,6 +74,7 @@ class Gpus(ClusterTest):
         for options, counts in (
             ("-N2 --gpus=8", [4, 4]),
             ("-N2 --gpus=5", [4, 1]),
+            ("-N4 --gpus=10", [4, 4, 1, 1]),
             ("-N2 -n3 --gpus-per-task=1", [2, 1]),
             ("-N2 --exclusive", [4, 4]),
         ):

@@ -50,8 +50,7 @@ class SrunTransport : public ShellTransport {
   NodeShares shares_;
 };
 
-// A step that names no GPUs inherits the job's request, which fits only all of its nodes and tasks at once. It
-// names their total, since Slurm refuses more for a node than the job's least.
+// A step that names no GPUs inherits the job's request, which fits only all of its nodes and tasks at once.
 Command SrunTransport::placement_options(const std::string& node, std::size_t alike_nodes) const {
   Command options;
   if (const auto group = het_groups_.find(node); group != het_groups_.end() && group->second) {
@@ -59,7 +58,8 @@ Command SrunTransport::placement_options(const std::string& node, std::size_t al
   }
   const auto share = shares_.find(node);
   if (share != shares_.end() && share->second.gpus > 0) {
-    options.push_back(fmt::format("--gpus={}", share->second.gpus * alike_nodes));
+    // A total is never refused, but Slurm gives all nodes but the last only one GPU of it.
+    options.push_back(fmt::format("{}{}", alike_nodes == 1 ? "--gpus=" : "--gres=gpu:", share->second.gpus));
   } else if (job_.asked_for_gpus) {
     options.emplace_back("--gres=none");
   }
@@ -70,8 +70,19 @@ std::vector<NodeNames> SrunTransport::split(const NodeNames& nodes) const {
   std::map<Command, NodeNames> alike;
   for (const auto& node : nodes) alike[placement_options(node, 1)].push_back(node);
   std::vector<NodeNames> sets;
-  sets.reserve(alike.size());
-  for (auto& entry : alike) sets.push_back(std::move(entry.second));
+  for (auto& entry : alike) {
+    auto& set = entry.second;
+    const auto own = shares_.find(set.front());
+    const auto poorer = std::count_if(shares_.begin(), shares_.end(), [&](const auto& other) {
+      return own != shares_.end() && other.second.gpus < own->second.gpus;
+    });
+    // Slurm refuses a count for each node unless the step has more nodes than the job has with fewer GPUs.
+    if (poorer < std::ssize(set)) {
+      sets.push_back(std::move(set));
+    } else {
+      for (const auto& node : set) sets.push_back({node});
+    }
+  }
   return sets;
 }
 
