@@ -38,13 +38,16 @@ std::vector<CodeRange> LinkedRuntimes::of(Pid pid, const Mapping& program) {
   if (const auto known = by_file_.find(program.file_id); known != by_file_.end()) return known->second;
   std::vector<CodeRange> functions;
   bool has_mpi = false;
+  Address entry = 0;
   for_each_function(path_of_mapping(pid, program), [&](std::string_view name, AddressRange place) {
     has_mpi = has_mpi || (place.end > 0 && is_one_of(name, {"PMPI_Init", "PMPI_Init_thread", "ncclCommInitRank"}));
+    if (name == "_start") entry = place.start;
     add_range(functions, place.start, place.end, runtime_of_symbol(name));
   });
   std::sort(functions.begin(), functions.end(),
             [](auto& a, auto& b) { return std::pair(a.start, b.runtime) < std::pair(b.start, a.runtime); });
   // A library is linked in one piece, and its private functions have no prefix, so those in between are its own too.
+  // Only its cold parts lie apart: before _start, which the program's own code follows.
   constexpr Address kMostGapBytes = 16 * kKiB;
   std::vector<CodeRange> runs;
   for (const auto& function : functions) {
@@ -52,7 +55,7 @@ std::vector<CodeRange> LinkedRuntimes::of(Pid pid, const Mapping& program) {
     if (function.runtime == Runtime::kOwn || (function.runtime != Runtime::kOpenMp && !has_mpi)) continue;
     const auto end = runs.empty() ? 0 : runs.back().start + runs.back().length;
     if (runs.empty() || (runs.back().runtime != function.runtime && function.start >= end) ||
-        function.start > end + kMostGapBytes) {
+        function.start > end + kMostGapBytes || (end <= entry && entry < function.start)) {
       runs.push_back(function);
     } else {
       runs.back().length =
