@@ -76,7 +76,7 @@ class Profiler {
   void sample(ProfiledThread& thread);
   void end_turn(ProfiledThread& thread);
   // Returns the share of its time in MPI, if enough of that time is known.
-  std::optional<Percent> weigh(const ProfiledThread& thread, std::vector<WeightedStack>& stacks);
+  std::optional<Percent> weigh(const ProfiledThread& thread, bool is_helper, std::vector<WeightedStack>& stacks);
   void start_py_spies(Seconds duration);
   void put_python_frames(Pid pid, std::vector<WeightedStack>& stacks);
 
@@ -156,7 +156,8 @@ void Profiler::end_turn(ProfiledThread& thread) {
 }
 
 // The counters say how much time each kind of sample stands for.
-std::optional<Percent> Profiler::weigh(const ProfiledThread& thread, std::vector<WeightedStack>& stacks) {
+std::optional<Percent> Profiler::weigh(const ProfiledThread& thread, bool is_helper,
+                                       std::vector<WeightedStack>& stacks) {
   constexpr double kMostUnknownShare = 0.1;
   const auto& [wall, run, wait] = thread.observed;
   const auto stat = read_task_stat(kernel_, thread_path(thread.pid, thread.tid, "stat")).value_or(thread.first_stat);
@@ -184,7 +185,7 @@ std::optional<Percent> Profiler::weigh(const ProfiledThread& thread, std::vector
     known += run * kernel_share * stretch;
     stacks.push_back({{{"[kernel]"}}, static_cast<float>(run * kernel_share * kProfileHertz)});
   }
-  add(thread.blocked, std::max(0.0, wall - run - wait), 1);
+  if (!is_helper) add(thread.blocked, std::max(0.0, wall - run - wait), 1);
   return known > wall * (1 - kMostUnknownShare) ? std::optional(percent_of(in_mpi, known)) : std::nullopt;
 }
 
@@ -262,12 +263,16 @@ Profile Profiler::run(Seconds duration) {
     for_each_in_turn(&Profiler::end_turn);
   }
 
+  Seconds most_run = 0;
+  for (const auto& thread : threads_) most_run = std::max(most_run, thread.observed.run);
   auto thread = threads_.begin();
   for (const auto& target : targets_) {
     ProfiledProcess process{.pid = target.id.pid, .name = target.name, .rank = target.rank};
     std::vector<WeightedStack> stacks;
     for (; thread != threads_.end() && thread->pid == target.id.pid; ++thread) {
-      const auto mpi_percent = weigh(*thread, stacks);
+      // That it waits for work costs the job nothing.
+      const bool is_helper = !target.rank && thread->observed.run < most_run / 2;
+      const auto mpi_percent = weigh(*thread, is_helper, stacks);
       if (thread->tid == thread->pid) process.mpi_percent = mpi_percent;
     }
     put_python_frames(target.id.pid, stacks);

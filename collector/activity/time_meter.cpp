@@ -186,7 +186,8 @@ void TimeMeter::set_figures(Subject& subject) {
       state.sample_count = static_cast<std::uint32_t>(samples.running.total());
     }
     if (any_busy && !is_busy(thread)) continue;
-    mean.add(split);
+    // Outside a team of OpenMP, a thread that mostly waits is a helper, whose waiting costs nothing.
+    mean.add(split, any_busy && !code.has_openmp ? thread.demand() : 1);
     if (is_known) barriers.push_back(barrier_percent);
   }
   state.time = mean.mean();

@@ -83,7 +83,8 @@ void add_times(const NodeState& recent, NodeSummary& summary) {
     const bool is_busy = process.demand() >= kBusyThreadDemand && process.state != kDepartedState;
     if (is_busy) youngest = std::min(youngest.value_or(process.age), process.age);
     if (!process.time || !(summary.groups.empty() ? is_busy : process.leads_rank)) continue;
-    mean.add(*process.time);
+    // Without ranks, one that mostly waits is a helper.
+    mean.add(*process.time, process.leads_rank ? 1 : process.demand());
     ++summary.timed_count;
   }
   summary.time = mean.mean();
