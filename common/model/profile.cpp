@@ -61,10 +61,10 @@ void ProfileBuilder::add(const Profile& other, const std::string& node) {
 std::vector<Frame> simplify_stack(std::vector<Frame> frames) {
   auto start = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) { return frame.function == "main"; });
   if (start == frames.end()) {
-    // A thread starts in the C library, and OpenMP's workers in their runtime.
-    start = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
-      return frame.function != "_start" && runtime_of(frame) != Runtime::kSystem;
-    });
+    // A thread starts in the C library, and a program in _start, whose name may have been stripped.
+    const auto is_system = [](const Frame& frame) { return runtime_of(frame) == Runtime::kSystem; };
+    const bool has_entry = frames.size() > 1 && frames[1].function == "__libc_start_main";
+    start = std::find_if_not(frames.begin() + (has_entry ? 1 : 0), frames.end(), is_system);
   }
   std::vector<Frame> kept;
   for (auto frame = start == frames.end() ? frames.begin() : start; frame != frames.end(); ++frame) {

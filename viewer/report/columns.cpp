@@ -44,6 +44,8 @@ Column column_of(const Figure& figure) {
   const auto text = [&figure, read](Row row) -> std::string {
     const auto number = read(row);
     if (row.thread != nullptr && figure.of_thread == nullptr) return "";
+    // Shares of time are taken only of ranks and busy processes.
+    if (!number && figure.averaging == Averaging::kShare && !row.process->time && !row.process->leads_rank) return "";
     if (!number) return std::string(kUnknown);
     return figure.column.unit == FigureUnit::kBytes ? short_bytes(static_cast<Bytes>(*number))
                                                     : fmt::format("{:.0f}", *number);

@@ -331,7 +331,8 @@ std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
 std::shared_ptr<const Replies> JobSession::request_profile(Seconds duration, const RankSet& ranks) {
   auto replies = new_request_to_all(duration + 30);
   if (const auto absent = state().absent_nodes(); !absent.empty()) {
-    replies->profile.add_problem("nothing is known of " + abridged_hosts(absent));
+    const auto& note = state().find(absent.front())->note;
+    replies->profile.add_problem("nothing is known of " + abridged_hosts(absent) + (note.empty() ? "" : ": " + note));
   }
   if (pool_) pool_->broadcast(ProfileRequest{last_request_, duration, ranks}, duration);
   return replies;
