@@ -22,6 +22,8 @@ PROGRAMS = {
     "jobtop-collector": "jobtop-collector",
     "tests/wave-ompi-c": "wave",
     "tests/wave-mpich": "wave-mpich",
+    "tests/wave-static": "wave-static",
+    "tests/stack-shapes-O2": "stack-shapes",
     "tests/thread-load": "thread-load",
     "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1",
     "../build-tools/bin/py-spy": "py-spy",

@@ -134,7 +134,8 @@ class Endings(ClusterTest):
                 self.assert_unharmed(job)
 
     def test_the_jobs_own_end_keeps_its_record_clean(self):
-        for script in ("echo started; sleep 3", "jobtop record -o inner.jobtop & echo started; sleep 3"):
+        recording = "jobtop record -o inner.jobtop & until [ -s inner.jobtop ]; do sleep 0.2; done; "
+        for script in ("echo started; sleep 3", recording + "echo started; sleep 3"):
             job = self.submit("-N2", script)
             last = json.loads(self.shell(f"jobtop report {job} --json --follow --duration 1").splitlines()[-1])
             self.assertEqual(last["account"]["cause"], "completed")

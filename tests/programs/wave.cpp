@@ -1,6 +1,8 @@
-// An MPI and OpenMP application that misbehaves on request. Rank 0 prints its speed every second.
+// An MPI and OpenMP application that misbehaves on request. Rank 0 prints every second its speed, and its share of
+// time in MPI so far. With `spare` it has that many percent less work than the others.
 //
 //   wave [idle] [keep=MB] [leak=RANK] [crash=RANK] [deadlock=RANK] [block=RANK] [seconds=S] [steps=N]
+//        [spare=PERCENT] [cells=N]
 #define OMPI_SKIP_MPICXX
 #define MPICH_SKIP_MPICXX
 #include <mpi.h>
@@ -16,10 +18,10 @@
 
 extern "C" {
 
-__attribute__((noinline)) double advance_field() {
+__attribute__((noinline)) double advance_field(int cells) {
   double energy = 0;
 #pragma omp parallel reduction(+ : energy)
-  for (int cell = 1; cell < 4'000'000; ++cell) energy += std::sqrt(cell);
+  for (int cell = 1; cell < cells; ++cell) energy += std::sqrt(cell);
   return energy;
 }
 
@@ -58,6 +60,9 @@ int main(int count, char** arguments) {
   const double start = MPI_Wtime();
   double printed_at = start;
   int printed_step = 0;
+  double in_mpi = 0;
+  const int cells =
+      (options["cells"] > 0 ? options["cells"] : 4'000'000) / 100 * (100 - (rank == 0 ? options["spare"] : 0));
   if (rank == 0 && (std::puts("started") < 0 || std::fflush(stdout) != 0)) return 1;
   for (int step = 0; options["steps"] == 0 || step < options["steps"]; ++step) {
     const double now = MPI_Wtime();
@@ -70,11 +75,14 @@ int main(int count, char** arguments) {
     if (options["idle"] != 0) {
       usleep(50'000);
     } else {
-      double energy = advance_field();
+      double energy = advance_field(cells);
+      in_mpi -= MPI_Wtime();
       share_energy(energy);
+      in_mpi += MPI_Wtime();
     }
     if (rank == 0 && now - printed_at >= 1) {
-      std::printf("%.1f steps/s\n", (step - printed_step) / (now - printed_at));
+      std::printf("%.1f steps/s; %.3f of %.3f s in MPI\n", (step - printed_step) / (now - printed_at), in_mpi,
+                  MPI_Wtime() - start);
       std::fflush(stdout);
       printed_at = now;
       printed_step = step;
