@@ -3,7 +3,7 @@
 import json
 
 from cluster import wait_for
-from harness import FollowingTest, alarms, main
+from harness import ClusterTest, FollowingTest, alarms, main, ranks
 
 
 class Network(FollowingTest):
@@ -63,6 +63,19 @@ class Faults(FollowingTest):
         self.expect("lost", "lost", "lost")
         self.expect("ok", "ok", "ok")
         self.finish()
+
+
+class Starved(ClusterTest):
+    def test_a_slurmstepd_that_does_not_answer_leaves_ssh(self):
+        job = self.submit("-n1", "srun --mpi=pmix wave idle")
+        daemon = self.shell(f"pgrep -f '^slurmstepd: .{job}.0'", "n1")
+        self.shell(f"kill -STOP {daemon}", "n1", root=True)
+        try:
+            self.assertIn("--launcher ssh", self.refusal(f"jobtop report {job}"))
+            self.assertEqual(ranks(self.report(f"{job} --launcher ssh", 0.5)), [0])
+        finally:
+            self.shell(f"kill -CONT {daemon}", "n1", root=True)
+        self.assert_unharmed(job)
 
 
 class Controller(FollowingTest):

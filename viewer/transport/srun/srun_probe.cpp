@@ -21,6 +21,8 @@ constexpr Seconds kStatusTimeout = 25;
 // What a task's RSS holds of libraries, which the job does not need room for.
 constexpr double kLeastSharedBytes = 4 * kMiB;
 constexpr double kMostSharedBytes = 24 * kMiB;
+constexpr std::string_view kSlow =
+    "Slurm's daemons there answer too slowly; jobtop will try again, or use --launcher ssh";
 constexpr std::string_view kSilent = "its slurmd does not answer; jobtop will try again";
 
 // Up to the next of `ends`.
@@ -136,7 +138,11 @@ void JobProbe::ask_steps() {
                        "--format=JobID,NodeList,NTasks,TRESUsageInTot"}),
         &JobProbe::ask_other_nodes, [this](const Captured& answer) {
           usage_ = parse_node_usage(answer.output);
-          for (const auto& node : parse_silent_nodes(answer.errors)) probe_.nodes[node].obstacle = kSilent;
+          for (const auto& node : parse_silent_nodes(answer.errors)) {
+            // It took the connection, so perhaps only a slurmstepd is starved, which shares the job's CPUs and memory.
+            const bool is_slow = contains(answer.errors, fmt::format("slurm_receive_msgs: [[{}]", node));
+            probe_.nodes[node].obstacle = is_slow ? kSlow : kSilent;
+          }
           // A step with a silent node gives no line at all.
           if (usage_.empty() || answer.status != 0 || !answer.errors.empty()) return;
           for (const auto& node : nodes_) {
@@ -145,15 +151,17 @@ void JobProbe::ask_steps() {
         });
 }
 
-// sstat asks only nodes with a step. This reaches the others where Slurm was built with --enable-multiple-slurmd, as
-// Debian's is; elsewhere it asks this machine every time, so either none answers or all do.
+// sstat asks only nodes with a step, and waits for that step. This asks slurmd alone, where Slurm was built with
+// --enable-multiple-slurmd, as Debian's is; elsewhere it asks this machine every time, so either none answers or all
+// do.
 void JobProbe::ask_other_nodes() {
   constexpr std::size_t kMostAtOnce = 16;
   constexpr std::size_t kMostNodes = 256;
   if (!unasked_) {
     unasked_.emplace();
     for (const auto& node : nodes_) {
-      if (!usage_.contains(node) && probe_.nodes[node].obstacle.empty()) unasked_->push_back(node);
+      const auto& obstacle = probe_.nodes[node].obstacle;
+      if (obstacle == kSlow || (obstacle.empty() && !usage_.contains(node))) unasked_->push_back(node);
     }
     if (unasked_->size() > kMostNodes) unasked_->clear();
     // One that is known to live shows whether the question works here.
@@ -169,6 +177,9 @@ void JobProbe::ask_other_nodes() {
     query(slurm_command({"env", "SLURMD_NODENAME=" + unasked_->back(), "scontrol", "show", "slurmd"}),
           &JobProbe::ask_other_nodes, [this, node = unasked_->back()](const Captured& answer) {
             any_answered_ = any_answered_ || contains(answer.output, "Slurmd PID");
+            auto& obstacle = probe_.nodes[node].obstacle;
+            if (obstacle == kSlow && split(setting_of(answer.output, "Hostname"), '.').front() == node)
+              obstacle.clear();
             if (contains(answer.errors, "slurmd_status")) failed_.push_back(node);
           });
   }
