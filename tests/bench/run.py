@@ -12,7 +12,7 @@ import sys
 import tempfile
 import termios
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
@@ -260,6 +260,54 @@ def stacks():
         row("stacks of 64 ranks", f"{ours:.1f} s; a loop of gdb -batch takes {loop / 8:.2f} s for each rank")
 
 
+def sampling():
+    """The same viewer with and without the always-on samples."""
+    for count in (2, 128):
+        launch = "srun --mpi=pmi2 --cpu-bind=none wave-mpich cells=400000"
+        with job_in_cluster(1, f"-n{count} --overcommit --mem=3900", launch) as (cluster, _):
+            costs = {"false": [], "true": []}
+            for setting in list(costs) * 2:
+                (cluster.home / "bench.toml").write_text(f"[watch]\nsample_threads = {setting}\n")
+                with Screen(cluster.command("jobtop 1 --config bench.toml")) as screen:
+                    screen.read(120, b"wave-mpich")
+                    screen.read(8)
+                    pids = subprocess.getoutput("pgrep -f '^[^ ]*jobtop-collector --stream'").split()
+                    costs[setting].append((screen.cpu_percent(pids, 20), megabytes(pids[-1], "VmRSS")))
+            without, sampled = ([statistics.mean(cost) for cost in zip(*runs)] for runs in costs.values())
+            row(
+                f"always-on sampling, {count} busy ranks",
+                f"{sampled[0] - without[0]:+.2f}% of a core and {sampled[1] - without[1]:+.2f} MB, "
+                f"making {sampled[0]:.2f}% and {sampled[1]:.1f} MB RSS",
+            )
+
+
+def profile():
+    def cost(command):
+        """CPU seconds, and the highest sum of PSS in MB, of all its processes."""
+        with running(["sh", "-c", command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as shell:
+            seconds, peak = {}, 0
+            while os.waitid(os.P_PID, shell.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+                with suppress(OSError, TypeError):
+                    pids = descendants(shell.pid)
+                    seconds.update({pid: cpu_seconds([pid]) or seconds.get(pid, 0) for pid in pids})
+                    peak = max(peak, sum(megabytes(pid, "Pss", "smaps_rollup") for pid in pids))
+                time.sleep(0.02)
+        return f"{sum(seconds.values()):.2f} s and {peak:.0f} MB"
+
+    launch = ["mpiexec.mpich", "-n", "2", BUILD / "tests/wave-mpich", "spare=50"]
+    with running(launch, stdout=subprocess.PIPE, env={**os.environ, "OMP_NUM_THREADS": "1"}) as job:
+        job.stdout.readline()
+        time.sleep(1)
+        ranks = ",".join(map(str, descendants(job.pid)[1:]))
+        with tempfile.TemporaryDirectory() as folder:
+            ours = cost(f"{BUILD}/jobtop profile --pid {job.pid} --duration 10; :")
+            peer = cost(
+                f"cd {folder} && perf record -N -e cpu-clock:u -F 97 --call-graph dwarf -p {ranks} -- sleep 10 "
+                "&& perf report --stdio; :"
+            )
+    row("a 10 s profile of 2 ranks, viewer included", f"{ours}; perf record and report {peer}")
+
+
 def many_nodes():
     with job_in_cluster(128, "-N128", "srun sleep 3000 & echo started; wait") as (cluster, _):
         with running(cluster.command("jobtop report 1 --json --follow"), stdout=subprocess.PIPE) as follower:
@@ -284,7 +332,7 @@ def long_runs():
     row("opening a simulated day's recording, and seeking in it", f"{seek['real_time']:.0f} ms")
 
 
-for benchmark in (collector, viewer, long_runs, start_up, slowdown, charge, stacks, many_nodes):
+for benchmark in (collector, viewer, long_runs, start_up, slowdown, charge, stacks, sampling, profile, many_nodes):
     if not re.search(sys.argv[1], benchmark.__name__):
         continue
     if benchmark in (collector, viewer, long_runs) or os.geteuid() == 0:
