@@ -26,7 +26,10 @@ void FakeClock::pass(Seconds duration) {
 class FakeCluster::Stream : public Connection {
  public:
   Stream(FakeCluster& cluster, const Launch& wanted, Handlers given)
-      : launch(wanted), handlers(std::move(given)), running(wanted.nodes.begin(), wanted.nodes.end()), cluster_(cluster) {
+      : launch(wanted),
+        handlers(std::move(given)),
+        running(wanted.nodes.begin(), wanted.nodes.end()),
+        cluster_(cluster) {
     cluster_.streams_.push_back(this);
     timer_ = cluster_.clock_.after(0.1, [this] { speak(); });
   }
@@ -71,7 +74,9 @@ FakeCluster::FakeCluster(FakeClock& clock)
     : job{.info = {.id = "7", .scheduler = SchedulerKind::kSlurm}, .nodes = {"n1", "n2", "n3"}}, clock_(clock) {}
 
 ResolvedTarget FakeCluster::target() {
-  return {.scope = {.kind = ScopeKind::kJob}, .job = job, .scheduler = shared_from_this(),
+  return {.scope = {.kind = ScopeKind::kJob},
+          .job = job,
+          .scheduler = shared_from_this(),
           .transport_for = [this](const ScheduledJob& current) { return transport_for(current, {}); }};
 }
 
@@ -108,10 +113,12 @@ Subscription FakeCluster::probe(const NodeNames& names, std::function<void(Probe
 
 Subscription FakeCluster::poll(const std::vector<ScheduledJob>& /*jobs*/, std::function<void(JobPoll)> on_result) {
   ++polls;
-  return clock_.after(0.05, [answer = JobPoll{controller_trouble, {job}}, on_result = std::move(on_result)] { on_result(answer); });
+  return clock_.after(
+      0.05, [answer = JobPoll{controller_trouble, {job}}, on_result = std::move(on_result)] { on_result(answer); });
 }
 
-Subscription FakeCluster::confirm_oom_kill(const ScheduledJob& /*asked*/, const std::vector<std::string>& /*log_paths*/, std::function<void(bool)> on_result) {
+Subscription FakeCluster::confirm_oom_kill(const ScheduledJob& /*asked*/, const std::vector<std::string>& /*log_paths*/,
+                                           std::function<void(bool)> on_result) {
   return clock_.after(0.05, [this, on_result = std::move(on_result)] { on_result(oom_kill_was_the_jobs); });
 }
 

@@ -13,13 +13,18 @@ std::string delimited(std::string text) {
 }
 
 ScheduledJob queued_job(std::string_view state, std::string_view task, std::string_view output) {
-  return parse_jobs(delimited(fmt::format("9|7_{0}|N/A|N/A|{1}|n1|1000|ada|1:02|9:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|2|7|{0}|/o|{2}|{2}|wave|", task, state, output))).at(0);
+  return parse_jobs(
+             delimited(fmt::format(
+                 "9|7_{0}|N/A|N/A|{1}|n1|1000|ada|1:02|9:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|2|7|{0}|/o|{2}|{2}|wave|",
+                 task, state, output)))
+      .at(0);
 }
 
 TEST(Slurm, JoinsTheComponentsOfAJob) {
-  const auto jobs = parse_jobs(
-      delimited("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|1|n3|gres:gpu:1|N/A|N/A|N/A|0|0|0|4|N/A|/o|/o/b|/o/b|two|") +
-      delimited("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|253|0|3|N/A|/o|/o/%x-%4j-%N.out|err|wave|"));
+  const auto jobs = parse_jobs(delimited("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|1|n3|gres:gpu:1|N/A|N/A|N/"
+                                         "A|0|0|0|4|N/A|/o|/o/b|/o/b|two|") +
+                               delimited("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|1|n1|N/A|N/A|N/"
+                                         "A|N/A|0|253|0|3|N/A|/o|/o/%x-%4j-%N.out|err|wave|"));
   ASSERT_EQ(jobs.size(), 1U);
   EXPECT_THAT(jobs[0].log_paths, ElementsAre("/o/wave-0003-n1.out", "/o/err"));
   EXPECT_THAT(jobs[0].nodes, ElementsAre("n1", "n2", "n3"));
@@ -42,7 +47,10 @@ TEST(Slurm, FindsTheLogOfAnArrayTask) {
 
 TEST(Slurm, FindsTheLogOfAForgottenJob) {
   const auto logs_with = [](const std::string& names, const std::string& values) {
-    return parse_accounted_job(delimited("JobID|JobIDRaw|State|NodeList|WorkDir|JobName|" + names) + delimited("7_3|9|CANCELLED by 5|n[4-5]|/o|wave|" + values)).value_or(ScheduledJob()).log_paths;
+    return parse_accounted_job(delimited("JobID|JobIDRaw|State|NodeList|WorkDir|JobName|" + names) +
+                               delimited("7_3|9|CANCELLED by 5|n[4-5]|/o|wave|" + values))
+        .value_or(ScheduledJob())
+        .log_paths;
   };
   EXPECT_THAT(logs_with("StdOut|StdErr|Restarts", "%x-%j.%r|/e/%N|1"), ElementsAre("/o/wave-9.1", "/e/n4"));
   EXPECT_THAT(logs_with("SubmitLine", "sbatch --output=%a.log -e err job.sh"), ElementsAre("/o/3.log", "/o/err"));
@@ -58,14 +66,18 @@ TEST(Slurm, ReadsWhatAJobHasAndUsesOfEachNode) {
   auto usage = parse_node_usage("1.extern|n[1-3]|3|cpu=0,mem=3M\n1.0|n[1-2]|4|cpu=0,mem=524288K,vmem=1G\n");
   EXPECT_EQ(usage["n1"].resident_bytes, 257 * kMiB);
   EXPECT_FALSE(usage["n3"].has_step);
-  EXPECT_THAT(parse_silent_nodes("sstat: error: slurm_job_step_stat: unknown return given from n2: 9001 rc = Communication connection failure\n"
-                                 "sstat: error: slurm_job_step_stat: there was an error with the request to n3 rc = Invalid job id\n"), ElementsAre("n2"));
+  EXPECT_THAT(parse_silent_nodes(
+                  "sstat: error: slurm_job_step_stat: unknown return given from n2: 9001 rc = Communication connection "
+                  "failure\n"
+                  "sstat: error: slurm_job_step_stat: there was an error with the request to n3 rc = Invalid job id\n"),
+              ElementsAre("n2"));
 }
 
 TEST(Slurm, TrustsASumOfRssOnlyNearTheLimitAndWithoutCache) {
   const auto is_full = [](Bytes megabytes) { return may_be_full({true, megabytes * kMiB, 2}, 256 * kMiB, 6 * kMiB); };
   EXPECT_THAT((std::array{is_full(240), is_full(265), is_full(3000)}), ElementsAre(false, true, false));
-  const std::string limited = "\nConstrainRAMSpace = yes\nAllowedRAMSpace = 100.0%\nJobAcctGatherType = jobacct_gather/";
+  const std::string limited =
+      "\nConstrainRAMSpace = yes\nAllowedRAMSpace = 100.0%\nJobAcctGatherType = jobacct_gather/";
   EXPECT_TRUE(usage_shows_danger(limited + "linux\n"));
   EXPECT_FALSE(usage_shows_danger(limited + "cgroup\n"));
   EXPECT_FALSE(usage_shows_danger("\nJobAcctGatherType = jobacct_gather/linux\n"));

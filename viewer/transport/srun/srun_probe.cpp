@@ -178,8 +178,9 @@ void JobProbe::ask_other_nodes() {
           &JobProbe::ask_other_nodes, [this, node = unasked_->back()](const Captured& answer) {
             any_answered_ = any_answered_ || contains(answer.output, "Slurmd PID");
             auto& obstacle = probe_.nodes[node].obstacle;
-            if (obstacle == kSlow && split(setting_of(answer.output, "Hostname"), '.').front() == node)
+            if (obstacle == kSlow && split(setting_of(answer.output, "Hostname"), '.').front() == node) {
               obstacle.clear();
+            }
             if (contains(answer.errors, "slurmd_status")) failed_.push_back(node);
           });
   }
