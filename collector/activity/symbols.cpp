@@ -9,7 +9,7 @@
 namespace jobtop {
 
 std::string path_of_mapping(Pid pid, const Mapping& mapping) {
-  const auto program = process_path(pid, "exe");
+  auto program = process_path(pid, "exe");
   if (mapping.inode == 0) return "";
   if (Kernel().link_target(program) == mapping.path + (mapping.is_deleted ? " (deleted)" : "")) return program;
   return mapping.is_deleted ? "" : process_path(pid, "root") + mapping.path;

@@ -65,7 +65,7 @@ std::string listing_option(std::string_view command) {
   for (std::size_t index = 1; index < parts.size(); ++index) {
     const auto equals = parts[index].find('=');
     const bool is_apart = equals == std::string_view::npos && index + 1 < parts.size();
-    const auto option = is_apart ? fmt::format("{} {}", parts[index], parts[index + 1]) : std::string(parts[index]);
+    auto option = is_apart ? fmt::format("{} {}", parts[index], parts[index + 1]) : std::string(parts[index]);
     auto name = parts[index].substr(0, equals);
     while (name.starts_with('-')) name.remove_prefix(1);
     const auto has = [&](std::string_view part) { return contains(lower_case(option), part); };
@@ -93,7 +93,7 @@ std::optional<Advice> blame_launcher_option(const Confinement& given) {
     }
   }
   for (const auto* launcher : suspects) {
-    const auto option = is_launcher_name(launcher->name) ? listing_option(launcher->program->command) : "";
+    auto option = is_launcher_name(launcher->name) ? listing_option(launcher->program->command) : "";
     if (!option.empty()) return blame_option(given, launcher->name.substr(0, launcher->name.find('.')), option);
   }
   return std::nullopt;

@@ -24,10 +24,10 @@ constexpr std::size_t count_members() {
 
 template <class T>
 auto members_of(T& value) {
-#define JOBTOP_TIE(z, count, unused)                                \
-  if constexpr (count_members<std::remove_const_t<T>>() == count) { \
-    auto& [BOOST_PP_ENUM_PARAMS(count, member)] = value;            \
-    return std::tie(BOOST_PP_ENUM_PARAMS(count, member));           \
+#define JOBTOP_TIE(z, count, unused)                                  \
+  if constexpr (count_members<std::remove_const_t<T>>() == (count)) { \
+    auto& [BOOST_PP_ENUM_PARAMS(count, member)] = value;              \
+    return std::tie(BOOST_PP_ENUM_PARAMS(count, member));             \
   }
   BOOST_PP_REPEAT_FROM_TO(1, 48, JOBTOP_TIE, )
 #undef JOBTOP_TIE

@@ -143,7 +143,7 @@ void ShellTransport::Stream::take_text(std::string_view line) {
 }
 
 std::string ShellTransport::Stream::explain_failure() {
-  const auto complaint = last_complaint(complaints_);
+  auto complaint = last_complaint(complaints_);
   // Our own words, for a process that could not be forked here.
   if (status_ == kCannotStart && complaint.starts_with("cannot ")) return complaint;
   return carrier_.explain(!complaint.empty() ? complaint : status_ ? "it ended" : "no answer in time", status_);

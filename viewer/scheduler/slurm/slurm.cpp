@@ -14,7 +14,7 @@ namespace {
 
 // Empty if squeue answered, even if only to say that it knows no such job.
 std::string squeue_trouble(const Captured& answer) {
-  const auto complaint = last_complaint(answer.errors);
+  auto complaint = last_complaint(answer.errors);
   if (answer.status == 0 || contains(answer.errors, "Invalid job id")) return "";
   if (answer.status == 127) return "there is no squeue here; load Slurm's module, or use --hosts, --pid or --local";
   if (answer.status == kCannotStart) return complaint;
