@@ -99,6 +99,28 @@ struct GpuState {
   std::optional<std::vector<GpuUser>> users;
 };
 
+// The numbers are stored in recordings.
+enum class ResourceKind : std::uint8_t { kOpenFiles, kUserTasks, kCgroupTasks, kSpace, kInodes };
+
+// Something that the job can run out of, and of which much is used.
+struct Resource {
+  ResourceKind kind = ResourceKind::kOpenFiles;
+  std::uint64_t used = 0;
+  std::uint64_t limit = 0;
+  // The highest to which the user may raise the limit.
+  std::uint64_t hard_limit = 0;
+  // The process that uses most.
+  Pid pid = 0;
+  // A file system's mount point.
+  std::string place;
+  // What is used: the commonest open file, the file that is written, "zombies", "threads" or "processes".
+  std::string detail;
+  // Of a file system that others may fill too, the most that the job itself adds in a second.
+  std::optional<float> own_rate;
+  // When it was read, on NodeState's clock.
+  Seconds time = 0;
+};
+
 struct NodeState {
   // On the collector's steady clock.
   Seconds time = 0;
@@ -118,6 +140,7 @@ struct NodeState {
   // Since the job began, as far as living processes remember it.
   Seconds job_cpu_time = 0;
   std::vector<Neighbour> neighbours;
+  std::vector<Resource> resources;
   std::vector<GpuState> gpus;
   // Why GPUs that the job holds cannot be read.
   std::string gpu_problem;

@@ -43,7 +43,15 @@ bool is_wrapper_name(std::string_view name) {
 
 std::string describe(const ProcessState& process) {
   if (process.rank && process.leads_rank) return fmt::format("rank {} ({})", *process.rank, process.name);
+  if (process.rank && process.is_worker) {
+    return fmt::format("a worker of rank {} (PID {})", *process.rank, process.id.pid);
+  }
   return fmt::format("{} (PID {})", process.name, process.id.pid);
+}
+
+std::string_view role_of(const ProcessState& process) {
+  if (!process.rank) return "";
+  return process.leads_rank ? "rank" : process.is_worker ? "worker" : "helper";
 }
 
 std::string signal_name(int number) {

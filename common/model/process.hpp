@@ -12,11 +12,11 @@
 
 #include "common/base/id_set.hpp"
 #include "common/base/units.hpp"
+#include "common/model/blocker.hpp"
 #include "common/model/time_split.hpp"
 
 namespace jobtop {
 
-using Pid = std::int32_t;
 using Rank = std::uint32_t;
 
 // PIDs are reused, so a process is known by its start time too.
@@ -109,6 +109,8 @@ struct ProcessState {
   std::uint32_t launch_id = 0;
   // Of the processes that share a rank (a wrapper, the application, its children), the one that does the work.
   bool leads_rank = false;
+  // A copy that its rank has forked, such as a data loader.
+  bool is_worker = false;
   std::string name;
   std::shared_ptr<const Program> program = unknown_program();
   char state = '?';
@@ -127,8 +129,16 @@ struct ProcessState {
   Seconds age = 0;
   // Over its whole life.
   Seconds cpu_time = 0;
-  // How long the main thread has been seen not to run at all.
+  // How long the main thread has not run at all, and how long no thread has. Both reach back to before we came where
+  // the kernel tells; otherwise the first counts from then, and the second is unknown until a thread runs.
   Seconds still_for = 0;
+  std::optional<float> idle_seconds;
+  // Of its main thread; or while that only waits for its other threads, the most telling of theirs.
+  std::optional<Blocker> blocker;
+  // Its TCP connections to other nodes, as in Blocker::object; known only while it is idle.
+  std::vector<std::string> connections;
+  // A line for each, only for a process that the user is looking at.
+  std::vector<std::string> open_files;
   // Looked up only once a process is still, in state D or viewed.
   std::string wchan;
   std::optional<Percent> system_percent;
@@ -150,6 +160,9 @@ struct ProcessState {
   // The part of time[kThreads] that is inside OpenMP.
   std::optional<Percent> barrier_percent;
   std::optional<Inspection> inspection;
+  // "MPI_Recv at halo.c:41", if every sample has been in that call; and for how long.
+  std::string mpi_call;
+  Seconds in_mpi_call_for = 0;
 
   // The busy ones; all of them for a process that the user is looking at.
   std::vector<ThreadState> threads;
@@ -159,7 +172,7 @@ struct ProcessState {
   bool is_outside() const { return step == kOutsideStep; }
 };
 
-enum class FigureUnit : std::uint8_t { kPercent, kBytes };
+enum class FigureUnit : std::uint8_t { kNumber, kBytes };
 // A rate counts as 0 while the process is not there; a share is a mean over the time in which it is known.
 enum class Averaging : std::uint8_t { kLast, kMean, kShare };
 
@@ -176,7 +189,7 @@ struct Figure {
     std::string_view meaning;
     int width = 0;
     int dispensability = 0;
-    FigureUnit unit = FigureUnit::kPercent;
+    FigureUnit unit = FigureUnit::kNumber;
   } column;
   // Null unless each thread has one too.
   std::optional<float> ThreadState::*of_thread = nullptr;
@@ -228,6 +241,10 @@ inline constexpr std::array kFigures{
     Figure{&ProcessState::minor_faults_per_second, Averaging::kMean},
     Figure{&ProcessState::io_calls_per_second, Averaging::kMean},
     Figure{&ProcessState::switches_per_second, Averaging::kMean},
+    Figure{&ProcessState::idle_seconds,
+           Averaging::kLast,
+           "idle_seconds",
+           {"idle", "IDLE", "seconds since any of its threads ran", 6, 9}},
 };
 
 // mpirun, its like and their daemons, which inherit rank variables without being ranks.
@@ -239,6 +256,8 @@ bool is_pinning_tool(std::string_view name);
 
 // "rank 3 (wave)", "python3 (PID 52)".
 std::string describe(const ProcessState& process);
+// "rank", "worker", or "helper" for its wrappers and other children; empty without a rank.
+std::string_view role_of(const ProcessState& process);
 // "SIGSEGV".
 std::string signal_name(int number);
 

@@ -33,6 +33,13 @@ struct InspectedRank {
   Inspection found;
 };
 
+// Ranks that stay in the same call of MPI.
+struct MpiStay {
+  std::string call;
+  RankSet ranks;
+  Seconds duration = 0;
+};
+
 inline constexpr std::uint8_t kUnknownWork = 255;
 
 // The ranks that one launch has on one node.
@@ -51,6 +58,8 @@ struct RankGroup {
   std::optional<InspectedRank> inspected;
   // A hash of their command line and folder; 0 unless all have the same.
   std::uint32_t common_command = 0;
+  // Empty unless each of them stays in one.
+  std::vector<MpiStay> mpi_calls;
 };
 
 inline constexpr std::size_t kLoadBuckets = 16;
@@ -88,6 +97,9 @@ struct NodeSummary {
   std::uint32_t timed_count = 0;
   // Of the youngest busy process.
   Seconds work_age = 0;
+  // How long nothing but launchers has woken, also before we came; and whether something will, on a timer.
+  Seconds asleep_for = 0;
+  bool wakes_on_timer = false;
 };
 
 struct NodeReport {

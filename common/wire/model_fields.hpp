@@ -72,6 +72,12 @@ void serialize(Archive& archive, Inspection& found) {
                  found.clock_mhz);
 }
 
+template <OurArchive Archive>
+void serialize(Archive& archive, Blocker& blocker) {
+  archive.record(blocker.kind, blocker.tid, blocker.what, blocker.object, blocker.holder, blocker.holder_name,
+                 blocker.is_sure);
+}
+
 // Those of kFigures, in a record of their own.
 struct StoredFigures {
   ProcessState& process;
@@ -97,7 +103,9 @@ void serialize(Archive& archive, ProcessState& process) {
                  process.leads_rank, process.name, process.program, process.state, process.thread_count,
                  process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.mpi_library,
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
-                 StoredFigures{process}, process.runs_python, process.time, process.sample_count, process.inspection);
+                 StoredFigures{process}, process.runs_python, process.time, process.sample_count, process.inspection,
+                 process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
+                 tenths(process.in_mpi_call_for));
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 
@@ -143,11 +151,17 @@ void serialize(Archive& archive, GpuState& gpu) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, Resource& resource) {
+  archive.record(resource.kind, resource.used, resource.limit, resource.hard_limit, resource.pid, resource.place,
+                 resource.detail, resource.own_rate, resource.time);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, NodeState& node) {
   archive.record(node.time, node.interval, node.load_average, node.allocation, node.granted_cpus, node.cpus,
                  node.memory, node.quota, node.processes, node.job_cpu_percent, node.neighbours, node.gpus,
                  node.gpu_problem, node.log_paths, node.collector_cpu_percent, node.collector_rss_bytes,
-                 tenths(node.job_cpu_time), node.scheduler_cpus);
+                 tenths(node.job_cpu_time), node.scheduler_cpus, node.resources);
   archive.require(node.allocation <= Allocation::kCountOnly);
 }
 
@@ -176,9 +190,14 @@ void serialize(Archive& archive, InspectedRank& rank) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, MpiStay& stay) {
+  archive.record(stay.call, stay.ranks, tenths(stay.duration));
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, RankGroup& group) {
   archive.record(group.launch_id, group.ranks, group.busy, group.quiet, group.work, group.sample_count, group.sleepers,
-                 group.sharing_cores, group.inspected, group.common_command);
+                 group.sharing_cores, group.inspected, group.common_command, group.mpi_calls);
 }
 
 template <OurArchive Archive>
@@ -188,7 +207,7 @@ void serialize(Archive& archive, NodeSummary& summary) {
                  summary.ever_had_processes, summary.growing_rank, summary.growth_bytes_per_second,
                  tenths(summary.wait_percent), tenths(summary.empty_for), tenths(summary.inactive_for),
                  tenths(summary.spinning_for), summary.newest_launch, summary.time, summary.timed_count,
-                 tenths(summary.work_age));
+                 tenths(summary.work_age), tenths(summary.asleep_for), summary.wakes_on_timer);
 }
 
 template <OurArchive Archive>

@@ -1,0 +1,26 @@
+#include "common/model/blocker.hpp"
+
+#include <fmt/format.h>
+
+namespace jobtop {
+
+std::string describe(const Blocker& blocker) {
+  auto text = (blocker.is_sure ? "" : "probably ") + blocker.what;
+  if (blocker.holder == 0) return text;
+  switch (blocker.kind) {
+    case BlockerKind::kChild:
+    case BlockerKind::kDebugger:
+      return fmt::format("{}, PID {}", text, blocker.holder);
+    case BlockerKind::kFileLock:
+      return fmt::format("{}, held by PID {}", text, blocker.holder);
+    default:
+      return fmt::format("{}, whose other end PID {} holds", text, blocker.holder);
+  }
+}
+
+std::string reversed_connection(const std::string& connection) {
+  const auto arrow = connection.find(" > ");
+  return arrow == std::string::npos ? "" : connection.substr(arrow + 3) + " > " + connection.substr(0, arrow);
+}
+
+}  // namespace jobtop

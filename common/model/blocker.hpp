@@ -1,0 +1,57 @@
+// What a blocked thread waits on, and who could release it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace jobtop {
+
+using Pid = std::int32_t;
+
+// A later kind says more about a hang than an earlier one. The numbers are stored in recordings.
+enum class BlockerKind : std::uint8_t {
+  kOther,
+  kChild,
+  kEvents,
+  kThreadLock,
+  kTimer,
+  kEmptyPipe,
+  kListen,
+  kReceive,
+  kSend,
+  kInput,
+  kConnect,
+  kStep,
+  kFifo,
+  kFullPipe,
+  kFile,
+  kFileLock,
+  // Locks within one process, which none of its threads can release.
+  kDeadlock,
+  kStop,
+  kDebugger,
+};
+
+struct Blocker {
+  BlockerKind kind = BlockerKind::kOther;
+  Pid tid = 0;
+  // Completes "it waits for": "a lock on /data/cache.lock".
+  std::string what;
+  // A path, a pipe, a port, or a connection as "LOCAL > PEER".
+  std::string object;
+  // On the same node, and not always in the job; 0 if none was found.
+  Pid holder = 0;
+  std::string holder_name;
+  // False if only the name of a kernel function could be read.
+  bool is_sure = true;
+};
+
+// The object of a deadlock in a process that has inherited the lock from its parent.
+inline constexpr std::string_view kLockFromFork = "fork";
+
+// "a lock on /data/cache.lock, held by PID 412".
+std::string describe(const Blocker& blocker);
+// The same connection, as its other end sees it.
+std::string reversed_connection(const std::string& connection);
+
+}  // namespace jobtop
