@@ -12,6 +12,11 @@ inline constexpr long kIoUringEnterCall = 426;
 inline constexpr long kPidfdOpenCall = 434;
 inline constexpr long kPidfdGetfdCall = 438;
 inline constexpr long kEpollPwait2Call = 441;
+#ifdef __x86_64__
+inline constexpr long kStatxCall = 332;
+#else
+inline constexpr long kStatxCall = 291;
+#endif
 
 struct BlockedCall {
   // -1 for a thread that is blocked outside any call, as in a page fault or a stop.

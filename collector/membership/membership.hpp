@@ -5,7 +5,7 @@
 
 #include "collector/kernel/cgroup_paths.hpp"
 #include "common/base/id_set.hpp"
-#include "common/model/process.hpp"
+#include "common/model/node.hpp"
 #include "common/model/scheduler.hpp"
 
 namespace jobtop {
@@ -20,6 +20,8 @@ struct JobStep {
 struct JobPlace : JobStep {
   // The name of the job's cgroup.
   std::string job_directory;
+  // The number in the name of its task's cgroup.
+  std::optional<Rank> task;
 };
 
 // An `environment` is the text of /proc/PID/environ.
@@ -50,6 +52,10 @@ class Membership {
   virtual std::optional<JobStep> step_of_shepherd(std::string_view command_line) const = 0;
   // Its number, if the scheduler's own launcher started it.
   virtual std::optional<Rank> task_in(std::string_view environment) const = 0;
+  // Whether this process runs on the first node of a job.
+  virtual bool is_first_node() const = 0;
+  // Whether that is the scheduler's launcher, and has not been given the step that it has asked for.
+  virtual bool waits_for_step(const NodeState& node, const ProcessState& process) const = 0;
   // In the order of their bus ids.
   virtual IdSet gpus_in(std::string_view environment) const = 0;
   // What may leave the node of a variable that affects placement; nothing for any other.

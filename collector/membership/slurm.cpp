@@ -4,7 +4,9 @@
 
 #include "collector/kernel/proc_files.hpp"
 #include "collector/membership/membership.hpp"
+#include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/files.hpp"
 
 namespace jobtop {
 namespace {
@@ -34,6 +36,12 @@ class SlurmMembership : public Membership {
       return std::string(name.starts_with(prefix) ? name.substr(prefix.size()) : "");
     };
     std::optional<JobPlace> place;
+    // Where one hierarchy has the task's number on the node and another that in the step, the latter is the higher.
+    std::optional<Rank> task;
+    for (const auto& entry : cgroup_lines(cgroup_file)) {
+      task = std::max(task, parse_number<Rank>(after(base_name(entry.path), "task_")));
+    }
+    if (task > IdSet::kMaxId) task.reset();
     for (const auto& entry : cgroup_lines(cgroup_file)) {
       const auto names = words(entry.path, "/");
       // From the leaf, for a Slurm that itself runs inside another's job.
@@ -41,7 +49,8 @@ class SlurmMembership : public Membership {
         if (!is_job_directory(names[index], names[index - 1])) continue;
         place =
             JobPlace{{after(names[index], "job_"), after(index + 1 < names.size() ? names[index + 1] : "", "step_")},
-                     std::string(names[index])};
+                     std::string(names[index]),
+                     task};
         if (!place->step.empty()) return place;
         break;
       }
@@ -75,6 +84,23 @@ class SlurmMembership : public Membership {
     };
     // The batch, extern and interactive steps are numbered from the top of the range.
     return number("SLURM_STEP_ID") ? number("SLURM_PROCID") : std::nullopt;
+  }
+
+  bool is_first_node() const override {
+    static const bool is_first = [] {
+      const auto nodes = environment_value("SLURM_JOB_NODELIST");
+      return !nodes.empty() && expand_hosts(nodes).front() == environment_value("SLURMD_NODENAME");
+    }();
+    return is_first;
+  }
+
+  // Once it has its step, srun forks a watchdog of the same name.
+  bool waits_for_step(const NodeState& node, const ProcessState& process) const override {
+    constexpr Seconds kUsualStart = 2;
+    return process.name == "srun" && process.age > kUsualStart &&
+           std::none_of(node.processes.begin(), node.processes.end(), [&](const ProcessState& other) {
+             return other.name == "srun" && (other.ppid == process.id.pid || other.id.pid == process.ppid);
+           });
   }
 
   IdSet gpus_in(std::string_view environment) const override {

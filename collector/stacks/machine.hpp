@@ -56,6 +56,10 @@ inline bool is_back_from_kernel(const Registers& registers) {
 inline std::optional<std::uint64_t> first_argument(const Registers& registers) {
   return kHasLinkRegister ? std::nullopt : registers.values[5];
 }
+// The first or second, at the start of a function: rdi and rsi, or x0 and x1.
+inline std::optional<std::uint64_t> argument_at_entry(const Registers& registers, unsigned index) {
+  return registers.values.at(kHasLinkRegister ? index : 5 - index);
+}
 inline std::optional<Address> link_register(const Registers& registers) {
   return kHasLinkRegister ? registers.values[30] : std::nullopt;
 }

@@ -1,5 +1,6 @@
 #include "collector/stacks/perf_event.hpp"
 
+#include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -25,7 +26,17 @@ std::unique_ptr<PerfEvent> PerfEvent::open(Pid tid, const Options& options) {
   wanted.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   wanted.sample_regs_user = perf_register_mask();
   wanted.sample_stack_user = static_cast<std::uint32_t>(options.stack_bytes);
-  wanted.disabled = options.only_once ? 1 : 0;
+  constexpr int kMostBreaks = 64;
+  const int most = options.breakpoint != 0 ? kMostBreaks : options.only_once ? 1 : 0;
+  wanted.disabled = most > 0 ? 1 : 0;
+  if (options.breakpoint != 0) {
+    wanted.type = PERF_TYPE_BREAKPOINT;
+    wanted.config = 0;
+    wanted.sample_period = 1;
+    wanted.bp_type = HW_BREAKPOINT_X;
+    wanted.bp_addr = options.breakpoint;
+    wanted.bp_len = kHasLinkRegister ? std::size_t{HW_BREAKPOINT_LEN_4} : sizeof(long);
+  }
   wanted.exclude_kernel = wanted.exclude_hv = 1;
   Descriptor event(static_cast<int>(syscall(SYS_perf_event_open, &wanted, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
   if (!event) return nullptr;
@@ -36,7 +47,7 @@ std::unique_ptr<PerfEvent> PerfEvent::open(Pid tid, const Options& options) {
     errno = ENOMEM;
     return nullptr;
   }
-  if (options.only_once) ioctl(event.get(), PERF_EVENT_IOC_REFRESH, 1);
+  if (most > 0) ioctl(event.get(), PERF_EVENT_IOC_REFRESH, most);
   return std::make_unique<PerfEvent>(std::move(event), std::span(static_cast<char*>(ring), size));
 }
 

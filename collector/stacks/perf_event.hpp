@@ -19,6 +19,9 @@ class PerfEvent {
     // A power of two. The job pays for it, and what does not fit is lost.
     std::size_t ring_bytes = 0;
     bool only_once = false;
+    // If set, a snapshot is taken whenever the thread comes here, and not by the clock; but only of the first few
+    // times.
+    Address breakpoint = 0;
   };
   // Null, with errno set, if the kernel refuses. ENOMEM means that others must be closed first.
   static std::unique_ptr<PerfEvent> open(Pid tid, const Options& options);

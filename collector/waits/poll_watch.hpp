@@ -1,0 +1,34 @@
+// What a thread that sleeps and polls looks at when it wakes. Its calls are too brief to be caught by sampling, so perf
+// events count the entries to a few functions of the C library. They neither stop it nor change its code.
+#pragma once
+
+#include <map>
+
+#include "collector/stacks/perf_event.hpp"
+
+namespace jobtop {
+
+// Any of this can block.
+class PollWatch {
+ public:
+  PollWatch(Kernel& kernel, Pid pid, Pid tid);
+  // A path, or an address that it connects to, once it has been seen more than once; else empty.
+  std::string target();
+
+ private:
+  struct Probe {
+    std::unique_ptr<PerfEvent> event;
+    // Which of the function's arguments names the target.
+    unsigned argument = 0;
+    bool is_address = false;
+  };
+  Pid tid_;
+  std::vector<Probe> probes_;
+  std::map<std::string, int> counts_;
+};
+
+// "until [ -e ready ]", if the shell runs such a loop; else empty. A shell's memory keeps no name for long enough.
+std::string loop_of_shell(Kernel& kernel, Pid pid);
+std::string loop_at_end_of(std::string_view script);
+
+}  // namespace jobtop
