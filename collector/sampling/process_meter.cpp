@@ -64,7 +64,10 @@ void ProcessMeter::read_traffic(Kernel& kernel, SampleTime time) {
     traffic_.read_rate = traffic_.write_rate = traffic_.call_rate = 0.0F;
     return;
   }
-  const bool quiet = traffic_.read_rate && *traffic_.read_rate + traffic_.write_rate.value_or(0) < kKiB;
+  // The first intervals are too short to tell.
+  first_read_at_ = first_read_at_.value_or(time.now);
+  const bool quiet = time.now - *first_read_at_ > kQuietTrafficPeriod && traffic_.read_rate &&
+                     *traffic_.read_rate + traffic_.write_rate.value_or(0) < kKiB;
   if (quiet && time.now - traffic_.read_at < kQuietTrafficPeriod) return;
   // rchar and wchar, because the counts of block I/O miss network file systems and the page cache.
   const auto text = kernel.read(process_path(id_.pid, "io")).value_or("");
@@ -105,6 +108,7 @@ ProcessState ProcessMeter::measure(Kernel& kernel, SampleTime time, bool viewed)
   process.swap_bytes = memory_.swap;
   process.read_bytes_per_second = traffic_.read_rate;
   process.write_bytes_per_second = traffic_.write_rate;
+  if (ran_nanoseconds_ > 0U) process.idle_seconds = 0;
   process.age = age(time.now);
   process.cpu_time = cpu_time();
   threads_.measure(kernel, stat_, {time, ran_nanoseconds_, viewed}, process);

@@ -60,6 +60,7 @@ class ProcessMeter {
   bool refreshed_before_ = false;
   Memory memory_;
   Traffic traffic_;
+  std::optional<Seconds> first_read_at_;
   std::string wchan_;
   ThreadMeter threads_;
 };

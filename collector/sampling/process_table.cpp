@@ -115,7 +115,11 @@ void ProcessTable::identify(Tracked& process) {
     }
   }
   if (is_ready(process.pending_identity)) {
-    process.identity = process.pending_identity.get();
+    auto identity = process.pending_identity.get();
+    // A program may overwrite its environment, to make room for a title.
+    if (process.identity && !identity.claim) identity.claim = process.identity->claim;
+    if (process.identity && identity.in_job.job.empty()) identity.in_job = process.identity->in_job;
+    process.identity = std::move(identity);
     process.decided_at = 0;
   }
 }
@@ -194,7 +198,21 @@ Relation ProcessTable::relation_in_job(Tracked& process) {
     member_cgroups_ = cgroups;
   }
   process.step = place->step;
+  if (place->task) process.task = {*place->task, RankSource::kScheduler, place->step};
   return Relation::kMember;
+}
+
+// A scheduler may number these groups from 0 on every node, which is right only on the first.
+const RankClaim* ProcessTable::claim_by_cgroup(const Tracked& process) const {
+  if (!process.task || !process.identity || !process.identity->in_job.job.empty() ||
+      processes_.contains(process.meter.stat().ppid)) {
+    return nullptr;
+  }
+  const auto is_task_0 = [&](const auto& entry) {
+    return entry.second.task && entry.second.task->rank == 0 && entry.second.step == process.step;
+  };
+  return membership_->is_first_node() || std::none_of(processes_.begin(), processes_.end(), is_task_0) ? &*process.task
+                                                                                                       : nullptr;
 }
 
 void ProcessTable::decide(Tracked& process, Seconds now) {

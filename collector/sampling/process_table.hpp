@@ -29,6 +29,8 @@ struct Tracked {
   std::uint64_t identified_image = 0;
   std::string identified_name;
   Seconds decided_at = 0;
+  // What the name of its cgroup suggests.
+  std::optional<RankClaim> task;
 };
 
 class ProcessTable {
@@ -40,6 +42,8 @@ class ProcessTable {
   void update(SampleTime time, Pid last_pid);
 
   std::map<Pid, Tracked>& processes() { return processes_; }
+  // For a task that has overwritten its environment before we came; null if its number cannot be trusted.
+  const RankClaim* claim_by_cgroup(const Tracked& process) const;
   // Null without a scheduler.
   const Membership* membership() const { return membership_; }
   // The PIDs of other users' processes.

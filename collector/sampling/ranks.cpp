@@ -21,13 +21,20 @@ std::string_view hydra_address(const std::vector<const ProcessState*>& ancestors
   return "";
 }
 
-// The eldest process that is no wrapper and has done a fair part of the work.
+// A copy of its parent, or one that Python's multiprocessing has started anew.
+bool is_forked_worker(const ProcessState& process, const ProcessState* parent) {
+  const auto& command = process.program->command;
+  return parent != nullptr && parent->rank == process.rank && !is_wrapper_name(parent->name) && !command.empty() &&
+         (command == parent->program->command || contains(command, " -c from multiprocessing."));
+}
+
+// The eldest process that is no wrapper or worker, and has done a fair part of the work.
 void choose_leader(const std::vector<ProcessState*>& members) {
   Seconds most = 0;
-  for (const auto* member : members) most = std::max(most, member->cpu_time);
+  for (const auto* member : members) most = std::max(most, member->is_worker ? 0 : member->cpu_time);
   const auto standing = [&](const ProcessState* member) {
-    return std::tuple(member->state == 'Z', member->cpu_time + 0.5 < most / 4, is_wrapper_name(member->name),
-                      member->id.start_ticks, member->id.pid);
+    return std::tuple(member->state == 'Z', member->is_worker, member->cpu_time + 0.5 < most / 4,
+                      is_wrapper_name(member->name), member->id.start_ticks, member->id.pid);
   };
   (*std::min_element(members.begin(), members.end(), [&](auto* a, auto* b) {
     return standing(a) < standing(b);
@@ -72,7 +79,9 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
       process.rank.reset();
       process.rank_source = RankSource::kNone;
     }
-    if (process.rank) ranks[{process.launch_id, *process.rank}].push_back(&process);
+    if (!process.rank) continue;
+    process.is_worker = is_forked_worker(process, node.find(process.ppid));
+    ranks[{process.launch_id, *process.rank}].push_back(&process);
   }
   for (const auto& entry : ranks) choose_leader(entry.second);
 }

@@ -36,7 +36,7 @@ void Sampler::list_processes(SampleTime time, std::optional<Pid> viewed, NodeSta
     }
     auto& process = node.processes.emplace_back(tracked.meter.measure(*kernel_, time, pid == viewed));
     process.step = tracked.step;
-    claims.push_back(claim);
+    claims.push_back(claim != nullptr ? claim : table_.claim_by_cgroup(tracked));
     if (!tracked.identity) continue;
     process.program = tracked.identity->program;
     // The batch script is the eldest process of its step.
@@ -94,6 +94,8 @@ NodeState Sampler::sample(std::optional<Pid> viewed, std::optional<Seconds> next
   list_processes(time, viewed, node);
   measure_job_cpu(time, node);
   time_.measure(node, next_interval);
+  waits_.measure(node, viewed);
+  resources_.measure(mounts_, table_, node);
   cpus_.measure_job(*kernel_, mounts_, table_, is_job_, node);
   memory_.measure(*kernel_, mounts_, table_, node);
   gpus_.measure(node);

@@ -5,6 +5,8 @@
 #include "collector/gpu/gpu_meter.hpp"
 #include "collector/sampling/cpu_meter.hpp"
 #include "collector/sampling/memory_meter.hpp"
+#include "collector/sampling/resource_meter.hpp"
+#include "collector/waits/wait_meter.hpp"
 
 namespace jobtop {
 
@@ -30,6 +32,8 @@ class Sampler {
   MemoryMeter memory_;
   GpuMeter gpus_;
   TimeMeter time_{kernel_, table_.blocking_calls()};
+  WaitMeter waits_{kernel_, table_.blocking_calls(), table_.membership()};
+  ResourceMeter resources_{kernel_};
   KeptFile load_file_;
   Seconds sampled_at_ = 0;
   std::optional<std::uint64_t> own_nanoseconds_;

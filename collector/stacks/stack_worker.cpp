@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "collector/kernel/tracing.hpp"
@@ -59,6 +60,10 @@ std::vector<ProcessStacks> choose_stack_targets(const NodeState& node) {
     if (has_ranks ? process.leads_rank : !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {
       targets.push_back(
           {.process = process.id, .name = process.name, .rank = process.rank, .workers = workers_of(process)});
+    } else if (process.is_worker) {
+      targets.push_back({.process = process.id,
+                         .name = fmt::format("a worker of rank {}", process.rank.value_or(0)),
+                         .workers = workers_of(process)});
     }
   }
   return targets;
