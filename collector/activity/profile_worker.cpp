@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "collector/activity/profiler.hpp"
 #include "common/wire/codec.hpp"
 
 namespace jobtop {
@@ -23,7 +22,8 @@ void ProfileWorker::finish(Profile profile) {
   on_reply_({id_, std::move(profile)});
 }
 
-void ProfileWorker::request(const ProfileRequest& request, const NodeState& node) {
+void ProfileWorker::request(const ProfileRequest& request, const std::vector<ProfileTarget>& targets,
+                            const NodeState& node) {
   if (child_.pid > 0) finish({.problems = {"a newer request replaced this one"}});
   id_ = request.id;
   deadline_ = steady_now() + request.duration + kNamingTime;
@@ -36,8 +36,7 @@ void ProfileWorker::request(const ProfileRequest& request, const NodeState& node
     child_ = fork_child([&] {
       ignore_signals_but({});
       die_with_parent();
-      auto profile = take_profile(choose_profile_targets(node, request.ranks), request.duration,
-                                  std::min(kMostProfileBudget, room / 2));
+      auto profile = take_profile(targets, request.duration, std::min(kMostProfileBudget, room / 2));
       return write_all(STDOUT_FILENO, encode_message({"", ProfileReply{request.id, std::move(profile)}})) ? 0 : 1;
     });
     set_non_blocking(child_.output.get());

@@ -1,6 +1,7 @@
 // The collector's child that takes one profile.
 #pragma once
 
+#include "collector/activity/profiler.hpp"
 #include "common/system/child.hpp"
 #include "common/wire/messages.hpp"
 
@@ -10,7 +11,7 @@ class ProfileWorker {
  public:
   explicit ProfileWorker(std::function<void(ProfileReply&&)> on_reply) : on_reply_(std::move(on_reply)) {}
   // Every request gets one reply.
-  void request(const ProfileRequest& request, const NodeState& node);
+  void request(const ProfileRequest& request, const std::vector<ProfileTarget>& targets, const NodeState& node);
   pollfd event() const { return {child_.output.get(), POLLIN, 0}; }
   // To be called when the event has fired, and every few seconds.
   void poll();

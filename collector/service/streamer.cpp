@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "collector/activity/mpi_stays.hpp"
 #include "collector/activity/profile_worker.hpp"
 #include "collector/control/requests.hpp"
 #include "collector/control/uplink.hpp"
@@ -55,6 +56,7 @@ class Streamer {
   bool done_ = false;
   StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
   ProfileWorker profiles_{[this](ProfileReply&& reply) { send(std::move(reply)); }};
+  MpiStays mpi_stays_;
   // It starts with the next sample, which tells who works.
   std::optional<ProfileRequest> due_profile_;
 };
@@ -112,7 +114,10 @@ void Streamer::sample() {
   }
   write_all(STDERR_FILENO, frame_of({"", std::move(living)}));
   if (state.interval <= 0) return;
-  if (due_profile_) profiles_.request(*std::exchange(due_profile_, std::nullopt), state);
+  if (const auto asked = std::exchange(due_profile_, std::nullopt)) {
+    profiles_.request(*asked, choose_profile_targets(state, asked->ranks), state);
+  }
+  if (configuration_.samples_threads) mpi_stays_.measure(state);
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {
     rules_ = {};
@@ -134,8 +139,10 @@ void Streamer::sample() {
 void Streamer::run() {
   while (!done_) {
     const auto due = sampler_ ? sampled_at_ + interval_before(due_profile_ ? 0 : sequence_) : steady_now() + 1;
-    std::array<pollfd, 3> events{{{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event()}};
-    wait_for_events(events, std::min(due - steady_now(), events[1].fd < 0 && events[2].fd < 0 ? kMostInterval : 1));
+    std::array<pollfd, 4> events{
+        {{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event(), mpi_stays_.worker().event()}};
+    const bool has_child = std::any_of(events.begin() + 1, events.end(), [](auto& event) { return event.fd >= 0; });
+    wait_for_events(events, std::min(due - steady_now(), has_child ? 1 : kMostInterval));
     if (events[0].revents != 0) {
       const auto bytes = read_some(STDIN_FILENO);
       if (!bytes) return;
@@ -143,6 +150,7 @@ void Streamer::run() {
     }
     stacks_.poll();
     profiles_.poll();
+    mpi_stays_.worker().poll();
     if (sampler_ && steady_now() >= due) sample();
   }
 }
