@@ -35,6 +35,7 @@ std::map<RankKey, RankActivity> rank_activities(const NodeState& node) {
   for (const auto& process : node.processes) {
     if (!process.rank || process.state == 'Z') continue;
     auto& rank = ranks[{process.launch_id, *process.rank}];
+    rank.asleep_for = rank.leader == nullptr ? asleep_time(process) : std::min(rank.asleep_for, asleep_time(process));
     if (rank.leader == nullptr || process.leads_rank) rank.leader = &process;
     if (process.state == 'T' || process.state == 't' || (process.state == 'D' && rank.held == nullptr)) {
       rank.held = &process;
@@ -44,6 +45,11 @@ std::map<RankKey, RankActivity> rank_activities(const NodeState& node) {
     rank.io_bytes_per_second += process.io_bytes_per_second();
   }
   return ranks;
+}
+
+std::optional<Seconds> asleep_time(const ProcessState& process) {
+  if (!process.idle_seconds) return std::nullopt;
+  return process.uses_mpi ? process.still_for : *process.idle_seconds;
 }
 
 Percent job_demand(const NodeState& node) {
@@ -78,6 +84,8 @@ void NodeHistory::note_ranks(const NodeState& sample) {
     quiet.same_way_for = (quiet.how == *how ? quiet.same_way_for : 0) + sample.interval;
     quiet.quiet_for += sample.interval;
     quiet.how = *how;
+    if (*how != IdleState::kSlow) quiet.same_way_for = std::max(quiet.same_way_for, rank.asleep_for.value_or(0));
+    quiet.quiet_for = std::max(quiet.quiet_for, quiet.same_way_for);
     still_quiet.emplace_hint(still_quiet.end(), key, quiet);
   }
   quiet_ranks = std::move(still_quiet);
@@ -101,8 +109,10 @@ void NodeHistory::note(const NodeState& sample) {
   empty.note(is_empty, interval);
   // One late tick must not break a streak, so a short interval is allowed the CPU time of a whole second.
   const auto cpu = sample.job_cpu_percent * std::min(1.0, interval);
-  inactive.note(cpu < kInactiveCpu && job_traffic(sample) < kInactiveBytesPerSecond && !sample.gpu_may_be_busy(),
-                interval);
+  // Nor must a shell's sleep, whose start reads the headers of its libraries.
+  constexpr double kStartingBytes = 32 * kKiB;
+  const bool moves_data = job_traffic(sample) * interval >= kInactiveBytesPerSecond * interval + kStartingBytes;
+  inactive.note(cpu < kInactiveCpu && !moves_data && !sample.gpu_may_be_busy(), interval);
 }
 
 }  // namespace jobtop

@@ -34,12 +34,16 @@ struct RankActivity {
   Percent cpu_percent = 0;
   Percent demand = 0;
   float io_bytes_per_second = 0;
+  // The least of theirs.
+  std::optional<Seconds> asleep_for;
   // Any of them in state T, t or D.
   const ProcessState* held = nullptr;
 };
 using RankKey = std::pair<std::uint32_t, Rank>;
 std::map<RankKey, RankActivity> rank_activities(const NodeState& node);
 
+// Since it last woke, if that is known. The threads that MPI starts wake by themselves, and do not count.
+std::optional<Seconds> asleep_time(const ProcessState& process);
 // CPU time used, and waited for, by the whole job.
 Percent job_demand(const NodeState& node);
 // The allocated physical cores that `demand` leaves unused.

@@ -77,18 +77,50 @@ void describe_work(const NodeState& recent, const Processes& members, RankGroup&
 }
 
 void add_times(const NodeState& recent, NodeSummary& summary) {
+  std::set<Pid> masters;
+  for (const auto& process : recent.processes) {
+    if (process.is_worker && process.demand() >= kBusyThreadDemand) masters.insert(process.ppid);
+  }
   MeanSplit mean;
   std::optional<Seconds> youngest;
   for (const auto& process : recent.processes) {
     const bool is_busy = process.demand() >= kBusyThreadDemand && process.state != kDepartedState;
     if (is_busy) youngest = std::min(youngest.value_or(process.age), process.age);
-    if (!process.time || !(summary.groups.empty() ? is_busy : process.leads_rank)) continue;
-    // Without ranks, one that mostly waits is a helper.
-    mean.add(*process.time, process.leads_rank ? 1 : process.demand());
+    if (!process.time || !(summary.groups.empty() || process.is_worker ? is_busy : process.leads_rank)) continue;
+    // Unless it is a rank that does its own work, one that mostly waits is a helper.
+    mean.add(*process.time, process.leads_rank && !masters.contains(process.id.pid) ? 1 : process.demand() / 100);
     ++summary.timed_count;
   }
   summary.time = mean.mean();
   summary.work_age = youngest.value_or(0);
+}
+
+void add_sleep(const NodeState& node, NodeSummary& summary) {
+  // One that is this much older than its sleep has woken before.
+  constexpr Seconds kStartUp = 10;
+  std::optional<Seconds> least;
+  for (const auto& process : node.processes) {
+    if (is_launcher_name(process.name) || process.state == 'Z') continue;
+    const auto asleep_for = asleep_time(process).value_or(summary.inactive_for);
+    least = std::min(least.value_or(asleep_for), asleep_for);
+    const auto* sleeper = process.name == "sleep" ? node.find(process.ppid) : &process;
+    const bool has_timer = process.blocker && (process.blocker->kind == BlockerKind::kTimer ||
+                                               process.blocker->kind == BlockerKind::kEvents);
+    if (has_timer && sleeper != nullptr && sleeper->age > asleep_for + kStartUp) summary.wakes_on_timer = true;
+  }
+  summary.asleep_for = least.value_or(summary.inactive_for);
+}
+
+std::vector<MpiStay> stays_in_mpi(const Processes& members) {
+  constexpr std::size_t kMostCalls = 8;
+  std::vector<MpiStay> stays;
+  for (const auto* process : members) {
+    auto same = std::find_if(stays.begin(), stays.end(), [&](auto& stay) { return stay.call == process->mpi_call; });
+    if (process->mpi_call.empty() || (same == stays.end() && stays.size() == kMostCalls)) return {};
+    if (same == stays.end()) same = stays.insert(same, {process->mpi_call, {}, process->in_mpi_call_for});
+    same->ranks.insert(process->rank.value_or(0));
+  }
+  return stays;
 }
 
 std::vector<RankGroup> group_ranks(const NodeState& node, const NodeState& recent, const NodeHistory& history,
@@ -124,6 +156,7 @@ std::vector<RankGroup> group_ranks(const NodeState& node, const NodeState& recen
   }
   for (auto& group : groups) {
     describe_work(recent, members[group.launch_id], group);
+    group.mpi_calls = stays_in_mpi(members[group.launch_id]);
     std::stable_sort(group.quiet.begin(), group.quiet.end(), [](const auto& a, const auto& b) {
       return std::pair(a.how, a.duration) > std::pair(b.how, b.duration);
     });
@@ -182,6 +215,7 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
   summary.staging = is_staging(recent);
   summary.empty_for = history.empty.duration();
   summary.inactive_for = history.inactive.duration();
+  add_sleep(node, summary);
   summary.spinning_for = history.spinning.duration();
   summary.ever_had_processes = history.ever_had_processes;
   if (const auto growth = history.memory.steady_growth(node, kLeastGrowthSpan); growth && !growth->growers.empty()) {
@@ -205,14 +239,30 @@ NodeReport abridge(const NodeReport& report) {
   keep_extreme([](const ProcessState& process) { return process.wait_percent; });
   keep_extreme([](const ProcessState& process) { return -process.demand(); });
   keep_extreme([](const ProcessState& process) { return process.rss_bytes; });
+  // Enough to follow the most telling wait, on this node and to the next.
+  constexpr int kMostWaiters = 3;
+  const auto waiter = std::max_element(all.begin(), all.end(), [](const auto& a, const auto& b) {
+    const auto kind = [](const ProcessState& process) {
+      return process.blocker && process.still_for > 0 && !is_launcher_name(process.name) ? process.blocker->kind
+                                                                                         : BlockerKind::kOther;
+    };
+    return kind(a) < kind(b);
+  });
+  const auto* link = waiter == all.end() || report.summary.working ? nullptr : &*waiter;
+  for (int count = 0; count < kMostWaiters && link != nullptr && link->blocker; ++count) {
+    outliers.insert(link->id.pid);
+    link = report.state.find(link->blocker->holder);
+  }
 
   NodeReport brief{report.state, false, report.summary, report.findings};
   brief.state.cpus.clear();
   brief.state.neighbours.clear();
+  brief.state.resources.clear();
   std::erase_if(brief.state.processes, [&](const auto& process) { return !outliers.contains(process.id.pid); });
   for (auto& process : brief.state.processes) {
     process.threads.clear();
     process.inspection.reset();
+    process.connections.resize(std::min(process.connections.size(), kMostNamedProcesses));
     process.program =
         std::make_shared<const Program>(Program{.command = process.program->command.substr(0, kMostCommandBytes)});
   }

@@ -9,6 +9,7 @@
   RULE(kRankExit)          \
   RULE(kMemoryPressure)    \
   RULE(kMemoryGrowth)      \
+  RULE(kLimit)             \
   RULE(kSeparateCopies)    \
   RULE(kOddRank)           \
   RULE(kCorePileup)        \

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "common/rules/queueing.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/waste.hpp"
 
@@ -80,6 +81,7 @@ class IdleCoresCheck {
 
  private:
   Streak many_idle_;
+  Queueing queueing_;
 };
 
 std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
@@ -88,6 +90,7 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
   const auto idle = unused_cores(node, demand);
   const auto cores = node.granted_cores();
   many_idle_.note(percent_of(idle, cores) >= input.limits[kIdleCoresPercent], input.sample.interval);
+  queueing_.note(input.sample);
   if (!input.has_cpu_evidence || !input.has_allocation() || node.gpu_may_be_busy() ||
       demand < input.with_hysteresis(kIdleCores, kWorkingDemand) ||
       percent_of(idle, cores) < input.limits[kIdleCoresPercent] * kMentionedShare) {
@@ -130,6 +133,7 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
         "could run {}; or ask for only {} on this node.",
         describe_gain(percent_of(idle, cores)), counted(used, "core"));
   }
+  if (excuse.empty() && gil_bound.empty()) queueing_.explain(input, finding);
   finding.weight = static_cast<float>(idle);
   return finding;
 }

@@ -44,10 +44,10 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
   Seconds motionless = 0;
   for (const auto& [id, entry] : blocked_) {
     const auto* process = input.node.find(id.pid);
-    if (process == nullptr || entry.duration < kLeastPause) continue;
+    if (process == nullptr || std::max(entry.duration, process->still_for) < kLeastPause) continue;
     blocked.push_back(process);
-    longest = std::max(longest, entry.duration);
-    motionless = std::max(motionless, entry.motionless.duration());
+    longest = std::max({longest, entry.duration, process->still_for});
+    motionless = std::max({motionless, entry.motionless.duration(), Seconds{process->idle_seconds.value_or(0)}});
   }
   if (blocked.empty()) return std::nullopt;
   const auto severity = motionless >= input.limits[kStallSeconds] ? Severity::kWarning : Severity::kInfo;
@@ -67,10 +67,17 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
                                        {"request_wait_answer", "a FUSE"}}) {
     if (wchan.starts_with(prefix)) finding.cause = fmt::format("It waits for {} server.", system);
   }
+  const auto blocker = blocked.front()->blocker.value_or(Blocker());
+  const auto& directory = blocked.front()->program->directory;
+  if (blocker.kind == BlockerKind::kFile) {
+    finding.cause += fmt::format("{}It needs {}.", finding.cause.empty() ? "" : " ", blocker.what);
+  }
   finding.remedy = fmt::format(
       "Check the file system under {}; if it hangs, send this finding to your site's support. Node-local scratch "
       "avoids it.",
-      blocked.front()->program->directory.empty() ? "its files" : blocked.front()->program->directory);
+      blocker.kind == BlockerKind::kFile ? blocker.object
+      : directory.empty()                ? "its files"
+                                         : directory);
   finding.weight = static_cast<float>(longest);
   return finding;
 }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "common/base/strings.hpp"
 #include "common/rules/launches.hpp"
 #include "common/rules/rule_list.hpp"
+#include "common/rules/wait_chains.hpp"
 
 namespace jobtop {
 namespace {
@@ -67,6 +69,20 @@ void describe_oddness(const JobState& state, const LaunchRanks& launch, const Qu
   if (rank.how == IdleState::kSlow) finding.variant = FindingVariant::kMerelySlow;
 }
 
+void add_wait(const JobState& state, const QuietRank& rank, Finding& finding) {
+  const auto* node = state.find(finding.nodes.front());
+  const auto* process = node->report->state.find(rank.pid);
+  const auto chain = process != nullptr && rank.how != IdleState::kStopped && rank.cpu_percent < kPollingCpu
+                         ? find_wait_chain(state, WaitLink{node, process})
+                         : std::nullopt;
+  if (!chain) return;
+  auto explained = finding;
+  explained.cause = explained.remedy = "";
+  explain_wait(state, *chain, explained);
+  finding.cause = trim(fmt::format("{}. {}", describe(*chain, false), explained.cause));
+  finding.remedy = trim(fmt::format("{} {}", explained.remedy, finding.remedy));
+}
+
 void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings) {
   for (const auto& entry : launches_of(state)) {
     const auto& launch = entry.second;
@@ -92,6 +108,7 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
     }
     if (speaker == nullptr) continue;
     describe_oddness(state, launch, *speaker, finding);
+    add_wait(state, *speaker, finding);
     findings.push_back(std::move(finding));
   }
 }

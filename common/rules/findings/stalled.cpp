@@ -3,48 +3,95 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "common/rules/mpi_deadlock.hpp"
 #include "common/rules/rule_list.hpp"
+#include "common/rules/wait_chains.hpp"
 
 namespace jobtop {
 namespace {
 
 constexpr RuleSetting kSpinSeconds{"spin_seconds", 1, kWeekSeconds};
+// A process that has woken on a timer before may sleep this many times as long as a job may otherwise stand still.
+constexpr float kPatienceWithTimers = 10;
 
-// Both are claims about the whole job, so they need every node's word.
-void find_standstill(const JobState& state, const Thresholds& limits, Findings& findings) {
+// The least over all nodes.
+struct Standstill {
   Seconds inactive_for = kEndless;
+  Seconds asleep_for = kEndless;
   Seconds spinning_for = kEndless;
   bool has_work = false;
-  bool stopped = false;
+  bool is_stopped = false;
+  bool wakes_on_timer = false;
   std::size_t ranks = 0;
-  Finding finding;
+};
+
+void name_waiters(const WaitChain& chain, Finding& finding) {
+  Processes others;
+  for (const auto& [node, process] : chain.waiters) {
+    finding.processes.push_back({node->name, process->id.pid});
+    if (process->rank) finding.ranks.insert(*process->rank);
+    if (std::count(chain.links.begin(), chain.links.end(), WaitLink{node, process}) == 0) others.push_back(process);
+  }
+  if (others.empty()) return;
+  finding.evidence += fmt::format(" {} wait{} behind that.", name_processes(others), is_plural(others) ? "" : "s");
+}
+
+void describe_standstill(const JobState& state, const Thresholds& limits, const Standstill& still, Finding& finding) {
+  const auto chain = find_wait_chain(state);
+  const auto duration = std::max(still.inactive_for, still.asleep_for);
+  // Whatever else wakes, nothing can end these.
+  const bool is_hopeless =
+      chain &&
+      (chain->is_cycle || chain->links.front().process->blocker.value_or(Blocker()).kind >= BlockerKind::kDeadlock) &&
+      std::all_of(chain->links.begin(), chain->links.end(),
+                  [&](WaitLink link) { return link.process->still_for >= limits[kStallSeconds]; });
+  if (is_hopeless || still.asleep_for >= limits[kStallSeconds] * (still.wakes_on_timer ? kPatienceWithTimers : 1)) {
+    finding.severity = Severity::kWarning;
+  }
+  finding.summary = fmt::format("nothing in the job has computed or moved data for {}", spoken_duration(duration));
+  finding.evidence = "On every node it uses under 2% of a CPU, and reads and writes next to nothing.";
+  if (chain) {
+    finding.evidence = fmt::format("Nothing in the job has computed or moved data for {}.", spoken_duration(duration));
+    finding.summary = describe(*chain, state.nodes.size() > 1);
+    name_waiters(*chain, finding);
+    explain_wait(state, *chain, finding);
+  }
+  if (still.is_stopped) {
+    finding.cause = "Its processes are stopped by a signal (state T).";
+    finding.remedy = "Let them go on: " + word(advice_for(state.job.scheduler).continue_job, state.job.id);
+    finding.action = RemedyAction::kContinue;
+  }
+}
+
+// These are claims about the whole job, so they need every node's word.
+void find_standstill(const JobState& state, const Thresholds& limits, Findings& findings) {
+  Standstill still;
+  Finding finding{.kind = kStalled.id,
+                  .remedy = fmt::format("See where it waits: {}", command_for(state, "stacks")),
+                  .action = RemedyAction::kStacks};
   for (const auto& node : state.nodes) {
     if (!node.is_live()) return;
     const auto& summary = node.report->summary;
-    inactive_for = std::min(inactive_for, summary.inactive_for);
-    if (!summary.groups.empty()) spinning_for = std::min(spinning_for, summary.spinning_for);
-    for (const auto& group : summary.groups) ranks += group.ranks.size();
-    has_work = has_work || summary.has_batch_work;
-    stopped = stopped || summary.all_stopped;
+    still.inactive_for = std::min(still.inactive_for, summary.inactive_for);
+    if (summary.empty_for <= 0 || summary.ever_had_processes) {
+      still.asleep_for = std::min(still.asleep_for, summary.asleep_for);
+    }
+    if (!summary.groups.empty()) still.spinning_for = std::min(still.spinning_for, summary.spinning_for);
+    for (const auto& group : summary.groups) still.ranks += group.ranks.size();
+    still.has_work = still.has_work || summary.has_batch_work;
+    still.is_stopped = still.is_stopped || summary.all_stopped;
+    still.wakes_on_timer = still.wakes_on_timer || summary.wakes_on_timer;
     finding.nodes.push_back(node.name);
   }
-  finding.kind = kStalled.id;
-  finding.remedy = fmt::format("See where it waits: {}", command_for(state, "stacks"));
-  finding.action = RemedyAction::kStacks;
-  if (has_work && inactive_for >= kLeastPause) {
-    finding.severity = inactive_for >= limits[kStallSeconds] ? Severity::kWarning : Severity::kInfo;
-    finding.summary =
-        fmt::format("nothing in the job has computed or moved data for {}", spoken_duration(inactive_for));
-    finding.evidence = "On every node it uses under 2% of a CPU, and reads and writes next to nothing.";
-    if (stopped) {
-      finding.cause = "Its processes are stopped by a signal (state T).";
-      finding.remedy = "Let them go on: " + word(advice_for(state.job.scheduler).continue_job, state.job.id);
-      finding.action = RemedyAction::kContinue;
-    }
-    findings.push_back(std::move(finding));
-  } else if (ranks > 1 && spinning_for >= limits[kSpinSeconds]) {
-    finding.summary =
-        fmt::format("all ranks have spun for {} with no I/O and no change in memory", spoken_duration(spinning_for));
+  if (still.asleep_for == kEndless) still.asleep_for = still.inactive_for;
+  if (auto deadlock = find_mpi_deadlock(state, limits)) {
+    findings.emplace_back(std::move(*deadlock)).kind = kStalled.id;
+  } else if (still.has_work && still.inactive_for > 0 &&
+             std::max(still.inactive_for, still.asleep_for) >= kLeastPause) {
+    describe_standstill(state, limits, still, findings.emplace_back(std::move(finding)));
+  } else if (still.ranks > 1 && still.spinning_for >= limits[kSpinSeconds]) {
+    finding.summary = fmt::format("all ranks have spun for {} with no I/O and no change in memory",
+                                  spoken_duration(still.spinning_for));
     finding.evidence = "A long computation looks like this, and so does a deadlock, because MPI spins while it waits.";
     findings.push_back(std::move(finding));
   }
@@ -55,6 +102,7 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
 const Rule kStalled{.id = FindingKind{15},
                     .name = "stalled",
                     .settings = {&kStallSeconds, &kSpinSeconds},
+                    .hides = {{&kMpiBound, Hiding::kWholeJob}},
                     .check_job = find_standstill};
 
 }  // namespace jobtop

@@ -1,0 +1,33 @@
+// Who waits for whom, on a node and across nodes, followed to the root or the cycle.
+#pragma once
+
+#include "common/rules/rule.hpp"
+
+namespace jobtop {
+
+struct WaitLink {
+  const Node* node = nullptr;
+  const ProcessState* process = nullptr;
+  auto operator<=>(const WaitLink&) const = default;
+};
+
+struct WaitChain {
+  // From the one whose wait says most, each waiting for the next. Only the last may have no blocker.
+  std::vector<WaitLink> links;
+  // The last waits for one of them.
+  bool is_cycle = false;
+  // All whose wait leads here, apart from shells and launchers.
+  std::vector<WaitLink> waiters;
+};
+
+// The one that says most about the job, or that starts at `start`. Nothing if no wait says anything.
+std::optional<WaitChain> find_wait_chain(const JobState& state, std::optional<WaitLink> start = std::nullopt);
+
+// "seq (PID 88) has waited 3 h for room in a full pipe; python3 (PID 87) holds the other end, and ..."
+std::string describe(const WaitChain& chain, bool names_nodes);
+// Sets the cause, and the remedy where there is a better one than looking at the stacks.
+void explain_wait(const JobState& state, const WaitChain& chain, Finding& finding);
+// For a launcher whose step cannot start.
+std::string remedy_for_waiting_step(const SchedulerAdvice& advice, const NodeState& node);
+
+}  // namespace jobtop
