@@ -54,6 +54,24 @@ std::optional<LoggedDeath> death_told_by_srun(std::string_view line, std::string
   return LoggedDeath{std::string(word_after(line, kPrefix)), exit};
 }
 
+std::string_view shortage_in(std::string_view line) {
+  constexpr std::string_view kTasks = "processes or threads; start fewer, or raise ulimit -u";
+  for (const auto& [mark, shortage] :
+       {std::pair<std::string_view, std::string_view>("Too many open files",
+                                                      "open files; close them, or raise ulimit -n"),
+        {"No space left on device", "space or inodes on a file system; see df -h and df -i"},
+        {"Disk quota exceeded", "its disk quota; delete files, or write elsewhere"},
+        {"fork: Resource temporarily unavailable", kTasks},
+        {"Cannot fork", kTasks},
+        {"can't start new thread", kTasks},
+        {"unable to create native thread", kTasks},
+        {"Thread creation failed", kTasks},
+        {"pthread_create failed", kTasks}}) {
+    if (contains(line, mark)) return shortage;
+  }
+  return "";
+}
+
 bool tells_of_an_error(std::string_view line) {
   const auto text = lower_case(line);
   const auto says = [&](std::initializer_list<std::string_view> marks) {
@@ -61,6 +79,7 @@ bool tells_of_an_error(std::string_view line) {
   };
   const bool follows_any_death = says(
       {"pmix", "job step aborted", "force terminated", ": killed", ": terminated", "end of error message", "mpi/"});
+  if (!shortage_in(line).empty()) return true;
   return !follows_any_death && says({"error", "signal", "oom", "out of memory", "abort", "fatal", "cancelled",
                                      "exception", "not found", "jobtop:"});
 }
@@ -91,6 +110,15 @@ EndCause end_in_log(std::string_view log) {
 
 bool tells_of_an_oom_kill(std::string_view log) {
   return contains(log, "oom-kill event") || contains(log, "oom_kill event");
+}
+
+std::string_view shortage_in_log(const std::vector<std::string_view>& lines) {
+  // What the job survived for longer did not end it.
+  constexpr std::size_t kLastLines = 30;
+  for (auto index = lines.size(); index-- > saturating_sub(lines.size(), kLastLines);) {
+    if (const auto shortage = shortage_in(lines[index]); !shortage.empty()) return shortage;
+  }
+  return "";
 }
 
 std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines) {

@@ -205,9 +205,7 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
                          : fmt::format("it has ended, and {} no longer says how.", advice_for(job.scheduler).name)};
 }
 
-}  // namespace
-
-Postmortem make_postmortem(const JobState& state, const Ending& ending) {
+Postmortem find_cause(const JobState& state, const Ending& ending) {
   const auto& job = state.job;
   const auto log = ending.log.value_or("");
   const auto lines = words(log, "\r\n");
@@ -244,6 +242,21 @@ Postmortem make_postmortem(const JobState& state, const Ending& ending) {
     return postmortem;
   }
   return conclude(ended_by_itself(job, ending, log));
+}
+
+}  // namespace
+
+Postmortem make_postmortem(const JobState& state, const Ending& ending) {
+  auto postmortem = find_cause(state, ending);
+  const auto log = ending.log.value_or("");
+  const auto shortage = shortage_in_log(words(log, "\r\n"));
+  const auto cause = postmortem.cause;
+  if (!shortage.empty() &&
+      (cause == EndCause::kExitCode || cause == EndCause::kSignal || cause == EndCause::kUnknown)) {
+    postmortem.summary += fmt::format(" It had run out of {}.", shortage);
+    postmortem.inferred.emplace_back("What it ran out of is from the last lines of its log.");
+  }
+  return postmortem;
 }
 
 }  // namespace jobtop
