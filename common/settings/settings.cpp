@@ -177,8 +177,8 @@ void apply_settings(Settings& settings, std::string_view text, std::string_view 
 }
 
 std::vector<std::string> column_names() {
-  std::vector<std::string> names{"rank",    "node",     "step", "pid",  "ppid", "state", "mem",
-                                 "threads", "affinity", "on",   "time", "gpu",  "wchan", "command"};
+  std::vector<std::string> names{"rank",     "node", "step", "pid", "ppid",  "state",       "mem",    "threads",
+                                 "affinity", "on",   "time", "gpu", "wchan", "waiting_for", "command"};
   for (const auto& figure : kFigures) {
     if (!figure.column.name.empty()) names.emplace_back(figure.column.name);
   }

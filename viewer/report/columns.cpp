@@ -72,10 +72,14 @@ std::string command(Row row) {
   return row.process->program->command.empty() ? fmt::format("[{}]", row.process->name) : row.process->program->command;
 }
 
+std::string rank_text(Row row) {
+  const auto& process = *row.process;
+  return process.rank ? fmt::format("{}{}", *process.rank, role_of(process) == "worker" ? "w" : "") : "-";
+}
+
 std::vector<Column> make_columns() {
   std::vector<Column> columns{
-      {"rank", "RANK", "MPI or task rank", 5, 0,
-       [](Row row) { return row.process->rank ? std::to_string(*row.process->rank) : "-"; }, rank},
+      {"rank", "RANK", "MPI or task rank; w marks a worker that it has forked", 5, 0, rank_text, rank},
       {"node", "NODE", "node name", 4, 1, [](Row row) { return row.node->name; }, nullptr},
       {"step", "STEP", "Slurm step", 4, 9, [](Row row) { return row.process->step; }, nullptr},
       {"pid", "PID", "process or thread id", 7, 3, as_number<pid>, pid},
@@ -101,6 +105,9 @@ std::vector<Column> make_columns() {
        {"gpu", "GPU", "its GPUs, and its memory on each", 3, 4, gpus_used, nullptr},
        {"wchan", "WCHAN", "where in the kernel it sleeps", 5, 9,
         [](Row row) { return row.thread != nullptr ? row.thread->wchan : row.process->wchan; }, nullptr},
+       {"waiting_for", "WAITING FOR", "what it is blocked on, and who could release it", 11, 9,
+        [](Row row) { return row.process->blocker && row.thread == nullptr ? describe(*row.process->blocker) : ""; },
+        nullptr},
        {"command", "COMMAND", "command line", 0, 0, command, nullptr}});
   return columns;
 }

@@ -60,6 +60,8 @@ Json json_of(const NodeState& node, const ProcessState& process) {
   json["mem_percent"] =
       total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json();
   json["time_split"] = json_of(process.time);
+  json["role"] = text_or_null(std::string(role_of(process)));
+  json["waiting_for"] = process.blocker ? Json(describe(*process.blocker)) : Json();
   json["busy_threads"] = array_of(process.threads, [](const ThreadState& thread) {
     return Json{{"tid", thread.tid},
                 {"name", thread.name},

@@ -38,7 +38,7 @@ std::vector<Slot> lay_out_columns(const ViewData& data, int width) {
     const auto first = saturating_sub(data.cursor, kMeasuredRows / 2);
     for (auto index = first; index < std::min<std::uint64_t>(data.rows.size(), first + kMeasuredRows); ++index) {
       slot.width = std::clamp(static_cast<int>(cell_text(*slot.column, data.rows[index]).size()), slot.width,
-                              std::max(slot.width, width / 7));
+                              std::max(slot.width, width / (name == "waiting_for" ? 3 : 7)));
     }
   }
   const auto used = [&] {

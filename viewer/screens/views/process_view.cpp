@@ -1,4 +1,4 @@
-// One process: what it is, its past, and its threads.
+// One process: what it is, its past, its threads and its open files.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -70,7 +70,7 @@ class ProcessView : public View {
   ProcessView()
       : View({.title = "Process",
               .keys = {'4'},
-              .help = "process: threads and history",
+              .help = "process: threads and open files",
               .needs_node = true,
               .needs_threads = true,
               .returns = true}) {}
@@ -99,6 +99,11 @@ Page ProcessView::page(const ViewData& data, Size size) const {
   add_fact("variables", !row->node->report->detailed ? ""
                         : variables.empty()          ? "none that affect placement"
                                                      : join(variables, " "));
+  if (process.blocker) {
+    add_fact("waits for", describe(*process.blocker) +
+                              (process.still_for >= 1 ? "; for " + spoken_duration(process.still_for) : ""));
+  }
+  if (!process.mpi_call.empty()) add_fact("stays in", process.mpi_call);
   if (process.time) lines.push_back(labelled("time").add(time_bar(*process.time, size.width - 11)));
   const auto* traces = data.traces_of(*row);
   append(lines, trace_lines(process, traces != nullptr ? *traces : ProcessTraces(), size.width));
@@ -111,6 +116,10 @@ Page ProcessView::page(const ViewData& data, Size size) const {
     }
   }
   append(lines, thread_lines(process, size.width));
+  if (!process.open_files.empty()) {
+    lines.push_back(Line("  FD    OPEN FILES, LOCKS AND CONNECTIONS").fit(size.width).restyle({Tone::kHeading}));
+  }
+  for (const auto& file : process.open_files) append(lines, Line(" " + file).wrapped(size.width, 8));
   for (auto& line : lines) line = row->node->is_live() ? line : line.restyle(kMuted);
   page.set_lines(std::move(lines));
   return page;
