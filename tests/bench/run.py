@@ -87,12 +87,12 @@ class Screen:
         return 100 * (cpu_seconds(pids) - before) / seconds
 
 
-def watch_load(processes, threads, awake, interval):
+def watch_load(processes, threads, awake, interval, settle=7):
     """The percent of a core, and the proportional RSS, of everything that jobtop runs on the node."""
     with running([BUILD / "tests/thread-load", *map(str, (processes, threads, awake))]) as load:
         time.sleep(1)
         with Screen([BUILD / "jobtop", "--pid", str(load.pid), "--interval", str(interval)]) as screen:
-            screen.read(7)
+            screen.read(settle)
             pids = descendants(screen.process.pid)
             ours = (
                 screen.cpu_percent(pids, 10),
@@ -113,6 +113,7 @@ def collector():
         if awake == 1:
             row("collector memory on that load", f"{rss:.1f} MB RSS; {shared:.1f} MB PSS with its supervisor and shell")
     row("the same with a tenth of the threads", f"{watch_load(26, 8, 8, 1)[0]:.2f}%")
+    row("collector CPU, 1,000 blocked processes at 2 s", f"{watch_load(1000, 1, 0, 2, 30)[0]:.2f}%")
     row("collector CPU, 128 single-threaded processes at 2 s", f"{watch_load(128, 1, 1, 2)[0]:.2f}%")
 
 

@@ -19,5 +19,5 @@ int main(int count, char** arguments) {
   for (int thread = 1; thread < std::stoi(arguments[2]); ++thread) {
     std::thread(live, thread < std::stoi(arguments[3])).detach();
   }
-  live(true);
+  live(std::stoi(arguments[3]) > 0);
 }

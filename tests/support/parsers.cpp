@@ -5,8 +5,11 @@
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/system_calls.hpp"
 #include "collector/sampling/identity.hpp"
+#include "collector/sampling/resource_meter.hpp"
 #include "collector/stacks/address_space.hpp"
 #include "collector/stacks/python_stack.hpp"
+#include "collector/waits/last_run.hpp"
+#include "collector/waits/open_files.hpp"
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
@@ -39,6 +42,12 @@ void feed_parser(unsigned which, std::string_view bytes) {
         parse_full_stall(bytes);
         keyed_number(bytes, "anon");
         claim_rank(bytes, bytes);
+        parse_tcp_sockets(bytes);
+        describe_socket_address(bytes);
+        holder_of_lock(bytes, 1);
+        parse_last_run(bytes);
+        parse_limit(bytes, "Max");
+        mount_of(bytes, bytes);
         break;
       case 3:
         for (const auto* membership : all_memberships()) {
