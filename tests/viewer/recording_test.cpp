@@ -80,9 +80,12 @@ TEST(Recording, RefusesForeignNewerAndExistingFiles) {
   EXPECT_THAT(error_of<Failure>([&] { Recording opened(newer.path()); }), HasSubstr("newer jobtop"));
 }
 
-// From a real job, in which rank 1 leaked until the kernel killed it. It must open whole in every later version.
-TEST(Recording, OfFormat1StillOpens) {
-  Recording recording(JOBTOP_TEST_DATA "/format-1.jobtop");
+// From real jobs, in which rank 1 leaked until the kernel killed it. They must open whole in every later version.
+class RecordingOfFormat : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Released, RecordingOfFormat, testing::Values(1, 2));
+
+TEST_P(RecordingOfFormat, StillOpens) {
+  Recording recording(JOBTOP_TEST_DATA "/format-" + std::to_string(GetParam()) + ".jobtop");
   JobHistory history;
   EXPECT_GT(count_moments(recording, &history), 5);
   EXPECT_EQ(recording.damage(), "");
