@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <cstring>
+#include <ctime>
 
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/system_calls.hpp"
@@ -40,6 +41,31 @@ std::vector<Value> read_array(Pid tid, std::uint64_t address, std::uint64_t coun
   std::vector<Value> values(bytes.size() / sizeof(Value));
   if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(Value));
   return values;
+}
+
+std::optional<float> timeout_of(Pid tid, const BlockedCall& call) {
+  const auto& [number, arguments, stack_pointer, program_counter] = call;
+  const auto in_memory = [&](std::uint64_t address, std::optional<clockid_t> counted_on = {}) -> std::optional<float> {
+    const auto time = read_array<timespec>(tid, address, 1);
+    timespec now{};
+    if (time.empty() || (counted_on && clock_gettime(*counted_on, &now) != 0)) return std::nullopt;
+    return static_cast<float>(
+        saturating_sub(static_cast<std::uint64_t>(time[0].tv_sec), static_cast<std::uint64_t>(now.tv_sec)) + 1);
+  };
+  if (number == SYS_nanosleep) return in_memory(arguments[0]);
+  if (number == SYS_ppoll) return in_memory(arguments[2]);
+  if (number == SYS_pselect6 || number == kSelectCall) return in_memory(arguments[4]);
+  if (number == SYS_clock_nanosleep) {
+    return (arguments[1] & TIMER_ABSTIME) != 0 ? in_memory(arguments[2], static_cast<clockid_t>(arguments[0]))
+                                               : in_memory(arguments[2]);
+  }
+  if (number == SYS_futex) {
+    if ((arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT) return in_memory(arguments[3]);
+    return in_memory(arguments[3], (arguments[1] & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+  }
+  const auto milliseconds = static_cast<int>(arguments[number == kPollCall ? 2 : 3]);
+  const bool has_them = number == kPollCall || number == kEpollWaitCall || number == SYS_epoll_pwait;
+  return has_them && milliseconds >= 0 ? std::optional(static_cast<float>(milliseconds) / 1000) : std::nullopt;
 }
 
 void set_holder(Blocker& blocker, const Member* holder) {
@@ -250,6 +276,7 @@ std::optional<Blocker> BlockerReader::of_thread(Pid tid) {
                                   : blocker_from_wchan(read_wchan(kernel_, thread_path(pid_, tid, "wchan")));
   if (!activity.blocked && blocker.kind == BlockerKind::kChild) blocker = on_child("a child");
   blocker.tid = tid;
+  if (activity.blocked) blocker.timeout = timeout_of(tid, *activity.blocked);
   // Its arguments may have come to mean something else meanwhile.
   const bool has_stayed = read_thread_activity(kernel_, pid_, tid).blocked == activity.blocked;
   return has_stayed && !blocker.what.empty() ? std::optional(std::move(blocker)) : std::nullopt;
@@ -271,13 +298,14 @@ std::optional<Blocker> BlockerReader::find_deadlock() const {
   const bool is_forked = std::any_of(members.begin(), members.end(), [&](const Member& parent) {
     return parent.id.pid == process_.ppid && parent.program->command == process_.program->command;
   });
-  return Blocker{BlockerKind::kDeadlock, pid_,
-                 owners_.size() == 1 ? "a lock that nobody holds" : "locks, in every one of its threads",
-                 owners_.size() == 1 && is_forked ? std::string(kLockFromFork) : ""};
+  return Blocker{
+      BlockerKind::kDeadlock, pid_,
+      owners_.size() == 1 ? "a lock or queue that no other thread can serve" : "its other threads, which all wait too",
+      owners_.size() == 1 && is_forked ? std::string(kLockFromFork) : ""};
 }
 
 std::optional<Blocker> BlockerReader::of_process() {
-  if (process_.state == 'T') return Blocker{BlockerKind::kStop, pid_, "SIGCONT, since a signal stopped it"};
+  if (process_.state == 'T') return Blocker{BlockerKind::kStop, pid_, "SIGCONT (a signal has stopped it)"};
   if (process_.state == 't') {
     const auto status = kernel_.read(process_path(pid_, "status")).value_or("");
     const auto tracer = static_cast<Pid>(keyed_number(status, "TracerPid").value_or(0));

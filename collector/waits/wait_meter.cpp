@@ -70,10 +70,12 @@ std::vector<WaitMeter::Answer> WaitMeter::Reader::answer(std::vector<Member> mem
     if (question.wants_last_run) read_last_run(member, answer);
     if (answer.blocker && answer.blocker->kind == BlockerKind::kChild && answer.blocker->holder_name == "sleep") {
       const auto loop = loop_of_shell(files.kernel(), member.id.pid);
-      if (!loop.empty())
+      if (!loop.empty()) {
         answer.blocker = {BlockerKind::kTimer, member.id.pid, "a timer, in the loop `" + loop + "`", loop};
-    } else if (question.may_poll && answer.blocker)
+      }
+    } else if (question.may_poll && answer.blocker) {
       name_polled(member, *answer.blocker);
+    }
     if (question.is_still && !is_launcher_name(member.name)) answer.connections = files.connections_of(member);
     if (question.wants_files) answer.open_files = files.describe_all(member);
   }

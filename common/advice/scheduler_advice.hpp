@@ -36,8 +36,9 @@ struct SchedulerAdvice {
   std::string_view count_whole_cores;
   std::string_view keep_inside_job;
   std::string_view step_is_held_up;
-  // The MB for each.
+  // The MB for each; where CPUs are left, and where none is.
   std::string_view share_among_steps;
+  std::string_view overlap_steps;
   std::string_view end_at_first_failure;
   // The job's id.
   std::string_view continue_job;

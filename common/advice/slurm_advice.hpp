@@ -31,8 +31,8 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .keep_inside_job = "Start remote processes with srun rather than ssh, or ask your site for pam_slurm_adopt.",
     .step_is_held_up =
         "Another step holds the job's memory or CPUs: each takes all of them unless it is told its share.",
-    .share_among_steps =
-        "Give every step its share: srun --exact --mem={}M. Steps that are to use the same CPUs need --overlap.",
+    .share_among_steps = "Give every step its share: srun --exact --mem={}M.",
+    .overlap_steps = "No CPU is left, so ask for more tasks, or let the steps share: srun --overlap --mem={}M.",
     .end_at_first_failure = "cancel the job; srun --kill-on-bad-exit=1 does so by itself",
     .continue_job = "scancel --full --signal=CONT {}",
     .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace jobtop {
 
@@ -44,6 +46,8 @@ struct Blocker {
   std::string holder_name;
   // False if only the name of a kernel function could be read.
   bool is_sure = true;
+  // The call returns by itself within this many seconds.
+  std::optional<float> timeout;
 };
 
 // The object of a deadlock in a process that has inherited the lock from its parent.

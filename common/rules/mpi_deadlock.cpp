@@ -74,8 +74,8 @@ std::string describe_stays(const std::vector<MpiStay>& stays) {
     if (parts.size() + 1 >= kMostTold && !is_last) continue;
     const auto count = stay.ranks.size();
     const auto who = !is_last || count == 1 || stays.size() > kMostTold ? describe_ranks(stay.ranks)
-                     : stays.size() == 1                                ? fmt::format("all {} ranks", count)
-                                                                        : fmt::format("the other {}", count);
+                     : stays.size() == 1 ? (count == 2 ? "both ranks" : fmt::format("all {} ranks", count))
+                                         : fmt::format("the other {}", count);
     parts.push_back(fmt::format("{} {} in {}", who, count == 1 ? "is" : "are", stay.call));
   }
   return join(parts, "; ") + (stays.size() > kMostTold ? "; the rest are in other calls" : "");

@@ -98,6 +98,7 @@ void add_times(const NodeState& recent, NodeSummary& summary) {
 void add_sleep(const NodeState& node, NodeSummary& summary) {
   // One that is this much older than its sleep has woken before.
   constexpr Seconds kStartUp = 10;
+  constexpr float kLongestPollingPause = 601;
   std::optional<Seconds> least;
   for (const auto& process : node.processes) {
     if (is_launcher_name(process.name) || process.state == 'Z') continue;
@@ -106,7 +107,9 @@ void add_sleep(const NodeState& node, NodeSummary& summary) {
     const auto* sleeper = process.name == "sleep" ? node.find(process.ppid) : &process;
     const bool has_timer = process.blocker && (process.blocker->kind == BlockerKind::kTimer ||
                                                process.blocker->kind == BlockerKind::kEvents);
-    if (has_timer && sleeper != nullptr && sleeper->age > asleep_for + kStartUp) summary.wakes_on_timer = true;
+    const bool has_woken = has_timer && sleeper != nullptr && sleeper->age > asleep_for + kStartUp;
+    const auto timeout = process.blocker ? process.blocker->timeout : std::nullopt;
+    summary.wakes_on_timer = summary.wakes_on_timer || (timeout ? *timeout <= kLongestPollingPause : has_woken);
   }
   summary.asleep_for = least.value_or(summary.inactive_for);
 }

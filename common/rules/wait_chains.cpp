@@ -84,13 +84,24 @@ WaitLink root_cause_of(const WaitChain& chain) {
   return root == chain.links.rend() || chain.is_cycle ? chain.links.front() : *root;
 }
 
+bool is_idle_pool(const WaitChain& chain) {
+  const auto& master = chain.first();
+  const auto worker = chain.links.back();
+  return chain.links.size() == 2 && chain.kind() == BlockerKind::kEmptyPipe && master.thread_count > 1 &&
+         worker.process->ppid == master.id.pid && worker.process->program->command == master.program->command &&
+         (chain.is_cycle || kind_of(worker) == BlockerKind::kThreadLock) &&
+         !worker.process->blocker.value_or(Blocker()).timeout;
+}
+
 void explain_cycle(const WaitChain& chain, Finding& finding) {
-  const auto kind = kind_of(chain.links.front());
+  const auto kind = chain.kind();
   finding.cause =
       chain.links.size() == 1 ? "It waits for itself: a deadlock." : "They wait for each other: a deadlock.";
   if (kind == BlockerKind::kFullPipe) {
     finding.cause += " A pipe holds only 64 KB, and its reader is not reading it.";
-    finding.remedy = "Read all of a child's pipes at once (in Python, communicate() or run()), or send them to a file.";
+    finding.remedy =
+        "Read all that a child writes before waiting for it. In Python: communicate() for a subprocess, and get() "
+        "before join() for a Queue.";
   } else if (kind == BlockerKind::kFileLock) {
     finding.remedy = "Take locks in one order, and release them before waiting for another process.";
   } else if (kind == BlockerKind::kEmptyPipe) {
@@ -105,18 +116,18 @@ void explain_timer(const Blocker& blocker, Finding& finding) {
     finding.remedy = "Check that the server has started, and that this is its address and port.";
   } else if (blocker.object.starts_with("while ") || blocker.object.starts_with("until ")) {
     finding.cause = "Its script polls, and the loop's condition has not changed.";
-    finding.remedy = "See to whatever should change it; a lock left by an earlier run can be removed.";
+    finding.remedy = "Check on the job or program that should change it.";
   } else if (!blocker.object.empty()) {
     finding.cause = fmt::format("It polls for a change to {}.", blocker.object);
     finding.remedy =
-        fmt::format("If {} is a lock left by an earlier run, remove it; else see to whatever should write it.",
+        fmt::format("If {} is a lock left by an earlier run, remove it; else check on what should write it.",
                     shell_quote(blocker.object));
   }
 }
 
 }  // namespace
 
-std::optional<WaitChain> find_wait_chain(const JobState& state, std::optional<WaitLink> start) {
+std::optional<WaitChain> find_wait_chain(const JobState& state, const std::function<bool(const WaitChain&)>& wanted) {
   const WaitGraph graph(state);
   std::map<WaitLink, std::vector<WaitLink>> waiters;
   std::optional<WaitChain> best;
@@ -130,11 +141,9 @@ std::optional<WaitChain> find_wait_chain(const JobState& state, std::optional<Wa
   for (const auto link : graph.starts()) {
     auto chain = graph.follow(link);
     waiters[graph.root_of(chain)].push_back(link);
-    if (!start && (!best || standing(chain) > standing(*best))) best = std::move(chain);
+    if (wanted(chain) && (!best || standing(chain) > standing(*best))) best = std::move(chain);
   }
-  if (start && start->process->blocker) best = graph.follow(*start);
-  if (!best || (best->links.size() == 1 && only_passes_on(*best->links.front().process))) return std::nullopt;
-  best->waiters = waiters[graph.root_of(*best)];
+  if (best) best->waiters = waiters[graph.root_of(*best)];
   return best;
 }
 
@@ -143,8 +152,10 @@ std::string describe(const WaitChain& chain, bool names_nodes) {
   const auto what = [](const Blocker& blocker) { return (blocker.is_sure ? "" : "what is probably ") + blocker.what; };
   const auto first = chain.links.front();
   auto blocker = first.process->blocker.value_or(Blocker());
-  const auto waited =
-      blocker.tid == first.process->id.pid ? first.process->still_for : first.process->idle_seconds.value_or(0);
+  // A launcher wakes to ask again.
+  const auto waited = blocker.kind == BlockerKind::kStep     ? first.process->age
+                      : blocker.tid == first.process->id.pid ? first.process->still_for
+                                                             : first.process->idle_seconds.value_or(0);
   auto text = fmt::format("{} {} for {}", name_link(first, names_nodes),
                           waited >= kLeastPause ? "has waited " + spoken_duration(waited) : "waits", what(blocker));
   for (std::size_t index = 1; index < chain.links.size(); ++index) {
@@ -176,10 +187,20 @@ std::string remedy_for_waiting_step(const SchedulerAdvice& advice, const NodeSta
   };
   const auto steps = 1 + static_cast<Bytes>(std::count_if(node.processes.begin(), node.processes.end(), waits));
   const auto at_once = std::clamp<Bytes>(steps, 1, std::max<Bytes>(2, node.granted_cores()));
-  return word(advice.share_among_steps, node.memory.limit_bytes.value_or(0) / at_once / kMiB);
+  const auto tasks =
+      std::count_if(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
+  return word(tasks < node.granted_cores() ? advice.share_among_steps : advice.overlap_steps,
+              node.memory.limit_bytes.value_or(0) / at_once / kMiB);
 }
 
 void explain_wait(const JobState& state, const WaitChain& chain, Finding& finding) {
+  if (is_idle_pool(chain)) {
+    finding.cause =
+        "It waits for results while its workers wait for tasks, as when a worker has been killed with its task.";
+    finding.remedy =
+        "Look in the log for a crash or an OOM kill. Python's ProcessPoolExecutor fails then, where Pool hangs.";
+    return;
+  }
   if (chain.is_cycle) return explain_cycle(chain, finding);
   const auto root = root_cause_of(chain);
   const auto& process = *root.process;
@@ -193,11 +214,14 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
     case BlockerKind::kStop:
       finding.action = RemedyAction::kContinue;
       return say(fmt::format("A signal such as SIGSTOP stopped {}, or a debugger left it so.", describe(process)),
-                 fmt::format("Run kill -CONT {} on {}.", process.id.pid, root.node->name));
+                 state.job.id.empty() ? fmt::format("Run kill -CONT {} on {}.", process.id.pid, root.node->name)
+                                      : "Let it go on: " + word(advice.continue_job, state.job.id));
     case BlockerKind::kDebugger:
       return say(fmt::format("A debugger holds {}.", describe(process)), "Continue it there, or detach.");
     case BlockerKind::kDeadlock:
-      if (blocker.object != kLockFromFork) return say("None of its threads can release the lock: a deadlock.", "");
+      if (blocker.object != kLockFromFork) {
+        return say("No thread is left to wake it: a deadlock, unless it waits for a signal.", "");
+      }
       return say(
           "It has one thread, and was forked: a lock that another thread of its parent held then stays locked.",
           "Fork before starting threads, or not at all: in Python, multiprocessing.set_start_method(\"spawn\").");
@@ -213,7 +237,8 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
       return say("Nobody reads the pipe, which holds only 64 KB.",
                  "Have its reader read it, or send the output to a file.");
     case BlockerKind::kFifo:
-      return say("Opening a FIFO waits until its other end is opened too.", "Start its other user, in the background.");
+      return say("Opening a FIFO waits until its other end is opened too.",
+                 "Start the process for its other end first, in the background.");
     case BlockerKind::kStep:
       return say(std::string(advice.step_is_held_up), remedy_for_waiting_step(advice, root.node->report->state));
     case BlockerKind::kConnect:

@@ -18,10 +18,13 @@ struct WaitChain {
   bool is_cycle = false;
   // All whose wait leads here, apart from shells and launchers.
   std::vector<WaitLink> waiters;
+
+  const ProcessState& first() const { return *links.front().process; }
+  BlockerKind kind() const { return first().blocker.value_or(Blocker()).kind; }
 };
 
-// The one that says most about the job, or that starts at `start`. Nothing if no wait says anything.
-std::optional<WaitChain> find_wait_chain(const JobState& state, std::optional<WaitLink> start = std::nullopt);
+// Of the chains that are `wanted`, the one that says most. Nothing if none says anything.
+std::optional<WaitChain> find_wait_chain(const JobState& state, const std::function<bool(const WaitChain&)>& wanted);
 
 // "seq (PID 88) has waited 3 h for room in a full pipe; python3 (PID 87) holds the other end, and ..."
 std::string describe(const WaitChain& chain, bool names_nodes);

@@ -75,7 +75,7 @@ void serialize(Archive& archive, Inspection& found) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Blocker& blocker) {
   archive.record(blocker.kind, blocker.tid, blocker.what, blocker.object, blocker.holder, blocker.holder_name,
-                 blocker.is_sure);
+                 blocker.is_sure, blocker.timeout);
 }
 
 // Those of kFigures, in a record of their own.

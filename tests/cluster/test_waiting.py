@@ -46,6 +46,19 @@ class Pipes(WaitingTest):
         terminal.press("q", expect="exit status 0")
         self.assert_unharmed(self.job)
 
+    def test_a_pool_whose_worker_was_killed_and_a_sleep_that_will_end(self):
+        self.python("import multiprocessing\nmultiprocessing.Pool(2).apply(os._exit, [1])")
+        self.assertIn("killed with its task", self.only("stalled", 4)["cause"])
+        self.python("threading.Event().wait(100)")
+        self.assertEqual(self.only("stalled", 6)["severity"], "info")
+
+    def test_a_step_that_waits_for_a_cpu_and_its_remedy(self):
+        script = "{0} -n1 sleep 100 & sleep 1; echo started; {0} -n1 echo second; wait"
+        self.job = self.submit("-n1", script.format("srun"))
+        launcher = re.search(r"srun \S+ --mem=\w+", self.only("stalled", 4)["remedy"])[0]
+        self.cancel_jobs()
+        self.submit("-n1", script.format(launcher), "second")
+
     def test_a_fifo_that_nobody_opens(self):
         self.python("os.mkfifo('feed'); open('feed')")
         self.assertRegex(self.only("stalled")["summary"], "open the FIFO /.*/feed")
@@ -57,10 +70,13 @@ class Pipes(WaitingTest):
 
 class Locks(WaitingTest):
     def test_a_lock_whose_holder_is_stopped(self):
-        self.python("os.fork(); fcntl.flock(held := open('db.lock', 'w'), fcntl.LOCK_EX); os.kill(os.getpid(), 19)")
+        self.python(
+            "os.fork(); fcntl.flock(held := open('db.lock', 'w'), fcntl.LOCK_EX); os.kill(os.getpid(), 19); print('continued', flush=True)"
+        )
         finding = self.only("stalled")
-        self.assertRegex(finding["summary"] + finding["evidence"], "signal stopped it(?s:.*)waits behind")
-        self.assertIn("kill -CONT", finding["remedy"])
+        self.assertRegex(finding["summary"] + finding["evidence"], "has stopped it(?s:.*)waits behind")
+        self.shell(finding["remedy"].split(": ")[1])
+        self.await_log(self.job, "continued")
 
     def test_a_lock_that_another_job_holds(self):
         holder = self.submit("-w n1", "flock cache.lock sh -c 'echo started; sleep 100'")
@@ -171,7 +187,7 @@ class Hiding(WaitingTest):
 
     @needs_cgroups
     def test_a_rank_that_has_wiped_it_before(self):
-        self.assertEqual(self.wiped_ranks("-N1 -n2", 0, "wiped\nwiped"), [0, 1])
+        self.assertEqual(self.wiped_ranks("-N1 -n2", 0, "wiped(?s:.*)wiped"), [0, 1])
 
     def test_forked_workers_are_not_the_rank(self):
         self.python("if os.fork(): os.wait()\nwhile True: pass", before="srun")

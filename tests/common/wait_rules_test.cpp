@@ -32,15 +32,28 @@ TEST(Waiting, AChainIsToldOnceFromItsLockToItsRootWithTheTimeBeforeWeCame) {
 }
 
 TEST(Waiting, AHeadJobThatWakesOnATimerStaysInfo) {
-  const auto verdict = [](float asleep_for, Seconds age) {
+  const auto verdict = [](float asleep_for, Seconds age, std::optional<float> timeout = {}) {
     auto node = make_node(1, 1);
-    add_waiter(node, 1, "snakemake", {BlockerKind::kTimer, 0, "a timer"}, asleep_for).age = age;
+    add_waiter(node, 1, "snakemake", {.kind = BlockerKind::kTimer, .what = "a timer", .timeout = timeout}, asleep_for)
+        .age = age;
     return verdict_of(judge_for({node}, 3));
   };
   EXPECT_EQ(verdict(0, 9000), "stalled info");
   EXPECT_EQ(verdict(290, 9000), "stalled info");
   EXPECT_EQ(verdict(290, 291), "stalled warning");
+  EXPECT_EQ(verdict(290, 291, 300), "stalled info");
+  EXPECT_EQ(verdict(290, 9000, 86400), "stalled warning");
   EXPECT_EQ(verdict(3600, 9000), "stalled warning");
+}
+
+TEST(Waiting, AServerThatIsCalledNowAndThenGetsNoCause) {
+  const auto cause = [](float asleep_for) {
+    auto node = make_node(1, 1);
+    add_waiter(node, 1, "server", {BlockerKind::kListen, 0, "a connection", "0.0.0.0:80"}, asleep_for).age = 900;
+    return judge_for({node}, 3).findings.at(0).cause;
+  };
+  EXPECT_EQ(cause(2), "");
+  EXPECT_EQ(cause(800), "Nobody connects.");
 }
 
 TEST(Waiting, AnyGraphOfWaitsGivesOneFinding) {

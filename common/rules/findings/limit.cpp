@@ -51,7 +51,7 @@ void explain_resource(const Resource& resource, const std::string& who, Finding&
     constexpr std::uint64_t kFactor = 16;
     return resource.hard_limit > resource.limit ? fmt::format("raise the limit in the script: ulimit -{} {}", option,
                                                               std::min(resource.hard_limit, kFactor * resource.limit))
-                                                : fmt::format("ask your site for a higher ulimit -{}", option);
+                                                : fmt::format("ask your site for a higher ulimit -{}.", option);
   };
   const auto& detail = resource.detail;
   if (resource.kind == ResourceKind::kOpenFiles) {
@@ -70,7 +70,7 @@ void explain_resource(const Resource& resource, const std::string& who, Finding&
     }
     finding.remedy =
         fmt::format("{}, or {}", detail == "zombies" ? "Wait for each child" : "Use a pool of a fixed size",
-                    resource.kind == ResourceKind::kUserTasks ? raise('u') : "ask your site for a higher pids.max");
+                    resource.kind == ResourceKind::kUserTasks ? raise('u') : "ask your site for a higher pids.max.");
   }
 }
 

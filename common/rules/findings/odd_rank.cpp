@@ -70,11 +70,10 @@ void describe_oddness(const JobState& state, const LaunchRanks& launch, const Qu
 }
 
 void add_wait(const JobState& state, const QuietRank& rank, Finding& finding) {
-  const auto* node = state.find(finding.nodes.front());
-  const auto* process = node->report->state.find(rank.pid);
-  const auto chain = process != nullptr && rank.how != IdleState::kStopped && rank.cpu_percent < kPollingCpu
-                         ? find_wait_chain(state, WaitLink{node, process})
-                         : std::nullopt;
+  if (rank.how == IdleState::kStopped || rank.cpu_percent >= kPollingCpu) return;
+  const auto chain = find_wait_chain(state, [&](const WaitChain& found) {
+    return found.links.front().node->name == finding.nodes.front() && found.first().rank == rank.rank;
+  });
   if (!chain) return;
   auto explained = finding;
   explained.cause = explained.remedy = "";

@@ -11,7 +11,7 @@ namespace jobtop {
 namespace {
 
 constexpr RuleSetting kSpinSeconds{"spin_seconds", 1, kWeekSeconds};
-// A process that has woken on a timer before may sleep this many times as long as a job may otherwise stand still.
+// A process that will wake on a timer may sleep this many times as long as a job may otherwise stand still.
 constexpr float kPatienceWithTimers = 10;
 
 // The least over all nodes.
@@ -36,22 +36,46 @@ void name_waiters(const WaitChain& chain, Finding& finding) {
   finding.evidence += fmt::format(" {} wait{} behind that.", name_processes(others), is_plural(others) ? "" : "s");
 }
 
+bool something_wakes(const JobState& state, Seconds watched) {
+  // A report is too short to see one wake that does so less often.
+  constexpr Seconds kRecently = 10;
+  const auto wakes = [&](const ProcessState& process) {
+    return !is_launcher_name(process.name) &&
+           process.age > process.still_for + (process.still_for < watched - 1 ? watched : kRecently) &&
+           process.still_for < std::max(watched - 1, kRecently);
+  };
+  return std::any_of(state.nodes.begin(), state.nodes.end(), [&](const Node& node) {
+    return std::any_of(node.report->state.processes.begin(), node.report->state.processes.end(), wakes);
+  });
+}
+
+// Whatever else in the job wakes. Another thread might still break a cycle, so that takes longer.
+bool cannot_end(const WaitChain& chain, const Thresholds& limits) {
+  return (chain.is_cycle || chain.kind() >= BlockerKind::kDeadlock) &&
+         std::all_of(chain.links.begin(), chain.links.end(), [&](WaitLink link) {
+           const bool is_certain = chain.is_cycle && link.process->thread_count == 1;
+           return !link.process->blocker.value_or(Blocker()).timeout &&
+                  link.process->still_for >= limits[is_certain ? kOddRankSeconds : kStallSeconds];
+         });
+}
+
 void describe_standstill(const JobState& state, const Thresholds& limits, const Standstill& still, Finding& finding) {
-  const auto chain = find_wait_chain(state);
+  const bool has_traffic = something_wakes(state, still.inactive_for);
+  // Beside a process that wakes, waiting for a caller or for data is a server's or a pipeline's daily life.
+  const auto chain = find_wait_chain(state, [&](const WaitChain& found) {
+    const bool polls = found.kind() == BlockerKind::kTimer && !found.first().blocker.value_or(Blocker()).object.empty();
+    return !has_traffic || polls || found.kind() >= BlockerKind::kInput ||
+           found.first().still_for >= limits[kStallSeconds];
+  });
   const auto duration = std::max(still.inactive_for, still.asleep_for);
-  // Whatever else wakes, nothing can end these.
-  const bool is_hopeless =
-      chain &&
-      (chain->is_cycle || chain->links.front().process->blocker.value_or(Blocker()).kind >= BlockerKind::kDeadlock) &&
-      std::all_of(chain->links.begin(), chain->links.end(),
-                  [&](WaitLink link) { return link.process->still_for >= limits[kStallSeconds]; });
+  const bool is_hopeless = chain && cannot_end(*chain, limits);
   if (is_hopeless || still.asleep_for >= limits[kStallSeconds] * (still.wakes_on_timer ? kPatienceWithTimers : 1)) {
     finding.severity = Severity::kWarning;
   }
-  finding.summary = fmt::format("nothing in the job has computed or moved data for {}", spoken_duration(duration));
-  finding.evidence = "On every node it uses under 2% of a CPU, and reads and writes next to nothing.";
+  finding.summary = fmt::format("the job has computed and moved next to nothing for {}", spoken_duration(duration));
+  finding.evidence = "On every node it uses under 2% of a CPU, and reads and writes under 16 KB/s.";
   if (chain) {
-    finding.evidence = fmt::format("Nothing in the job has computed or moved data for {}.", spoken_duration(duration));
+    finding.evidence = fmt::format("The job has computed and moved next to nothing for {}.", spoken_duration(duration));
     finding.summary = describe(*chain, state.nodes.size() > 1);
     name_waiters(*chain, finding);
     explain_wait(state, *chain, finding);
