@@ -232,6 +232,9 @@ void Profiler::put_python_frames(Pid pid, std::vector<WeightedStack>& stacks) {
   std::erase_if(stacks, [&](const WeightedStack& stack) {
     const bool is_python = std::any_of(stack.frames.begin(), stack.frames.end(), is_interpreter_frame);
     replaced += is_python ? stack.samples : 0;
+    if (is_python && is_in_mpi(stack.frames)) {
+      builder_.add_problem("time in MPI counts for the line of Python that calls it");
+    }
     return is_python;
   });
   for (const auto& samples : python) {

@@ -140,6 +140,7 @@ std::vector<std::string> describe_profile(const Profile& profile, std::size_t mo
   std::vector<std::string> lines{
       fmt::format("{:.0f} samples of {}.", summary.samples,
                   ranks.empty() ? counted(profile.processes.size(), "process") : describe_ranks(ranks))};
+  if (profile.stacks.empty()) lines = {"Nothing was sampled. If the job only waits, its stacks show where."};
   for (const auto& problem : profile.problems) lines.push_back(fmt::format("Note: {}.", problem));
   if (!summary.slow_ranks.empty()) add_comparison(summary, lines);
   if (summary.samples > 0) lines.insert(lines.end(), {"", " SELF%   TOTAL%  FUNCTION"});

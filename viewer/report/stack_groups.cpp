@@ -99,11 +99,16 @@ std::string MergedStacks::stop_notice() const {
 std::string StackGroup::sentence() const {
   const bool one = ranks.empty() ? owners.size() == 1 : ranks.size() == 1;
   if (frames.empty()) return fmt::format("{}: {}", who(), problem);
-  const auto own = std::find_if(frames.rbegin(), frames.rend(), [](auto& frame) {
+  // In Python, all that is written in C is a runtime.
+  const bool is_python =
+      std::any_of(frames.begin(), frames.end(), [](auto& frame) { return frame.module == kPythonModule; });
+  const auto own = std::find_if(frames.rbegin(), frames.rend(), [&](auto& frame) {
+    if (is_python) return frame.module == kPythonModule;
     return !frame.function.empty() && frame != gap_frame() && !is_runtime(frame) && !is_mpi_call(frame);
   });
   const auto call = std::find_if(frames.begin(), frames.end(), is_mpi_call);
-  const auto inner = call != frames.end() ? mpi_call_of(*call) : name_of(frames.back());
+  const auto named = std::find_if(frames.rbegin(), own, [](auto& frame) { return !frame.function.empty(); });
+  const auto inner = call != frames.end() ? mpi_call_of(*call) : name_of(named != own ? *named : frames.back());
   const auto motion = fmt::format("{}{}",
                                   !is_stuck   ? ""
                                   : *is_stuck ? "; there in every sample"
