@@ -4,7 +4,10 @@ package:
   version: ${{ env.get("JOBTOP_VERSION") }}
 
 source:
-  path: ../..
+  - path: ../..
+  - path: ${{ env.get("JOBTOP_NOTICES") }}
+    target_directory: notices
+    use_gitignore: false
 
 build:
   script:
@@ -40,4 +43,4 @@ tests:
 
 about:
   summary: top and htop for a whole cluster job
-  license_file: ${{ env.get("JOBTOP_NOTICES") }}/
+  license_file: notices/
