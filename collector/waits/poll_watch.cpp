@@ -105,7 +105,8 @@ std::string loop_at_end_of(std::string_view script) {
 // bash keeps its script open as 255, and has read it to the end of the command that it runs.
 std::string loop_of_shell(Kernel& kernel, Pid pid) {
   const auto position = keyed_number(kernel.read(process_path(pid, "fdinfo/255")).value_or(""), "pos");
-  if (!position || *position > kMiB) return "";
+  // A pipe or a terminal stays at 0, and must not be opened.
+  if (position.value_or(0) == 0 || *position > kMiB) return "";
   return loop_at_end_of(kernel.read_slowly(process_path(pid, "fd/255"), *position).value_or(""));
 }
 
