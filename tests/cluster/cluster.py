@@ -50,6 +50,19 @@ ReturnToService=2
 NodeName=n[1-{nodes}] {hardware} RealMemory=4000 Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES MaxTime=60
 """
+ACCOUNTING_CONF = """AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=login
+JobAcctGatherFrequency=1
+MinJobAge=2
+"""
+SLURMDBD_CONF = """DbdHost=login
+SlurmUser=root
+PidFile=/run/slurmdbd.pid
+LogFile=/run/slurmdbd.log
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StorageUser=root
+"""
 
 
 def wait_for(condition, seconds=30):
@@ -67,7 +80,8 @@ def children_of(pid):
 
 
 class Cluster:
-    def __init__(self, nodes=3, cgroups=True, own_load=False):
+    def __init__(self, nodes=3, cgroups=True, own_load=False, accounting=False):
+        self.accounting = accounting
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
         self.controllers = CONTROLLERS if cgroups and HAS_CGROUP_V1 else ()
         self.folder = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir="/tmp"))
@@ -113,6 +127,11 @@ class Cluster:
             "slurm/slurm.conf": SLURM_CONF.format(tracking=tracking, nodes=len(self.nodes), hardware=hardware),
         }.items():
             (etc / name).write_text(text)
+        if self.accounting:
+            with open(etc / "slurm/slurm.conf", "a") as configuration:
+                configuration.write(ACCOUNTING_CONF)
+            (etc / "slurm/slurmdbd.conf").write_text(SLURMDBD_CONF)
+            (etc / "slurm/slurmdbd.conf").chmod(0o600)
         shutil.copy(keys / "id_ed25519.pub", keys / "authorized_keys")
         (keys / "known_hosts").write_text("* " + (etc / "host_key.pub").read_text())
         # Real logins print things too.

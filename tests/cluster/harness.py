@@ -77,10 +77,11 @@ class Terminal:
 class ClusterTest(unittest.TestCase):
     cgroups = True
     nodes = 3
+    accounting = False
 
     @classmethod
     def setUpClass(cls):
-        cls.cluster = Cluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE)
+        cls.cluster = Cluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting)
         cls.addClassCleanup(cls.cluster.close)
         cls.home = cls.cluster.home
 
