@@ -9,6 +9,7 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "viewer/transport/srun/slurm_text.hpp"
 
 namespace jobtop {
 namespace {
@@ -30,20 +31,6 @@ std::optional<int> parse_wait_status(std::string_view text) {
   const auto parts = split(text, ':');
   if (parts.size() != 2) return parse_number<int>(text);
   return parse_number<std::uint8_t>(parts[0]).value_or(0) * 256 + parse_number<std::uint8_t>(parts[1]).value_or(0);
-}
-
-// "1-02:03:04", "3:04".
-std::optional<Seconds> parse_slurm_time(std::string_view text) {
-  const auto parts = words(text, "-:");
-  constexpr std::array<Seconds, 4> kUnits{1, 60, 3600, 86400};
-  if (parts.size() < 2 || parts.size() > kUnits.size()) return std::nullopt;
-  Seconds total = 0;
-  for (std::size_t index = 0; index < parts.size(); ++index) {
-    const auto number = parse_number<std::uint32_t>(parts[parts.size() - 1 - index]);
-    if (!number) return std::nullopt;
-    total += *number * kUnits.at(index);
-  }
-  return total;
 }
 
 // A state that a later Slurm adds is more likely another way to wait than another way to end.

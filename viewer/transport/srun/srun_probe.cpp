@@ -5,13 +5,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <cmath>
 #include <list>
 
-#include "common/base/error.hpp"
-#include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
+#include "viewer/transport/srun/slurm_text.hpp"
 
 namespace jobtop {
 namespace {
@@ -24,30 +22,6 @@ constexpr double kMostSharedBytes = 24 * kMiB;
 constexpr std::string_view kSlow =
     "Slurm's daemons there answer too slowly; jobtop will try again, or use --launcher ssh";
 constexpr std::string_view kSilent = "its slurmd does not answer; jobtop will try again";
-
-// Up to the next of `ends`.
-std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends = " \n") {
-  const auto at = text.find(key);
-  text = at == std::string_view::npos ? "" : text.substr(at + key.size());
-  return text.substr(0, text.find_first_of(ends));
-}
-
-// The value in "Key    = value".
-std::string_view setting_of(std::string_view configuration, std::string_view key) {
-  const auto line = value_after(configuration, fmt::format("\n{} ", key), "\n");
-  return trim(line.substr(line.find('=') + 1));
-}
-
-// "211068K", "1.50G"
-double parse_size(std::string_view text) {
-  const auto unit = text.empty() ? std::string_view::npos : std::string_view("KMGT").find(text.back());
-  if (unit == std::string_view::npos) return parse_real(text).value_or(0);
-  return std::ldexp(parse_real(text.substr(0, text.size() - 1)).value_or(0), 10 * static_cast<int>(unit + 1));
-}
-
-NodeNames hosts_in(std::string_view list) try { return expand_hosts(list); } catch (const UsageError&) {
-  return {};
-}
 
 // A socket with an abstract name is a lock that needs no file, and goes with its process.
 Descriptor try_to_take_turn(const std::string& job) {
@@ -277,11 +251,7 @@ bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve) {
 }
 
 bool usage_shows_danger(std::string_view configuration) {
-  const auto gatherer = setting_of(configuration, "JobAcctGatherType");
-  const bool leaves_out_cache = gatherer.ends_with("linux") ||
-                                setting_of(configuration, "CgroupPlugin").ends_with("v1") ||
-                                contains(setting_of(configuration, "JobAcctGatherParams"), "no_file_cache");
-  return leaves_out_cache && setting_of(configuration, "ConstrainRAMSpace") == "yes" &&
+  return usage_leaves_out_cache(configuration) && setting_of(configuration, "ConstrainRAMSpace") == "yes" &&
          parse_real(split(setting_of(configuration, "AllowedRAMSpace"), '%').front()).value_or(100) <= 100;
 }
 

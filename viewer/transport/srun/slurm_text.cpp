@@ -1,0 +1,53 @@
+#include "viewer/transport/srun/slurm_text.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "common/base/error.hpp"
+#include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+
+std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends) {
+  const auto at = text.find(key);
+  text = at == std::string_view::npos ? "" : text.substr(at + key.size());
+  return text.substr(0, text.find_first_of(ends));
+}
+
+double parse_size(std::string_view text) {
+  const auto unit = text.empty() ? std::string_view::npos : std::string_view("KMGT").find(text.back());
+  if (unit == std::string_view::npos) return parse_real(text).value_or(0);
+  return std::ldexp(parse_real(text.substr(0, text.size() - 1)).value_or(0), 10 * static_cast<int>(unit + 1));
+}
+
+std::optional<Seconds> parse_slurm_time(std::string_view text) {
+  const auto parts = words(text, "-:");
+  constexpr std::array<Seconds, 4> kUnits{1, 60, 3600, 86400};
+  if (parts.size() < 2 || parts.size() > kUnits.size()) return std::nullopt;
+  Seconds total = 0;
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const auto number = parse_number<std::uint32_t>(parts[parts.size() - 1 - index]);
+    if (!number) return std::nullopt;
+    total += *number * kUnits.at(index);
+  }
+  return total;
+}
+
+NodeNames hosts_in(std::string_view list) try { return expand_hosts(list); } catch (const UsageError&) {
+  return {};
+}
+
+std::string_view setting_of(std::string_view configuration, std::string_view key) {
+  const auto line = value_after(configuration, fmt::format("\n{} ", key), "\n");
+  return trim(line.substr(line.find('=') + 1));
+}
+
+bool usage_leaves_out_cache(std::string_view configuration) {
+  return setting_of(configuration, "JobAcctGatherType").ends_with("linux") ||
+         setting_of(configuration, "CgroupPlugin").ends_with("v1") ||
+         contains(setting_of(configuration, "JobAcctGatherParams"), "no_file_cache");
+}
+
+}  // namespace jobtop

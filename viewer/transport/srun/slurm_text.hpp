@@ -1,0 +1,22 @@
+// The forms in which Slurm's commands print values.
+#pragma once
+
+#include "viewer/transport/transport.hpp"
+
+namespace jobtop {
+
+// Up to the next of `ends`.
+std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends = " \n");
+// "211068K", "1.50G"; 0 for anything else.
+double parse_size(std::string_view text);
+// "1-02:03:04", "3:04".
+std::optional<Seconds> parse_slurm_time(std::string_view text);
+// Empty if it is no list.
+NodeNames hosts_in(std::string_view list);
+
+// The value in "Key    = value", from `scontrol show config`.
+std::string_view setting_of(std::string_view configuration, std::string_view key);
+// Whether the memory that sstat and sacct report is without the page cache.
+bool usage_leaves_out_cache(std::string_view configuration);
+
+}  // namespace jobtop
