@@ -45,6 +45,12 @@ std::optional<CgroupMemory> read_cgroup_memory(Kernel& kernel, const Cgroup& gro
   return memory;
 }
 
+std::optional<CgroupCharge> read_cgroup_charge(Kernel& kernel, const Cgroup& group) {
+  const auto peak = kernel.read_number(group.file(group.is_v2 ? "memory.peak" : "memory.max_usage_in_bytes"));
+  const auto now = kernel.read_number(group.file(group.is_v2 ? "memory.current" : "memory.usage_in_bytes"));
+  return peak && now ? std::optional(CgroupCharge{*now, *peak}) : std::nullopt;
+}
+
 std::optional<Bytes> read_memory_limit(Kernel& kernel, const Cgroup& group) {
   // v2 writes "max" for none, v1 a huge number.
   const auto limit = kernel.read_number(group.file(group.is_v2 ? "memory.max" : "memory.limit_in_bytes"));

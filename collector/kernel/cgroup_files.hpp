@@ -17,6 +17,14 @@ struct CgroupMemory {
 };
 std::optional<CgroupMemory> read_cgroup_memory(Kernel& kernel, const Cgroup& group);
 
+// All that is charged to a group, page cache included.
+struct CgroupCharge {
+  Bytes now = 0;
+  Bytes peak = 0;
+};
+// Nothing where the kernel keeps no peak, as under v2 before Linux 5.19.
+std::optional<CgroupCharge> read_cgroup_charge(Kernel& kernel, const Cgroup& group);
+
 // This group's own limit; nothing if it has none.
 std::optional<Bytes> read_memory_limit(Kernel& kernel, const Cgroup& group);
 

@@ -117,6 +117,7 @@ void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const Proc
       memory.limit_bytes = limit;
     }
   }
+  peak_.measure(job ? read_cgroup_charge(kernel, *job) : std::nullopt, node);
 }
 
 }  // namespace jobtop

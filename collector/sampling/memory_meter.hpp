@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "collector/kernel/cgroup_files.hpp"
+#include "collector/sampling/memory_peak.hpp"
 #include "collector/sampling/process_table.hpp"
 #include "common/model/node.hpp"
 
@@ -18,6 +18,7 @@ class MemoryMeter {
   void measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node);
   void count_oom_kills(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node);
 
+  PeakMeter peak_;
   KeptFile meminfo_file_;
   KeptFile vmstat_file_;
   std::optional<std::uint64_t> node_oom_kills_;

@@ -1,7 +1,7 @@
 // The whole job at one moment: what screens, reports and recordings are made from.
 #pragma once
 
-#include "common/model/report.hpp"
+#include "common/model/resources.hpp"
 
 namespace jobtop {
 
@@ -42,6 +42,15 @@ struct JobInfo {
   JobPhase phase = JobPhase::kRunning;
   // The scheduler's verdict on an ended job. A failure that it does not explain is kExitCode.
   EndCause outcome = EndCause::kUnknown;
+  HeldResources held;
+  AccountedUsage usage;
+  std::string user;
+  // Of an array's task. Tasks that wait may share one JobInfo.
+  std::string array_id;
+  std::uint32_t task_count = 1;
+  // Of a pending job: `reason` in plain words, and when the scheduler expects it to start, in local time.
+  std::string plain_reason;
+  std::string expected_start;
 
   std::optional<Seconds> time_left() const;
   // Running, or able to run again.
@@ -79,6 +88,7 @@ struct Node {
   std::optional<MemoryLimit> left_at_limit;
   // The job runs nothing there, so no collector does either.
   bool is_vacated = false;
+  NodeDemand demand;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };

@@ -43,6 +43,15 @@ struct MemoryLimit {
   std::string name() const;
 };
 
+// The numbers are stored in recordings.
+enum class PeakSource : std::uint8_t {
+  // Those that ended before we came are missing.
+  kProcesses,
+  kCgroup,
+  // The cgroup's peak, of which some may have been page cache.
+  kCgroupWithCache,
+};
+
 struct MemoryState {
   // The job's; the node's RAM where nothing limits it sooner.
   std::optional<Bytes> limit_bytes;
@@ -62,6 +71,9 @@ struct MemoryState {
   std::optional<Percent> stall_percent;
   // File pages read again after the kernel had dropped them.
   std::optional<float> refault_bytes_per_second;
+  // The most that used_bytes is known to have been, also before we came.
+  std::optional<Bytes> peak_bytes;
+  PeakSource peak_source = PeakSource::kProcesses;
 };
 
 struct CpuQuota {

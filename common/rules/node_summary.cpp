@@ -273,7 +273,9 @@ NodeReport abridge(const NodeReport& report) {
     gpu = {.id = gpu.id.substr(0, kShortGpuId),
            .busy_percent = gpu.busy_percent,
            .memory_used_bytes = gpu.memory_used_bytes,
-           .memory_total_bytes = gpu.memory_total_bytes};
+           .memory_total_bytes = gpu.memory_total_bytes,
+           // That nobody has opened it.
+           .users = gpu.users && gpu.users->empty() ? gpu.users : std::nullopt};
   }
   for (auto& finding : brief.findings) {
     finding.processes.resize(std::min(finding.processes.size(), kMostNamedProcesses));

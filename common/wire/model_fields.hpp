@@ -126,7 +126,8 @@ template <OurArchive Archive>
 void serialize(Archive& archive, MemoryState& memory) {
   archive.record(memory.limit_bytes, memory.used_bytes, memory.shared_bytes, memory.cache_bytes, memory.swap_bytes,
                  memory.node_total_bytes, memory.oom_kills, memory.tightest_limit, tenths(memory.stall_percent),
-                 tenths(memory.refault_bytes_per_second), memory.unclaimed_oom_kills);
+                 tenths(memory.refault_bytes_per_second), memory.unclaimed_oom_kills, memory.peak_bytes,
+                 memory.peak_source);
 }
 
 template <OurArchive Archive>
@@ -250,9 +251,27 @@ void serialize(Archive& archive, ProcessStacks& stacks) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, HeldResources& held) {
+  archive.record(held.nodes, held.tasks, held.cpus, held.gpus, held.memory_bytes, held.has_parts);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, AccountedUsage& usage) {
+  archive.record(usage.cpu_time, usage.peak_bytes, usage.may_include_cache, usage.sampling_period, usage.most_tasks,
+                 usage.problem);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, NodeDemand& demand) {
+  archive.record(demand.peak_bytes, demand.peak_source, tenths(demand.cpus), demand.ranks, demand.gpus,
+                 demand.first_bytes, tenths(demand.first_at));
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, JobInfo& job) {
   archive.record(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit, job.had_oom_killed_step,
-                 job.target, job.scheduler, job.phase, job.outcome);
+                 job.target, job.scheduler, job.phase, job.outcome, job.held, job.usage, job.user, job.array_id,
+                 job.task_count, job.plain_reason, job.expected_start);
   archive.require(job.scheduler <= kLastSchedulerKind);
 }
 
@@ -264,7 +283,7 @@ void serialize(Archive& archive, MemoryPeak& peak) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Node& node) {
   archive.record(node.name, node.status, node.note, node.reported_at, node.exits, node.report, node.peak,
-                 node.left_at_limit, node.is_vacated);
+                 node.left_at_limit, node.is_vacated, node.demand);
   archive.require(node.status <= NodeStatus::kEnded);
 }
 

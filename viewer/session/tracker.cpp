@@ -81,6 +81,7 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
   if (limit && (!node.peak || limit->used_percent() >= node.peak->limit.used_percent())) {
     node.peak = {*limit, summary.growing_rank, summary.growth_bytes_per_second};
   }
+  node.demand.note(sample.report, time);
   node.report = std::make_shared<const NodeReport>(std::move(sample.report));
   node.reported_at = time;
   node.status = NodeStatus::kOk;

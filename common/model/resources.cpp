@@ -1,0 +1,27 @@
+#include "common/model/resources.hpp"
+
+#include <algorithm>
+
+namespace jobtop {
+
+void NodeDemand::note(const NodeReport& report, Seconds time) {
+  const auto& node = report.state;
+  if (const auto peak = std::max(node.memory.peak_bytes, node.memory.used_bytes); peak > peak_bytes) {
+    peak_bytes = peak;
+    peak_source = node.memory.peak_source;
+  }
+  if (!first_bytes) {
+    first_bytes = node.memory.used_bytes;
+    first_at = time;
+  }
+  cpus = std::max(cpus, (node.job_cpu_percent + report.summary.wait_percent.value_or(0)) / 100);
+  std::size_t rank_count = 0;
+  for (const auto& group : report.summary.groups) rank_count += group.ranks.size();
+  ranks = std::max(ranks, static_cast<std::uint32_t>(rank_count));
+  const auto in_use = std::count_if(node.gpus.begin(), node.gpus.end(), [](const GpuState& gpu) {
+    return gpu.busy_percent.value_or(1) > 0 || !gpu.users || !gpu.users->empty();
+  });
+  gpus = std::max(gpus, static_cast<std::uint32_t>(in_use));
+}
+
+}  // namespace jobtop

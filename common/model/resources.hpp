@@ -1,0 +1,51 @@
+// What a job holds, and the most that it is known to have needed.
+#pragma once
+
+#include "common/model/report.hpp"
+
+namespace jobtop {
+
+// As its scheduler says; for a pending job, what it asks for. A count of 0 is unknown.
+struct HeldResources {
+  std::uint32_t nodes = 0;
+  std::uint32_t tasks = 0;
+  std::uint32_t cpus = 0;
+  std::uint32_t gpus = 0;
+  // On each node.
+  std::optional<Bytes> memory_bytes;
+  // It is made of several requests, so no single one describes it.
+  bool has_parts = false;
+};
+
+// From its scheduler's accounts.
+struct AccountedUsage {
+  // Of the steps that have ended.
+  std::optional<Seconds> cpu_time;
+  // On the fullest node.
+  std::optional<Bytes> peak_bytes;
+  bool may_include_cache = true;
+  // Between the readings of which that is the highest.
+  Seconds sampling_period = 0;
+  // In any one step.
+  std::uint32_t most_tasks = 0;
+  // Why there are no figures.
+  std::string problem;
+};
+
+// The most that one node has shown while it was watched.
+struct NodeDemand {
+  std::optional<Bytes> peak_bytes;
+  PeakSource peak_source = PeakSource::kProcesses;
+  // Busy, or waited for.
+  float cpus = 0;
+  std::uint32_t ranks = 0;
+  // Those that work or are open, or may for all that can be read.
+  std::uint32_t gpus = 0;
+  // Its memory at the first sample, and that time on JobState's clock.
+  std::optional<Bytes> first_bytes;
+  Seconds first_at = 0;
+
+  void note(const NodeReport& report, Seconds time);
+};
+
+}  // namespace jobtop
