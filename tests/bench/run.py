@@ -120,11 +120,12 @@ def collector():
 def viewer():
     for nodes in (1000, 10000):
         with tempfile.TemporaryDirectory() as folder:
-            job = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|1|N/A|/|||wave|"
+            job = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|1|N/A|/|||1||N/A|wave|"
             for name, script in {
                 "squeue": f"echo '{job}' | tr '|' '\\037'",
                 "scontrol": "true",
                 "sstat": "true",
+                "sacct": "true",
                 "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic",
             }.items():
                 Path(folder, name).write_text(f"#!/bin/sh\n{script}\n")

@@ -117,6 +117,10 @@ Subscription FakeCluster::poll(const std::vector<ScheduledJob>& /*jobs*/, std::f
       0.05, [answer = JobPoll{controller_trouble, {job}}, on_result = std::move(on_result)] { on_result(answer); });
 }
 
+Subscription FakeCluster::account(const std::vector<std::string>& /*ids*/, std::function<void(Accounts)> on_result) {
+  return clock_.after(0.05, [on_result = std::move(on_result)] { on_result({{"there are no accounts"}}); });
+}
+
 Subscription FakeCluster::confirm_oom_kill(const ScheduledJob& /*asked*/, const std::vector<std::string>& /*log_paths*/,
                                            std::function<void(bool)> on_result) {
   return clock_.after(0.05, [this, on_result = std::move(on_result)] { on_result(oom_kill_was_the_jobs); });

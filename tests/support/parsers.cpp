@@ -70,7 +70,7 @@ void feed_parser(unsigned which, std::string_view bytes) {
         parse_node_usage(bytes);
         usage_shows_danger(bytes);
         make_postmortem({}, {.log = std::string(bytes)});
-        parse_accounted_job(bytes);
+        parse_accounted_jobs(bytes);
         parse_jobs(bytes);
         break;
       default:

@@ -13,18 +13,17 @@ std::string delimited(std::string text) {
 }
 
 ScheduledJob queued_job(std::string_view state, std::string_view task, std::string_view output) {
-  return parse_jobs(
-             delimited(fmt::format(
-                 "9|7_{0}|N/A|N/A|{1}|n1|1000|ada|1:02|9:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|2|7|{0}|/o|{2}|{2}|wave|",
-                 task, state, output)))
+  return parse_jobs(delimited(fmt::format("9|7_{0}|N/A|N/A|{1}|n1|1000|ada|1:02|9:00|None|1|n1|N/A|N/A|N/A|N/"
+                                          "A|0|0|2|7|{0}|/o|{2}|{2}|1||N/A|wave|",
+                                          task, state, output)))
       .at(0);
 }
 
 TEST(Slurm, JoinsTheComponentsOfAJob) {
   const auto jobs = parse_jobs(delimited("4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|1|n3|gres:gpu:1|N/A|N/A|N/"
-                                         "A|0|0|0|4|N/A|/o|/o/b|/o/b|two|") +
+                                         "A|0|0|0|4|N/A|/o|/o/b|/o/b|1||N/A|two|") +
                                delimited("3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|1|n1|N/A|N/A|N/"
-                                         "A|N/A|0|253|0|3|N/A|/o|/o/%x-%4j-%N.out|err|wave|"));
+                                         "A|N/A|0|253|0|3|N/A|/o|/o/%x-%4j-%N.out|err|1||N/A|wave|"));
   ASSERT_EQ(jobs.size(), 1U);
   EXPECT_THAT(jobs[0].log_paths, ElementsAre("/o/wave-0003-n1.out", "/o/err"));
   EXPECT_THAT(jobs[0].nodes, ElementsAre("n1", "n2", "n3"));
@@ -47,15 +46,33 @@ TEST(Slurm, FindsTheLogOfAnArrayTask) {
 
 TEST(Slurm, FindsTheLogOfAForgottenJob) {
   const auto logs_with = [](const std::string& names, const std::string& values) {
-    return parse_accounted_job(delimited("JobID|JobIDRaw|State|NodeList|WorkDir|JobName|" + names) +
-                               delimited("7_3|9|CANCELLED by 5|n[4-5]|/o|wave|" + values))
-        .value_or(ScheduledJob())
+    return parse_accounted_jobs(delimited("JobID|JobIDRaw|State|NodeList|WorkDir|JobName|" + names) +
+                                delimited("7_3|9|CANCELLED by 5|n[4-5]|/o|wave|" + values))
+        .at(0)
         .log_paths;
   };
   EXPECT_THAT(logs_with("StdOut|StdErr|Restarts", "%x-%j.%r|/e/%N|1"), ElementsAre("/o/wave-9.1", "/e/n4"));
   EXPECT_THAT(logs_with("SubmitLine", "sbatch --output=%a.log -e err job.sh"), ElementsAre("/o/3.log", "/o/err"));
   EXPECT_THAT(logs_with("SubmitLine", "sbatch job.sh"), ElementsAre("/o/slurm-7_3.out"));
-  EXPECT_THAT(sacct_command("9", "JobID  StdOut\nSubmitLine").back(), testing::EndsWith("JobName,StdOut,SubmitLine"));
+  EXPECT_THAT(sacct_command({"9"}, "JobID  StdOut\nSubmitLine").back(), testing::EndsWith("JobName,StdOut,SubmitLine"));
+}
+
+TEST(Slurm, AddsUpStepsThatSharedANodeAndATime) {
+  const auto job =
+      parse_accounted_jobs(
+          delimited("JobID|JobIDRaw|State|JobName|AllocTRES|Start|End|NodeList|NTasks|TotalCPU|MaxRSS|TRESUsageInTot\n"
+                    "7|7|COMPLETED|wave|cpu=8,mem=2G,node=2|T0|T9|n[1-2]||9:00||\n"
+                    "7.batch|7.batch|COMPLETED|batch||T0|T9|n1|1|00:00.500|10M|cpu=0,mem=10M\n"
+                    "7.0|7.0|COMPLETED|first||T0|T4|n[1-2]|4|01:00|100M|cpu=0,mem=380M\n"
+                    "7.1|7.1|COMPLETED|second||T4|T9|n1|1|1-00:00:00|150M|cpu=0,mem=150M\n"
+                    "7.2|7.2|COMPLETED|third||T4|T4|n2|1|00:00|205M|cpu=0,mem=205M\n"
+                    "7.3|7.3|COMPLETED|jobtop||T1|T2|n[1-2]|8|00:03|90M|cpu=0,mem=180M"))
+          .at(0)
+          .info;
+  EXPECT_EQ(job.usage.peak_bytes, 210 * kMiB);
+  EXPECT_EQ(job.usage.cpu_time, 86460.5);
+  EXPECT_EQ(job.usage.most_tasks, 4U);
+  EXPECT_EQ(job.held.memory_bytes, kGiB);
 }
 
 TEST(Slurm, ReadsWhatAJobHasAndUsesOfEachNode) {
@@ -63,7 +80,8 @@ TEST(Slurm, ReadsWhatAJobHasAndUsesOfEachNode) {
       "   NumNodes=3\n     Nodes=n[1-2] CPU_IDs=0 Mem=256 GRES=nic:1,gpu:a100:2(IDX:0,3),gpu:v100:1(IDX:4)\n"
       "     Nodes=n3 CPU_IDs=0-1 Mem=512 GRES=\n");
   EXPECT_EQ(std::pair(shares["n2"].gpus, shares["n3"].memory_bytes), std::pair(3U, 512 * kMiB));
-  auto usage = parse_node_usage("1.extern|n[1-3]|3|cpu=0,mem=3M\n1.0|n[1-2]|4|cpu=0,mem=524288K,vmem=1G\n");
+  auto usage = parse_node_usage("1.extern|n[1-3]|3|cpu=0,mem=3M|1M\n1.0|n[1-2]|4|cpu=0,mem=524288K,vmem=1G|300M\n");
+  EXPECT_EQ(usage["n2"].task_peak_bytes, 300 * kMiB);
   EXPECT_EQ(usage["n1"].resident_bytes, 257 * kMiB);
   EXPECT_FALSE(usage["n3"].has_step);
   EXPECT_THAT(parse_silent_nodes(

@@ -35,6 +35,17 @@ struct JobPoll {
   std::vector<std::optional<ScheduledJob>> jobs;
 };
 
+struct JobList {
+  // Why there is no answer; empty if there is one.
+  std::string trouble;
+  std::vector<ScheduledJob> jobs;
+};
+
+struct Accounts : JobList {
+  // Of the scheduler's readings of memory, also those of a job that is not listed.
+  bool may_include_cache = true;
+};
+
 // A line of `jobtop doctor`.
 struct Check {
   // "ok", "note" or "problem".
@@ -59,6 +70,8 @@ class Scheduler {
   virtual std::vector<const char*> site_variables() const = 0;
   // All in one query.
   virtual Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) = 0;
+  // From its accounts, with what they have used. An array's id stands for all of its tasks.
+  virtual Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) = 0;
   // Whether a process of the job's own was killed for memory.
   virtual Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                         std::function<void(bool)> on_result) = 0;

@@ -41,6 +41,10 @@ JobSession::JobSession(Clock& clock, ResolvedTarget target, Settings settings, b
       may_abridge_(may_abridge),
       tracker_(target_.job.info, target_.job.nodes, settings_.interval, settings_.thresholds) {
   if (state().job.is_running()) start_pool();
+  const auto& usage = state().job.usage;
+  if (!target_.scheduler || (!state().job.is_alive() && (usage.peak_bytes || !usage.problem.empty()))) {
+    final_account_tries_ = 0;
+  }
   refresh();
   alarm_.ring_by(clock_.now());
 }
@@ -109,6 +113,8 @@ void JobSession::refresh() {
   if (!has_ended()) tracker_.advance(refreshed_at_, clock_.wall_time());
   if (pool_) {
     tracker_.state().lost_frames = std::max(tracker_.missed_samples(), pool_->damaged_frames());
+    auto& accounted_peak = tracker_.state().job.usage.peak_bytes;
+    if (pool_->probed_peak_bytes() > accounted_peak.value_or(0)) accounted_peak = pool_->probed_peak_bytes();
     configuration_.facts.elapsed = state().job.elapsed;
     configuration_.facts.time_left = state().job.time_left();
     pool_->configure(configuration_, false);
@@ -180,6 +186,7 @@ void JobSession::take_poll(JobPoll poll) {
     urgent_polls_ = 0;
   }
   job.info.target = state().job.target;
+  if (!requeued) job.info.usage = state().job.usage;
   job.info.had_oom_killed_step = !requeued && state().job.had_oom_killed_step;
   // An ending job lists only the nodes that it still holds, and a suspended one keeps its collectors.
   if (pool_) job.nodes = target_.job.nodes;
@@ -193,6 +200,33 @@ void JobSession::take_poll(JobPoll poll) {
     if (state().nodes[node].status != NodeStatus::kEnded) continue;
     tracker_.state().nodes[node].status = NodeStatus::kConnecting;
     pool_->restart(node);
+  }
+}
+
+void JobSession::ask_accounts() {
+  if (!target_.scheduler) return;
+  accounts_query_ = target_.scheduler->account({state().job.id}, [this](const Accounts& accounts) {
+    accounts_query_.reset();
+    take_accounts(accounts);
+    note_news();
+  });
+}
+
+void JobSession::take_accounts(const Accounts& accounts) {
+  auto& job = tracker_.state().job;
+  const auto found = std::find_if(accounts.jobs.begin(), accounts.jobs.end(),
+                                  [&](const ScheduledJob& listed) { return listed.info.id == job.id; });
+  const bool is_last_word = found == accounts.jobs.end() || !found->info.is_alive();
+  if (!job.is_alive() && is_last_word) final_account_tries_ = 0;
+  if (found == accounts.jobs.end()) {
+    job.usage.may_include_cache = accounts.may_include_cache;
+    job.usage.problem = accounts.trouble.empty() ? "the accounts have no record of it" : accounts.trouble;
+  } else if (job.is_alive() || is_last_word) {
+    const auto probed_peak = job.usage.peak_bytes;
+    job.usage = found->info.usage;
+    job.usage.peak_bytes = std::max(job.usage.peak_bytes, probed_peak);
+  } else {
+    job.usage = {.problem = "the accounts do not have its end yet"};
   }
 }
 
@@ -223,8 +257,12 @@ void JobSession::conclude() {
   if (job.is_alive()) return ended_at_.reset();
   const auto since_end = time() - *(ended_at_ = ended_at_.value_or(time()));
   if ((job.phase == JobPhase::kEnding && since_end < kMostEndingTime) ||
-      (any_reports(state()) && since_end < kLastWords) || log_query_) {
+      (any_reports(state()) && since_end < kLastWords) || log_query_ || accounts_query_) {
     return;
+  }
+  if (final_account_tries_ > 0) {
+    --final_account_tries_;
+    return ask_accounts();
   }
   const auto paths = log_paths();
   if (paths.empty()) return finish({});

@@ -48,6 +48,10 @@ class JobSession {
   // The scheduler has yet to say whether the job has just ended, which would explain such a failure better.
   bool is_in_doubt() const;
 
+  // Adds what the scheduler has accounted so far to state().job.usage. A job that ends gets that unasked.
+  void ask_accounts();
+  bool awaits_accounts() const { return accounts_query_ != nullptr; }
+
   // Called with each sample as it arrives.
   std::function<void(const Node&)> on_sample = [](const Node&) {};
 
@@ -76,6 +80,7 @@ class JobSession {
   std::optional<Seconds> poll_period() const;
   void poll_scheduler();
   void take_poll(JobPoll poll);
+  void take_accounts(const Accounts& accounts);
   void check_oom_marks();
   void conclude();
   void finish(const LogTail& tail);
@@ -105,6 +110,9 @@ class JobSession {
   int oom_checks_ = 0;
   std::optional<Seconds> ended_at_;
   Subscription log_query_;
+  Subscription accounts_query_;
+  // How often the accounts may yet be asked for the job's end, which they learn a moment after the controller.
+  int final_account_tries_ = 3;
 
   std::map<std::uint32_t, std::shared_ptr<Replies>> requests_;
   std::uint32_t last_request_ = 0;

@@ -209,6 +209,7 @@ void CollectorPool::probe_due_nodes() {
   if (due.empty()) return;
   probe_ = transport_->probe(due, [this, due](const Probe& probe) {
     probe_.reset();
+    probed_peak_bytes_ = std::max(probed_peak_bytes_, probe.peak_bytes);
     launch(due, probe);
     poll_soon();
   });

@@ -35,6 +35,8 @@ class CollectorPool {
 
   NodeRoute route_to(std::size_t node) const;
   std::uint64_t damaged_frames() const;
+  // The highest of the probes'.
+  Bytes probed_peak_bytes() const { return probed_peak_bytes_; }
 
  private:
   // The nodes of one connection.
@@ -98,6 +100,7 @@ class CollectorPool {
   Subscription probe_;
   bool job_is_running_ = true;
   std::uint64_t damaged_in_closed_ = 0;
+  Bytes probed_peak_bytes_ = 0;
   Seconds requested_at_ = -kForever;
   Seconds next_hint_at_ = 0;
   Alarm alarm_{clock_, [this] { poll(); }};

@@ -71,6 +71,8 @@ struct Probe {
   std::map<std::string, NodeProbe> nodes;
   // While this is held, other jobtops wait to start in the same job, so that each sees what the last has left.
   Subscription turn;
+  // The most memory that the scheduler has seen a running part of the job use on one node; 0 if it does not say.
+  Bytes peak_bytes = 0;
 };
 
 class Transport {

@@ -8,6 +8,7 @@
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
+#include "viewer/transport/srun/slurm_text.hpp"
 
 namespace jobtop {
 namespace {
@@ -26,6 +27,24 @@ std::string squeue_trouble(const Captured& answer) {
                      answer.status ? " (" + complaint + ")" : "");
 }
 
+// Empty if sacct answered.
+std::string sacct_trouble(const Captured& answer) {
+  if (answer.status == 0) return "";
+  if (answer.status == 127 || contains(answer.errors, "disabled")) return "Slurm keeps no accounts here";
+  return fmt::format("Slurm's accounts do not answer{}",
+                     answer.status ? " (" + last_complaint(answer.errors) + ")" : "");
+}
+
+// What the figures in the accounts mean depends on how the site gathers them.
+void qualify_usage(AccountedUsage& usage, std::string_view configuration) {
+  // "30", or "task=30,energy=0".
+  const auto periods = setting_of(configuration, "JobAcctGatherFrequency");
+  usage.sampling_period =
+      parse_real(contains(periods, "=") ? value_after(periods, "task=", ",") : periods).value_or(30);
+  usage.may_include_cache = !usage_leaves_out_cache(configuration);
+  if (!usage.peak_bytes) usage.problem = "Slurm's accounts hold no reading of it";
+}
+
 class Slurm : public Scheduler {
  public:
   Slurm(EventLoop& loop, const std::string& cluster)
@@ -39,6 +58,7 @@ class Slurm : public Scheduler {
     return {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_SACK_SOCKET"};
   }
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
+  Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override;
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
   std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
@@ -53,8 +73,14 @@ class Slurm : public Scheduler {
   ScheduledJob look_up(const std::string& id, bool is_raw_id);
   ScheduledJob with_sluid(ScheduledJob job, const Command& question);
 
+  // Calls `then` with `answer` set, and asks for it only the first time.
+  void remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
+                std::function<void()> then);
+
   EventLoop& loop_;
   std::string cluster_;
+  std::optional<std::string> sacct_fields_;
+  std::optional<std::string> configuration_;
 };
 
 std::vector<ScheduledJob> Slurm::jobs_in(std::string_view squeue_output) const {
@@ -92,9 +118,13 @@ ScheduledJob Slurm::look_up(const std::string& id, bool is_raw_id) {
   if (auto job = select_job(std::move(jobs), id)) {
     return with_sluid(*job, {"squeue", "--noheader", "--states=all", "--jobs=" + job->info.id, "--Format=Sluid"});
   }
-  const auto fields = ask(loop_, slurm_command({"sacct", "--helpformat"}), kSlurmTimeout).output;
-  if (auto job = parse_accounted_job(run(sacct_command(id, fields)).output); job && !job->info.is_alive()) {
-    return with_sluid(*job, {"sacct", "--noheader", "--allocations", "--parsable2", "--jobs=" + id, "--format=SLUID"});
+  std::optional<Accounts> accounts;
+  const auto query = account({id}, [&](Accounts answer) { accounts = std::move(answer); });
+  loop_.run_until([&] { return accounts.has_value(); });
+  loop_.check_stop();
+  if (accounts && !accounts->jobs.empty() && !accounts->jobs.front().info.is_alive()) {
+    return with_sluid(accounts->jobs.front(),
+                      {"sacct", "--noheader", "--allocations", "--parsable2", "--jobs=" + id, "--format=SLUID"});
   }
   const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
   if (!file_exists(log)) throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
@@ -147,6 +177,35 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
         }
         on_result(std::move(poll));
       });
+}
+
+void Slurm::remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
+                     std::function<void()> then) {
+  query = answer ? loop_.after(0, std::move(then))
+                 : run_query(loop_, question, kSlurmTimeout, [&answer, then = std::move(then)](const Captured& said) {
+                     answer = said.output;
+                     then();
+                   });
+}
+
+Subscription Slurm::account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) {
+  auto query = std::make_shared<Subscription>();
+  const auto take = [this, &held = *query, on_result = std::move(on_result)](const Captured& answer) {
+    auto list = std::make_shared<Accounts>(Accounts{{sacct_trouble(answer), parse_accounted_jobs(answer.output)}});
+    remember(configuration_, slurm_command({"scontrol", "show", "config"}, cluster_), held, [this, list, on_result] {
+      list->may_include_cache = !usage_leaves_out_cache(configuration_.value_or(""));
+      for (auto& job : list->jobs) {
+        qualify_usage(job.info.usage, configuration_.value_or(""));
+        if (!cluster_.empty()) job.info.target = shell_command({"-M", cluster_});
+      }
+      on_result(std::move(*list));
+    });
+  };
+  remember(sacct_fields_, slurm_command({"sacct", "--helpformat"}), *query, [this, &held = *query, ids, take] {
+    held =
+        run_query(loop_, slurm_command(sacct_command(ids, sacct_fields_.value_or("")), cluster_), kSlurmTimeout, take);
+  });
+  return query;
 }
 
 // slurmstepd tells of a kill in its step's own output, and srun in the script's. jobtop's steps write to neither.

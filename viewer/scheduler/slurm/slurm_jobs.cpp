@@ -9,6 +9,7 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "viewer/scheduler/slurm/slurm_usage.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
 
 namespace jobtop {
@@ -16,11 +17,12 @@ namespace {
 
 // Names and paths may hold any printable character.
 constexpr char kSeparator = '\x1f';
-constexpr std::array<std::string_view, 26> kFields{
-    "JobID",           "JobArrayID",    "HetJobID",     "HetJobOffset", "State",     "NodeList",   "UserID",
-    "UserName",        "TimeUsed",      "TimeLimit",    "Reason",       "BatchFlag", "BatchHost",  "tres-per-task",
-    "tres-per-socket", "tres-per-node", "tres-per-job", "exit_code",    "DerivedEC", "RestartCnt", "ArrayJobID",
-    "ArrayTaskID",     "WorkDir",       "StdOut",       "StdErr",       "Name"};
+constexpr std::array<std::string_view, 29> kFields{
+    "JobID",     "JobArrayID",    "HetJobID",        "HetJobOffset",  "State",        "NodeList",
+    "UserID",    "UserName",      "TimeUsed",        "TimeLimit",     "Reason",       "BatchFlag",
+    "BatchHost", "tres-per-task", "tres-per-socket", "tres-per-node", "tres-per-job", "exit_code",
+    "DerivedEC", "RestartCnt",    "ArrayJobID",      "ArrayTaskID",   "WorkDir",      "StdOut",
+    "StdErr",    "NumTasks",      "tres-alloc",      "StartTime",     "Name"};
 using Row = std::map<std::string, std::string_view, std::less<>>;
 
 // Slurm's mark for a step that lost a process to the OOM killer.
@@ -120,6 +122,19 @@ NodeNames nodes_in(std::string_view list) {
   return list.empty() || contains(list, " ") ? NodeNames() : expand_hosts(list);
 }
 
+// "cpu=4,mem=1800M,node=2,gres/gpu=4"
+HeldResources held_in(std::string_view resources) {
+  const auto listed = fmt::format(",{}", resources);
+  const auto count = [&](std::string_view key) {
+    return parse_number<std::uint32_t>(value_after(listed, key, ",")).value_or(0);
+  };
+  HeldResources held{.nodes = count(",node="), .cpus = count(",cpu="), .gpus = count(",gres/gpu=")};
+  if (const auto bytes = parse_bytes(value_after(listed, ",mem=", ",")); bytes > 0 && held.nodes > 0) {
+    held.memory_bytes = bytes / held.nodes;
+  }
+  return held;
+}
+
 void set_parts(ScheduledJob& job, SrunJob parts) {
   std::set<std::string> seen;
   job.nodes.clear();
@@ -144,6 +159,8 @@ ScheduledJob job_of(Row& row, std::string_view cluster) {
   job.info.reason = row["Reason"] == "None" ? "" : row["Reason"];
   job.info.elapsed = parse_slurm_time(row["TimeUsed"]);
   job.info.time_limit = parse_slurm_time(row["TimeLimit"]);
+  job.info.held = het_group ? HeldResources{.has_parts = true} : held_in(row["tres-alloc"]);
+  if (!het_group) job.info.held.tasks = parse_number<std::uint32_t>(row["NumTasks"]).value_or(0);
   const bool asked_for_gpus = std::any_of(row.begin(), row.end(), [](auto& field) {
     return field.first.starts_with("tres-per-") && contains(field.second, "gpu");
   });
@@ -153,6 +170,53 @@ ScheduledJob job_of(Row& row, std::string_view cluster) {
                   asked_for_gpus,
                   row["BatchFlag"] != "0"});
   return job;
+}
+
+ScheduledJob accounted_job_of(Row& row) {
+  // "CANCELLED by 1000"
+  ScheduledJob job{.info = info_of(row["JobID"], row["JobName"], split(row["State"], ' ').front()),
+                   .owner = parse_number<uid_t>(row["UID"]),
+                   .wait_status = parse_wait_status(row["ExitCode"])};
+  job.info.elapsed = parse_slurm_time(row["Elapsed"]);
+  job.info.time_limit = parse_slurm_time(row["Timelimit"]);
+  job.info.held = held_in(row["AllocTRES"]);
+  job.info.held.has_parts = contains(row["JobID"], "+");
+  set_parts(
+      job,
+      {std::string(row["JobIDRaw"]), "", {{std::string(row["JobIDRaw"]), std::nullopt, nodes_in(row["NodeList"])}}});
+
+  // Before 24.05 the paths are not kept, but the command line may have named them.
+  const auto ids = split(row["JobID"], '_');
+  auto output = row["StdOut"].empty() ? option_in(row["SubmitLine"], "-o", "--output") : row["StdOut"];
+  if (output.empty()) output = ids.size() > 1 ? "slurm-%A_%a.out" : "slurm-%j.out";
+  Row patterns{{"JobID", row["JobIDRaw"]},
+               {"ArrayJobID", ids.front()},
+               {"ArrayTaskID", ids.size() > 1 ? ids.back() : ""},
+               {"RestartCnt", row["Restarts"]},
+               {"Name", row["JobName"]},
+               {"UserName", row["User"]},
+               {"BatchHost", job.nodes.empty() ? std::string_view() : job.nodes.front()},
+               {"WorkDir", row["WorkDir"]},
+               {"StdOut", output},
+               {"StdErr", row["StdErr"].empty() ? option_in(row["SubmitLine"], "-e", "--error") : row["StdErr"]}};
+  job.log_paths = log_paths_of(patterns);
+  return job;
+}
+
+AccountedStep accounted_step_of(Row& row) {
+  // "01:02.345"
+  const auto cpu_time = row["TotalCPU"];
+  const auto point = std::min(cpu_time.find('.'), cpu_time.size());
+  auto seconds = parse_slurm_time(cpu_time.substr(0, point));
+  if (seconds) *seconds += parse_real(fmt::format("0{}", cpu_time.substr(point))).value_or(0);
+  return {std::string(row["Start"]),
+          std::string(row["End"]),
+          hosts_in(row["NodeList"]),
+          parse_number<std::uint32_t>(row["NTasks"]).value_or(0),
+          seconds,
+          parse_bytes(row["MaxRSS"]),
+          parse_bytes(value_after(row["TRESUsageInTot"], ",mem=", ",")),
+          !row["JobID"].ends_with(".batch") && !row["JobID"].ends_with(".extern")};
 }
 
 }  // namespace
@@ -232,51 +296,40 @@ std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std
   return job;
 }
 
-Command sacct_command(const std::string& id, std::string_view known_fields) {
-  std::string format = "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,WorkDir,JobName";
+Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields) {
+  std::string format =
+      "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,AllocTRES,Start,End,NTasks,TotalCPU,"
+      "MaxRSS,TRESUsageInTot,WorkDir,JobName";
   const auto known = words(known_fields);
   for (const auto* field : {"Restarts", "StdOut", "StdErr", "SubmitLine"}) {
     if (std::find(known.begin(), known.end(), field) != known.end()) format += fmt::format(",{}", field);
   }
-  return {"sacct", "--allocations", "--parsable2", fmt::format("--delimiter={}", kSeparator), "--jobs=" + id, format};
+  return {"sacct", "--noconvert", "--parsable2", fmt::format("--delimiter={}", kSeparator), "--jobs=" + join(ids, ","),
+          format};
 }
 
-std::optional<ScheduledJob> parse_accounted_job(std::string_view sacct_output) {
+std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output) {
   const auto lines = words(sacct_output, "\n");
-  if (lines.size() < 2) return std::nullopt;
-  const auto names = split(lines[0], kSeparator);
-  const auto values = split(lines[1], kSeparator);
-  Row row;
-  for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index) {
-    row.emplace(names[index], values[index]);
+  const auto names = split(lines.empty() ? "" : lines.front(), kSeparator);
+  std::vector<ScheduledJob> jobs;
+  std::map<std::string, std::vector<AccountedStep>, std::less<>> steps;
+  for (std::size_t line = 1; line < lines.size(); ++line) {
+    const auto values = split(lines[line], kSeparator);
+    Row row;
+    for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index) {
+      row.emplace(names[index], values[index]);
+    }
+    // "7_3.batch"
+    const auto ids = split(row["JobIDRaw"], '.');
+    if (row["State"].empty() || !is_slurm_job_id(ids.front())) continue;
+    if (ids.size() == 1) {
+      jobs.push_back(accounted_job_of(row));
+    } else if (row["JobName"] != "jobtop") {
+      steps[std::string(ids.front())].push_back(accounted_step_of(row));
+    }
   }
-  if (row["State"].empty()) return std::nullopt;
-  // "CANCELLED by 1000"
-  ScheduledJob job{.info = info_of(row["JobID"], row["JobName"], split(row["State"], ' ').front()),
-                   .owner = parse_number<uid_t>(row["UID"]),
-                   .wait_status = parse_wait_status(row["ExitCode"])};
-  job.info.elapsed = parse_slurm_time(row["Elapsed"]);
-  job.info.time_limit = parse_slurm_time(row["Timelimit"]);
-  set_parts(
-      job,
-      {std::string(row["JobIDRaw"]), "", {{std::string(row["JobIDRaw"]), std::nullopt, nodes_in(row["NodeList"])}}});
-
-  // Before 24.05 the paths are not kept, but the command line may have named them.
-  const auto ids = split(row["JobID"], '_');
-  auto output = row["StdOut"].empty() ? option_in(row["SubmitLine"], "-o", "--output") : row["StdOut"];
-  if (output.empty()) output = ids.size() > 1 ? "slurm-%A_%a.out" : "slurm-%j.out";
-  Row patterns{{"JobID", row["JobIDRaw"]},
-               {"ArrayJobID", ids.front()},
-               {"ArrayTaskID", ids.size() > 1 ? ids.back() : ""},
-               {"RestartCnt", row["Restarts"]},
-               {"Name", row["JobName"]},
-               {"UserName", row["User"]},
-               {"BatchHost", job.nodes.empty() ? std::string_view() : job.nodes.front()},
-               {"WorkDir", row["WorkDir"]},
-               {"StdOut", output},
-               {"StdErr", row["StdErr"].empty() ? option_in(row["SubmitLine"], "-e", "--error") : row["StdErr"]}};
-  job.log_paths = log_paths_of(patterns);
-  return job;
+  for (auto& job : jobs) job.info.usage = usage_of(steps[srun_job_of(job).raw_id]);
+  return jobs;
 }
 
 }  // namespace jobtop

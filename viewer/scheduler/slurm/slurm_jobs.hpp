@@ -16,9 +16,10 @@ std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output);
 // The one that `id` means, narrowed to a component if it names one. Throws Failure if it means several.
 std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std::string& id);
 
-// For a job that the controller has forgotten. `known_fields` is the output of sacct --helpformat.
-Command sacct_command(const std::string& id, std::string_view known_fields);
-std::optional<ScheduledJob> parse_accounted_job(std::string_view sacct_output);
+// `known_fields` is the output of sacct --helpformat.
+Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields);
+// With what they used. jobtop's own steps are left out of that.
+std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output);
 
 // Where a log's path holds the job's SLUID, which only Slurm 26.05 and later can be asked for.
 inline constexpr std::string_view kSluidPattern = "%S";

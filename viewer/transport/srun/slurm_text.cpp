@@ -16,10 +16,12 @@ std::string_view value_after(std::string_view text, std::string_view key, std::s
   return text.substr(0, text.find_first_of(ends));
 }
 
-double parse_size(std::string_view text) {
+Bytes parse_bytes(std::string_view text) {
+  constexpr double kMostBytes = 1e15;
   const auto unit = text.empty() ? std::string_view::npos : std::string_view("KMGT").find(text.back());
-  if (unit == std::string_view::npos) return parse_real(text).value_or(0);
-  return std::ldexp(parse_real(text.substr(0, text.size() - 1)).value_or(0), 10 * static_cast<int>(unit + 1));
+  if (unit != std::string_view::npos) text.remove_suffix(1);
+  const auto bytes = std::ldexp(parse_real(text).value_or(0), 10 * static_cast<int>(unit + 1));
+  return bytes > 0 ? static_cast<Bytes>(std::min(bytes, kMostBytes)) : 0;
 }
 
 std::optional<Seconds> parse_slurm_time(std::string_view text) {

@@ -109,9 +109,11 @@ void JobProbe::ask_steps() {
   NodeNames ids;
   for (const auto& component : job_.components) ids.push_back(component.raw_id);
   query(slurm_command({"sstat", "--allsteps", "--noheader", "--parsable2", "--noconvert", "--jobs=" + join(ids, ","),
-                       "--format=JobID,NodeList,NTasks,TRESUsageInTot"}),
+                       "--format=JobID,NodeList,NTasks,TRESUsageInTot,MaxRSS"}),
         &JobProbe::ask_other_nodes, [this](const Captured& answer) {
           usage_ = parse_node_usage(answer.output);
+          for (const auto& entry : usage_)
+            probe_.peak_bytes = std::max(probe_.peak_bytes, entry.second.task_peak_bytes);
           for (const auto& node : parse_silent_nodes(answer.errors)) {
             // It took the connection, so perhaps only a slurmstepd is starved, which shares the job's CPUs and memory.
             const bool is_slow = contains(answer.errors, fmt::format("slurm_receive_msgs: [[{}]", node));
@@ -211,18 +213,18 @@ NodeShares parse_node_shares(std::string_view text) {
   return shares;
 }
 
-// "7.0|n[1-2]|4|cpu=00:00:01,mem=16236K"
+// "7.0|n[1-2]|4|cpu=00:00:01,mem=16236K|5120K"
 std::map<std::string, NodeUsage> parse_node_usage(std::string_view text) {
   std::map<std::string, NodeUsage> usage;
   for (const auto line : words(text, "\n")) {
     const auto fields = split(line, '|');
-    const auto nodes = fields.size() == 4 ? hosts_in(fields[1]) : NodeNames();
+    const auto nodes = fields.size() == 5 ? hosts_in(fields[1]) : NodeNames();
     for (const auto& node : nodes) {
       auto& sum = usage[node];
       const auto count = static_cast<double>(nodes.size());
       sum.has_step = sum.has_step || !fields[0].ends_with(".extern");
-      sum.resident_bytes +=
-          static_cast<Bytes>(std::clamp(parse_size(value_after(fields[3], ",mem=", ",")), 0.0, 1e15) / count);
+      sum.resident_bytes += parse_bytes(value_after(fields[3], ",mem=", ",")) / nodes.size();
+      sum.task_peak_bytes = std::max(sum.task_peak_bytes, parse_bytes(fields[4]));
       sum.tasks += parse_number<std::uint32_t>(fields[2]).value_or(0) / count;
     }
   }

@@ -21,6 +21,8 @@ struct NodeUsage {
   // A sum of RSS, so a shared page counts in every process.
   Bytes resident_bytes = 0;
   double tasks = 0;
+  // The highest that a task of one of them has had, on any node.
+  Bytes task_peak_bytes = 0;
 };
 // From sstat, for each node that answered.
 std::map<std::string, NodeUsage> parse_node_usage(std::string_view text);
