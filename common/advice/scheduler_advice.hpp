@@ -45,6 +45,11 @@ struct SchedulerAdvice {
   std::string_view past_oom_evidence;
   // A job that asks for memory by the CPU has this variable.
   std::string_view memory_per_cpu_variable;
+  // Options of a request. The amount for a node; nothing; how many; the time, as in "1-02:00:00".
+  std::string_view request_memory;
+  std::string_view request_one_task;
+  std::string_view request_task_cpus;
+  std::string_view request_time;
 };
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler);

@@ -36,6 +36,10 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .end_at_first_failure = "cancel the job; srun --kill-on-bad-exit=1 does so by itself",
     .continue_job = "scancel --full --signal=CONT {}",
     .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",
-    .memory_per_cpu_variable = "SLURM_MEM_PER_CPU"};
+    .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
+    .request_memory = "--mem={}",
+    .request_one_task = "--ntasks=1",
+    .request_task_cpus = "--cpus-per-task={}",
+    .request_time = "--time={}"};
 
 }  // namespace jobtop

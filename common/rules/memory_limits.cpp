@@ -6,17 +6,20 @@
 
 namespace jobtop {
 
-std::string memory_request(double needed_bytes) {
+Bytes memory_to_request(double needed_bytes) {
   constexpr double kMargin = 1.25;
-  constexpr double kMegabyteStep = 100;
-  constexpr double kMostMegabytes = 4000;
-  const auto megabytes = needed_bytes * kMargin / kMiB;
-  if (megabytes >= kMostMegabytes) return fmt::format("{:.0f}G", std::ceil(megabytes / kKiB));
-  return fmt::format("{:.0f}M", std::max(1.0, std::ceil(megabytes / kMegabyteStep)) * kMegabyteStep);
+  constexpr double kMostInMegabytes = 4000 * kMiB;
+  const auto wanted = std::min(needed_bytes * kMargin, 1e18);
+  const auto step = wanted >= kMostInMegabytes ? kGiB : 100 * kMiB;
+  return step * static_cast<Bytes>(std::max(1.0, std::ceil(wanted / static_cast<double>(step))));
+}
+
+std::string memory_amount(Bytes bytes) {
+  return bytes % kGiB == 0 ? fmt::format("{}G", bytes / kGiB) : fmt::format("{}M", (bytes + kMiB - 1) / kMiB);
 }
 
 std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes) {
-  const auto request = memory_request(needed_bytes);
+  const auto request = memory_amount(memory_to_request(needed_bytes));
   if (limit.scope == LimitScope::kStep) return word(advice.more_step_memory, limit.step, request);
   if (limit.scope == LimitScope::kJob) return word(advice.more_memory, request);
   if (limit.scope == LimitScope::kCgroup) return fmt::format("Have the cgroup's limit raised to {}.", request);

@@ -29,7 +29,6 @@ TEST(Reports, KeepOutsideTextAsText) {
   ReportData data{.state = state};
   data.note(state);
   EXPECT_THAT(html_report(data), Not(HasSubstr("<script")));
-  EXPECT_THAT(html_report(data), HasSubstr("--mem=1300M"));
 }
 
 TEST(Reports, GiveUnknownFiguresAsNull) {

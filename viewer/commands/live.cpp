@@ -13,6 +13,7 @@
 #include "viewer/commands/display.hpp"
 #include "viewer/commands/log_feed.hpp"
 #include "viewer/report/profile_report.hpp"
+#include "viewer/report/sizing.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/session/rebinding.hpp"
 #include "viewer/session/recording.hpp"
@@ -258,6 +259,7 @@ int run_screen(EventLoop& loop, const Options& options) {
   }
   // It outlasts the screen.
   print(loop, printable_lines(postmortem_lines(session.state())));
+  if (session.has_ended()) print(loop, printable_lines(sizing_lines(session.state())));
   return 0;
 }
 

@@ -123,12 +123,14 @@ int run_report(EventLoop& loop, const Options& options) {
   ReportData data;
   Averager averager;
   JobSession session(loop, std::move(target), settings);
+  if (session.state().job.is_alive()) session.ask_accounts();
   session.on_sample = [&](const Node& node) { averager.note(node); };
   const auto note = [&] { data.note(session.state()); };
   {
     const Progress progress(loop, fmt::format("watching for {}", spoken_duration(duration)));
     settle(loop, session);
     watch_for(loop, session, duration, note);
+    loop.run_until([&] { return !session.awaits_accounts(); }, 1);
     // Nodes that have all been told to end are no report; the scheduler will say what became of the job.
     const auto is_ending = [&] {
       const auto& nodes = session.state().nodes;

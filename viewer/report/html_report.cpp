@@ -9,11 +9,11 @@
 
 #include "common/base/safe_text.hpp"
 #include "common/rules/engine.hpp"
-#include "common/rules/memory_limits.hpp"
 #include "common/rules/rule.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/flame_graph.hpp"
 #include "viewer/report/profile_report.hpp"
+#include "viewer/report/sizing.hpp"
 #include "viewer/report/text_report.hpp"
 
 namespace jobtop {
@@ -229,32 +229,6 @@ std::string escape_html(std::string_view text) {
   return boost::property_tree::xml_parser::encode_char_entities(printable(text));
 }
 
-std::vector<std::string> fitting_request(const ReportData& data) {
-  Totals peak;
-  float wanted = 0;
-  for (const auto& point : data.history.timeline()) {
-    peak.node_memory_used = std::max(peak.node_memory_used, point.node_memory_used);
-    peak.cores = std::max(peak.cores, point.cores);
-    peak.ranks = std::max(peak.ranks, point.ranks);
-    wanted = std::max(wanted, point.busy_cpus.value_or(0) + point.waiting_cpus.value_or(0));
-  }
-  if (!peak.node_memory_used) return {};
-  const auto& findings = data.state.findings;
-  const bool wanted_more = has_kind(findings, kOomKill) || has_kind(findings, kMemoryGrowth) ||
-                           (data.state.postmortem && data.state.postmortem->cause == EndCause::kOutOfMemory);
-  const auto busy_cores = static_cast<std::size_t>(std::max(1.0F, std::ceil(wanted * 0.95F - 0.2F)));
-  // Every task is given a core, however little it computes.
-  const auto cores = std::max(busy_cores, std::min(peak.ranks, peak.cores));
-  const auto nodes = std::max<std::size_t>(1, data.state.nodes.size());
-  return {
-      fmt::format("--mem={}{}: the fullest node reached {}{}.",
-                  memory_request(static_cast<double>(*peak.node_memory_used)), wanted_more ? " at the very least" : "",
-                  spoken_bytes(*peak.node_memory_used), wanted_more ? " and wanted more" : ", and this adds a quarter"),
-      fmt::format("{} ({} on each node, as --ntasks-per-node times --cpus-per-task): its threads wanted at most "
-                  "{:.1f}, and it had {}.",
-                  counted(cores, "core"), (cores + nodes - 1) / nodes, wanted, peak.cores)};
-}
-
 std::string html_report(const ReportData& data) {
   const auto& state = data.state;
   const auto& timeline = data.history.timeline();
@@ -286,8 +260,8 @@ std::string html_report(const ReportData& data) {
       html += fmt::format("<p>{}: {}</p>", escape_html(node.name), escape_html(node_trouble(state, node)));
     }
   }
-  if (const auto request = fitting_request(data); !request.empty()) {
-    html += "<h2>A request that would have fitted the time watched</h2>";
+  if (const auto request = sizing_lines(state); !request.empty()) {
+    html += "<h2>The request</h2>";
     for (const auto& line : request) html += "<p>" + escape_html(line) + "</p>";
   }
   html += time_section(totals_of(state).time_split ? state : data.exhibit);

@@ -10,7 +10,4 @@ std::string html_report(const ReportData& data);
 // Outside text, for an element or an attribute.
 std::string escape_html(std::string_view text);
 
-// The --mem and CPU request that would have fitted what was seen; empty if too little is known.
-std::vector<std::string> fitting_request(const ReportData& data);
-
 }  // namespace jobtop

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/report_data.hpp"
+#include "viewer/report/sizing.hpp"
 
 namespace jobtop {
 namespace {
@@ -156,6 +158,24 @@ Json json_of(const Postmortem& postmortem) {
           {"log_lines", postmortem.log_lines}};
 }
 
+Json json_of(const Sizing& sizing) {
+  return {{"peak_bytes", figure(sizing.peak_bytes)},
+          {"memory_bytes", figure(sizing.memory_bytes)},
+          {"cpus", figure(sizing.cpus)},
+          {"gpus_per_node", figure(sizing.node_gpus)},
+          {"time_seconds", figure(sizing.time)},
+          {"options", text_or_null(sizing.options)},
+          {"basis", join(sizing.basis, " ")}};
+}
+
+Json json_of(const std::optional<Efficiency>& used) {
+  if (!used) return nullptr;
+  return {{"cpu_seconds", figure(used->cpu_time)},
+          {"cpu_percent", figure(used->cpu_percent)},
+          {"memory_percent", figure(used->memory_percent)},
+          {"time_percent", figure(used->time_percent)}};
+}
+
 Json json_of(const StackGroup& group) {
   Json json{{"ranks", group.ranks.ids()}};
   if (group.frames.empty()) {
@@ -191,7 +211,9 @@ std::string json_report(const JobState& state) {
                   {"time_split", json_of(totals_of(state).time_split)},
                   {"notice", state.notice},
                   {"lost_frames", state.lost_frames},
-                  {"account", state.postmortem ? json_of(*state.postmortem) : Json()}});
+                  {"account", state.postmortem ? json_of(*state.postmortem) : Json()},
+                  {"sizing", json_of(size_job(state))},
+                  {"efficiency", json_of(efficiency_of(state))}});
 }
 
 std::string json_profile(const Profile& profile) {

@@ -10,6 +10,7 @@
 #include "common/rules/engine.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/report_data.hpp"
+#include "viewer/report/sizing.hpp"
 
 namespace jobtop {
 namespace {
@@ -184,6 +185,10 @@ std::string text_report(const JobState& state) {
   append_processes(lines, state);
   if (state.postmortem) lines.emplace_back();
   for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));
+  if (const auto request = sizing_lines(state); !request.empty()) {
+    lines.emplace_back();
+    lines.insert(lines.end(), request.begin(), request.end());
+  }
   return printable_lines(lines);
 }
 
@@ -198,6 +203,8 @@ std::string csv_report(const JobState& state) {
   std::string text = "node_status";
   for (const auto& column : columns) text += fmt::format(",{}", column.name);
   for (const auto& name : kActivities) text += fmt::format(",time_{}", name.key);
+  text += ",sizing";
+  const auto sizing = ',' + csv_text(size_job(state).options, false);
   for (const auto& row : rows_of(state)) {
     text += fmt::format("\r\n{}", name_of(row.node->status));
     for (const auto& column : columns) {
@@ -211,6 +218,7 @@ std::string csv_report(const JobState& state) {
     for (const auto& name : kActivities) {
       text += row.process->time ? fmt::format(",{:.2f}", (*row.process->time)[name.activity]) : ",";
     }
+    text += sizing;
   }
   return text + "\r\n";
 }

@@ -1,0 +1,64 @@
+"""The request for next time, from the kernel's peaks and from a real slurmdbd."""
+
+from cluster import wait_for
+from harness import ClusterTest, main, needs_cgroups
+
+MB = 2**20
+
+
+def hold(megabytes, seconds):
+    return f"python3 -c \"import time; held = b'x' * ({megabytes} << 20); time.sleep({seconds})\""
+
+
+@needs_cgroups
+class Peaks(ClusterTest):
+    nodes = 1
+
+    def test_a_peak_from_before_jobtop_came(self):
+        job = self.submit("--mem=800", f"{hold(700, 0)}; echo started; sleep 100")
+        sizing = self.report(job, 0.5)["sizing"]
+        self.assertAlmostEqual(sizing["peak_bytes"] / MB, 720, delta=20)
+        self.assertGreaterEqual(sizing["memory_bytes"], 800 * MB)
+
+    def test_page_cache_is_no_need(self):
+        job = self.submit("--mem=1000", "dd if=/dev/zero of=large bs=1M count=400; echo started; sleep 100")
+        report = self.report(job, 0.5)
+        if report["nodes"][0]["memory"]["shared_bytes"] > 300 * MB:
+            self.skipTest("/tmp is a tmpfs here, whose files are a need")
+        self.assertLess(report["sizing"]["peak_bytes"], 50 * MB)
+        self.assertIn("only just begun", report["sizing"]["basis"])
+        self.assertIn("--mem=1000M", self.shell(f"jobtop report {job} --duration 0.5"))
+
+    def test_without_accounts_an_ended_job_is_unknown(self):
+        job = self.submit("", "echo started")
+        wait_for(lambda: not self.shell("squeue -h"))
+        report = self.report(job)
+        self.assertEqual((report["sizing"]["memory_bytes"], report["efficiency"]["cpu_percent"]), (None, None))
+        self.assertIn("unknown, because Slurm keeps no accounts", report["sizing"]["basis"])
+
+
+class Accounts(ClusterTest):
+    nodes = 2
+    cgroups = False
+    accounting = True
+
+    def test_an_ended_job_and_its_advice_pasted(self):
+        script = f"echo started; srun {hold(300, 4)}"
+        job = self.submit("-N2 -n2 -c2 --mem=2000 --time=30", script)
+        wait_for(lambda: not self.shell("squeue -h"))
+        report = self.report(job)
+        self.assertEqual(report["sizing"]["options"], "--mem=400M --cpus-per-task=1 --time=0:02:00")
+        self.assertAlmostEqual(report["efficiency"]["memory_percent"], 16, delta=1)
+        minutes, seconds = self.shell(f"sacct -nP -j {job} -o TotalCPU").split()[0].split(":")
+        self.assertAlmostEqual(report["efficiency"]["cpu_seconds"], 60 * int(minutes) + float(seconds), delta=0.02)
+        again = self.submit(f"-N2 -n2 -c2 --mem=2000 --time=30 {report['sizing']['options']}", script)
+        self.assertEqual(self.report(again, 30)["account"]["cause"], "completed")
+
+    def test_without_cgroups_slurm_remembers_what_has_ended(self):
+        for first in (f"srun {hold(400, 3)}", hold(400, 3)):
+            job = self.submit("--mem=1000", f"{first}; echo started; sleep 100")
+            self.assertGreater(self.report(job, 1)["sizing"]["peak_bytes"], 400 * MB, first)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,310 @@
+#include "viewer/report/sizing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
+#include "common/rules/memory_limits.hpp"
+
+namespace jobtop {
+namespace {
+
+// What all nodes, the kernel and the scheduler know of a job.
+struct Evidence {
+  NodeDemand demand;
+  // Where demand's peak is from, if not from the nodes.
+  std::string accounts_source;
+  std::optional<Bytes> memory_limit;
+  std::optional<Bytes> node_ram;
+  bool is_growing = false;
+  bool was_watched = false;
+  std::uint32_t cpus = 0;
+  std::uint32_t node_gpus = 0;
+  // How many of the scheduler's CPUs one busy thread needs to have a core to itself.
+  float cpus_in_core = 1;
+  std::optional<Seconds> cpu_time;
+  // Why nothing may be cut; empty if it may.
+  std::string caution;
+};
+
+std::uint32_t divided_up(std::uint32_t whole, std::uint32_t parts) { return (whole + parts - 1) / parts; }
+
+// Too slowly for the rules to have seen it yet, but fast enough to use up the margin before the job ends.
+bool creeps(const JobState& state, const Node& node) {
+  constexpr Bytes kNoise = 2 * kMiB;
+  constexpr double kMargin = 0.25;
+  const auto used = node.report->state.memory.used_bytes.value_or(0);
+  const auto gain = saturating_sub(used, node.demand.first_bytes.value_or(used));
+  const auto span = std::max(1.0, node.reported_at - node.demand.first_at);
+  const auto expected =
+      static_cast<double>(used) + static_cast<double>(gain) / span * state.job.time_left().value_or(kEndless);
+  return gain > kNoise && expected > (1 + kMargin) * static_cast<double>(node.demand.peak_bytes.value_or(0));
+}
+
+void add_node(const JobState& state, const Node& node, Evidence& all) {
+  const auto& report = *node.report;
+  const auto& memory = report.state.memory;
+  auto demand = node.demand;
+  // A recording may predate what a node remembers.
+  demand.note(report, node.reported_at);
+  if (node.peak && node.peak->limit.scope == LimitScope::kJob) {
+    demand.peak_bytes = std::max(demand.peak_bytes.value_or(0), node.peak->limit.used_bytes);
+  }
+  if (demand.peak_bytes > all.demand.peak_bytes) {
+    all.demand.peak_bytes = demand.peak_bytes;
+    all.demand.peak_source = demand.peak_source;
+  }
+  all.demand.cpus = std::max(all.demand.cpus, demand.cpus);
+  all.demand.ranks = std::max(all.demand.ranks, demand.ranks);
+  all.demand.gpus = std::max(all.demand.gpus, report.state.gpu_problem.empty() ? demand.gpus : UINT32_MAX);
+  all.node_gpus = std::max(all.node_gpus, static_cast<std::uint32_t>(report.state.gpus.size()));
+  if (memory.limit_bytes < memory.node_total_bytes) all.memory_limit = std::max(all.memory_limit, memory.limit_bytes);
+  all.node_ram = std::max(all.node_ram, memory.node_total_bytes);
+  all.is_growing = all.is_growing || report.summary.growth_bytes_per_second > 0 || creeps(state, node);
+  all.was_watched = true;
+  const auto cpus = report.state.scheduler_cpus.value_or(report.summary.cpu_count);
+  all.cpus += cpus;
+  all.cpus_in_core = std::max(all.cpus_in_core, percent_of(cpus, report.summary.core_count) / 100);
+  if (state.job.is_alive()) all.cpu_time = all.cpu_time.value_or(0) + report.state.job_cpu_time;
+}
+
+std::string caution_about(const JobState& state, bool was_watched) {
+  constexpr Seconds kLeastAge = 60;
+  constexpr double kLeastShareOfTimeLimit = 0.02;
+  const auto& job = state.job;
+  if (!job.is_alive()) return job.outcome == EndCause::kCompleted ? "" : "the job did not run to its end";
+  if (job.elapsed.value_or(0) < std::max(kLeastAge, job.time_limit.value_or(0) * kLeastShareOfTimeLimit)) {
+    return "the job has only just begun";
+  }
+  if (!was_watched || !state.absent_nodes().empty()) return "not every node reports";
+  const bool is_held_up = has_kind(state.findings, kStalled) || has_kind(state.findings, kIoStall);
+  return is_held_up ? "the job is not at work" : "";
+}
+
+Evidence evidence_of(const JobState& state) {
+  const auto& job = state.job;
+  Evidence all{.cpu_time = job.usage.cpu_time};
+  for (const auto& node : state.nodes) {
+    if (node.report) add_node(state, node, all);
+  }
+  const auto& usage = job.usage;
+  // The kernel's own record covers all of the job's past, and tells cache apart.
+  const bool kernel_knows_better = usage.may_include_cache && all.demand.peak_source != PeakSource::kProcesses &&
+                                   job.is_alive() && state.absent_nodes().empty();
+  if (usage.peak_bytes > all.demand.peak_bytes && !kernel_knows_better) {
+    // A sum of RSS counts shared pages again and again, and can pass a limit that the kernel enforced.
+    all.demand.peak_bytes = all.memory_limit ? std::min(usage.peak_bytes, all.memory_limit) : usage.peak_bytes;
+    all.accounts_source =
+        fmt::format("by {}'s readings{}{}", advice_for(job.scheduler).name,
+                    usage.sampling_period > 0 ? ", taken every " + spoken_duration(usage.sampling_period) : "",
+                    usage.may_include_cache ? ", which may include page cache" : "");
+  }
+  if (job.held.memory_bytes) all.memory_limit = job.held.memory_bytes;
+  if (job.held.cpus > 0) all.cpus = job.held.cpus;
+  if (job.held.nodes > 0) all.node_gpus = std::max(all.node_gpus, divided_up(job.held.gpus, job.held.nodes));
+  all.is_growing = job.is_alive() && (all.is_growing || has_kind(state.findings, kMemoryGrowth));
+  all.caution = caution_about(state, all.was_watched);
+  return all;
+}
+
+bool ran_out_of_memory(const JobState& state) {
+  return has_kind(state.findings, kOomKill) || state.job.outcome == EndCause::kOutOfMemory ||
+         state.job.had_oom_killed_step || (state.postmortem && state.postmortem->cause == EndCause::kOutOfMemory);
+}
+
+void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
+  // One reading at the start and none after it says nothing.
+  constexpr double kLeastReadings = 2;
+  const auto limit = seen.memory_limit;
+  sizing.peak_bytes = seen.demand.peak_bytes;
+  if (limit && ran_out_of_memory(state)) {
+    sizing.memory_bytes =
+        memory_to_request(kUnmetNeed * static_cast<double>(std::max(*limit, sizing.peak_bytes.value_or(0))));
+    sizing.basis.push_back(
+        fmt::format("Memory ran out at {}, so the need is unknown; this is a guess.", spoken_bytes(*limit)));
+    return;
+  }
+  if (!sizing.peak_bytes) return;
+  const auto& job = state.job;
+  const bool is_undersampled = !seen.was_watched && job.elapsed < kLeastReadings * job.usage.sampling_period;
+  const auto caution = seen.is_growing   ? "it is still growing"
+                       : is_undersampled ? "the job was too short to be measured"
+                                         : seen.caution;
+  const auto from_nodes = seen.demand.peak_source;
+  const bool may_be_cache =
+      seen.accounts_source.empty() ? from_nodes == PeakSource::kCgroupWithCache : job.usage.may_include_cache;
+  const auto source = !seen.accounts_source.empty()          ? seen.accounts_source
+                      : from_nodes == PeakSource::kProcesses ? "among the processes that were seen"
+                      : may_be_cache                         ? "by the kernel's record, which may include page cache"
+                                                             : "by the kernel's record, without page cache";
+  sizing.basis.push_back(fmt::format("Memory peaked at {} on a node, {}{}.", spoken_bytes(*sizing.peak_bytes), source,
+                                     caution == seen.caution ? "" : ", but " + caution));
+  auto request = memory_to_request(static_cast<double>(*sizing.peak_bytes));
+  if (!caution.empty() && !limit) return;
+  if (!caution.empty()) request = std::max(request, limit.value_or(0));
+  // Cache fills any limit, and a request beyond a node's RAM is refused.
+  const bool cannot_rise = (may_be_cache && !seen.is_growing) || request > seen.node_ram.value_or(request);
+  if (cannot_rise && limit) request = std::min(request, std::max(*limit, *sizing.peak_bytes));
+  sizing.memory_bytes = request;
+}
+
+void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
+  // A job that uses more of its CPUs than this keeps them all.
+  constexpr double kMostUseForCut = 0.5;
+  // An average hides bursts, and a sample has noise.
+  constexpr double kAverageMargin = 1.2;
+  constexpr double kNoiseCpus = 0.3;
+  const auto& job = state.job;
+  if (seen.cpus == 0 || !seen.cpu_time || job.elapsed.value_or(0) <= 0) return;
+  const auto nodes = std::max({1U, job.held.nodes, static_cast<std::uint32_t>(state.nodes.size())});
+  const auto running_tasks = std::max({1U, job.usage.most_tasks, seen.demand.ranks});
+  const auto tasks = job.held.tasks > 0 ? job.held.tasks : job.usage.most_tasks;
+  const auto average = *seen.cpu_time / job.elapsed.value_or(1);
+  const auto busy = std::max(average / nodes * kAverageMargin, double{seen.demand.cpus});
+  const auto threads = std::max({1.0, std::ceil(busy - kNoiseCpus), static_cast<double>(seen.demand.ranks)});
+  const auto node_cpus = static_cast<std::uint32_t>(std::min(std::ceil(threads * seen.cpus_in_core), 1e6));
+  sizing.cpus = seen.cpus;
+  if (tasks > 0 && seen.cpus % tasks == 0) sizing.task_cpus = seen.cpus / tasks;
+  if (seen.caution.empty() && node_cpus <= kMostUseForCut * seen.cpus / nodes) {
+    if (nodes == 1 && running_tasks == 1) {
+      sizing.cpus = sizing.task_cpus = node_cpus;
+      sizing.needs_one_task = tasks != 1;
+    } else if (tasks > 0) {
+      sizing.task_cpus = divided_up(node_cpus, std::max(1U, tasks / nodes));
+      sizing.cpus = tasks * *sizing.task_cpus;
+    }
+  }
+  sizing.basis.push_back(fmt::format(
+      "It kept {:.1f} of {} busy on average{}.", average, counted(seen.cpus, "CPU"),
+      seen.was_watched ? fmt::format(", and wanted at most {:.1f} on a node while watched", seen.demand.cpus) : ""));
+}
+
+void size_gpus(const Evidence& seen, Sizing& sizing) {
+  if (seen.node_gpus == 0) return;
+  // A job that has opened none may not have come to them yet.
+  const bool cuts = seen.caution.empty() && seen.demand.gpus > 0 && seen.demand.gpus < seen.node_gpus;
+  sizing.node_gpus = cuts ? seen.demand.gpus : seen.node_gpus;
+  if (cuts)
+    sizing.basis.push_back(fmt::format("It opened at most {} of a node's {} GPUs.", seen.demand.gpus, seen.node_gpus));
+}
+
+void size_time(const JobInfo& job, Sizing& sizing) {
+  constexpr double kMargin = 1.25;
+  constexpr Seconds kMinute = 60;
+  if (job.is_alive() || !job.elapsed) return;
+  if (job.outcome == EndCause::kCompleted) {
+    const auto wanted = std::ceil(std::max(*job.elapsed * kMargin, *job.elapsed + kMinute) / kMinute) * kMinute;
+    // More than it had may be more than its partition allows.
+    sizing.time = job.time_limit >= job.elapsed ? std::min(wanted, job.time_limit.value_or(wanted)) : wanted;
+  } else if (job.outcome == EndCause::kTimeLimit) {
+    sizing.time = 2 * job.time_limit.value_or(*job.elapsed);
+    sizing.basis.emplace_back("Time ran out, so the need is unknown; this is twice as much.");
+  }
+}
+
+std::string options_for(const JobInfo& job, const Sizing& sizing) {
+  if (job.scheduler == SchedulerKind::kNone || job.held.has_parts) return "";
+  const auto& advice = advice_for(job.scheduler);
+  std::vector<std::string> options;
+  if (sizing.memory_bytes) options.push_back(word(advice.request_memory, memory_amount(*sizing.memory_bytes)));
+  if (sizing.needs_one_task) options.emplace_back(advice.request_one_task);
+  if (sizing.task_cpus) options.push_back(word(advice.request_task_cpus, *sizing.task_cpus));
+  if (sizing.node_gpus) options.push_back(word(advice.fewer_gpus, *sizing.node_gpus));
+  if (sizing.time) options.push_back(word(advice.request_time, clock_time(*sizing.time)));
+  return join(options, " ");
+}
+
+Sizing size_by(const JobState& state, const Evidence& seen) {
+  Sizing sizing;
+  if (state.job.phase == JobPhase::kPending) return sizing;
+  size_memory(state, seen, sizing);
+  size_cpus(state, seen, sizing);
+  size_gpus(seen, sizing);
+  size_time(state.job, sizing);
+  if (!sizing.peak_bytes && !state.job.is_alive()) {
+    const auto& problem = state.job.usage.problem;
+    sizing.basis.push_back(
+        fmt::format("Its use of memory and CPUs is unknown{}.", problem.empty() ? "" : ", because " + problem));
+  } else if (!seen.caution.empty() && !state.job.id.empty()) {
+    sizing.basis.push_back(fmt::format("Nothing is cut, because {}.", seen.caution));
+  }
+  if (state.job.held.has_parts)
+    sizing.basis.emplace_back("Its parts have requests of their own, so no options are given.");
+  sizing.options = options_for(state.job, sizing);
+  return sizing;
+}
+
+}  // namespace
+
+Sizing size_job(const JobState& state) { return size_by(state, evidence_of(state)); }
+
+Sizing size_array(const std::vector<const JobState*>& tasks) {
+  const bool any_completed =
+      std::any_of(tasks.begin(), tasks.end(), [](auto* task) { return task->job.outcome == EndCause::kCompleted; });
+  Sizing all;
+  std::size_t measured = 0;
+  bool all_have_time = true;
+  std::optional<Seconds> longest;
+  std::vector<std::string> largest_basis;
+  for (const auto* task : tasks) {
+    const auto& job = task->job;
+    auto seen = evidence_of(*task);
+    // Beside tasks that show a whole run, one that crashed or was cancelled only adds its peak.
+    const bool broke_off = !job.is_alive() && job.outcome != EndCause::kTimeLimit && !ran_out_of_memory(*task);
+    if (any_completed && broke_off) seen.caution.clear();
+    auto own = size_by(*task, seen);
+    if (own.peak_bytes) ++measured;
+    if (!own.memory_bytes && !broke_off) own.memory_bytes = seen.memory_limit;
+    if (own.memory_bytes > all.memory_bytes ||
+        (own.memory_bytes == all.memory_bytes && own.peak_bytes > all.peak_bytes)) {
+      largest_basis = own.basis;
+      if (!largest_basis.empty()) largest_basis.front().insert(0, job.id + " needs most. ");
+    }
+    if (own.cpus > all.cpus)
+      std::tie(all.cpus, all.task_cpus, all.needs_one_task) = std::tie(own.cpus, own.task_cpus, own.needs_one_task);
+    all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
+    all.memory_bytes = std::max(all.memory_bytes, own.memory_bytes);
+    all.node_gpus = std::max(all.node_gpus, own.node_gpus);
+    all.time = std::max(all.time, own.time);
+    longest = std::max(longest, job.elapsed);
+    all_have_time = all_have_time && !job.is_alive() && (own.time || (any_completed && broke_off));
+  }
+  if (!all_have_time || longest > all.time) all.time.reset();
+  if (tasks.empty()) return all;
+  all.basis = {fmt::format("{} of {} measured.", measured, counted(tasks.size(), "task"))};
+  all.basis.insert(all.basis.end(), largest_basis.begin(), largest_basis.end());
+  all.options = options_for(tasks.front()->job, all);
+  return all;
+}
+
+std::optional<Efficiency> efficiency_of(const JobState& state) {
+  const auto& job = state.job;
+  if (job.is_alive() || job.id.empty()) return std::nullopt;
+  const auto seen = evidence_of(state);
+  Efficiency used{.cpu_time = job.usage.cpu_time};
+  if (used.cpu_time && seen.cpus > 0 && job.elapsed > 0) {
+    used.cpu_percent = percent_of(*used.cpu_time, seen.cpus * job.elapsed.value_or(0));
+  }
+  if (seen.demand.peak_bytes && seen.memory_limit)
+    used.memory_percent = percent_of(*seen.demand.peak_bytes, *seen.memory_limit);
+  if (job.elapsed && job.time_limit) used.time_percent = percent_of(*job.elapsed, *job.time_limit);
+  return used;
+}
+
+std::vector<std::string> sizing_lines(const JobState& state) {
+  if (state.job.id.empty()) return {};
+  std::vector<std::string> lines;
+  if (const auto used = efficiency_of(state)) {
+    lines.push_back(fmt::format("Efficiency: CPU {}%, memory {}%, time {}%", whole_number(used->cpu_percent),
+                                whole_number(used->memory_percent), whole_number(used->time_percent)));
+  }
+  const auto sizing = size_job(state);
+  if (!sizing.options.empty()) lines.push_back("Next time: " + sizing.options);
+  if (!lines.empty() && !sizing.basis.empty()) lines.push_back("  " + join(sizing.basis, " "));
+  return lines;
+}
+
+}  // namespace jobtop

@@ -1,0 +1,43 @@
+// The request that would fit a job, and how much of its own an ended job used.
+#pragma once
+
+#include "common/model/job.hpp"
+
+namespace jobtop {
+
+// A figure is unknown where nothing can be advised.
+struct Sizing {
+  // The highest known on any node, and what to ask for on each.
+  std::optional<Bytes> peak_bytes;
+  std::optional<Bytes> memory_bytes;
+  // In all.
+  std::optional<std::uint32_t> cpus;
+  std::optional<std::uint32_t> task_cpus;
+  // The job asked for several tasks, and runs one.
+  bool needs_one_task = false;
+  std::optional<std::uint32_t> node_gpus;
+  std::optional<Seconds> time;
+  // In the scheduler's words; empty without one.
+  std::string options;
+  // What it rests on, in sentences.
+  std::vector<std::string> basis;
+};
+
+Sizing size_job(const JobState& state);
+// One request for all of an array's tasks that have started.
+Sizing size_array(const std::vector<const JobState*>& tasks);
+
+// Shares of what the job held.
+struct Efficiency {
+  std::optional<Seconds> cpu_time;
+  std::optional<Percent> cpu_percent;
+  std::optional<Percent> memory_percent;
+  std::optional<Percent> time_percent;
+};
+// Nothing until the job has ended.
+std::optional<Efficiency> efficiency_of(const JobState& state);
+
+// Raw lines, for the text report and the page.
+std::vector<std::string> sizing_lines(const JobState& state);
+
+}  // namespace jobtop
