@@ -29,7 +29,7 @@ class LiveScreen {
         session_(session),
         display_(loop, options.settings),
         screen_(display_.screen()),
-        log_(loop, session, screen_.data().log, options.settings.orphan_seconds) {}
+        log_(loop_for(loop, session.target().job), session, screen_.data().log, options.settings.orphan_seconds) {}
   void run() {
     display_.run([this] { return update(); }, [this](const Request& request) { serve(request); });
   }

@@ -29,18 +29,26 @@ ScheduledJob choose_job(Scheduler& scheduler, const JobPicker& pick) {
   return jobs.at(pick(choices));
 }
 
-// Through tail, because a file server that hangs must not hang us.
+// Through a child, because a file server that hangs must not hang us, and because it has the rights of the job's owner.
 Subscription read_log(EventLoop& loop, const std::vector<std::string>& paths, std::function<void(LogTail)> on_result) {
-  return run_query(loop, {{"tail", "-c", "65536", "--", paths.back()}}, 5,
-                   [paths, on_result = std::move(on_result)](const Captured& answer) {
-                     LogTail tail;
-                     if (answer.status == 0) tail.text = answer.output;
-                     for (const auto& path : paths) {
-                       const auto folder = std::filesystem::path(path).parent_path();
-                       if (answer.status == 1 && !file_exists(folder)) tail.missing_folder = folder;
-                     }
-                     on_result(std::move(tail));
+  const auto read = [paths](const Command& tail) {
+    for (const auto& path : file_exists(paths.back()) ? std::vector<std::string>() : paths) {
+      const auto folder = std::filesystem::path(path).parent_path();
+      if (file_exists(folder)) continue;
+      write_all(STDOUT_FILENO, folder.native());
+      return 1;
+    }
+    return exec_command(tail);
+  };
+  return run_query(loop, {{"tail", "-c", "65536", "--", paths.back()}, ChildCleanup::kKill, read}, 5,
+                   [on_result = std::move(on_result)](const Captured& answer) {
+                     on_result(answer.status == 0 ? LogTail{answer.output}
+                                                  : LogTail{std::nullopt, answer.status == 1 ? answer.output : ""});
                    });
+}
+
+auto log_reader(EventLoop& loop) {
+  return [&loop](const auto& paths, auto on_result) { return read_log(loop, paths, std::move(on_result)); };
 }
 
 // The options that select the same processes again.
@@ -54,46 +62,63 @@ std::string target_words(const Target& target) {
   return shell_command(words);
 }
 
+ResolvedTarget resolve_processes(EventLoop& loop, const Target& target, const Settings& settings) {
+  ResolvedTarget resolved{.scope = {target.pid ? ScopeKind::kTree : ScopeKind::kUser,
+                                    {},
+                                    target.pid.value_or(0),
+                                    target.name_pattern,
+                                    target.variables},
+                          .transport_for =
+                              [&loop, settings, is_remote = !target.hosts.empty()](const ScheduledJob& /*job*/) {
+                                return is_remote ? make_ssh_transport(loop, settings, false)
+                                                 : make_local_transport(loop, settings);
+                              },
+                          .read_log = log_reader(loop)};
+  auto& job = resolved.job;
+  job.nodes = target.hosts.empty() ? NodeNames{host_name()} : target.hosts;
+  job.info.target = target_words(target);
+  job.info.name = !target.title.empty()  ? target.title
+                  : target.pid           ? fmt::format("PID {}", *target.pid)
+                  : target.hosts.empty() ? "your processes"
+                                         : abridged_hosts(target.hosts);
+  return resolved;
+}
+
 }  // namespace
+
+EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {
+  if (!job.owner || *job.owner == getuid()) return loop;
+  if (getuid() == 0) return loop.for_user(*job.owner);
+  throw Failure(
+      fmt::format("job {} belongs to another user (id {}), and only its owner and root may look inside; ask them to "
+                  "run jobtop report",
+                  job.info.id, *job.owner));
+}
+
+ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler, ScheduledJob job,
+                           const Target& target, const Settings& settings) {
+  auto& owners = loop_for(loop, job);
+  if (owners.child_user()) scheduler = find_scheduler(owners, target.cluster, true);
+  if (target.over_ssh) job.info.target = trim(job.info.target + " --launcher ssh");
+  return {.scope = {.kind = ScopeKind::kJob, .scheduler = job.info.scheduler},
+          .job = std::move(job),
+          .scheduler = scheduler,
+          .transport_for =
+              [&owners, settings, scheduler, over_ssh = target.over_ssh](const ScheduledJob& current) {
+                return over_ssh ? make_ssh_transport(owners, settings, true)
+                                : scheduler->transport_for(current, settings);
+              },
+          .read_log = log_reader(owners)};
+}
 
 ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick) {
   const bool wants_job = target.hosts.empty() && !target.pid && !target.local;
-  ResolvedTarget resolved{
-      .scheduler =
-          wants_job ? find_scheduler(loop, target.cluster, !target.job_id.empty() || !target.cluster.empty()) : nullptr,
-      .read_log = [&loop](const auto& paths, auto on_result) { return read_log(loop, paths, std::move(on_result)); }};
-  auto& job = resolved.job;
-  resolved.transport_for = [&loop, target, settings, scheduler = resolved.scheduler](const ScheduledJob& current) {
-    if (!target.hosts.empty() || (scheduler && target.over_ssh)) {
-      return make_ssh_transport(loop, settings, scheduler != nullptr);
-    }
-    return scheduler ? scheduler->transport_for(current, settings) : make_local_transport(loop, settings);
-  };
-  if (!resolved.scheduler) {
-    resolved.scope = {target.pid ? ScopeKind::kTree : ScopeKind::kUser,
-                      {},
-                      target.pid.value_or(0),
-                      target.name_pattern,
-                      target.variables};
-    job.nodes = target.hosts.empty() ? NodeNames{host_name()} : target.hosts;
-    job.info.target = target_words(target);
-    job.info.name = !target.title.empty()  ? target.title
-                    : target.pid           ? fmt::format("PID {}", *target.pid)
-                    : target.hosts.empty() ? "your processes"
-                                           : abridged_hosts(target.hosts);
-    return resolved;
-  }
-
-  job = target.job_id.empty() ? choose_job(*resolved.scheduler, pick) : resolved.scheduler->find(target.job_id);
-  if (job.owner && *job.owner != getuid()) {
-    throw Failure(fmt::format("job {} belongs to another user (id {}), and only its owner may look inside; {}",
-                              job.info.id, *job.owner,
-                              getuid() == 0 ? fmt::format("use sudo -u '#{}' jobtop {}", *job.owner, job.info.id)
-                                            : "ask them to run jobtop report"));
-  }
-  if (target.over_ssh) job.info.target = trim(job.info.target + " --launcher ssh");
-  resolved.scope = {.kind = ScopeKind::kJob, .scheduler = job.info.scheduler};
-  return resolved;
+  const auto scheduler =
+      wants_job ? find_scheduler(loop, target.cluster, !target.job_id.empty() || !target.cluster.empty()) : nullptr;
+  if (!scheduler) return resolve_processes(loop, target, settings);
+  return resolve_job(loop, scheduler,
+                     target.job_id.empty() ? choose_job(*scheduler, pick) : scheduler->find(target.job_id), target,
+                     settings);
 }
 
 void require_running(const JobInfo& job) {

@@ -38,6 +38,13 @@ struct ResolvedTarget {
   std::function<Subscription(const std::vector<std::string>& paths, std::function<void(LogTail)>)> read_log;
 };
 
+// The loop whose children may touch the job: for root, they run as its owner. Throws Failure if it is not ours to see.
+EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job);
+
+// Throws Failure if it is not ours to see.
+ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler, ScheduledJob job,
+                           const Target& target, const Settings& settings);
+
 // Chooses among the user's jobs, or throws.
 using JobPicker = std::function<std::size_t(const std::vector<JobInfo>&)>;
 

@@ -90,7 +90,7 @@ struct EventLoop::Core {
   }
 };
 
-EventLoop::EventLoop() : core_(std::make_unique<Core>()) {
+EventLoop::EventLoop() : core_(std::make_shared<Core>()) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   core_->child_signal = on_signal(SIGCHLD, [this] { core_->reap(); });
@@ -101,7 +101,14 @@ EventLoop::EventLoop() : core_(std::make_unique<Core>()) {
   }
 }
 
+EventLoop& EventLoop::for_user(uid_t user) {
+  auto& loop = for_users_[user];
+  if (!loop) loop.reset(new EventLoop(core_, user));
+  return *loop;
+}
+
 EventLoop::~EventLoop() {
+  if (child_user_) return;
   const auto deadline = steady_now() + 2;
   for (const auto& child : core_->children) wait_for_exit(child.first, deadline - steady_now());
 }

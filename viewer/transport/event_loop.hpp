@@ -3,6 +3,9 @@
 
 #include <sys/types.h>
 
+#include <map>
+#include <optional>
+
 #include "viewer/transport/clock.hpp"
 
 namespace jobtop {
@@ -31,6 +34,10 @@ class EventLoop : public Clock {
   // `is_done` is asked after each event. False if the time ran out, or we were told to stop.
   bool run_until(const std::function<bool()>& is_done, Seconds limit = kForever);
 
+  // The same loop, but every Subprocess on it runs as `user`. It lives as long as this one.
+  EventLoop& for_user(uid_t user);
+  std::optional<uid_t> child_user() const { return child_user_; }
+
   // The signal that asked jobtop to end, or 0.
   int stop_signal() const;
   // Throws Interrupted if there was one.
@@ -38,7 +45,11 @@ class EventLoop : public Clock {
 
  private:
   struct Core;
-  std::unique_ptr<Core> core_;
+  EventLoop(std::shared_ptr<Core> core, uid_t child_user) : core_(std::move(core)), child_user_(child_user) {}
+
+  std::shared_ptr<Core> core_;
+  std::optional<uid_t> child_user_;
+  std::map<uid_t, std::unique_ptr<EventLoop>> for_users_;
 };
 
 struct Interrupted {

@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/debug_log.hpp"
+#include "viewer/transport/job_owner.hpp"
 
 namespace jobtop {
 
@@ -23,13 +24,16 @@ Subprocess::Subprocess(EventLoop& loop, const ChildSpec& spec, Handlers handlers
       finish();
     });
   }
-  debug_log(label_, "run " + shell_command(spec.command));
+  debug_log(label_, "run " + shell_command(spec.command) +
+                        (loop.child_user() ? fmt::format(" as user {}", *loop.child_user()) : ""));
 }
 
 void Subprocess::start(const ChildSpec& spec) {
   auto lifeline = cleanup_ == ChildCleanup::kLifeline ? make_pipe() : Pipe();
   auto child = fork_child(
       [&] {
+        // First, because a change of user cancels the signal for a parent's death.
+        if (const auto user = loop_.child_user()) become_user(*user);
         if (cleanup_ == ChildCleanup::kKill) die_with_parent();
         return spec.exec(spec.command);
       },

@@ -1,6 +1,8 @@
 #include "viewer/scheduler/slurm/slurm.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -127,11 +129,14 @@ ScheduledJob Slurm::look_up(const std::string& id, bool is_raw_id) {
                       {"sacct", "--noheader", "--allocations", "--parsable2", "--jobs=" + id, "--format=SLUID"});
   }
   const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
-  if (!file_exists(log)) throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
+  struct stat facts {};
+  if (lstat(log.c_str(), &facts) != 0)
+    throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
   return {.info = {.id = id,
                    .state = std::string(kUnknownState),
                    .scheduler = SchedulerKind::kSlurm,
                    .phase = JobPhase::kEnded},
+          .owner = getuid() == 0 ? std::optional(facts.st_uid) : std::nullopt,
           .log_paths = {log},
           .details = SrunJob{id}};
 }

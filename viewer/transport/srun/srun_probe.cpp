@@ -24,9 +24,9 @@ constexpr std::string_view kSlow =
 constexpr std::string_view kSilent = "its slurmd does not answer; jobtop will try again";
 
 // A socket with an abstract name is a lock that needs no file, and goes with its process.
-Descriptor try_to_take_turn(const std::string& job) {
+Descriptor try_to_take_turn(uid_t owner, const std::string& job) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to_n(&address.sun_path[1], sizeof address.sun_path - 1, "jobtop-{}-{}", getuid(), job);
+  fmt::format_to_n(&address.sun_path[1], sizeof address.sun_path - 1, "jobtop-{}-{}", owner, job);
   Descriptor lock(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (bind(lock.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) lock.reset();
   return lock;
@@ -184,7 +184,7 @@ void JobProbe::judge_memory() {
 void JobProbe::wait_for_turn() {
   // Whoever holds it longer is stopped, or no jobtop.
   constexpr Seconds kTurnTimeout = 5;
-  auto lock = try_to_take_turn(job_.cluster + job_.raw_id);
+  auto lock = try_to_take_turn(loop_.child_user().value_or(getuid()), job_.cluster + job_.raw_id);
   if (!lock && errno == EADDRINUSE &&
       loop_.now() < *(turn_deadline_ = turn_deadline_.value_or(loop_.now() + kTurnTimeout))) {
     queries_ = {loop_.after(0.02, [this] { wait_for_turn(); })};

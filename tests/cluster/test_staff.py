@@ -1,0 +1,48 @@
+"""Root looks at other users' jobs, and touches them only as their owner."""
+
+import json
+
+from cluster import wait_for
+from harness import ClusterTest, Terminal, main, ranks
+
+
+class Root(ClusterTest):
+    nodes = 2
+
+    def as_root(self, script):
+        return self.shell(f"ROOTS_SECRET=1 HOME=/run {script}", root=True)
+
+    def test_everything_on_the_nodes_is_the_owners(self):
+        job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        (self.home / ".config/jobtop").mkdir(parents=True)
+        (self.home / ".config/jobtop/jobtop.toml").write_text("not for root to read")
+        self.addCleanup((self.home / ".config/jobtop/jobtop.toml").unlink)
+        for launcher in ("srun", "ssh"):
+            self.assertEqual(
+                ranks(json.loads(self.as_root(f"jobtop report {job} --json --launcher {launcher}"))), [0, 1]
+            )
+        self.assertIn("main", self.as_root(f"jobtop stacks {job}"))
+        seen = self.as_root(f"jobtop gdb {job} --rank 1 -- -batch -ex 'shell id -un; env'")
+        self.assertIn("\ntester\n", seen)
+        self.assertNotIn("ROOTS_SECRET", seen)
+
+        terminal = Terminal(self, lambda script: self.cluster.run(script, root=True), f"HOME=/run jobtop {job}")
+        terminal.expect("2 ranks")
+        terminal.press("6", expect="started")
+        for host in self.cluster.hosts:
+            roots = self.shell("ps -u root -o comm=", host, root=True).split()
+            self.assertEqual([name for name in roots if name in ("srun", "tail", "jobtop-collecto")], [])
+        terminal.press("q", expect="exit status 0")
+        self.assert_unharmed(job)
+
+    def test_a_log_is_read_with_the_owners_rights(self):
+        self.shell("umask 077; echo error: private words >/run/private", root=True)
+        job = self.submit("", "echo started; exit 1")
+        wait_for(lambda: not self.shell("squeue -h"))
+        self.assertIn("started", self.as_root(f"jobtop report {job}"))
+        self.shell(f"ln -sf /run/private slurm-{job}.out")
+        self.assertNotIn("private words", self.as_root(f"jobtop report {job}"))
+
+
+if __name__ == "__main__":
+    main()
