@@ -69,6 +69,8 @@ struct Rule {
   // Recordings store it, so it never changes and is never reused.
   FindingKind id;
   std::string_view name;
+  // What follows "41 of 200 tasks".
+  std::string_view of_many;
   std::vector<const RuleSetting*> settings;
   std::vector<Hiding> hides;
   // A new placement can repair it in the running job.

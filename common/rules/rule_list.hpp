@@ -28,6 +28,7 @@
   RULE(kSystemTime)        \
   RULE(kImbalance)         \
   RULE(kMpiBound)          \
+  RULE(kOddTask)           \
   RULE(kIdleNode)          \
   RULE(kIdleCores)         \
   RULE(kNumaStraddle)      \

@@ -222,6 +222,7 @@ TEST(Rules, KeepTheIdsOfFormat1AndShareNone) {
       "stalled idle-node idle-cores numa-straddle outside-job");
   for (std::size_t id = 0; id < released.size(); ++id) EXPECT_EQ(name_of(static_cast<FindingKind>(id)), released[id]);
   for (const auto* rule : all_rules()) EXPECT_EQ(name_of(rule->id), rule->name);
+  for (const auto* rule : all_rules()) EXPECT_NE(rule->of_many, "") << rule->name;
   EXPECT_EQ(name_of(FindingKind{200}), "unknown");
 }
 

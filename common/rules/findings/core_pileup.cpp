@@ -19,6 +19,7 @@ std::optional<Finding> find_core_pileup(const RuleInput& input) {
 
 const Rule kCorePileup{.id = FindingKind{5},
                        .name = "core-pileup",
+                       .of_many = "have processes piled on the same CPUs",
                        .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
                        .hides = {{&kSystemTime},
                                  {&kImbalance, Hiding::kWholeJob},

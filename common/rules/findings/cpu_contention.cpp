@@ -37,6 +37,7 @@ std::optional<Finding> find_contention(const RuleInput& input) {
 
 const Rule kCpuContention{.id = FindingKind{10},
                           .name = "cpu-contention",
+                          .of_many = "wait for CPUs that others use",
                           .settings = {&kWaitPercent},
                           .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
                           .check_node = find_contention};

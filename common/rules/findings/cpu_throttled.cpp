@@ -39,6 +39,7 @@ std::optional<Finding> find_throttling(const RuleInput& input) {
 
 const Rule kCpuThrottled{.id = FindingKind{9},
                          .name = "cpu-throttled",
+                         .of_many = "are held back by a CPU quota",
                          .settings = {&kThrottledPercent, &kWaitPercent},
                          .hides = {{&kImbalance, Hiding::kWholeJob},
                                    {&kMpiBound, Hiding::kWholeJob},

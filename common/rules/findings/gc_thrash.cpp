@@ -75,6 +75,7 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, Wasters& wasters) 
 const Rule kGcThrash{
     .id = FindingKind{25},
     .name = "gc-thrash",
+    .of_many = "do little but collect garbage",
     .settings = {&kWastePercent, &kWasteSeconds},
     .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kIdleCores}, {&kSystemTime}},
     .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_gc_thrash(input, wasters); }};

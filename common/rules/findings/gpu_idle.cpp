@@ -43,6 +43,7 @@ std::optional<Finding> find_idle_gpus(const RuleInput& input, const IdleGpus::No
 
 const Rule kGpuIdle{.id = FindingKind{13},
                     .name = "gpu-idle",
+                    .of_many = "leave GPUs idle",
                     .settings = {&kIdleSeconds},
                     .check_node = [idle = IdleGpus()](const RuleInput& input) mutable {
                       return find_idle_gpus(input, idle.note(input));

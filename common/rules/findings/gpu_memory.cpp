@@ -34,7 +34,10 @@ std::optional<Finding> find_full_gpu(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kGpuMemory{
-    .id = FindingKind{11}, .name = "gpu-memory", .settings = {&kGpuMemoryPercent}, .check_node = find_full_gpu};
+const Rule kGpuMemory{.id = FindingKind{11},
+                      .name = "gpu-memory",
+                      .of_many = "have nearly filled a GPU's memory",
+                      .settings = {&kGpuMemoryPercent},
+                      .check_node = find_full_gpu};
 
 }  // namespace jobtop

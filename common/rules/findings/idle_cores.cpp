@@ -142,6 +142,7 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
 
 const Rule kIdleCores{.id = FindingKind{17},
                       .name = "idle-cores",
+                      .of_many = "leave cores idle",
                       .settings = {&kIdleCoresPercent, &kIdleSeconds},
                       .check_node = IdleCoresCheck()};
 

@@ -68,6 +68,7 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
 
 const Rule kIdleNode{.id = FindingKind{16},
                      .name = "idle-node",
+                     .of_many = "leave nodes idle",
                      .settings = {&kEmptyNodeSeconds, &kSleepingNodeSeconds},
                      .check_job = find_idle_nodes};
 

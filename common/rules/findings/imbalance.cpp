@@ -208,6 +208,7 @@ std::optional<Finding> find_thread_imbalance(const RuleInput& input, Wasters& wa
 const Rule kImbalance{
     .id = FindingKind{20},
     .name = "imbalance",
+    .of_many = "spread their work unevenly",
     .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
     .hides = {{&kMpiBound, Hiding::kWholeJob}},
     .check_node = [wasters =

@@ -86,6 +86,7 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
 
 const Rule kIoStall{.id = FindingKind{14},
                     .name = "io-stall",
+                    .of_many = "wait for a disk or a file system",
                     .settings = {&kStallSeconds},
                     .hides = {{&kImbalance, Hiding::kWholeJob},
                               {&kMpiBound, Hiding::kWholeJob},

@@ -139,6 +139,7 @@ std::optional<Finding> LimitCheck::operator()(const RuleInput& input) {
 const Rule kLimit{
     .id = FindingKind{26},
     .name = "limit",
+    .of_many = "are running out of files, processes or space",
     .settings = {&kLimitPercent},
     .hides = {{&kSmallIo, Hiding::kSameNode, is_pressing}, {&kSystemTime, Hiding::kSameNode, is_pressing}},
     .check_node = LimitCheck()};

@@ -76,6 +76,7 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
 
 const Rule kMemoryGrowth{.id = FindingKind{3},
                          .name = "memory-growth",
+                         .of_many = "will run out of memory",
                          .settings = {&kGrowthSeconds},
                          .hides = {{&kSystemTime}},
                          .check_node = find_memory_growth};

@@ -160,6 +160,7 @@ std::optional<Finding> find_lack_of_room(const JobState& state, const Node& node
 
 const Rule kMemoryPressure{.id = FindingKind{2},
                            .name = "memory-pressure",
+                           .of_many = "are short of memory",
                            .settings = {&kMemoryPercent, &kCriticalMemoryPercent, &kMemoryStallPercent},
                            .hides = {{&kSystemTime}, {&kSmallIo}},
                            .check_node = find_memory_pressure,

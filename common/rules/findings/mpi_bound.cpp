@@ -67,7 +67,10 @@ void find_mpi_bound(const JobState& state, const Thresholds& limits, Findings& f
 
 }  // namespace
 
-const Rule kMpiBound{
-    .id = FindingKind{21}, .name = "mpi-bound", .settings = {&kMpiBoundPercent}, .check_job = find_mpi_bound};
+const Rule kMpiBound{.id = FindingKind{21},
+                     .name = "mpi-bound",
+                     .of_many = "spend most of their time in MPI",
+                     .settings = {&kMpiBoundPercent},
+                     .check_job = find_mpi_bound};
 
 }  // namespace jobtop

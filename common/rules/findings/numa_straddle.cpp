@@ -46,6 +46,9 @@ std::optional<Finding> find_numa_straddle(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kNumaStraddle{.id = FindingKind{18}, .name = "numa-straddle", .check_node = find_numa_straddle};
+const Rule kNumaStraddle{.id = FindingKind{18},
+                         .name = "numa-straddle",
+                         .of_many = "have ranks across NUMA nodes",
+                         .check_node = find_numa_straddle};
 
 }  // namespace jobtop

@@ -120,6 +120,7 @@ bool is_about_the_same_ranks(const Finding& cause, const Finding& effect) {
 
 const Rule kOddRank{.id = FindingKind{4},
                     .name = "odd-rank",
+                    .of_many = "have a rank that is out of step",
                     .settings = {&kOddRankSeconds, &kSlowRankSeconds},
                     .hides = {{&kImbalance, Hiding::kWholeJob},
                               {&kMpiBound, Hiding::kWholeJob},

@@ -52,6 +52,7 @@ bool is_the_same_kill(const Finding& /*cause*/, const Finding& exit) {
 
 const Rule kOomKill{.id = FindingKind{0},
                     .name = "oom-kill",
+                    .of_many = "have had a process killed for memory",
                     .hides = {{&kImbalance, Hiding::kWholeJob},
                               {&kMpiBound, Hiding::kWholeJob},
                               {&kRankExit, Hiding::kWholeJob, is_the_same_kill},

@@ -35,6 +35,9 @@ std::optional<Finding> find_outside_processes(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kOutsideJob{.id = FindingKind{19}, .name = "outside-job", .check_node = find_outside_processes};
+const Rule kOutsideJob{.id = FindingKind{19},
+                       .name = "outside-job",
+                       .of_many = "have processes outside the job",
+                       .check_node = find_outside_processes};
 
 }  // namespace jobtop

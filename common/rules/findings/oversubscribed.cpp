@@ -86,6 +86,7 @@ std::optional<Finding> find_oversubscription(const RuleInput& input) {
 
 const Rule kOversubscribed{.id = FindingKind{7},
                            .name = "oversubscribed",
+                           .of_many = "run more threads than they have CPUs",
                            .settings = {&kWaitPercent},
                            .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
                            .check_node = find_oversubscription};

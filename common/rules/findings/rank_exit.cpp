@@ -57,6 +57,7 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
 
 const Rule kRankExit{.id = FindingKind{1},
                      .name = "rank-exit",
+                     .of_many = "have lost a rank",
                      .settings = {&kOddRankSeconds},
                      .hides = {{&kImbalance, Hiding::kWholeJob},
                                {&kMpiBound, Hiding::kWholeJob},

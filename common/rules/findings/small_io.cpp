@@ -81,6 +81,7 @@ std::optional<Finding> find_small_io(const RuleInput& input, Wasters& wasters) {
 const Rule kSmallIo{
     .id = FindingKind{23},
     .name = "small-io",
+    .of_many = "lose their time to small I/O",
     .settings = {&kWastePercent, &kWasteSeconds},
     .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
     .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_small_io(input, wasters); }};

@@ -65,6 +65,7 @@ std::optional<Finding> find_smt_packing(const RuleInput& input) {
 const Rule kSmtPacking{
     .id = FindingKind{8},
     .name = "smt-packing",
+    .of_many = "are packed onto hyperthreads",
     .settings = {&kFreeCorePercent},
     .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kNumaStraddle}, {&kIdleCores}},
     .rebinding_helps = true,

@@ -125,6 +125,7 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
 
 const Rule kStalled{.id = FindingKind{15},
                     .name = "stalled",
+                    .of_many = "are not moving",
                     .settings = {&kStallSeconds, &kSpinSeconds},
                     .hides = {{&kMpiBound, Hiding::kWholeJob}},
                     .check_job = find_standstill};

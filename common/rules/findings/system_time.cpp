@@ -62,6 +62,7 @@ std::optional<Finding> find_system_time(const RuleInput& input, Wasters& wasters
 const Rule kSystemTime{
     .id = FindingKind{24},
     .name = "system-time",
+    .of_many = "lose their time in the kernel",
     .settings = {&kWastePercent, &kWasteSeconds},
     .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_system_time(input, wasters); }};
 

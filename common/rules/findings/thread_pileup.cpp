@@ -22,6 +22,7 @@ std::optional<Finding> find_thread_pileup(const RuleInput& input) {
 
 const Rule kThreadPileup{.id = FindingKind{6},
                          .name = "thread-pileup",
+                         .of_many = "have threads piled on the same CPUs",
                          .settings = {&kWaitPercent, &kCriticalWaitPercent, &kFreeCorePercent},
                          .hides = {{&kSystemTime},
                                    {&kImbalance, Hiding::kWholeJob},
