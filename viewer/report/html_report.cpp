@@ -229,16 +229,21 @@ std::string escape_html(std::string_view text) {
   return boost::property_tree::xml_parser::encode_char_entities(printable(text));
 }
 
+std::string page_start(std::string_view title, std::string_view heading) {
+  return fmt::format(
+      R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
+      R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
+      R"(<title>jobtop: {}</title><style>{}</style><h1>{}</h1>)",
+      escape_html(title), kStyle, escape_html(heading));
+}
+
 std::string html_report(const ReportData& data) {
   const auto& state = data.state;
   const auto& timeline = data.history.timeline();
-  auto html = fmt::format(
-      R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
-      R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
-      R"(<title>jobtop: {0}</title><style>{1}</style><h1>{2}</h1><p class="muted">Watched for {3} by jobtop {4}. {5}</p><h2>Verdict</h2>)",
-      escape_html(state.job.title()), kStyle, escape_html(headline(state)),
-      spoken_duration(timeline.empty() ? 0 : state.time - timeline.front().time), JOBTOP_VERSION,
-      escape_html(state.notice));
+  auto html = page_start(state.job.title(), headline(state));
+  html += fmt::format(R"(<p class="muted">Watched for {} by jobtop {}. {}</p><h2>Verdict</h2>)",
+                      spoken_duration(timeline.empty() ? 0 : state.time - timeline.front().time), JOBTOP_VERSION,
+                      escape_html(state.notice));
   if (state.postmortem) {
     html += fmt::format(R"(<section class="{}"><pre>)", state.postmortem->ended_badly() ? "critical" : "info");
     for (const auto& line : postmortem_lines(state)) html += escape_html(line) + '\n';

@@ -8,7 +8,6 @@
 #include "common/rules/engine.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/report_data.hpp"
-#include "viewer/report/sizing.hpp"
 
 namespace jobtop {
 namespace {
@@ -196,7 +195,7 @@ Json json_of(const StackGroup& group) {
 
 }  // namespace
 
-std::string json_report(const JobState& state) {
+std::string json_report(const JobState& state, const Sizing* array_sizing) {
   const auto& job = state.job;
   return line_of({{"schema", kSchema},
                   {"time", figure(std::optional(state.wall_time))},
@@ -205,7 +204,11 @@ std::string json_report(const JobState& state) {
                     {"name", job.name},
                     {"state", job.state},
                     {"elapsed_seconds", figure(job.elapsed)},
-                    {"time_limit_seconds", figure(job.time_limit)}}},
+                    {"time_limit_seconds", figure(job.time_limit)},
+                    {"user", text_or_null(job.user)},
+                    {"array_id", text_or_null(job.array_id)},
+                    {"reason", text_or_null(job.plain_reason)},
+                    {"expected_start", text_or_null(job.expected_start)}}},
                   {"nodes", array_of(state.nodes, [&](const Node& node) { return json_of(state, node); })},
                   {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
                   {"time_split", json_of(totals_of(state).time_split)},
@@ -213,6 +216,7 @@ std::string json_report(const JobState& state) {
                   {"lost_frames", state.lost_frames},
                   {"account", state.postmortem ? json_of(*state.postmortem) : Json()},
                   {"sizing", json_of(size_job(state))},
+                  {"array_sizing", array_sizing != nullptr ? json_of(*array_sizing) : Json()},
                   {"efficiency", json_of(efficiency_of(state))}});
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "common/model/profile.hpp"
+#include "viewer/report/sizing.hpp"
 #include "viewer/report/stack_groups.hpp"
 
 namespace jobtop {
 
-std::string json_report(const JobState& state);
+// `array_sizing` is for a task among its siblings.
+std::string json_report(const JobState& state, const Sizing* array_sizing = nullptr);
 std::string json_profile(const Profile& profile);
 std::string json_stacks(const MergedStacks& stacks);
 

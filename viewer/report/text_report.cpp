@@ -15,28 +15,6 @@
 namespace jobtop {
 namespace {
 
-using Table = std::vector<std::vector<std::string>>;
-
-// The last column is left as it is.
-void append_table(std::vector<std::string>& lines, const Table& table, const std::vector<bool>& right_aligned) {
-  std::vector<std::size_t> widths(right_aligned.size());
-  for (const auto& row : table) {
-    for (std::size_t index = 0; index + 1 < row.size(); ++index) {
-      widths[index] = std::max(widths[index], row[index].size());
-    }
-  }
-  lines.emplace_back();
-  for (const auto& row : table) {
-    auto& line = lines.emplace_back();
-    for (std::size_t index = 0; index + 1 < row.size(); ++index) {
-      line += right_aligned[index] ? fmt::format("{:>{}}  ", row[index], widths[index])
-                                   : fmt::format("{:<{}}  ", row[index], widths[index]);
-    }
-    line += row.back();
-    line.erase(line.find_last_not_of(' ') + 1);
-  }
-}
-
 void append_nodes(std::vector<std::string>& lines, const JobState& state) {
   Table table{{"NODE", "CPUS", "CORES", "BUSY", "MEMORY", "LIMIT", "CACHE", "LOAD", "STATUS"}};
   std::vector<std::string> gpus;
@@ -85,6 +63,27 @@ void append_processes(std::vector<std::string>& lines, const JobState& state) {
   append_table(lines, table, right_aligned);
 }
 
+}  // namespace
+
+void append_table(std::vector<std::string>& lines, const Table& table, const std::vector<bool>& right_aligned) {
+  std::vector<std::size_t> widths(right_aligned.size());
+  for (const auto& row : table) {
+    for (std::size_t index = 0; index + 1 < row.size(); ++index) {
+      widths[index] = std::max(widths[index], row[index].size());
+    }
+  }
+  lines.emplace_back();
+  for (const auto& row : table) {
+    auto& line = lines.emplace_back();
+    for (std::size_t index = 0; index + 1 < row.size(); ++index) {
+      line += right_aligned[index] ? fmt::format("{:>{}}  ", row[index], widths[index])
+                                   : fmt::format("{:<{}}  ", row[index], widths[index]);
+    }
+    line += row.back();
+    line.erase(line.find_last_not_of(' ') + 1);
+  }
+}
+
 // A spreadsheet runs a cell that starts like a formula, and turns "0-3" into a date.
 std::string csv_text(std::string_view raw, bool is_cpu_list) {
   const auto text = printable(raw);
@@ -94,8 +93,6 @@ std::string csv_text(std::string_view raw, bool is_cpu_list) {
   for (const char byte : text) cell.append(byte == '"' ? 2 : 1, byte);
   return cell + '"';
 }
-
-}  // namespace
 
 std::string printable_lines(const std::vector<std::string>& lines) {
   std::string text;
@@ -204,7 +201,7 @@ std::string csv_report(const JobState& state) {
   for (const auto& column : columns) text += fmt::format(",{}", column.name);
   for (const auto& name : kActivities) text += fmt::format(",time_{}", name.key);
   text += ",sizing";
-  const auto sizing = ',' + csv_text(size_job(state).options, false);
+  const auto sizing = ',' + csv_text(size_job(state).options);
   for (const auto& row : rows_of(state)) {
     text += fmt::format("\r\n{}", name_of(row.node->status));
     for (const auto& column : columns) {

@@ -1,0 +1,167 @@
+#include "viewer/report/jobs_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/base/strings.hpp"
+#include "common/rules/engine.hpp"
+#include "viewer/report/html_report.hpp"
+#include "viewer/report/report_data.hpp"
+#include "viewer/report/text_report.hpp"
+
+namespace jobtop {
+namespace {
+
+// "7_[1-3,9] 12"
+std::string ids_of(const JobTable& table, const SharedFault& fault) {
+  constexpr std::size_t kMostIds = 12;
+  const auto& array = table.rows[fault.rows.front()].state.job.array_id;
+  IdSet tasks;
+  std::vector<std::string> ids;
+  for (const auto row : fault.rows) {
+    const auto& id = table.rows[row].state.job.id;
+    const auto task = array.empty() ? std::nullopt : parse_number<IdSet::Id>(id.substr(id.find('_') + 1));
+    task&&* task <= IdSet::kMaxId ? tasks.insert(*task) : ids.push_back(id);
+  }
+  if (!tasks.empty()) ids.insert(ids.begin(), fmt::format("{}_[{}]", array, tasks.to_string()));
+  const auto more = saturating_sub(ids.size(), kMostIds);
+  ids.resize(ids.size() - more);
+  return join(ids, " ") + (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+// Its worst job speaks for all. Information gets one line.
+std::vector<std::string> fault_lines(const JobTable& table, const SharedFault& fault) {
+  const auto& worst = table.rows[fault.rows.front()].state;
+  const bool is_shared = fault.rows.size() > 1;
+  std::vector<std::string> lines{fmt::format("{} {}  {}{}", label_of(fault.severity),
+                                             fault.kind ? name_of(*fault.kind) : "ended", fault.sentence,
+                                             is_shared ? ": " + ids_of(table, fault) : "")};
+  const auto finding = std::find_if(worst.findings.begin(), worst.findings.end(),
+                                    [&](const Finding& held) { return held.kind == fault.kind; });
+  if (fault.severity == Severity::kInfo || finding == worst.findings.end()) return lines;
+  if (is_shared) lines.push_back(fmt::format("  In {}: {}", worst.job.id, finding->summary));
+  if (!finding->cause.empty()) lines.push_back("  Cause:    " + finding->cause);
+  lines.push_back("  Remedy:   " + finding->remedy);
+  return lines;
+}
+
+// The table says as much of a single job.
+bool is_worth_a_line(const SharedFault& fault) {
+  return fault.severity > Severity::kInfo || fault.rows.size() > 1 || fault.kind == kOddTask.id;
+}
+
+std::vector<std::string> request_lines(const JobTable& table) {
+  std::vector<std::string> lines;
+  for (const auto& [id, sizing] : table.array_sizing) {
+    std::array<double, 2> cpu_time{};
+    std::optional<Percent> memory;
+    for (const auto& row : table.rows) {
+      const auto& job = row.state.job;
+      const auto used = job.array_id == id ? efficiency_of(row.state).value_or(Efficiency()) : Efficiency();
+      memory = std::max(memory, used.memory_percent);
+      if (used.cpu_percent)
+        cpu_time = {cpu_time[0] + used.cpu_time.value_or(0), cpu_time[1] + job.held.cpus * job.elapsed.value_or(0)};
+    }
+    if (memory && cpu_time[1] > 0) {
+      lines.push_back(fmt::format("Efficiency of the ended tasks of {}: CPU {:.0f}%, memory at most {:.0f}%", id,
+                                  percent_of(cpu_time[0], cpu_time[1]), *memory));
+    }
+    lines.push_back(
+        fmt::format("Next time, for all tasks of {}: {}", id, sizing.options.empty() ? "unknown" : sizing.options));
+    lines.push_back("  " + join(sizing.basis, " "));
+  }
+  for (const auto& row : table.rows) {
+    const auto& job = row.state.job;
+    const auto options = job.array_id.empty() ? size_job(row.state).options : "";
+    if (!options.empty()) lines.push_back(fmt::format("Next time, for {}: {}", job.id, options));
+  }
+  return lines;
+}
+
+template <class Number>
+std::string csv_number(std::optional<Number> number) {
+  if constexpr (std::is_floating_point_v<Number>) return number ? fmt::format("{:.2f}", *number) : "";
+  return number ? fmt::to_string(*number) : "";
+}
+
+}  // namespace
+
+std::string text_report(const JobTable& table) {
+  std::vector<std::string> lines{table.headline()};
+  if (!table.notice.empty()) lines.push_back("Note: " + table.notice + ".");
+  bool needs_gap = true;
+  for (const auto& fault : table.faults) {
+    if (!is_worth_a_line(fault)) continue;
+    const auto more = fault_lines(table, fault);
+    if (std::exchange(needs_gap, more.size() > 1) || more.size() > 1) lines.emplace_back();
+    lines.insert(lines.end(), more.begin(), more.end());
+  }
+  if (const auto cells = table.cells(); cells.size() > 1) {
+    std::vector<bool> right_aligned;
+    for (const auto& heading : cells.front()) right_aligned.push_back(is_figure_column(heading));
+    append_table(lines, cells, right_aligned);
+  }
+  if (const auto requests = request_lines(table); !requests.empty()) {
+    lines.emplace_back();
+    lines.insert(lines.end(), requests.begin(), requests.end());
+  }
+  return printable_lines(lines);
+}
+
+std::string csv_report(const JobTable& table) {
+  std::string text =
+      "job,user,name,state,elapsed_seconds,time_left_seconds,busy_cpus,cores,memory_used_bytes,memory_limit_bytes,"
+      "peak_bytes,gpu_percent,cpu_efficiency,memory_efficiency,age_seconds,severity,kind,finding,sizing\r\n";
+  for (const auto& row : table.rows) {
+    const auto& state = row.state;
+    const auto& job = state.job;
+    const auto totals = totals_of(state);
+    const auto sizing = size_job(state);
+    const auto used = efficiency_of(state).value_or(Efficiency());
+    const auto severity = severity_of(row);
+    text +=
+        join({csv_text(job.id), csv_text(job.user), csv_text(job.name), csv_text(job.state), csv_number(job.elapsed),
+              csv_number(job.is_alive() ? job.time_left() : std::nullopt), csv_number(totals.busy_cpus),
+              totals.cores > 0 ? std::to_string(totals.cores) : "", csv_number(totals.node_memory_used),
+              csv_number(job.held.memory_bytes ? job.held.memory_bytes : totals.node_memory_limit),
+              csv_number(sizing.peak_bytes), csv_number(totals.gpu_percent), csv_number(used.cpu_percent),
+              csv_number(used.memory_percent), csv_number(row.age), std::string(severity ? name_of(*severity) : ""),
+              std::string(state.findings.empty() ? "" : name_of(state.findings.front().kind)),
+              csv_text(verdict_on(row)), csv_text(sizing.options)},
+             ",") +
+        "\r\n";
+  }
+  return text;
+}
+
+std::string html_report(const JobTable& table) {
+  auto html = page_start(table.headline(), table.headline());
+  html += fmt::format(R"(<p class="muted">By jobtop {}. {}</p>)", JOBTOP_VERSION, escape_html(table.notice));
+  for (const auto& fault : table.faults) {
+    if (!is_worth_a_line(fault)) continue;
+    html += fmt::format(R"(<section class="{}">)", name_of(fault.severity));
+    const auto lines = fault_lines(table, fault);
+    for (const auto& line : lines) {
+      html += &line == &lines.front() ? "<p><b>" + escape_html(line) + "</b></p>" : "<p>" + escape_html(line) + "</p>";
+    }
+    html += "</section>";
+  }
+  const auto cells = table.cells();
+  html += "<h2>Jobs</h2><table>";
+  for (const auto& line : cells) {
+    html += "\n<tr>";
+    for (std::size_t column = 0; column < line.size(); ++column) {
+      html += fmt::format("<{0}{1}>{2}</{0}>", &line == &cells.front() ? "th" : "td",
+                          column + 1 < line.size() ? R"( class="figure")" : "", escape_html(line[column]));
+    }
+    html += "</tr>";
+  }
+  html += "</table>";
+  const auto requests = request_lines(table);
+  if (!requests.empty()) html += "<h2>The request</h2>";
+  for (const auto& line : requests) html += "<p>" + escape_html(line) + "</p>";
+  return html + "</html>\n";
+}
+
+}  // namespace jobtop
