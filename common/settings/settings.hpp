@@ -25,6 +25,11 @@ struct Settings {
   std::uint32_t detail_nodes = 0;
   bool samples_threads = false;
 
+  std::uint32_t attached_jobs = 0;
+  std::uint32_t steps_per_minute = 0;
+  Seconds revisit_seconds = 0;
+  Seconds longest_look = 0;
+
   std::string collector;
   std::vector<std::string> step_options;
   std::vector<std::string> ssh;

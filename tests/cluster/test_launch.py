@@ -39,7 +39,7 @@ class Launch(ClusterTest):
         for task in (1, 2):
             report = json.loads(self.shell(f"{hostile} jobtop report --json --duration 0.5 {job}_{task}"))
             self.assertEqual([p["command"] for p in processes(report) if p["name"] == "sleep"], [f"sleep 10{task}"])
-        self.assertIn("is an array", self.refusal(f"jobtop report {job}"))
+        self.assertIn("is an array", self.refusal(f"jobtop stacks {job}"))
 
     def test_heterogeneous_job(self):
         job = self.submit("-n1 -w n1 : -N2 -n2 -w n2,n3", "echo started; srun sleep 100 : sleep 200")

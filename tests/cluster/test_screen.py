@@ -1,6 +1,6 @@
 """Every view and key, in a real terminal, on a real job."""
 
-from harness import ClusterTest, IdleCpusTest, main
+from harness import IdleCpusTest, main
 
 
 class Screen(IdleCpusTest):
@@ -75,18 +75,6 @@ class Screen(IdleCpusTest):
         terminal.press(":", "@0", "Enter", "j", expect=r"PAUSED(?s:.*)CRITICAL")
         terminal.press("+", "Right", "Left", expect=r"REPLAY 0:00:[1-9]\d/")
         terminal.press("-", "-", "g", expect=r"REPLAY 0:00:00(?s:.*)this is a recording")
-
-
-class Picker(ClusterTest):
-    def test_picking_a_job_and_waiting_for_a_pending_one(self):
-        self.submit("-J first", "echo started; sleep 100")
-        self.submit("-J second", "echo started; sleep 100")
-        held = self.submit("-J third --hold", "srun sleep 100", ready=None)
-        terminal = self.terminal("jobtop")
-        terminal.expect("Which job")
-        terminal.press("Down", "Down", "Enter", expect=r"pending \(JobHeldUser\)")
-        self.shell(f"scontrol release {held}")
-        terminal.expect("1 rank", 45)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ class FakeCluster::Stream : public Connection {
         running(wanted.nodes.begin(), wanted.nodes.end()),
         cluster_(cluster) {
     cluster_.streams_.push_back(this);
+    cluster_.most_connections = std::max(cluster_.most_connections, cluster_.streams_.size());
     timer_ = cluster_.clock_.after(0.1, [this] { speak(); });
   }
   Stream(const Stream&) = delete;
@@ -117,8 +118,15 @@ Subscription FakeCluster::poll(const std::vector<ScheduledJob>& /*jobs*/, std::f
       0.05, [answer = JobPoll{controller_trouble, {job}}, on_result = std::move(on_result)] { on_result(answer); });
 }
 
+Subscription FakeCluster::list(const JobSelection& /*selection*/, std::function<void(JobList)> on_result) {
+  ++polls;
+  return clock_.after(0.05, [this, on_result = std::move(on_result)] { on_result({controller_trouble, queue}); });
+}
+
 Subscription FakeCluster::account(const std::vector<std::string>& /*ids*/, std::function<void(Accounts)> on_result) {
-  return clock_.after(0.05, [on_result = std::move(on_result)] { on_result({{"there are no accounts"}}); });
+  return clock_.after(0.05, [this, on_result = std::move(on_result)] {
+    on_result({{accounted.empty() ? "there are no accounts" : "", accounted}});
+  });
 }
 
 Subscription FakeCluster::confirm_oom_kill(const ScheduledJob& /*asked*/, const std::vector<std::string>& /*log_paths*/,

@@ -47,12 +47,13 @@ class FakeCluster : public Transport, public Scheduler, public std::enable_share
   std::vector<NodeNames> split(const NodeNames& names) const override { return {names}; }
   Subscription probe(const NodeNames& names, std::function<void(Probe)> on_result) override;
 
-  ScheduledJob find(const std::string& /*id*/) override { return job; }
+  std::vector<ScheduledJob> find(const std::string& /*id*/) override { return {job}; }
   std::optional<ScheduledJob> enclosing_job() override { return std::nullopt; }
   std::vector<ScheduledJob> own_jobs() override { return {job}; }
   std::vector<Check> check() override { return {}; }
   std::vector<const char*> site_variables() const override { return {}; }
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
+  Subscription list(const JobSelection& selection, std::function<void(JobList)> on_result) override;
   Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override;
   Subscription confirm_oom_kill(const ScheduledJob& asked, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
@@ -65,12 +66,16 @@ class FakeCluster : public Transport, public Scheduler, public std::enable_share
   }
 
   ScheduledJob job;
+  // What a list has instead of `job`; and what the accounts have.
+  std::vector<ScheduledJob> queue;
+  std::vector<ScheduledJob> accounted;
   std::map<std::string, FakeNode> nodes;
   std::string controller_trouble;
   bool oom_kill_was_the_jobs = false;
   std::vector<Launch> launches;
   int polls = 0;
   int heartbeats = 0;
+  std::size_t most_connections = 0;
 
  private:
   class Stream;

@@ -38,6 +38,11 @@ TEST(Slurm, TakesAHeldOrUnknownStateForWaiting) {
   }
 }
 
+TEST(Slurm, CountsTheWaitingTasksOfAnArray) {
+  EXPECT_EQ(queued_job("PENDING", "1-199:3%1", "").info.task_count, 67U);
+  EXPECT_EQ(queued_job("PENDING", "1,4-6", "").info.task_count, 4U);
+}
+
 TEST(Slurm, FindsTheLogOfAnArrayTask) {
   EXPECT_THAT(queued_job("RUNNING", "23", "/o/slurm-9.out").log_paths, ElementsAre("/o/slurm-7_23.out"));
   EXPECT_THAT(queued_job("RUNNING", "23", "%b/%A-%3a.%r").log_paths, ElementsAre("/o/3/7-023.2"));

@@ -17,6 +17,12 @@ int run_gdb(EventLoop& loop, const Options& options);
 int run_doctor(EventLoop& loop, const Options& options);
 int run_demo(EventLoop& loop, Options options);
 
+// One job's screen. Returns whether the user went back to the table, and did not quit.
+bool open_from_table(EventLoop& loop, const Options& options, ResolvedTarget target);
+
+// How long a report watches, unless it is told.
+inline constexpr Seconds kLookDuration = 3;
+
 // The argument with which the demo starts its ranks.
 inline constexpr std::string_view kDemoRankArgument = "--demo-rank";
 int run_demo_rank();

@@ -11,43 +11,9 @@
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/debug_log.hpp"
-#include "viewer/screens/dialog.hpp"
-#include "viewer/terminal/terminal.hpp"
+#include "viewer/commands/many_jobs.hpp"
 
 namespace jobtop {
-namespace {
-
-std::size_t pick_job(EventLoop& loop, const Settings& settings, const std::vector<JobInfo>& jobs) {
-  Dialog list{.title = "Which job?"};
-  std::vector<std::string> ids;
-  for (const auto& job : jobs) {
-    ids.push_back(fmt::format("{} ({})", job.id, job.name));
-    list.choices.push_back(fmt::format("{:<12} {:<10} {:>10}  {}{}", job.id, job.state,
-                                       clock_time(job.elapsed.value_or(0)), job.name,
-                                       job.reason.empty() ? "" : " (" + job.reason + ")"));
-  }
-  if (!is_interactive()) {
-    ids.resize(std::min<std::size_t>(ids.size(), 20));
-    throw UsageError(fmt::format("you have {}; name one of {}", counted(jobs.size(), "job"), join(ids, ", ")));
-  }
-  const auto resized = loop.on_signal(SIGWINCH, [] {});
-  Terminal terminal(settings.terminal);
-  const auto typed = loop.when_readable(STDIN_FILENO, [] {});
-  for (;; loop.run_once(1)) {
-    loop.check_stop();
-    if (Terminal::has_vanished()) throw Interrupted{SIGHUP};
-    while (const auto input = terminal.read()) {
-      const auto outcome = list.press(input->key);
-      if (outcome == Dialog::Outcome::kAccepted) return list.cursor;
-      if (outcome == Dialog::Outcome::kDismissed) throw Interrupted{0};
-    }
-    auto canvas = terminal.new_canvas();
-    list.paint(canvas);
-    terminal.draw(canvas);
-  }
-}
-
-}  // namespace
 
 void print(EventLoop& loop, std::string_view text) {
   while (!text.empty()) {
@@ -98,12 +64,33 @@ Progress::~Progress() {
   if (shown_) write_all(STDERR_FILENO, "\r\x1b[K");
 }
 
+Resolution look_up(EventLoop& loop, const Options& options) {
+  const Progress progress(loop, "asking the scheduler");
+  return resolve_target(loop, options.target, options.settings);
+}
+
+ResolvedTarget choose_one(EventLoop& loop, const Options& options, Resolution found) {
+  constexpr std::size_t kMostNamed = 20;
+  auto* group = std::get_if<JobGroup>(&found);
+  if (group == nullptr) return std::get<ResolvedTarget>(std::move(found));
+  if (const auto* only = only_job_of(*group)) return group->resolve(*only);
+  if (is_interactive()) return pick_job(loop, options, std::move(*group));
+  auto& jobs = group->found;
+  std::stable_partition(jobs.begin(), jobs.end(), [](auto& job) { return job.info.is_running(); });
+  if (!group->selection.ids.empty()) {
+    throw Failure(fmt::format("job {} is an array of several tasks; name one, such as {}", options.target.job_id,
+                              jobs.front().info.id));
+  }
+  std::vector<std::string> ids;
+  for (const auto& job : std::span(jobs).first(std::min(jobs.size(), kMostNamed))) {
+    ids.push_back(fmt::format("{} ({})", job.info.id, job.info.name));
+  }
+  throw UsageError(fmt::format("you have {}; see all with jobtop report --me, or name one of {}",
+                               counted(jobs.size(), "job"), join(ids, ", ")));
+}
+
 ResolvedTarget locate(EventLoop& loop, const Options& options) {
-  std::optional<Progress> progress(std::in_place, loop, "asking the scheduler");
-  return resolve_target(loop, options.target, options.settings, [&](const std::vector<JobInfo>& jobs) {
-    progress.reset();
-    return pick_job(loop, options.settings, jobs);
-  });
+  return choose_one(loop, options, look_up(loop, options));
 }
 
 }  // namespace jobtop

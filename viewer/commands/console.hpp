@@ -27,7 +27,11 @@ class Progress {
   Subscription timer_;
 };
 
-// With several jobs and no id, asks on a terminal, and otherwise lists them in the error.
+// One job or many.
+Resolution look_up(EventLoop& loop, const Options& options);
+// One of many: asks on a terminal, and otherwise lists them in the error.
+ResolvedTarget choose_one(EventLoop& loop, const Options& options, Resolution found);
+// Both.
 ResolvedTarget locate(EventLoop& loop, const Options& options);
 
 }  // namespace jobtop

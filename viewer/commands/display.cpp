@@ -46,7 +46,7 @@ void Display::remember_columns() {
                            join(screen_.data().choices.columns, "\", \"")));
 }
 
-void Display::run(const std::function<bool()>& update, const std::function<void(const Request&)>& serve) {
+bool Display::run(const std::function<bool()>& update, const std::function<void(const Request&)>& serve) {
   // More often, a flood of log lines or resizes would only load the terminal.
   constexpr Seconds kLeastPause = 0.04;
   for (Seconds drawn_at = 0; loop_.stop_signal() == 0; loop_.run_once(must_draw_ ? kLeastPause : 0.25)) {
@@ -54,7 +54,9 @@ void Display::run(const std::function<bool()>& update, const std::function<void(
     if (typed && Terminal::has_vanished()) throw Interrupted{SIGHUP};
     while (const auto input = typed ? terminal_.read() : std::nullopt) {
       const auto request = input->key != 0 ? screen_.press(input->key) : screen_.click(input->x, input->y);
-      if (request && request->action == Action::kQuit) return;
+      if (request && (request->action == Action::kQuit || request->action == Action::kBack)) {
+        return request->action == Action::kBack;
+      }
       try {
         if (request) request->action == Action::kColumns ? remember_columns() : serve(*request);
       } catch (const std::runtime_error& error) {
@@ -74,6 +76,7 @@ void Display::run(const std::function<bool()>& update, const std::function<void(
   }
   // As in top, Ctrl-C is an ordinary way out.
   if (loop_.stop_signal() != SIGINT) loop_.check_stop();
+  return false;
 }
 
 }  // namespace jobtop

@@ -12,8 +12,8 @@ class Display {
   Display(EventLoop& loop, const Settings& settings);
 
   // Until the user quits or the terminal goes. `update` runs after every event, and returns whether to draw again.
-  // A Failure in `serve` is shown, and the screen stays.
-  void run(const std::function<bool()>& update, const std::function<void(const Request&)>& serve);
+  // A Failure in `serve` is shown, and the screen stays. Returns whether the user went back to the table of jobs.
+  bool run(const std::function<bool()>& update, const std::function<void(const Request&)>& serve);
   // Gives the terminal to `guest` for a while.
   void lend(const std::function<void()>& guest);
 

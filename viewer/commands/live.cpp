@@ -12,6 +12,7 @@
 #include "viewer/commands/debugging.hpp"
 #include "viewer/commands/display.hpp"
 #include "viewer/commands/log_feed.hpp"
+#include "viewer/commands/many_jobs.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/sizing.hpp"
 #include "viewer/report/text_report.hpp"
@@ -30,8 +31,10 @@ class LiveScreen {
         display_(loop, options.settings),
         screen_(display_.screen()),
         log_(loop_for(loop, session.target().job), session, screen_.data().log, options.settings.orphan_seconds) {}
-  void run() {
-    display_.run([this] { return update(); }, [this](const Request& request) { serve(request); });
+  // As Display::run.
+  bool run(bool can_go_back) {
+    screen_.data().can_go_back = can_go_back;
+    return display_.run([this] { return update(); }, [this](const Request& request) { serve(request); });
   }
 
  private:
@@ -247,15 +250,23 @@ void LiveScreen::serve(const Request& request) {
 
 }  // namespace
 
+bool open_from_table(EventLoop& loop, const Options& options, ResolvedTarget target) {
+  if (target.job.info.phase == JobPhase::kSuspended) require_running(target.job.info);
+  JobSession session(loop, std::move(target), options.settings, {options.settings.detail_nodes});
+  return LiveScreen(loop, options, session).run(true);
+}
+
 int run_screen(EventLoop& loop, const Options& options) {
-  auto target = locate(loop, options);
+  auto found = look_up(loop, options);
+  if (auto* group = std::get_if<JobGroup>(&found)) return run_jobs_screen(loop, options, std::move(*group));
+  auto target = std::get<ResolvedTarget>(std::move(found));
   if (target.job.info.phase == JobPhase::kSuspended) require_running(target.job.info);
   const bool had_ended = !target.job.info.is_alive();
-  JobSession session(loop, std::move(target), options.settings, true);
+  JobSession session(loop, std::move(target), options.settings, {options.settings.detail_nodes});
   if (had_ended) {
     loop.run_until([&] { return session.has_ended(); });
   } else {
-    LiveScreen(loop, options, session).run();
+    LiveScreen(loop, options, session).run(false);
   }
   // It outlasts the screen.
   print(loop, printable_lines(postmortem_lines(session.state())));

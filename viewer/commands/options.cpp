@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <regex.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
@@ -11,6 +12,7 @@
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/debug_log.hpp"
+#include "viewer/transport/job_owner.hpp"
 
 namespace jobtop {
 namespace {
@@ -20,7 +22,10 @@ constexpr Seconds kLongestProfile = 600;
 
 // As typed, before it is checked.
 struct Words {
-  std::optional<std::string> job;
+  std::vector<std::string> jobs;
+  bool own_jobs = false;
+  bool all_jobs = false;
+  std::optional<std::string> user;
   std::optional<std::string> hosts;
   std::optional<std::string> host_file;
   std::string launcher;
@@ -32,9 +37,17 @@ struct Words {
   std::optional<std::string> process;
 };
 
-void add_target(CLI::App& app, Options& options, Words& words) {
+void add_target(CLI::App& app, Options& options, Words& words, bool takes_many) {
   const auto* group = "Target (default: this allocation, else your only running job)";
-  app.add_option("JOBID", words.job, "A job: 123, 123_4 or 123+1")->type_name("");
+  app.add_option(
+         "JOBID", words.jobs,
+         takes_many ? "A job: 123, 123_4 or 123+1; several, or an array, give a table" : "A job: 123, 123_4 or 123+1")
+      ->type_name("");
+  if (takes_many) {
+    app.add_flag("--me", words.own_jobs, "All your jobs")->group(group);
+    app.add_option("--user", words.user, "As root: all jobs of that user")->type_name("NAME")->group(group);
+    app.add_flag("--all", words.all_jobs, "As root: all jobs")->group(group);
+  }
   app.add_option("-M,--cluster", options.target.cluster, "The job's cluster, if not this one")
       ->type_name("NAME")
       ->group(group);
@@ -73,11 +86,12 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
                            const std::string& examples) -> CLI::App& {
     auto* added = app.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
     added->callback([&options, subcommand] { options.subcommand = subcommand; });
-    add_target(*added, options, words);
+    add_target(*added, options, words, subcommand == Subcommand::kReport);
     return *added;
   };
   auto& report = command(Subcommand::kReport, "report", "Watch for a few seconds, then print findings and figures",
-                         "  jobtop report 4211\n  jobtop report 4211 --json --follow\n  jobtop report --replay "
+                         "  jobtop report 4211\n  jobtop report --me --check\n  jobtop report 4211 --json --follow\n  "
+                         "jobtop report --replay "
                          "run.jobtop --html run.html");
   auto* json = report.add_flag("--json", options.json, "One JSON object on one line");
   report.add_flag("--csv", options.csv, "The process table as CSV")->excludes(json);
@@ -133,13 +147,48 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
       .add_flag("--json", options.json, "Print a report instead");
 }
 
+void check_jobs(Options& options, const Words& words) {
+  constexpr std::size_t kMostIds = 2000;
+  auto& target = options.target;
+  std::vector<std::string> ids;
+  // squeue and sacct take commas.
+  for (const auto& word : words.jobs) {
+    for (const auto id : split(word, ',')) {
+      if (!is_job_id(id)) {
+        throw UsageError(
+            fmt::format("'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", word));
+      }
+      if (std::count(ids.begin(), ids.end(), id) == 0) ids.emplace_back(id);
+      if (ids.size() > kMostIds)
+        throw UsageError("give at most 2000 job ids; an array's id or --me stands for any number");
+    }
+  }
+  if (ids.size() == 1) target.job_id = ids.front();
+  if (ids.size() > 1) target.jobs = {ids};
+  if (words.all_jobs) target.jobs.emplace();
+  if (words.own_jobs) target.jobs = {{}, getuid()};
+  if (words.user) {
+    const auto user = find_user(*words.user);
+    if (!user)
+      throw UsageError(fmt::format("there is no user '{}' here; give a login name or its number", *words.user));
+    target.jobs = {{}, user};
+  }
+  if (target.jobs && options.subcommand != Subcommand::kScreen && options.subcommand != Subcommand::kReport) {
+    throw UsageError("that command takes one job; many go with the screen and report");
+  }
+}
+
 void check_target(Options& options, const Words& words) {
   auto& target = options.target;
-  const std::array given{
-      words.job.has_value(), words.hosts.has_value(), words.host_file.has_value(), target.pid.has_value(),
-      target.local,          !options.replay.empty()};
+  const std::array given{!words.jobs.empty(),     words.own_jobs,
+                         words.user.has_value(),  words.all_jobs,
+                         words.hosts.has_value(), words.host_file.has_value(),
+                         target.pid.has_value(),  target.local,
+                         !options.replay.empty()};
   const auto targets = std::count(given.begin(), given.end(), true);
-  if (targets > 1) throw UsageError("give only one of JOBID, --hosts, --hostfile, --pid, --local and --replay");
+  if (targets > 1) {
+    throw UsageError("give only one of JOBID, --me, --user, --all, --hosts, --hostfile, --pid, --local and --replay");
+  }
   if (targets > 0 && options.subcommand == Subcommand::kDemo) {
     throw UsageError("jobtop demo starts a job of its own; leave out the target");
   }
@@ -148,12 +197,9 @@ void check_target(Options& options, const Words& words) {
       subcommand != Subcommand::kStacks) {
     throw UsageError("that command needs a running job; a recording serves the screen, report and stacks");
   }
-  if (words.job && !is_job_id(*words.job)) {
-    throw UsageError(fmt::format(
-        "'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", *words.job));
-  }
+  check_jobs(options, words);
+  const bool names_jobs = target.jobs || !target.job_id.empty();
   if (target.pid && *target.pid <= 0) throw UsageError("--pid needs a positive number; find it with ps");
-  target.job_id = words.job.value_or("");
   if (words.hosts) target.hosts = expand_hosts(*words.hosts);
   if (words.host_file) target.hosts = parse_host_file(read_user_file(*words.host_file, 64 * kMiB), *words.host_file);
 
@@ -162,10 +208,10 @@ void check_target(Options& options, const Words& words) {
   if (!is_one_of(launcher, {"", "srun", "ssh"})) {
     throw UsageError(fmt::format("there is no launcher '{}'; use srun or ssh", words.launcher));
   }
-  if (!launcher.empty() && targets > 0 && !words.job && !(launcher == "ssh" && !target.hosts.empty())) {
+  if (!launcher.empty() && targets > 0 && !names_jobs && !(launcher == "ssh" && !target.hosts.empty())) {
     throw UsageError("--launcher goes with a job id; leave it out");
   }
-  if (!target.cluster.empty() && targets > 0 && !words.job) {
+  if (!target.cluster.empty() && targets > 0 && !names_jobs) {
     throw UsageError("--cluster goes with a job id; leave it out");
   }
   target.over_ssh = launcher == "ssh";
@@ -223,11 +269,12 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   }
   CLI::App app("top and htop for a whole cluster job. Without a command, it opens the live screen.", "jobtop");
   app.get_formatter()->column_width(24);
-  add_target(app, options, words);
+  add_target(app, options, words, true);
   add_commands(app, options, words);
   app.require_subcommand(0, 1);
   app.footer(
-      "Examples:\n  jobtop 4211\n  jobtop report 4211\n  jobtop --hosts pi[1-4]\n  jobtop demo\n\nOn the screen, ? "
+      "Examples:\n  jobtop 4211\n  jobtop --me\n  jobtop report 4211\n  jobtop --hosts pi[1-4]\n  jobtop demo\n\nOn "
+      "the screen, ? "
       "lists the keys. jobtop COMMAND --help tells more.");
   try {
     std::reverse(arguments.begin(), arguments.end());

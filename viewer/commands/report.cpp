@@ -9,17 +9,15 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "viewer/commands/commands.hpp"
+#include "viewer/commands/many_jobs.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/session/recording.hpp"
+#include "viewer/survey/visit.hpp"
 
 namespace jobtop {
 namespace {
-
-bool needs_attention(const JobState& state) {
-  return worst_severity(state.findings) > Severity::kInfo || (state.postmortem && state.postmortem->ended_badly());
-}
 
 void print_report(EventLoop& loop, const Options& options, const JobState& state) {
   print(loop, options.json  ? json_report(state)
@@ -110,14 +108,19 @@ std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options) {
 int run_report(EventLoop& loop, const Options& options) {
   check_page_may_be_written(options);
   if (!options.replay.empty()) return report_recording(loop, options);
-  const auto duration = options.duration.value_or(3);
-  auto settings = options.settings;
-  settings.interval = std::min(settings.interval, duration / 6);
+  auto found = look_up(loop, options);
+  // With no target and no terminal, several jobs stay an error, on which scripts rely.
+  if (auto* group = std::get_if<JobGroup>(&found);
+      group != nullptr && (options.target.jobs || !options.target.job_id.empty())) {
+    return run_jobs_report(loop, options, std::move(*group));
+  }
+  const auto duration = options.duration.value_or(kLookDuration);
+  auto settings = settings_for_look(options.settings, duration);
   if (!options.follow) {
     settings.thresholds.set(kWindowSeconds,
                             std::clamp(static_cast<float>(duration), kWindowSeconds.least, kWindowSeconds.most));
   }
-  auto target = locate(loop, options);
+  auto target = choose_one(loop, options, std::move(found));
   if (target.job.info.is_alive()) require_running(target.job.info);
 
   ReportData data;

@@ -45,6 +45,10 @@ Totals totals_of(const JobState& state) {
   return totals;
 }
 
+bool needs_attention(const JobState& state) {
+  return worst_severity(state.findings) > Severity::kInfo || (state.postmortem && state.postmortem->ended_badly());
+}
+
 bool has_mpi(const JobState& state) {
   return std::any_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) {
     return node.report && std::any_of(node.report->state.processes.begin(), node.report->state.processes.end(),

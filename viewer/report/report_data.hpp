@@ -27,6 +27,8 @@ struct Totals {
   std::optional<TimeSplit> time_split;
 };
 Totals totals_of(const JobState& state);
+// It has a warning or worse, or has ended badly.
+bool needs_attention(const JobState& state);
 // Whether any process that is listed has MPI or NCCL.
 bool has_mpi(const JobState& state);
 

@@ -35,6 +35,12 @@ struct JobPoll {
   std::vector<std::optional<ScheduledJob>> jobs;
 };
 
+// Those with these ids, in which an array's stands for its tasks; else those of one user; else all.
+struct JobSelection {
+  std::vector<std::string> ids;
+  std::optional<uid_t> user;
+};
+
 struct JobList {
   // Why there is no answer; empty if there is one.
   std::string trouble;
@@ -58,8 +64,9 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  // These wait for their answer, and throw Failure without one. A job in any state is found.
-  virtual ScheduledJob find(const std::string& id) = 0;
+  // These wait for their answer, and throw Failure without one. A job in any state is found; for an array's id, its
+  // tasks.
+  virtual std::vector<ScheduledJob> find(const std::string& id) = 0;
   // The job that this process runs in.
   virtual std::optional<ScheduledJob> enclosing_job() = 0;
   // Those that have not ended.
@@ -70,6 +77,8 @@ class Scheduler {
   virtual std::vector<const char*> site_variables() const = 0;
   // All in one query.
   virtual Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) = 0;
+  // In one query, with those that have ended lately.
+  virtual Subscription list(const JobSelection& selection, std::function<void(JobList)> on_result) = 0;
   // From its accounts, with what they have used. An array's id stands for all of its tasks.
   virtual Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) = 0;
   // Whether a process of the job's own was killed for memory.

@@ -14,21 +14,6 @@
 namespace jobtop {
 namespace {
 
-ScheduledJob choose_job(Scheduler& scheduler, const JobPicker& pick) {
-  if (auto job = scheduler.enclosing_job()) return *job;
-  auto jobs = scheduler.own_jobs();
-  const auto running =
-      std::stable_partition(jobs.begin(), jobs.end(), [](auto& job) { return job.info.is_running(); }) - jobs.begin();
-  if (jobs.empty()) {
-    throw Failure("you have no job in the queue; name one that has ended, or use --local for this machine");
-  }
-  if (running == 1 || jobs.size() == 1) return jobs.front();
-  std::vector<JobInfo> choices;
-  choices.reserve(jobs.size());
-  for (const auto& job : jobs) choices.push_back(job.info);
-  return jobs.at(pick(choices));
-}
-
 // Through a child, because a file server that hangs must not hang us, and because it has the rights of the job's owner.
 Subscription read_log(EventLoop& loop, const std::vector<std::string>& paths, std::function<void(LogTail)> on_result) {
   const auto read = [paths](const Command& tail) {
@@ -84,17 +69,6 @@ ResolvedTarget resolve_processes(EventLoop& loop, const Target& target, const Se
   return resolved;
 }
 
-}  // namespace
-
-EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {
-  if (!job.owner || *job.owner == getuid()) return loop;
-  if (getuid() == 0) return loop.for_user(*job.owner);
-  throw Failure(
-      fmt::format("job {} belongs to another user (id {}), and only its owner and root may look inside; ask them to "
-                  "run jobtop report",
-                  job.info.id, *job.owner));
-}
-
 ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler, ScheduledJob job,
                            const Target& target, const Settings& settings) {
   auto& owners = loop_for(loop, job);
@@ -111,14 +85,54 @@ ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler
           .read_log = log_reader(owners)};
 }
 
-ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick) {
+}  // namespace
+
+EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {
+  if (!job.owner || *job.owner == getuid()) return loop;
+  if (getuid() == 0) return loop.for_user(*job.owner);
+  throw Failure(
+      fmt::format("job {} belongs to another user (id {}), and only its owner and root may look inside; ask them to "
+                  "run jobtop report",
+                  job.info.id, *job.owner));
+}
+
+Resolution resolve_target(EventLoop& loop, const Target& target, const Settings& settings) {
   const bool wants_job = target.hosts.empty() && !target.pid && !target.local;
-  const auto scheduler =
-      wants_job ? find_scheduler(loop, target.cluster, !target.job_id.empty() || !target.cluster.empty()) : nullptr;
+  const bool names_job = !target.job_id.empty() || target.jobs || !target.cluster.empty();
+  const auto scheduler = wants_job ? find_scheduler(loop, target.cluster, names_job) : nullptr;
   if (!scheduler) return resolve_processes(loop, target, settings);
-  return resolve_job(loop, scheduler,
-                     target.job_id.empty() ? choose_job(*scheduler, pick) : scheduler->find(target.job_id), target,
-                     settings);
+  JobGroup group{.scheduler = scheduler, .resolve = [&loop, scheduler, target, settings](const ScheduledJob& job) {
+                   return resolve_job(loop, scheduler, job, target, settings);
+                 }};
+  auto& jobs = group.found;
+  if (target.jobs) {
+    group.selection = *target.jobs;
+    if (group.selection.ids.empty() && group.selection.user != getuid() && getuid() != 0) {
+      throw Failure("only root may look inside other users' jobs; --me shows yours");
+    }
+  } else if (!target.job_id.empty()) {
+    jobs = scheduler->find(target.job_id);
+    if (jobs.front().info.array_id != target.job_id) return group.resolve(jobs.front());
+    loop_for(loop, jobs.front());
+    group.selection.ids = {target.job_id};
+  } else if (const auto enclosing = scheduler->enclosing_job()) {
+    return group.resolve(*enclosing);
+  } else {
+    jobs = scheduler->own_jobs();
+    if (jobs.empty()) {
+      throw Failure("you have no job in the queue; name one that has ended, or use --local for this machine");
+    }
+    if (const auto* only = only_job_of(group)) return group.resolve(*only);
+    group.selection.user = getuid();
+  }
+  return group;
+}
+
+const ScheduledJob* only_job_of(const JobGroup& group) {
+  const auto& jobs = group.found;
+  const auto runs = [](const ScheduledJob& job) { return job.info.is_running(); };
+  if (std::count_if(jobs.begin(), jobs.end(), runs) == 1) return &*std::find_if(jobs.begin(), jobs.end(), runs);
+  return jobs.size() == 1 ? &jobs.front() : nullptr;
 }
 
 void require_running(const JobInfo& job) {

@@ -1,14 +1,17 @@
 // From what the user typed to what is watched, and how it is reached.
 #pragma once
 
+#include <variant>
+
 #include "common/model/scope.hpp"
 #include "viewer/scheduler/scheduler.hpp"
 
 namespace jobtop {
 
-// At most one of the first four is set.
+// At most one of the first five is set.
 struct Target {
   std::string job_id;
+  std::optional<JobSelection> jobs;
   NodeNames hosts;
   std::optional<Pid> pid;
   bool local = false;
@@ -41,15 +44,22 @@ struct ResolvedTarget {
 // The loop whose children may touch the job: for root, they run as its owner. Throws Failure if it is not ours to see.
 EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job);
 
-// Throws Failure if it is not ours to see.
-ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler, ScheduledJob job,
-                           const Target& target, const Settings& settings);
+// What the user's words mean, if not one job.
+struct JobGroup {
+  std::shared_ptr<Scheduler> scheduler;
+  JobSelection selection;
+  // An array's tasks, or the user's jobs when none was named; empty for a selection that the user made.
+  std::vector<ScheduledJob> found;
+  // Throws Failure for a job that is not ours to see.
+  std::function<ResolvedTarget(const ScheduledJob&)> resolve;
+};
+using Resolution = std::variant<ResolvedTarget, JobGroup>;
 
-// Chooses among the user's jobs, or throws.
-using JobPicker = std::function<std::size_t(const std::vector<JobInfo>&)>;
+// A job in any state is found. Throws Failure if nothing is known of it, or it is not ours to see.
+Resolution resolve_target(EventLoop& loop, const Target& target, const Settings& settings);
 
-// A job in any state is found. Throws Failure if nothing is known of it, or it is not the user's.
-ResolvedTarget resolve_target(EventLoop& loop, const Target& target, const Settings& settings, const JobPicker& pick);
+// Of those found, the only one that runs, or the only one; else null.
+const ScheduledJob* only_job_of(const JobGroup& group);
 
 // Throws Failure unless it runs now.
 void require_running(const JobInfo& job);

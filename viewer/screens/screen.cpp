@@ -124,14 +124,17 @@ void Screen::find_next(bool from_current) {
   if (!data_.search.empty() && !view_->find(from_current, data_, *this)) message_ = "no match";
 }
 
-void Screen::go_back() {
+bool Screen::go_back() {
   auto& choices = data_.choices;
   if (view().lists_processes && (!choices.filter.empty() || !choices.only.empty())) {
     choices.filter.clear();
     choices.only.clear();
-    return rebuild_rows();
+    rebuild_rows();
+    return true;
   }
+  if (view_ == views_.front().get()) return false;
   switch_view(view().returns ? *previous_view_ : *views_.front());
+  return true;
 }
 
 std::vector<std::string> Screen::nodes_in_view() const {

@@ -54,7 +54,8 @@ class Screen : public Navigator {
   std::optional<Request> answer(const Dialog& dialog);
   std::optional<Request> go_to(std::string_view text);
   void open_menu(Action action);
-  void go_back();
+  // False if there was nothing to go back from.
+  bool go_back();
   void switch_view(View& view);
   // To the first whose traits fit.
   void switch_view(const std::function<bool(const ViewTraits&)>& fits);

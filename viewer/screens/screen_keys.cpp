@@ -182,7 +182,7 @@ std::optional<Request> Screen::perform(Action action) {
       if (view().lists_processes) switch_view([](const ViewTraits& traits) { return traits.needs_threads; });
       break;
     case Action::kBack:
-      go_back();
+      if (!go_back() && data_.can_go_back) return Request{.action = action};
       break;
     case Action::kUp:
     case Action::kDown:

@@ -71,6 +71,9 @@ Line Screen::bottom_line(int width, int y) {
     line.add(fmt::format(" Filter: {} (Esc clears) ", data_.choices.filter), {Tone::kWarning, true});
   }
   if (!data_.choices.only.empty()) line.add(" One finding's processes (Esc: all) ", {Tone::kWarning, true});
+  if (data_.can_go_back && line.width() == 0 && view_ == views_.front().get()) {
+    line.add(" Esc", kBold).add(" Jobs ", {Tone::kSelected});
+  }
   if (data_.replay_end) {
     return line.add(" p pause   Left Right step   - + seek   j next finding   ? help   q quit", {Tone::kAccent});
   }

@@ -91,6 +91,8 @@ struct ViewData {
   std::set<ProcessRef> tagged;
   std::string search;
   bool paused = false;
+  // It was opened from a table of jobs.
+  bool can_go_back = false;
 
   const TableRow* selected() const { return cursor < rows.size() ? &rows[cursor] : nullptr; }
   const Node* current_node() const { return node < state.nodes.size() ? &state.nodes[node] : nullptr; }

@@ -34,15 +34,16 @@ bool any_reports(const JobState& state) {
 
 }  // namespace
 
-JobSession::JobSession(Clock& clock, ResolvedTarget target, Settings settings, bool may_abridge)
+JobSession::JobSession(Clock& clock, ResolvedTarget target, Settings settings, SessionMode mode)
     : clock_(clock),
       target_(std::move(target)),
       settings_(std::move(settings)),
-      may_abridge_(may_abridge),
+      mode_(std::move(mode)),
       tracker_(target_.job.info, target_.job.nodes, settings_.interval, settings_.thresholds) {
   if (state().job.is_running()) start_pool();
   const auto& usage = state().job.usage;
-  if (!target_.scheduler || (!state().job.is_alive() && (usage.peak_bytes || !usage.problem.empty()))) {
+  if (!target_.scheduler || mode_.ask_for_poll ||
+      (!state().job.is_alive() && (usage.peak_bytes || !usage.problem.empty()))) {
     final_account_tries_ = 0;
   }
   refresh();
@@ -59,7 +60,7 @@ void JobSession::start_pool() {
                     .thresholds = settings_.thresholds,
                     .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
                               job.info.scheduler, job.asked_for_gpus},
-                    .detailed = !may_abridge_ || job.nodes.size() <= settings_.detail_nodes,
+                    .detailed = job.nodes.size() <= mode_.detail_nodes,
                     .memory_reserve = settings_.memory_reserve_mb * kMiB,
                     .samples_threads = settings_.samples_threads};
   pool_.emplace(clock_, target_.transport_for(job), job.nodes, collector_path(settings_), configuration_,
@@ -73,6 +74,11 @@ void JobSession::start_pool() {
                                           tracker_.vacate(node);
                                           note_news();
                                         }});
+}
+
+void JobSession::close_pool() {
+  launches_in_closed_ = launch_count();
+  pool_.reset();
 }
 
 void JobSession::receive(std::size_t node, Body&& body) {
@@ -155,7 +161,8 @@ void JobSession::poll_scheduler() {
   }
   polled_at_ = time();
   urgent_polls_ += urgent ? 1 : 0;
-  lost_at_.reset();
+  const bool has_lost_node = std::exchange(lost_at_, std::nullopt).has_value();
+  if (mode_.ask_for_poll) return urgent || has_lost_node ? mode_.ask_for_poll() : void();
   poll_ = target_.scheduler->poll({target_.job}, [this](JobPoll poll) {
     poll_.reset();
     take_poll(std::move(poll));
@@ -181,7 +188,7 @@ void JobSession::take_poll(JobPoll poll) {
   if (pool_ && (requeued || resized)) {
     debug_log("poll", requeued ? "the job was requeued" : "the job's nodes have changed");
     settle_requests(true);
-    pool_.reset();
+    close_pool();
     if (requeued) tracker_.end_nodes();
     urgent_polls_ = 0;
   }
@@ -274,7 +281,7 @@ void JobSession::finish(const LogTail& tail) {
   const auto paths = log_paths();
   const Ending ending{tracker_.started_at(), target_.job.wait_status, paths.empty() ? "" : paths.back(), tail.text,
                       tail.missing_folder};
-  pool_.reset();
+  close_pool();
   refresh();
   tracker_.state().postmortem = make_postmortem(state(), ending);
   tracker_.end_nodes();

@@ -25,10 +25,20 @@ struct Replies {
   bool is_complete() const { return awaited.empty(); }
 };
 
+// Up to here a report or a recording has every process at every sample.
+inline constexpr std::uint32_t kMostDetailedNodes = 1000;
+
+struct SessionMode {
+  // A job with more nodes sends summaries.
+  std::uint32_t detail_nodes = UINT32_MAX;
+  // If set, someone else asks the scheduler about many jobs at once, and hands over the answers. This asks them for one
+  // soon.
+  std::function<void()> ask_for_poll;
+};
+
 class JobSession {
  public:
-  // With `may_abridge`, a job of more than settings.detail_nodes sends summaries.
-  JobSession(Clock& clock, ResolvedTarget target, Settings settings, bool may_abridge = false);
+  JobSession(Clock& clock, ResolvedTarget target, Settings settings, SessionMode mode = {});
   JobSession(const JobSession&) = delete;
   JobSession& operator=(const JobSession&) = delete;
   ~JobSession() = default;
@@ -48,6 +58,9 @@ class JobSession {
   // The scheduler has yet to say whether the job has just ended, which would explain such a failure better.
   bool is_in_doubt() const;
 
+  // How many times collectors have been started, each of which is a step of the job.
+  std::size_t launch_count() const { return launches_in_closed_ + (pool_ ? pool_->launch_count() : 0); }
+  void take_poll(JobPoll poll);
   // Adds what the scheduler has accounted so far to state().job.usage. A job that ends gets that unasked.
   void ask_accounts();
   bool awaits_accounts() const { return accounts_query_ != nullptr; }
@@ -79,7 +92,7 @@ class JobSession {
   Seconds refresh_pause() const;
   std::optional<Seconds> poll_period() const;
   void poll_scheduler();
-  void take_poll(JobPoll poll);
+  void close_pool();
   void take_accounts(const Accounts& accounts);
   void check_oom_marks();
   void conclude();
@@ -91,11 +104,12 @@ class JobSession {
   Clock& clock_;
   ResolvedTarget target_;
   Settings settings_;
-  bool may_abridge_;
+  SessionMode mode_;
   Seconds began_at_ = clock_.now();
   Tracker tracker_;
   Configure configuration_;
   std::optional<CollectorPool> pool_;
+  std::size_t launches_in_closed_ = 0;
   std::uint64_t version_ = 0;
   Seconds refreshed_at_ = 0;
 

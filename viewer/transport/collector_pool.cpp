@@ -140,6 +140,7 @@ void CollectorPool::send_configuration(Group& group) {
 }
 
 void CollectorPool::connect(const NodeNames& names, const Subscription& turn) {
+  ++launch_count_;
   const auto upload = members_[numbers_[names.front()]].upload;
   auto& group = groups_.emplace_back(
       Group{.takes_orders = upload.empty(), .uploads = !upload.empty(), .started_at = clock_.now(), .turn = turn});

@@ -35,6 +35,7 @@ class CollectorPool {
 
   NodeRoute route_to(std::size_t node) const;
   std::uint64_t damaged_frames() const;
+  std::size_t launch_count() const { return launch_count_; }
   // The highest of the probes'.
   Bytes probed_peak_bytes() const { return probed_peak_bytes_; }
 
@@ -100,6 +101,7 @@ class CollectorPool {
   Subscription probe_;
   bool job_is_running_ = true;
   std::uint64_t damaged_in_closed_ = 0;
+  std::size_t launch_count_ = 0;
   Bytes probed_peak_bytes_ = 0;
   Seconds requested_at_ = -kForever;
   Seconds next_hint_at_ = 0;

@@ -52,7 +52,7 @@ class Slurm : public Scheduler {
   Slurm(EventLoop& loop, const std::string& cluster)
       : loop_(loop), cluster_(cluster.empty() ? environment_value("SLURM_CLUSTERS") : cluster) {}
 
-  ScheduledJob find(const std::string& id) override { return look_up(id, false); }
+  std::vector<ScheduledJob> find(const std::string& id) override { return look_up(id, false); }
   std::optional<ScheduledJob> enclosing_job() override;
   std::vector<ScheduledJob> own_jobs() override;
   std::vector<Check> check() override;
@@ -60,6 +60,7 @@ class Slurm : public Scheduler {
     return {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_SACK_SOCKET"};
   }
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
+  Subscription list(const JobSelection& selection, std::function<void(JobList)> on_result) override;
   Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override;
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
@@ -70,9 +71,9 @@ class Slurm : public Scheduler {
 
  private:
   Captured run(Command command) { return ask(loop_, slurm_command(std::move(command), cluster_), kSlurmTimeout); }
-  std::vector<ScheduledJob> list(const std::vector<std::string>& ids);
+  std::vector<ScheduledJob> queued(const JobSelection& selection);
   std::vector<ScheduledJob> jobs_in(std::string_view squeue_output) const;
-  ScheduledJob look_up(const std::string& id, bool is_raw_id);
+  std::vector<ScheduledJob> look_up(const std::string& id, bool is_raw_id);
   ScheduledJob with_sluid(ScheduledJob job, const Command& question);
 
   // Calls `then` with `answer` set, and asks for it only the first time.
@@ -96,8 +97,8 @@ std::vector<ScheduledJob> Slurm::jobs_in(std::string_view squeue_output) const {
   return jobs;
 }
 
-std::vector<ScheduledJob> Slurm::list(const std::vector<std::string>& ids) {
-  const auto answer = run(squeue_command(ids));
+std::vector<ScheduledJob> Slurm::queued(const JobSelection& selection) {
+  const auto answer = run(squeue_command(selection));
   if (const auto trouble = squeue_trouble(answer); !trouble.empty()) throw Failure(trouble);
   return jobs_in(answer.output);
 }
@@ -111,34 +112,39 @@ ScheduledJob Slurm::with_sluid(ScheduledJob job, const Command& question) {
   return job;
 }
 
-ScheduledJob Slurm::look_up(const std::string& id, bool is_raw_id) {
-  auto jobs = list({id});
+std::vector<ScheduledJob> Slurm::look_up(const std::string& id, bool is_raw_id) {
+  const auto are_its_tasks = [&](const std::vector<ScheduledJob>& jobs) {
+    return !is_raw_id && !jobs.empty() && jobs.front().info.array_id == id;
+  };
+  auto jobs = queued({{id}});
+  if (are_its_tasks(jobs)) return jobs;
   // One task of an array has the array's own number as its raw id.
   if (is_raw_id && jobs.size() > 1) {
     std::erase_if(jobs, [&](const ScheduledJob& job) { return srun_job_of(job).raw_id != id; });
   }
   if (auto job = select_job(std::move(jobs), id)) {
-    return with_sluid(*job, {"squeue", "--noheader", "--states=all", "--jobs=" + job->info.id, "--Format=Sluid"});
+    return {with_sluid(*job, {"squeue", "--noheader", "--states=all", "--jobs=" + job->info.id, "--Format=Sluid"})};
   }
   std::optional<Accounts> accounts;
   const auto query = account({id}, [&](Accounts answer) { accounts = std::move(answer); });
   loop_.run_until([&] { return accounts.has_value(); });
   loop_.check_stop();
+  if (accounts && are_its_tasks(accounts->jobs)) return accounts->jobs;
   if (accounts && !accounts->jobs.empty() && !accounts->jobs.front().info.is_alive()) {
-    return with_sluid(accounts->jobs.front(),
-                      {"sacct", "--noheader", "--allocations", "--parsable2", "--jobs=" + id, "--format=SLUID"});
+    return {with_sluid(accounts->jobs.front(),
+                       {"sacct", "--noheader", "--allocations", "--parsable2", "--jobs=" + id, "--format=SLUID"})};
   }
   const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
   struct stat facts {};
   if (lstat(log.c_str(), &facts) != 0)
     throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
-  return {.info = {.id = id,
-                   .state = std::string(kUnknownState),
-                   .scheduler = SchedulerKind::kSlurm,
-                   .phase = JobPhase::kEnded},
-          .owner = getuid() == 0 ? std::optional(facts.st_uid) : std::nullopt,
-          .log_paths = {log},
-          .details = SrunJob{id}};
+  return {{.info = {.id = id,
+                    .state = std::string(kUnknownState),
+                    .scheduler = SchedulerKind::kSlurm,
+                    .phase = JobPhase::kEnded},
+           .owner = getuid() == 0 ? std::optional(facts.st_uid) : std::nullopt,
+           .log_paths = {log},
+           .details = SrunJob{id}}};
 }
 
 std::optional<ScheduledJob> Slurm::enclosing_job() {
@@ -146,11 +152,11 @@ std::optional<ScheduledJob> Slurm::enclosing_job() {
   if (!is_slurm_job_id(id)) return std::nullopt;
   // The same number means another job on another cluster.
   if (!cluster_.empty()) cluster_ = environment_value("SLURM_CLUSTER_NAME");
-  return look_up(id, true);
+  return look_up(id, true).front();
 }
 
 std::vector<ScheduledJob> Slurm::own_jobs() {
-  auto jobs = list({});
+  auto jobs = queued({.user = getuid()});
   std::erase_if(jobs, [](const ScheduledJob& job) { return !job.info.is_alive(); });
   return jobs;
 }
@@ -161,7 +167,7 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
   // The pending tasks of an array share a row, such as "7_[1-9]".
   for (const auto& job : jobs) ids.push_back(is_slurm_job_id(job.info.id) ? job.info.id : srun_job_of(job).raw_id);
   return run_query(
-      loop_, slurm_command(squeue_command(ids), cluster_), kSlurmTimeout,
+      loop_, slurm_command(squeue_command({ids}), cluster_), kSlurmTimeout,
       [this, jobs, on_result = std::move(on_result)](const Captured& answer) {
         JobPoll poll{squeue_trouble(answer), {}};
         const auto all = jobs_in(answer.output);
@@ -182,6 +188,22 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
         }
         on_result(std::move(poll));
       });
+}
+
+Subscription Slurm::list(const JobSelection& selection, std::function<void(JobList)> on_result) {
+  return run_query(loop_, slurm_command(squeue_command(selection), cluster_), kSlurmTimeout,
+                   [this, on_result = std::move(on_result)](const Captured& answer) {
+                     JobList list{squeue_trouble(answer), jobs_in(answer.output)};
+                     const auto& jobs = list.jobs;
+                     if (!jobs.empty() && srun_job_of(jobs.front()).cluster != srun_job_of(jobs.back()).cluster) {
+                       list = {"the jobs are on several clusters, whose ids may clash; name one with -M"};
+                     }
+                     for (auto& job : list.jobs) {
+                       const auto part = srun_job_of(job).components.front().het_group.value_or(0);
+                       if (part > 0) job.info.id += fmt::format("+{}", part);
+                     }
+                     on_result(std::move(list));
+                   });
 }
 
 void Slurm::remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
@@ -264,7 +286,7 @@ std::vector<Check> Slurm::check() {
              fmt::format("srun does not run ({}); load Slurm's module", last_complaint(answer.errors))}};
   }
   const auto version = std::string(trim(answer.output));
-  const auto trouble = squeue_trouble(run(squeue_command({})));
+  const auto trouble = squeue_trouble(run(squeue_command({.user = getuid()})));
   return {*major >= 22
               ? Check{"ok", "Slurm", version}
               : Check{"note", "Slurm",

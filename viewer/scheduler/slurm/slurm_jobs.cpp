@@ -1,7 +1,6 @@
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -9,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "viewer/scheduler/slurm/slurm_pending.hpp"
 #include "viewer/scheduler/slurm/slurm_usage.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
 
@@ -45,6 +45,7 @@ JobInfo info_of(std::string_view id, std::string_view name, std::string_view sta
       {"OUT_OF_MEMORY", EndCause::kOutOfMemory}, {"REVOKED", EndCause::kUnknown},
       {"LAUNCH_FAILED", EndCause::kUnknown}};
   const auto end = kEnds.find(state);
+  const auto task_mark = id.find('_');
   return {.id = std::string(id),
           .name = std::string(name),
           .state = std::string(state),
@@ -54,7 +55,8 @@ JobInfo info_of(std::string_view id, std::string_view name, std::string_view sta
                    : is_one_of(state, {"SUSPENDED", "STOPPED"})             ? JobPhase::kSuspended
                    : is_one_of(state, {"COMPLETING", "STAGE_OUT"})          ? JobPhase::kEnding
                                                                             : JobPhase::kPending,
-          .outcome = end != kEnds.end() ? end->second : EndCause::kUnknown};
+          .outcome = end != kEnds.end() ? end->second : EndCause::kUnknown,
+          .array_id = std::string(task_mark == std::string_view::npos ? "" : id.substr(0, task_mark))};
 }
 
 // As sbatch's manual has it under "filename pattern".
@@ -157,6 +159,8 @@ ScheduledJob job_of(Row& row, std::string_view cluster) {
                    .log_paths = log_paths_of(row),
                    .has_oom_mark = (parse_wait_status(row["DerivedEC"]).value_or(0) & 0x7F) == kOomPseudoSignal};
   job.info.reason = row["Reason"] == "None" ? "" : row["Reason"];
+  job.info.user = row["UserName"];
+  if (job.info.phase == JobPhase::kPending) describe_wait(job.info, row["ArrayTaskID"], row["StartTime"]);
   job.info.elapsed = parse_slurm_time(row["TimeUsed"]);
   job.info.time_limit = parse_slurm_time(row["TimeLimit"]);
   job.info.held = het_group ? HeldResources{.has_parts = true} : held_in(row["tres-alloc"]);
@@ -179,6 +183,7 @@ ScheduledJob accounted_job_of(Row& row) {
                    .wait_status = parse_wait_status(row["ExitCode"])};
   job.info.elapsed = parse_slurm_time(row["Elapsed"]);
   job.info.time_limit = parse_slurm_time(row["Timelimit"]);
+  job.info.user = row["User"];
   job.info.held = held_in(row["AllocTRES"]);
   job.info.held.has_parts = contains(row["JobID"], "+");
   set_parts(
@@ -227,16 +232,16 @@ bool is_slurm_job_id(std::string_view text) {
          (mark == std::string_view::npos || parse_number<std::uint32_t>(text.substr(mark + 1)));
 }
 
-Command squeue_command(const std::vector<std::string>& ids) {
+Command squeue_command(const JobSelection& selection) {
   std::vector<std::string> format;
   format.reserve(kFields.size());
   for (const auto field : kFields) format.push_back(fmt::format("{}:{}", field, kSeparator));
   // --local saves a request about federations.
-  Command command{"squeue", "--local", "--noheader", "--all", "--Format=" + join(format, ",")};
-  if (ids.empty()) {
-    command.push_back(fmt::format("--user={}", getuid()));
-  } else {
-    command.insert(command.end(), {"--states=all", "--jobs=" + join(ids, ",")});
+  Command command{"squeue", "--local", "--noheader", "--all", "--states=all", "--Format=" + join(format, ",")};
+  if (!selection.ids.empty()) {
+    command.push_back("--jobs=" + join(selection.ids, ","));
+  } else if (selection.user) {
+    command.push_back(fmt::format("--user={}", *selection.user));
   }
   return command;
 }
@@ -244,6 +249,7 @@ Command squeue_command(const std::vector<std::string>& ids) {
 std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output) {
   constexpr std::string_view kHeading = "CLUSTER: ";
   std::vector<ScheduledJob> jobs;
+  std::map<std::pair<std::string_view, std::string>, std::size_t> places;
   std::string_view cluster;
   for (const auto line : words(squeue_output, "\n")) {
     // A name with a newline in it ends early, and its rest is no row.
@@ -253,13 +259,12 @@ std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output) {
     Row row;
     for (std::size_t index = 0; index < kFields.size(); ++index) row.emplace(kFields.at(index), trim(values[index]));
     auto job = job_of(row, cluster);
-    const auto same = std::find_if(jobs.begin(), jobs.end(), [&](const ScheduledJob& other) {
-      return srun_job_of(other).raw_id == srun_job_of(job).raw_id && srun_job_of(other).cluster == cluster;
-    });
-    if (same == jobs.end()) {
+    const auto [place, is_new] = places.try_emplace({cluster, srun_job_of(job).raw_id}, jobs.size());
+    if (is_new) {
       jobs.push_back(std::move(job));
       continue;
     }
+    auto* same = &jobs[place->second];
     // The leader speaks for the job.
     if (srun_job_of(job).components.front().het_group == 0U) std::swap(*same, job);
     auto parts = srun_job_of(*same);

@@ -9,8 +9,8 @@ namespace jobtop {
 // ScheduledJob::details is an SrunJob.
 inline const SrunJob& srun_job_of(const ScheduledJob& job) { return std::any_cast<const SrunJob&>(job.details); }
 
-// With no ids, the user's own jobs that have not ended.
-Command squeue_command(const std::vector<std::string>& ids);
+// Those that have ended lately too.
+Command squeue_command(const JobSelection& selection);
 // Components are joined into their job.
 std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output);
 // The one that `id` means, narrowed to a component if it names one. Throws Failure if it means several.

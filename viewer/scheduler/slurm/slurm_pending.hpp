@@ -1,0 +1,11 @@
+// Why a job waits, in plain words.
+#pragma once
+
+#include "common/model/job.hpp"
+
+namespace jobtop {
+
+// From job.reason, and squeue's ArrayTaskID and StartTime.
+void describe_wait(JobInfo& job, std::string_view tasks, std::string_view start_time);
+
+}  // namespace jobtop

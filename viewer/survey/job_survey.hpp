@@ -1,0 +1,87 @@
+// Many jobs, watched sparingly: one query for all, a few attached at a time, and the rest in turn.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "viewer/report/job_table.hpp"
+#include "viewer/survey/visit.hpp"
+
+namespace jobtop {
+
+struct SurveyPlan {
+  // Of one look at a job.
+  Seconds duration = 3;
+  // Otherwise each job that runs at the start is looked at once.
+  bool goes_on = false;
+  // For a report: every process is listed, and the accounts are asked about running jobs too.
+  bool is_detailed = false;
+};
+
+class JobSurvey {
+ public:
+  JobSurvey(Clock& clock, JobGroup group, Settings settings, SurveyPlan plan);
+  JobSurvey(const JobSurvey&) = delete;
+  JobSurvey& operator=(const JobSurvey&) = delete;
+  ~JobSurvey() = default;
+
+  JobTable table() const;
+  // The scheduler has been asked; and why it has never answered, if so.
+  bool has_list() const { return listings_ > 0 || !trouble_.empty(); }
+  std::string total_failure() const { return listings_ > 0 ? "" : trouble_; }
+  // Every job that was there at the start has been looked at, or could not be.
+  bool has_seen_all() const;
+  // None runs or waits, and each has its account.
+  bool have_all_ended() const;
+  // Throws Failure if it is not ours to see.
+  ResolvedTarget target_of(const std::string& id) const;
+  // Someone else watches that job now; an empty id for none.
+  void leave_alone(const std::string& id);
+
+ private:
+  struct Entry {
+    // As last listed.
+    ScheduledJob job;
+    Seconds listed_at = 0;
+    JobRow row;
+    std::optional<Seconds> seen_at;
+    std::unique_ptr<Visit> visit;
+    std::size_t counted_launches = 0;
+    Seconds due_at = 0;
+    bool is_in_first_round = false;
+    // The accounts learn of an end a moment after the controller.
+    int account_tries = 3;
+  };
+
+  void advance();
+  void list_jobs();
+  void take_list(JobList list);
+  void take_job(ScheduledJob job);
+  void ask_accounts(const std::vector<std::string>& ids);
+  void take_accounts(const Accounts& accounts, const std::vector<std::string>& ids);
+  void note_missing_ids(const Accounts& accounts);
+  void tend(Entry& entry, bool may_stay);
+  void start_visits();
+  void start_visit(Entry& entry);
+
+  Clock& clock_;
+  JobGroup group_;
+  Settings settings_;
+  SurveyPlan plan_;
+  std::map<std::string, Entry> entries_;
+  // Those that had ended before we came, and were not asked for.
+  std::set<std::string> bygone_;
+  std::string left_alone_;
+  std::string trouble_;
+  int listings_ = 0;
+  Seconds list_due_at_ = 0;
+  Seconds listed_at_ = -kForever;
+  Subscription list_query_;
+  Subscription accounts_query_;
+  Seconds accounts_due_at_ = 0;
+  // Of the last minute's steps.
+  std::deque<Seconds> step_times_;
+  Alarm alarm_{clock_, [this] { advance(); }};
+};
+
+}  // namespace jobtop
