@@ -54,6 +54,15 @@ class Accounts(ClusterTest):
         again = self.submit(f"-N2 -n2 -c2 --mem=2000 --time=30 {report['sizing']['options']}", script)
         self.assertEqual(self.report(again, 30)["account"]["cause"], "completed")
 
+    def test_one_request_for_an_array_that_the_controller_has_forgotten(self):
+        job = self.submit("-a 1-4 --mem=1500", "echo started; " + hold("$SLURM_ARRAY_TASK_ID * 100", 3))
+        wait_for(lambda: not self.shell("squeue -h -t all"), 90)
+        text = self.shell(f"jobtop report {job} --check")
+        self.assertIn("4 jobs: 4 ended", text)
+        self.assertRegex(
+            text, f"Efficiency of the ended tasks.*\nNext time, for all tasks of {job}: --mem=600M .*--time"
+        )
+
     def test_without_cgroups_slurm_remembers_what_has_ended(self):
         for first in (f"srun {hold(400, 3)}", hold(400, 3)):
             job = self.submit("--mem=1000", f"{first}; echo started; sleep 100")

@@ -35,6 +35,23 @@ class Root(ClusterTest):
         terminal.press("q", expect="exit status 0")
         self.assert_unharmed(job)
 
+    def test_only_root_sees_the_jobs_of_all(self):
+        job = self.submit("", "echo started; sleep 100")
+        roots = self.shell("sbatch --parsable -o /dev/null --wrap 'sleep 100'", root=True)
+        self.addCleanup(self.shell, f"scancel {roots}", root=True)
+        wait_for(lambda: len(self.shell("squeue -h -t R").splitlines()) == 2)
+
+        def seen(lines):
+            reports = map(json.loads, lines.splitlines())
+            return {each["job"]["user"] for each in reports if [node["status"] for node in each["nodes"]] == ["ok"]}
+
+        self.assertEqual(seen(self.as_root("jobtop report --all --json --duration 0.5")), {"root", "tester"})
+        self.assertEqual(seen(self.as_root("jobtop report --user tester --json --duration 0.5")), {"tester"})
+        self.assertEqual(seen(self.shell(f"jobtop report {job} {roots} --json --duration 0.5")), {"tester"})
+        for others in ("--all", "--user root"):
+            self.assertIn("only root", self.refusal(f"jobtop report {others}"))
+        self.assert_unharmed(job)
+
     def test_a_log_is_read_with_the_owners_rights(self):
         self.shell("umask 077; echo error: private words >/run/private", root=True)
         job = self.submit("", "echo started; exit 1")
