@@ -8,6 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "viewer/commands/commands.hpp"
+#include "viewer/commands/notifier.hpp"
 #include "viewer/report/jobs_report.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/screens/jobs_screen.hpp"
@@ -103,6 +104,12 @@ int run_jobs_report(EventLoop& loop, const Options& options, JobGroup group) {
   JobSurvey survey(loop, std::move(group), options.settings,
                    {options.duration.value_or(kLookDuration), options.follow, true});
   await_list(loop, survey);
+  Notifier notifier(loop, options.notify);
+  const auto notify = [&] {
+    for (const auto& row : options.notify.empty() ? std::vector<JobRow>() : survey.table().rows)
+      notifier.note(row.state);
+  };
+  const auto notifying = loop.every(2, notify);
   // Asking after every event would cost more than the watching.
   const auto wait_until = [&](const std::function<bool()>& is_done, Seconds limit) {
     for (const auto deadline = loop.now() + limit; !is_done() && loop.now() < deadline && loop.stop_signal() == 0;) {
@@ -129,6 +136,8 @@ int run_jobs_report(EventLoop& loop, const Options& options, JobGroup group) {
   const auto table = take_table();
   if (!options.html.empty()) replace_file(options.html, html_report(table));
   print_table(loop, options, table);
+  notify();
+  notifier.finish();
 
   std::size_t unreached = 0;
   for (const auto& row : table.rows) {

@@ -81,6 +81,11 @@ void add_whom(CLI::App& app, Options& options, Words& words) {
   app.add_option("--start-ticks", options.start_ticks)->group("");
 }
 
+CLI::Option* add_notify(CLI::App& app, Options& options) {
+  return app.add_option("--notify", options.notify, "Run this shell command at a new warning, and at the job's end")
+      ->type_name("COMMAND");
+}
+
 void add_commands(CLI::App& app, Options& options, Words& words) {
   const auto command = [&](Subcommand subcommand, const std::string& name, const std::string& purpose,
                            const std::string& examples) -> CLI::App& {
@@ -98,6 +103,7 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   auto* html = report.add_option("--html", options.html, "Also write a self-contained page")->type_name("FILE");
   report.add_option("--duration", options.duration, "Seconds to watch (3)")->type_name("S");
   report.add_flag("--follow", options.follow, "Print again every interval until the job ends")->excludes("--csv");
+  add_notify(report, options)->needs("--follow")->excludes("--replay");
   report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
   report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
 
@@ -140,6 +146,7 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   record.add_option("-o,--output", options.output, "The file to write")->type_name("FILE")->required();
   record.add_option("--duration", options.duration, "Seconds to record (until the job ends)")->type_name("S");
   record.add_flag("--force", options.force, "Overwrite the file if it exists");
+  add_notify(record, options);
 
   command(Subcommand::kDoctor, "doctor", "Check what this site allows", "  jobtop doctor\n  jobtop doctor 4211");
   command(Subcommand::kDemo, "demo", "Start a badly bound job on this machine, and watch it",

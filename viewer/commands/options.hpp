@@ -33,6 +33,7 @@ struct Options {
   std::optional<Seconds> duration;
   bool follow = false;
   bool check = false;
+  std::string notify;
 
   // Whom to debug or profile.
   std::optional<RankSet> ranks;

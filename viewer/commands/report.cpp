@@ -10,6 +10,7 @@
 #include "common/rules/engine.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/many_jobs.hpp"
+#include "viewer/commands/notifier.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/report/text_report.hpp"
@@ -128,7 +129,11 @@ int run_report(EventLoop& loop, const Options& options) {
   JobSession session(loop, std::move(target), settings);
   if (session.state().job.is_alive()) session.ask_accounts();
   session.on_sample = [&](const Node& node) { averager.note(node); };
-  const auto note = [&] { data.note(session.state()); };
+  Notifier notifier(loop, options.notify);
+  const auto note = [&] {
+    data.note(session.state());
+    if (!session.has_ended()) notifier.note(session.state());
+  };
   {
     const Progress progress(loop, fmt::format("watching for {}", spoken_duration(duration)));
     settle(loop, session);
@@ -156,7 +161,10 @@ int run_report(EventLoop& loop, const Options& options) {
   data.state = averager.apply_to(session.state());
   if (session.has_ended()) data.state.findings = data.history.verdict();
   if (options.html.empty()) loop.check_stop();
-  return finish_report(loop, options, data, alarmed);
+  notifier.note(data.state);
+  const int status = finish_report(loop, options, data, alarmed);
+  notifier.finish();
+  return status;
 }
 
 int run_record(EventLoop& loop, const Options& options) {
@@ -174,6 +182,7 @@ int run_record(EventLoop& loop, const Options& options) {
   settle(loop, session);
 
   RecordingWriter writer(options.output, options.force);
+  Notifier notifier(loop, options.notify);
   BlockBuilder block;
   Seconds recorded_at = -kForever;
   std::optional<Severity> recorded_severity;
@@ -190,9 +199,11 @@ int run_record(EventLoop& loop, const Options& options) {
     const bool worse = severity > std::exchange(recorded_severity, severity);
     if (worse || session.has_ended() || state.time - recorded_at >= options.settings.interval * 0.95) record();
     if (first || worse || block.is_due(state.time)) writer.write(block.take());
+    notifier.note(state);
   });
   record();
   writer.write(block.take());
+  notifier.finish();
   return 0;
 }
 
