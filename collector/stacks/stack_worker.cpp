@@ -78,6 +78,7 @@ void StackWorker::start_child(Bytes budget) {
 void StackWorker::request(StacksRequest request, std::optional<Bytes> room) {
   if (reply_) give_up("a newer request replaced this one");
   reply_ = {request.id, request.targets};
+  merger_ = request.merges ? std::optional(StackMerger(request.folds)) : std::nullopt;
   if (request.targets.empty() || room.value_or(kLeastRoom) < kLeastRoom) {
     return give_up("the job is too near its memory limit to take stacks");
   }
@@ -96,7 +97,16 @@ void StackWorker::take(Message&& message) {
   if (!reply_) return;
   auto& all = reply_->processes;
   *std::find_if(all.begin(), all.end(), [&](auto& asked) { return asked.process == done.process; }) = std::move(done);
-  if (std::none_of(all.begin(), all.end(), is_pending)) on_reply_(*std::exchange(reply_, std::nullopt));
+  if (std::none_of(all.begin(), all.end(), is_pending)) send_reply();
+}
+
+void StackWorker::send_reply() {
+  auto reply = std::exchange(reply_, std::nullopt).value_or(StacksReply());
+  if (auto merger = std::exchange(merger_, std::nullopt)) {
+    for (auto& process : reply.processes) merger->add(std::move(process));
+    reply.processes = std::move(merger->merged());
+  }
+  on_reply_(std::move(reply));
 }
 
 void StackWorker::give_up(const std::string& problem) {
@@ -109,7 +119,7 @@ void StackWorker::give_up(const std::string& problem) {
     const auto blocked = describe_kernel_wait(kernel, process.process.pid, process.process.pid);
     process.problem = blocked.empty() ? problem : "it is " + blocked;
   }
-  on_reply_(*std::exchange(reply_, std::nullopt));
+  send_reply();
 }
 
 void StackWorker::poll() {

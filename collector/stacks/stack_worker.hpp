@@ -3,6 +3,7 @@
 
 #include "collector/kernel/kernel.hpp"
 #include "common/model/node.hpp"
+#include "common/model/stack_merger.hpp"
 #include "common/system/child.hpp"
 #include "common/wire/frames.hpp"
 
@@ -26,6 +27,7 @@ class StackWorker {
  private:
   void start_child(Bytes budget);
   void take(Message&& message);
+  void send_reply();
   // Gives `problem` to the processes that are not done.
   void give_up(const std::string& problem);
 
@@ -33,6 +35,7 @@ class StackWorker {
   Child child_;
   std::optional<FrameReader> output_;
   std::optional<StacksReply> reply_;
+  std::optional<StackMerger> merger_;
   Seconds heard_at_ = 0;
 };
 

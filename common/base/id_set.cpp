@@ -33,6 +33,13 @@ std::optional<IdSet> IdSet::parse(std::string_view list) {
   return set;
 }
 
+IdSet IdSet::of_ranges(std::vector<Range> ranges) {
+  std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.first < b.first; });
+  IdSet set;
+  for (const Range range : ranges) set.insert(range);
+  return set;
+}
+
 void IdSet::insert(Range range) {
   auto first = std::partition_point(ranges_.begin(), ranges_.end(),
                                     [&](const Range& held) { return held.last + 1 < range.first; });

@@ -26,6 +26,8 @@ class IdSet {
   IdSet() = default;
   IdSet(std::initializer_list<Id> ids);
   static IdSet span(Id first, Id last);
+  // In any order. Far quicker than inserting very many one by one.
+  static IdSet of_ranges(std::vector<Range> ranges);
   // The kernel's list form, "0-3,8". Nothing if malformed or past kMaxId.
   static std::optional<IdSet> parse(std::string_view list);
 

@@ -32,6 +32,14 @@ struct ThreadStack {
   bool was_stopped = false;
 };
 
+// Processes of one node that have the same name and stacks as another.
+struct StackTwins {
+  // Filled in by the viewer.
+  std::string node;
+  std::vector<ProcessId> processes;
+  RankSet ranks;
+};
+
 struct ProcessStacks {
   // Filled in by the viewer.
   std::string node;
@@ -44,6 +52,8 @@ struct ProcessStacks {
   std::string problem;
   // Those that are busy, the busiest first, but the main one before any other.
   std::vector<Pid> workers;
+  // Only where stacks were asked for merged.
+  std::vector<StackTwins> twins;
 };
 
 // The `module` of frames that come from a Python interpreter's own stack.

@@ -50,7 +50,7 @@ void serialize(Archive& archive, Binding& binding) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, StacksRequest& request) {
-  archive.record(request.id, request.all_threads, request.targets);
+  archive.record(request.id, request.all_threads, request.targets, request.merges, request.folds);
 }
 
 template <OurArchive Archive>

@@ -37,6 +37,9 @@ struct StacksRequest {
   bool all_threads = false;
   // Filled in by the collector, for its child.
   std::vector<ProcessStacks> targets;
+  // Equal stacks are sent once, and are folded first or not.
+  bool merges = false;
+  bool folds = false;
 };
 
 struct ProfileRequest {

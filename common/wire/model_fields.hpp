@@ -246,8 +246,14 @@ void serialize(Archive& archive, ThreadStack& stack) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, StackTwins& twins) {
+  archive.record(twins.node, twins.processes, twins.ranks);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, ProcessStacks& stacks) {
-  archive.record(stacks.node, stacks.process, stacks.name, stacks.rank, stacks.threads, stacks.problem, stacks.workers);
+  archive.record(stacks.node, stacks.process, stacks.name, stacks.rank, stacks.threads, stacks.problem, stacks.workers,
+                 stacks.twins);
 }
 
 template <OurArchive Archive>

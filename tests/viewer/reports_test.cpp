@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/stack_merger.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
 #include "viewer/commands/options.hpp"
@@ -63,12 +64,36 @@ TEST(Stacks, FoldWhatDiffersInsideMpiAndPutTheOddRankFirst) {
   EXPECT_EQ(merge_stacks({sample}, false).groups.size(), 3U);
 }
 
+TEST(Stacks, ComeOutTheSameWhenMergedOnTheirWay) {
+  EXPECT_TRUE(rc::check([](const std::vector<std::uint8_t>& places, bool folds) {
+    std::vector<ProcessStacks> whole;
+    std::map<std::string, StackMerger> nodes;
+    for (const auto place : places) {
+      const auto rank = static_cast<Rank>(whole.size());
+      const std::vector<Frame> frames{
+          {"main", "wave"}, {place % 2 == 0 ? "PMPI_Recv" : "solve", "wave"}, {std::to_string(place % 3), "wave"}};
+      whole.push_back({fmt::format("n{}", rank % 3), {static_cast<Pid>(rank + 1), 1}, "wave", rank, {{1, frames}}});
+      nodes.try_emplace(whole.back().node, folds).first->second.add(whole.back());
+    }
+    StackMerger job(false);
+    for (auto& node : nodes) {
+      for (auto& process : node.second.merged()) job.add(process);
+    }
+    RC_ASSERT(describe_stacks(merge_stacks({job.merged(), whole, job.merged()}, folds)) ==
+              describe_stacks(merge_stacks({whole, whole, whole}, folds)));
+  }));
+}
+
 TEST(Options, NameWhatIsWrong) {
   for (const auto& entry : std::vector<std::pair<std::vector<std::string>, std::string>>{
            {{"reprot"}, "neither a command nor a job id"},
            {{"12", "--local"}, "only one of"},
            {{"report", "12", "--interval", "nan"}, "--interval must be"},
            {{"gdb", "12"}, "say whom"},
+           {{"stacks", "12", "13"}, "takes one job"},
+           {{"12", "--me"}, "only one of"},
+           {{"--user", "no such"}, "no user"},
+           {{"report", "12", "--notify", "true"}, "--follow"},
            {{"12", "--name", "x"}, "--name and --env go with"},
            {{"--local", "--name", "("}, "regular expression"},
            {{"--hosts", "-oProxyCommand=x"}, "ProxyCommand"},

@@ -1,5 +1,7 @@
 #include "viewer/report/json_report.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -31,7 +33,20 @@ Json array_of(const Items& items, Convert convert) {
   return array;
 }
 
-std::string line_of(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n'; }
+std::string text_of(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
+std::string line_of(const Json& json) { return text_of(json) + '\n'; }
+
+// An object and the start of a last member, an array. As a tree, a million elements would take ten times the memory.
+std::string open_array(const Json& object, std::string_view key) {
+  auto text = text_of(object);
+  text.pop_back();
+  return fmt::format(R"({},"{}":[)", text, key);
+}
+
+void close_array(std::string& text) {
+  if (text.back() == ',') text.pop_back();
+  text += ']';
+}
 
 Json json_of(const std::optional<TimeSplit>& split) {
   Json json;
@@ -127,6 +142,7 @@ Json json_of(const JobState& job, const Node& node) {
       {"gpu_problem", state.gpu_problem},
       {"collector",
        {{"cpu_percent", figure(state.collector_cpu_percent)}, {"rss_bytes", figure(state.collector_rss_bytes)}}},
+      {"lists_all_processes", node.report ? Json(node.report->detailed) : Json()},
       {"processes", array_of(state.processes, [&](const ProcessState& process) { return json_of(state, process); })}};
 }
 
@@ -175,7 +191,7 @@ Json json_of(const std::optional<Efficiency>& used) {
           {"time_percent", figure(used->time_percent)}};
 }
 
-Json json_of(const StackGroup& group) {
+void append_group(std::string& text, const StackGroup& group) {
   Json json{{"ranks", group.ranks.ids()}};
   if (group.frames.empty()) {
     json["reason"] = group.problem;
@@ -187,17 +203,30 @@ Json json_of(const StackGroup& group) {
     json["whole"] = group.is_whole();
     json["stuck"] = group.is_stuck ? Json(*group.is_stuck) : Json();
   }
-  json["processes"] = array_of(group.owners, [](const StackOwner& owner) {
-    return Json{{"node", owner.node}, {"pid", owner.process.pid == 0 ? Json() : Json(owner.process.pid)}};
-  });
-  return json;
+  text += open_array(json, "processes");
+  for (const auto& owners : group.owners) {
+    const auto node = text_of(owners.node);
+    for (const auto id : owners.processes) {
+      text += fmt::format(R"({{"node":{},"pid":{}}},)", node, id.pid == 0 ? "null" : std::to_string(id.pid));
+    }
+  }
+  close_array(text);
+  text += "},";
 }
 
 }  // namespace
 
+std::string json_node(const JobState& state, const Node& node) { return text_of(json_of(state, node)); }
+
 std::string json_report(const JobState& state, const Sizing* array_sizing) {
+  auto [text, tail] = json_around_nodes(state, array_sizing);
+  for (const auto& node : state.nodes) text += (&node == &state.nodes.front() ? "" : ",") + json_node(state, node);
+  return text + tail;
+}
+
+std::pair<std::string, std::string> json_around_nodes(const JobState& state, const Sizing* array_sizing) {
   const auto& job = state.job;
-  return line_of({{"schema", kSchema},
+  const Json head{{"schema", kSchema},
                   {"time", figure(std::optional(state.wall_time))},
                   {"job",
                    {{"id", text_or_null(job.id)},
@@ -208,16 +237,16 @@ std::string json_report(const JobState& state, const Sizing* array_sizing) {
                     {"user", text_or_null(job.user)},
                     {"array_id", text_or_null(job.array_id)},
                     {"reason", text_or_null(job.plain_reason)},
-                    {"expected_start", text_or_null(job.expected_start)}}},
-                  {"nodes", array_of(state.nodes, [&](const Node& node) { return json_of(state, node); })},
-                  {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
+                    {"expected_start", text_or_null(job.expected_start)}}}};
+  const Json tail{{"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
                   {"time_split", json_of(totals_of(state).time_split)},
                   {"notice", state.notice},
                   {"lost_frames", state.lost_frames},
                   {"account", state.postmortem ? json_of(*state.postmortem) : Json()},
                   {"sizing", json_of(size_job(state))},
                   {"array_sizing", array_sizing != nullptr ? json_of(*array_sizing) : Json()},
-                  {"efficiency", json_of(efficiency_of(state))}});
+                  {"efficiency", json_of(efficiency_of(state))}};
+  return {open_array(head, "nodes"), "]," + line_of(tail).substr(1)};
 }
 
 std::string json_profile(const Profile& profile) {
@@ -252,15 +281,21 @@ std::string json_profile(const Profile& profile) {
 }
 
 std::string json_stacks(const MergedStacks& stacks) {
-  Json json{{"schema", kSchema},
-            {"groups", Json::array()},
-            {"unavailable", array_of(stacks.unavailable, [](auto& group) { return json_of(group); })},
-            {"other_threads", Json::array()},
-            {"samples", stacks.samples},
-            {"stopped_threads", stacks.stopped_threads},
-            {"notice", stacks.stop_notice()}};
-  for (const auto& group : stacks.groups) json[group.is_main ? "groups" : "other_threads"].push_back(json_of(group));
-  return line_of(json);
+  auto text = fmt::format(R"({{"schema":{})", kSchema);
+  const auto append = [&](std::string_view key, const std::vector<StackGroup>& groups, bool of_main_threads) {
+    text += fmt::format(R"(,"{}":[)", key);
+    for (const auto& group : groups) {
+      if (group.is_main == of_main_threads) append_group(text, group);
+    }
+    close_array(text);
+  };
+  append("groups", stacks.groups, true);
+  append("unavailable", stacks.unavailable, true);
+  append("other_threads", stacks.groups, false);
+  const Json tail{
+      {"samples", stacks.samples}, {"stopped_threads", stacks.stopped_threads}, {"notice", stacks.stop_notice()}};
+  text += "," + line_of(tail).substr(1);
+  return text;
 }
 
 }  // namespace jobtop

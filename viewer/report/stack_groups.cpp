@@ -8,51 +8,96 @@
 
 #include "common/base/strings.hpp"
 #include "common/model/runtimes.hpp"
+#include "common/model/stack_merger.hpp"
 
 namespace jobtop {
 namespace {
 
-bool is_mpi_call(const Frame& frame) { return !mpi_call_of(frame).empty(); }
+// A group in the making.
+struct Members {
+  StackGroup group;
+  std::vector<IdSet::Range> ranks;
+  // It has several threads in this group, but counts once.
+  const ProcessStacks* last = nullptr;
 
-// A library that an application calls into, and whose insides are of no interest.
-bool is_runtime(const Frame& frame) { return runtime_of(frame) != Runtime::kOwn; }
-
-std::vector<Frame> fold_frames(std::vector<Frame> frames) {
-  const auto entry =
-      std::find_if(frames.begin(), frames.end(), [](const Frame& frame) { return frame.function == "main"; });
-  if (entry != frames.end()) frames.erase(frames.begin(), entry);
-  if (const auto call = std::find_if(frames.begin(), frames.end(), is_mpi_call); call != frames.end()) {
-    frames.erase(call + 1, frames.end());
-    // Its names are one function, and libraries differ in which they show.
-    frames.back().function = "P" + mpi_call_of(frames.back());
-  } else {
-    // Of the runtime's frames at the top, the one that the application called says it all.
-    const auto own = std::find_if(frames.rbegin(), frames.rend(),
-                                  [](const Frame& frame) { return !is_runtime(frame) && frame != gap_frame(); });
-    if (own != frames.rbegin() && own != frames.rend()) frames.erase(own.base() + 1, frames.end());
+  void enrol(const ProcessStacks& process) {
+    if (std::exchange(last, &process) == &process) return;
+    if (process.rank && *process.rank <= IdSet::kMaxId) ranks.push_back({*process.rank, *process.rank});
+    group.owners.push_back({process.node, {process.process}, process.name});
+    ++group.process_count;
+    for (const auto& twins : process.twins) {
+      ranks.insert(ranks.end(), twins.ranks.ranges().begin(), twins.ranks.ranges().end());
+      group.owners.push_back({twins.node, twins.processes, process.name});
+      group.process_count += twins.processes.size();
+    }
   }
-  const auto last = frames.empty() ? Frame() : frames.back();
-  std::erase_if(frames,
-                [&](const Frame& frame) { return frame != last && (is_runtime(frame) || frame.function == "_start"); });
-  return frames;
+  StackGroup take() {
+    group.ranks = IdSet::of_ranges(std::move(ranks));
+    return std::move(group);
+  }
+};
+
+template <class Visit>
+void for_each_process(const ProcessStacks& process, Visit visit) {
+  visit(process.node, process.process);
+  for (const auto& twins : process.twins) {
+    for (const auto id : twins.processes) visit(twins.node, id);
+  }
 }
 
-// A call site tells two calls of one function apart; the innermost line merely changes as it runs.
-std::vector<std::string> path_of(const std::vector<Frame>& frames) {
-  std::vector<std::string> path;
-  for (const auto& frame : frames) {
-    const bool innermost = &frame == &frames.back();
-    path.push_back(!innermost ? describe(frame) : frame.function.empty() ? frame.module : frame.function);
+// Whether each process was in the same place in every sample.
+class Motion {
+ public:
+  void note(const ProcessStacks& process) {
+    if (process.threads.empty()) return;
+    const auto place =
+        numbers_.try_emplace(path_of(fold_frames(process.threads.front().frames)), numbers_.size() + 1).first->second;
+    for_each_process(process, [&](const std::string& node, ProcessId id) {
+      auto& held = places_[node].try_emplace(id, place).first->second;
+      if (held != place) held = kMoved;
+    });
   }
-  return path;
+  bool is_stuck(const ProcessStacks& process) {
+    bool stuck = true;
+    for_each_process(process,
+                     [&](const std::string& node, ProcessId id) { stuck = stuck && places_[node][id] != kMoved; });
+    return stuck;
+  }
+
+ private:
+  static constexpr std::size_t kMoved = 0;
+  std::map<std::vector<std::string>, std::size_t> numbers_;
+  std::map<std::string, std::map<ProcessId, std::size_t>> places_;
+};
+
+std::size_t count_stopped_threads(const std::vector<std::vector<ProcessStacks>>& samples) {
+  std::set<std::pair<std::string_view, Pid>> stopped;
+  // The ids of twins' threads are not known, so the sample that stopped most stands for all.
+  std::size_t of_twins = 0;
+  for (const auto& sample : samples) {
+    std::size_t count = 0;
+    for (const auto& process : sample) {
+      for (const auto& thread : process.threads) {
+        if (!thread.was_stopped) continue;
+        stopped.emplace(process.node, thread.tid);
+        for (const auto& twins : process.twins) count += twins.processes.size();
+      }
+    }
+    of_twins = std::max(of_twins, count);
+  }
+  return stopped.size() + of_twins;
 }
 
-void enrol(StackGroup& group, const ProcessStacks& process) {
-  if (process.rank && *process.rank <= IdSet::kMaxId) group.ranks.insert(*process.rank);
-  if (group.owners.empty() || group.owners.back().process != process.process ||
-      group.owners.back().node != process.node) {
-    group.owners.push_back({process.node, process.process, process.name});
+std::string who_is_in(const MergedStacks& stacks, const std::vector<std::size_t>& members) {
+  StackGroup all{.owners = {stacks.groups[members.front()].owners.front()}};
+  std::vector<IdSet::Range> ranks;
+  for (const auto member : members) {
+    const auto& group = stacks.groups[member];
+    ranks.insert(ranks.end(), group.ranks.ranges().begin(), group.ranks.ranges().end());
+    all.process_count += group.process_count;
   }
+  all.ranks = IdSet::of_ranges(std::move(ranks));
+  return all.who();
 }
 
 void grow_tree(const MergedStacks& stacks, const std::vector<std::size_t>& members, std::size_t level, int depth,
@@ -67,12 +112,8 @@ void grow_tree(const MergedStacks& stacks, const std::vector<std::size_t>& membe
         .push_back(member);
   }
   for (const auto& [text, below] : branches) {
-    StackGroup all;
-    for (const auto member : below) {
-      all.ranks |= stacks.groups[member].ranks;
-      all.owners.insert(all.owners.end(), stacks.groups[member].owners.begin(), stacks.groups[member].owners.end());
-    }
-    lines.push_back({depth, text, level == 0 || below.size() < members.size() ? all.who() : "", below.front()});
+    lines.push_back(
+        {depth, text, level == 0 || below.size() < members.size() ? who_is_in(stacks, below) : "", below.front()});
     grow_tree(stacks, below, level + 1, depth + 1, lines);
   }
 }
@@ -81,10 +122,10 @@ void grow_tree(const MergedStacks& stacks, const std::vector<std::size_t>& membe
 
 std::string StackGroup::who() const {
   if (!ranks.empty()) return describe_ranks(ranks);
-  if (owners.size() != 1) return counted(owners.size(), "process");
-  return owners.front().process.pid == 0
-             ? owners.front().node
-             : fmt::format("{} (PID {} on {})", owners.front().name, owners.front().process.pid, owners.front().node);
+  if (process_count != 1) return counted(process_count, "process");
+  const auto& owner = owners.front();
+  const auto pid = owner.processes.front().pid;
+  return pid == 0 ? owner.node : fmt::format("{} (PID {} on {})", owner.name, pid, owner.node);
 }
 
 bool StackGroup::is_whole() const { return std::find(frames.begin(), frames.end(), gap_frame()) == frames.end(); }
@@ -97,7 +138,7 @@ std::string MergedStacks::stop_notice() const {
 }
 
 std::string StackGroup::sentence() const {
-  const bool one = ranks.empty() ? owners.size() == 1 : ranks.size() == 1;
+  const bool one = ranks.empty() ? process_count == 1 : ranks.size() == 1;
   if (frames.empty()) return fmt::format("{}: {}", who(), problem);
   // In Python, all that is written in C is a runtime.
   const bool is_python =
@@ -126,38 +167,31 @@ std::string StackGroup::sentence() const {
 MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples, bool fold) {
   MergedStacks merged{.samples = samples.size()};
   if (samples.empty()) return merged;
-  std::map<std::pair<std::string, ProcessId>, std::set<std::vector<std::string>>> places;
-  std::set<std::pair<std::string, Pid>> stopped;
+  merged.stopped_threads = count_stopped_threads(samples);
+  Motion motion;
   for (const auto& sample : samples) {
     for (const auto& process : sample) {
-      for (const auto& thread : process.threads) {
-        if (thread.was_stopped) stopped.emplace(process.node, thread.tid);
-      }
-      if (!process.threads.empty()) {
-        places[{process.node, process.process}].insert(path_of(fold_frames(process.threads.front().frames)));
-      }
+      if (samples.size() > 1) motion.note(process);
     }
   }
-  merged.stopped_threads = stopped.size();
-  std::map<std::pair<bool, std::vector<std::string>>, StackGroup> groups;
-  std::map<std::string, StackGroup> unavailable;
+  std::map<std::pair<bool, std::vector<std::string>>, Members> groups;
+  std::map<std::string, Members> unavailable;
   for (const auto& process : samples.back()) {
     if (process.threads.empty()) {
-      enrol(unavailable.try_emplace(process.problem, StackGroup{.problem = process.problem}).first->second, process);
+      unavailable.try_emplace(process.problem, Members{{.problem = process.problem}}).first->second.enrol(process);
     }
     for (const auto& thread : process.threads) {
       const bool is_main = &thread == &process.threads.front();
       const auto frames = fold ? fold_frames(thread.frames) : thread.frames;
-      auto& group = groups.try_emplace({is_main, path_of(frames)}, StackGroup{.frames = frames, .is_main = is_main})
-                        .first->second;
-      enrol(group, process);
-      if (is_main && samples.size() > 1) {
-        group.is_stuck = group.is_stuck.value_or(true) && places[{process.node, process.process}].size() == 1;
-      }
+      auto& members =
+          groups.try_emplace({is_main, path_of(frames)}, Members{{.frames = frames, .is_main = is_main}}).first->second;
+      members.enrol(process);
+      auto& is_stuck = members.group.is_stuck;
+      if (is_main && samples.size() > 1) is_stuck = is_stuck.value_or(true) && motion.is_stuck(process);
     }
   }
-  for (auto& entry : groups) merged.groups.push_back(std::move(entry.second));
-  for (auto& entry : unavailable) merged.unavailable.push_back(std::move(entry.second));
+  for (auto& entry : groups) merged.groups.push_back(entry.second.take());
+  for (auto& entry : unavailable) merged.unavailable.push_back(entry.second.take());
   // Among groups of one size, a rank in a collective call is more likely a victim than the cause.
   const auto order = [](const StackGroup& group) {
     const auto call = std::find_if(group.frames.begin(), group.frames.end(), is_mpi_call);
@@ -167,7 +201,7 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
                                   contains(name, "reduce") || contains(name, "finalize")
                               ? 2
                               : 1;
-    return std::tuple(!group.is_main, group.owners.size(), innocence, group.ranks.empty() ? 0 : group.ranks.front());
+    return std::tuple(!group.is_main, group.process_count, innocence, group.ranks.empty() ? 0 : group.ranks.front());
   };
   std::stable_sort(merged.groups.begin(), merged.groups.end(), [&](auto& a, auto& b) { return order(a) < order(b); });
   return merged;
@@ -175,11 +209,16 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
 
 void add_absent_nodes(const JobState& state, std::vector<ProcessStacks>& sample) {
   std::set<std::string> answered;
-  std::set<Rank> present;
+  std::vector<IdSet::Range> ranges;
   for (const auto& process : sample) {
     answered.insert(process.node);
-    if (process.rank) present.insert(*process.rank);
+    if (process.rank && *process.rank <= IdSet::kMaxId) ranges.push_back({*process.rank, *process.rank});
+    for (const auto& twins : process.twins) {
+      answered.insert(twins.node);
+      ranges.insert(ranges.end(), twins.ranks.ranges().begin(), twins.ranks.ranges().end());
+    }
   }
+  const auto present = IdSet::of_ranges(std::move(ranges));
   for (const auto& node : state.nodes) {
     for (const auto& exit : node.exits) {
       const auto& groups = node.report ? node.report->summary.groups : std::vector<RankGroup>();
@@ -195,8 +234,10 @@ void add_absent_nodes(const JobState& state, std::vector<ProcessStacks>& sample)
         (node.note.empty() ? "" : ": " + node.note);
     RankSet ranks;
     for (const auto& group : node.report ? node.report->summary.groups : std::vector<RankGroup>()) ranks |= group.ranks;
-    for (const auto rank : ranks.ids()) sample.push_back({.node = node.name, .rank = rank, .problem = problem});
-    if (ranks.empty()) sample.push_back({.node = node.name, .problem = problem});
+    auto& absent = sample.emplace_back(ProcessStacks{.node = node.name, .problem = problem});
+    if (ranks.empty()) continue;
+    absent.rank = ranks.front();
+    absent.twins = {{node.name, std::vector<ProcessId>(ranks.size() - 1), ranks}};
   }
 }
 

@@ -6,15 +6,17 @@
 
 namespace jobtop {
 
-struct StackOwner {
+// Processes of one name on one node.
+struct StackOwners {
   std::string node;
-  ProcessId process;
+  std::vector<ProcessId> processes;
   std::string name;
 };
 
 struct StackGroup {
   RankSet ranks;
-  std::vector<StackOwner> owners;
+  std::vector<StackOwners> owners;
+  std::size_t process_count = 0;
   // From the outermost in.
   std::vector<Frame> frames;
   // False for threads other than the main ones.

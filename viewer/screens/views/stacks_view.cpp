@@ -77,7 +77,7 @@ std::vector<Action> StacksView::handle(Action action, const ViewData& data, Navi
 std::vector<ProcessRef> StacksView::targets(const ViewData& data) const {
   if (item_ >= stacks_.groups.size()) return View::targets(data);
   const auto& owner = stacks_.groups[item_].owners.front();
-  return {{owner.node, owner.process}};
+  return {{owner.node, owner.processes.front()}};
 }
 
 }  // namespace
