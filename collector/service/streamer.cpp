@@ -34,6 +34,11 @@ class Streamer {
   void handle(const Body& order);
   void send(Body body) const { write_all(STDOUT_FILENO, frame_of({node_, std::move(body)})); }
   bool is_for_me(const std::string& node) const { return node.empty() || node == node_; }
+  bool is_detailed() const {
+    const auto& wanted = configuration_.detailed_nodes;
+    return configuration_.detailed ||
+           std::any_of(wanted.begin(), wanted.end(), [&](auto& name) { return is_for_me(name); });
+  }
   Seconds interval_before(std::uint32_t sequence) const {
     return std::min(configuration_.interval,
                     sequence < kFirstIntervals.size() ? kFirstIntervals.at(sequence) : kMostInterval);
@@ -53,6 +58,8 @@ class Streamer {
   std::uint32_t sequence_ = 0;
   Seconds sampled_at_ = 0;
   std::vector<std::pair<FindingKind, Severity>> told_findings_;
+  // It has just been asked for, so the next sample comes early.
+  bool owes_detail_ = false;
   bool done_ = false;
   StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
   ProfileWorker profiles_{[this](ProfileReply&& reply) { send(std::move(reply)); }};
@@ -63,13 +70,17 @@ class Streamer {
 
 void Streamer::handle(const Body& order) {
   if (const auto* configure = std::get_if<Configure>(&order)) {
+    const bool was_detailed = is_detailed();
     configuration_ = *configure;
+    owes_detail_ = owes_detail_ || (sampler_ && is_detailed() && !was_detailed);
     configured_at_ = steady_now();
     if (sampler_) return;
     sampler_.emplace(kernel_, configure->scope);
     sample();
   } else if (const auto* stacks = std::get_if<StacksRequest>(&order)) {
-    stacks_.request({stacks->id, stacks->all_threads, stack_targets_}, headroom_);
+    auto request = *stacks;
+    request.targets = stack_targets_;
+    stacks_.request(std::move(request), headroom_);
   } else if (const auto* profile = std::get_if<ProfileRequest>(&order)) {
     due_profile_ = *profile;
   } else if (const auto* signal = std::get_if<SignalRequest>(&order); signal != nullptr && is_for_me(signal->node)) {
@@ -81,12 +92,11 @@ void Streamer::handle(const Body& order) {
 
 void Streamer::send_report(NodeReport report) {
   constexpr std::uint32_t kTextPeriod = 15;
-  const auto& wanted = configuration_.detailed_nodes;
+  owes_detail_ = false;
   std::vector<std::pair<FindingKind, Severity>> findings;
   for (const auto& finding : report.findings) findings.emplace_back(finding.kind, finding.severity);
   const bool same_findings = std::exchange(told_findings_, findings) == findings;
-  if (!configuration_.detailed &&
-      std::none_of(wanted.begin(), wanted.end(), [&](auto& name) { return is_for_me(name); })) {
+  if (!is_detailed()) {
     report = abridge(report);
     // The viewer keeps the last texts.
     for (auto& finding : report.findings) {
@@ -138,7 +148,10 @@ void Streamer::sample() {
 
 void Streamer::run() {
   while (!done_) {
-    const auto due = sampler_ ? sampled_at_ + interval_before(due_profile_ ? 0 : sequence_) : steady_now() + 1;
+    const auto due = sampler_ ? sampled_at_ + interval_before(due_profile_   ? 0
+                                                              : owes_detail_ ? 1
+                                                                             : sequence_)
+                              : steady_now() + 1;
     std::array<pollfd, 4> events{
         {{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event(), mpi_stays_.worker().event()}};
     const bool has_child = std::any_of(events.begin() + 1, events.end(), [](auto& event) { return event.fd >= 0; });

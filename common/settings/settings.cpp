@@ -109,6 +109,7 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
   std::map<std::string, Setter> setters{
       {"watch.interval", number_setter(settings.interval, kLeastInterval, kMostInterval)},
       {"watch.detail_nodes", number_setter(settings.detail_nodes, 0, 100'000)},
+      {"watch.export_detail_nodes", number_setter(settings.export_detail_nodes, 0, 100'000)},
       {"watch.sample_threads", flag_setter(settings.samples_threads)},
       {"jobs.attached", number_setter(settings.attached_jobs, 1, 1000)},
       {"jobs.steps_per_minute", number_setter(settings.steps_per_minute, 1, 10'000)},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct TerminalOptions {
 struct Settings {
   Seconds interval = 0;
   std::uint32_t detail_nodes = 0;
+  std::uint32_t export_detail_nodes = 0;
   bool samples_threads = false;
 
   std::uint32_t attached_jobs = 0;
@@ -46,6 +48,8 @@ struct Settings {
   std::vector<std::string> columns;
 
   Thresholds thresholds;
+
+  std::uint32_t most_detailed_nodes() const { return std::max(detail_nodes, export_detail_nodes); }
 };
 
 // Every name that [screen] columns may hold.

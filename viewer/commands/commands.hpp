@@ -30,7 +30,8 @@ int run_demo_rank();
 // Throws UsageError if --html names a file that is no earlier page.
 void check_page_may_be_written(const Options& options);
 
-// Watches the target, which must be running, and returns when its nodes have answered.
+// Watches the target, which must be running, and returns when its nodes have answered. A job of more than
+// settings.detail_nodes sends summaries.
 std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options);
 
 }  // namespace jobtop

@@ -10,12 +10,25 @@
 #include "common/base/strings.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/debugging.hpp"
+#include "viewer/commands/detail.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/transport/remote_program.hpp"
 #include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
 namespace {
+
+NodeNames nodes_of_debuggees(const JobState& state, const Options& options) {
+  if (options.process) return {options.process->node};
+  NodeNames nodes;
+  for (const auto& node : state.nodes) {
+    const auto has_one = [&](const RankGroup& group) {
+      return options.ranks && group.ranks.intersects(*options.ranks);
+    };
+    if (node.report && std::ranges::any_of(node.report->summary.groups, has_one)) nodes.push_back(node.name);
+  }
+  return nodes;
+}
 
 std::vector<Debuggee> choose_debuggees(const JobSession& session, const Options& options) {
   const auto& state = session.state();
@@ -38,6 +51,14 @@ std::vector<Debuggee> choose_debuggees(const JobSession& session, const Options&
     if (wanted.contains(*process.rank)) candidates[*process.rank].push_back(row);
   }
   if (const auto missing = wanted - existing; !missing.empty()) {
+    for (const auto& node : state.nodes) {
+      if (!node.report || node.report->detailed || !options.step.empty()) continue;
+      for (const auto& group : node.report->summary.groups) existing |= group.ranks;
+    }
+    if (existing.contains(missing)) {
+      throw Failure(
+          fmt::format("the node of {} did not list its processes in time; try again", describe_ranks(missing)));
+    }
     if (const auto absent = state.absent_nodes(); !absent.empty()) {
       throw Failure(fmt::format("{} may be on {}, which does not report; jobtop report says why",
                                 describe_ranks(missing), abridged_hosts(absent)));
@@ -129,6 +150,7 @@ int run_gdb(EventLoop& loop, const Options& options) {
   }
 
   auto session = attach(loop, options);
+  await_detail(loop, *session, nodes_of_debuggees(session->state(), options));
   const auto debuggees = choose_debuggees(*session, options);
   const auto target = session->target();
   const auto warning =

@@ -115,8 +115,7 @@ bool LiveScreen::update() {
     throw Failure(failure);
   }
   screen_.show(state);
-  // Saving a moment of a very large job takes too long to do every time.
-  const auto period = std::max(state.interval * 0.95, static_cast<double>(state.nodes.size()) / 300);
+  const auto period = recording_period(state);
   if (state.time > recorded_at_ &&
       (state.time - recorded_at_ >= period || !unrecorded_stacks_.empty() || state.postmortem)) {
     recorded_at_ = state.time;

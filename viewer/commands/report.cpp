@@ -9,6 +9,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "viewer/commands/commands.hpp"
+#include "viewer/commands/detail.hpp"
 #include "viewer/commands/many_jobs.hpp"
 #include "viewer/commands/notifier.hpp"
 #include "viewer/report/html_report.hpp"
@@ -20,15 +21,35 @@
 namespace jobtop {
 namespace {
 
-void print_report(EventLoop& loop, const Options& options, const JobState& state) {
+// Of a job that sends summaries, the page and a recording have the placement of this many nodes.
+constexpr std::size_t kMostNodesInFocus = 8;
+
+// Every process of a job that sends summaries, as it comes.
+void stream_processes(EventLoop& loop, const Options& options, const JobState& state, JobSession& session) {
+  const auto sizing = size_job(state).options;
+  const auto around = options.json ? json_around_nodes(state) : std::pair(csv_heading(), std::string());
+  print(loop, around.first);
+  const char* separator = "";
+  walk_in_detail(loop, session, [&](const std::vector<Node>& nodes) {
+    if (options.csv) return print(loop, csv_rows(nodes, sizing));
+    for (const auto& node : nodes) print(loop, std::exchange(separator, ",") + json_node(session.state(), node));
+  });
+  print(loop, around.second);
+}
+
+// `session` is null for a recording.
+void print_report(EventLoop& loop, const Options& options, const JobState& state, JobSession* session) {
+  if (session != nullptr && session->sends_summaries() && state.job.is_running() && (options.json || options.csv)) {
+    return stream_processes(loop, options, state, *session);
+  }
   print(loop, options.json  ? json_report(state)
               : options.csv ? csv_report(state)
                             : text_report(state) + (options.follow && !state.postmortem ? "\n" : ""));
 }
 
-int finish_report(EventLoop& loop, const Options& options, const ReportData& data, bool alarmed) {
+int finish_report(EventLoop& loop, const Options& options, const ReportData& data, bool alarmed, JobSession* session) {
   if (!options.html.empty()) replace_file(options.html, html_report(data));
-  print_report(loop, options, data.state);
+  print_report(loop, options, data.state, session);
   return options.check && (alarmed || needs_attention(data.state)) ? kExitFindings : 0;
 }
 
@@ -58,7 +79,7 @@ int report_recording(EventLoop& loop, const Options& options) {
   data.state.findings = data.history.verdict();
   data.state.notice = recording.damage();
   if (!data.state.notice.empty() && (options.json || options.csv)) remark(data.state.notice);
-  return finish_report(loop, options, data, false);
+  return finish_report(loop, options, data, false, nullptr);
 }
 
 // Waits until every node has answered or timed out. Throws Failure if none could be reached.
@@ -100,7 +121,8 @@ std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);
   require_running(target.job.info);
   const Progress progress(loop, "connecting to the nodes");
-  auto session = std::make_unique<JobSession>(loop, std::move(target), options.settings);
+  auto session = std::make_unique<JobSession>(loop, std::move(target), options.settings,
+                                              SessionMode{options.settings.detail_nodes});
   settle(loop, *session);
   require_running(session->state().job);
   return session;
@@ -116,22 +138,24 @@ int run_report(EventLoop& loop, const Options& options) {
     return run_jobs_report(loop, options, std::move(*group));
   }
   const auto duration = options.duration.value_or(kLookDuration);
-  auto settings = settings_for_look(options.settings, duration);
+  auto target = choose_one(loop, options, std::move(found));
+  auto settings = settings_for_look(options.settings, duration, target.job);
   if (!options.follow) {
     settings.thresholds.set(kWindowSeconds,
                             std::clamp(static_cast<float>(duration), kWindowSeconds.least, kWindowSeconds.most));
   }
-  auto target = choose_one(loop, options, std::move(found));
   if (target.job.info.is_alive()) require_running(target.job.info);
 
   ReportData data;
   Averager averager;
-  JobSession session(loop, std::move(target), settings);
+  JobSession session(loop, std::move(target), settings,
+                     {options.json || options.csv ? settings.most_detailed_nodes() : settings.detail_nodes});
   if (session.state().job.is_alive()) session.ask_accounts();
   session.on_sample = [&](const Node& node) { averager.note(node); };
   Notifier notifier(loop, options.notify);
   const auto note = [&] {
     data.note(session.state());
+    if (!options.html.empty()) session.focus(nodes_with_findings(session.state(), kMostNodesInFocus), std::nullopt);
     if (!session.has_ended()) notifier.note(session.state());
   };
   {
@@ -155,14 +179,14 @@ int run_report(EventLoop& loop, const Options& options) {
   while (options.follow && !session.has_ended() && loop.stop_signal() == 0) {
     const auto state = std::exchange(averager, {}).apply_to(session.state());
     alarmed = alarmed || needs_attention(state);
-    print_report(loop, options, state);
+    print_report(loop, options, state, &session);
     watch_for(loop, session, options.settings.interval, note);
   }
   data.state = averager.apply_to(session.state());
   if (session.has_ended()) data.state.findings = data.history.verdict();
   if (options.html.empty()) loop.check_stop();
   notifier.note(data.state);
-  const int status = finish_report(loop, options, data, alarmed);
+  const int status = finish_report(loop, options, data, alarmed, &session);
   notifier.finish();
   return status;
 }
@@ -177,7 +201,7 @@ int run_record(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);
   if (target.job.info.phase != JobPhase::kPending) require_running(target.job.info);
   const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", target.job.info.title()));
-  JobSession session(loop, std::move(target), options.settings);
+  JobSession session(loop, std::move(target), options.settings, {options.settings.most_detailed_nodes()});
   loop.run_until([&] { return session.state().job.phase != JobPhase::kPending; });
   settle(loop, session);
 
@@ -197,7 +221,9 @@ int run_record(EventLoop& loop, const Options& options) {
     // Whatever a new alarm warns of may kill us next.
     const auto severity = worst_severity(state.findings);
     const bool worse = severity > std::exchange(recorded_severity, severity);
-    if (worse || session.has_ended() || state.time - recorded_at >= options.settings.interval * 0.95) record();
+    session.focus(nodes_with_findings(state, kMostNodesInFocus), std::nullopt);
+    const auto period = session.sends_summaries() ? recording_period(state) : options.settings.interval * 0.95;
+    if (worse || session.has_ended() || state.time - recorded_at >= period) record();
     if (first || worse || block.is_due(state.time)) writer.write(block.take());
     notifier.note(state);
   });

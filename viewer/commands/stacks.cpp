@@ -31,7 +31,7 @@ StackSamples live_stacks(EventLoop& loop, const Options& options) {
   StackSamples samples;
   while (samples.size() < options.samples) {
     if (!samples.empty()) loop.run_until([] { return false; }, kPauseBetweenSamples);
-    const auto replies = session->request_stacks(options.all_threads);
+    const auto replies = session->request_stacks(options.all_threads, !options.unfold);
     loop.run_until([&] { return replies->is_complete(); });
     loop.check_stop();
     add_absent_nodes(session->state(), samples.emplace_back(replies->stacks));

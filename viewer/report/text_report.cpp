@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
+#include "common/rules/node_summary.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/report/sizing.hpp"
@@ -25,7 +27,8 @@ void append_nodes(std::vector<std::string>& lines, const JobState& state) {
       continue;
     }
     const auto& figures = node.report->state;
-    table.push_back({node.name, figures.allocated_cpus().abridged(), std::to_string(node.report->summary.core_count),
+    table.push_back({node.name, node.report->detailed ? figures.allocated_cpus().abridged() : "-",
+                     std::to_string(node.report->summary.core_count),
                      fmt::format("{:.1f}", figures.job_cpu_percent / 100), short_bytes(figures.memory.used_bytes),
                      short_bytes(figures.memory.limit_bytes), short_bytes(figures.memory.cache_bytes),
                      figures.load_average ? fmt::format("{:.1f}", figures.load_average->front()) : "?",
@@ -61,6 +64,57 @@ void append_processes(std::vector<std::string>& lines, const JobState& state) {
     }
   }
   append_table(lines, table, right_aligned);
+}
+
+// Of a job that sends summaries: the first nodes that findings name or that do not report, or else just the first.
+JobState notable_part(const JobState& state) {
+  constexpr std::size_t kMostNodes = 8;
+  std::set<std::string_view> named;
+  for (const auto& finding : state.findings) {
+    for (const auto& node : std::span(finding.nodes).first(std::min(finding.nodes.size(), kMostNodes / 2)))
+      named.insert(node);
+  }
+  JobState part{.time = state.time};
+  for (const auto& node : state.nodes) {
+    if (part.nodes.size() < kMostNodes && (!node.is_live() || named.contains(node.name))) part.nodes.push_back(node);
+  }
+  if (part.nodes.empty()) part.nodes = {state.nodes.front()};
+  for (auto& node : part.nodes) {
+    if (node.report) node.report = std::make_shared<const NodeReport>(abridge(*node.report));
+  }
+  return part;
+}
+
+void append_figures(std::vector<std::string>& lines, const JobState& state) {
+  const bool has_summaries = std::any_of(state.nodes.begin(), state.nodes.end(),
+                                         [](auto& node) { return node.report && !node.report->detailed; });
+  if (has_summaries) {
+    const auto totals = totals_of(state);
+    lines.insert(
+        lines.end(),
+        {"",
+         fmt::format(
+             "{} of {} report: {}, {} of {} busy. Below are some nodes and their outlying processes; --json lists all.",
+             totals.live_nodes, counted(state.nodes.size(), "node"), counted(totals.ranks, "rank"),
+             whole_number(totals.busy_cpus), counted(totals.cores, "core"))});
+  }
+  const auto shown = has_summaries ? notable_part(state) : state;
+  if (std::any_of(state.nodes.begin(), state.nodes.end(),
+                  [&](const Node& node) { return node.report || !state.postmortem; })) {
+    append_nodes(lines, shown);
+  }
+  append_processes(lines, shown);
+}
+
+// Scripts may go by position, so later columns come after those of the first release.
+std::vector<Column> csv_columns() {
+  const auto first_release = words(
+      "rank node step pid ppid state cpu wait res mem swap read write threads affinity on time gpu wchan command");
+  std::vector columns(all_columns().begin(), all_columns().end());
+  std::stable_partition(columns.begin(), columns.end(), [&](const Column& column) {
+    return std::count(first_release.begin(), first_release.end(), column.name) > 0;
+  });
+  return columns;
 }
 
 }  // namespace
@@ -175,11 +229,7 @@ std::string text_report(const JobState& state) {
   if (const auto split = totals_of(state).time_split) {
     lines.insert(lines.end(), {"", "Time: " + describe(*split) + "."});
   }
-  if (std::any_of(state.nodes.begin(), state.nodes.end(),
-                  [&](const Node& node) { return node.report || !state.postmortem; })) {
-    append_nodes(lines, state);
-  }
-  append_processes(lines, state);
+  append_figures(lines, state);
   if (state.postmortem) lines.emplace_back();
   for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));
   if (const auto request = sizing_lines(state); !request.empty()) {
@@ -189,21 +239,19 @@ std::string text_report(const JobState& state) {
   return printable_lines(lines);
 }
 
-std::string csv_report(const JobState& state) {
-  // Scripts may go by position, so later columns come after those of the first release.
-  const auto first_release = words(
-      "rank node step pid ppid state cpu wait res mem swap read write threads affinity on time gpu wchan command");
-  std::vector columns(all_columns().begin(), all_columns().end());
-  std::stable_partition(columns.begin(), columns.end(), [&](const Column& column) {
-    return std::count(first_release.begin(), first_release.end(), column.name) > 0;
-  });
+std::string csv_heading() {
   std::string text = "node_status";
-  for (const auto& column : columns) text += fmt::format(",{}", column.name);
+  for (const auto& column : csv_columns()) text += fmt::format(",{}", column.name);
   for (const auto& name : kActivities) text += fmt::format(",time_{}", name.key);
-  text += ",sizing";
-  const auto sizing = ',' + csv_text(size_job(state).options);
-  for (const auto& row : rows_of(state)) {
-    text += fmt::format("\r\n{}", name_of(row.node->status));
+  return text + ",sizing\r\n";
+}
+
+std::string csv_rows(const std::vector<Node>& nodes, std::string_view sizing_options) {
+  const auto columns = csv_columns();
+  const JobState part{.nodes = nodes};
+  std::string text;
+  for (const auto& row : rows_of(part)) {
+    text += name_of(row.node->status);
     for (const auto& column : columns) {
       text += ',';
       if (column.figure == nullptr) {
@@ -215,9 +263,11 @@ std::string csv_report(const JobState& state) {
     for (const auto& name : kActivities) {
       text += row.process->time ? fmt::format(",{:.2f}", (*row.process->time)[name.activity]) : ",";
     }
-    text += sizing;
+    text += fmt::format(",{}\r\n", csv_text(sizing_options));
   }
-  return text + "\r\n";
+  return text;
 }
+
+std::string csv_report(const JobState& state) { return csv_heading() + csv_rows(state.nodes, size_job(state).options); }
 
 }  // namespace jobtop

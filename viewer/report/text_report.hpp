@@ -7,6 +7,9 @@ namespace jobtop {
 
 std::string text_report(const JobState& state);
 std::string csv_report(const JobState& state);
+// The same in pieces: its first line, and those of some nodes.
+std::string csv_heading();
+std::string csv_rows(const std::vector<Node>& nodes, std::string_view sizing_options);
 
 // The lines below are raw: they pass through printable() or a Canvas before anyone sees them.
 // "job 4211 (wave)  RUNNING 0:12:40 of 4:00:00"

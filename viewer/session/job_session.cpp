@@ -10,6 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/postmortem/postmortem.hpp"
+#include "common/rules/node_summary.hpp"
 #include "common/system/debug_log.hpp"
 #include "viewer/transport/shell_transport.hpp"
 
@@ -30,6 +31,12 @@ bool has_status(const JobState& state, NodeStatus status) {
 bool any_reports(const JobState& state) {
   return std::any_of(state.nodes.begin(), state.nodes.end(),
                      [](auto& node) { return node.status == NodeStatus::kOk && !node.is_vacated; });
+}
+
+void release_stacks(Replies& replies) {
+  if (!replies.is_complete() || !replies.stack_merger) return;
+  replies.stacks = std::move(replies.stack_merger->merged());
+  replies.stack_merger.reset();
 }
 
 }  // namespace
@@ -89,7 +96,13 @@ void JobSession::receive(std::size_t node, Body&& body) {
   };
   if (auto* stacks = std::get_if<StacksReply>(&body)) {
     if (auto* replies = replies_to(stacks->id)) {
-      for (auto& process : stacks->processes) replies->stacks.emplace_back(std::move(process)).node = name;
+      for (auto& process : stacks->processes) {
+        process.node = name;
+        for (auto& twins : process.twins) twins.node = name;
+        auto& merger = replies->stack_merger;
+        merger ? merger->add(std::move(process)) : replies->stacks.push_back(std::move(process));
+      }
+      release_stacks(*replies);
     }
   } else if (const auto* profile = std::get_if<ProfileReply>(&body)) {
     if (auto* replies = replies_to(profile->id)) replies->profile.add(profile->profile, name);
@@ -324,6 +337,16 @@ void JobSession::focus(const std::vector<std::string>& nodes, const std::optiona
   pool_->configure(configuration_, true);
 }
 
+void JobSession::drop_detail() {
+  const auto& wanted = configuration_.detailed_nodes;
+  for (auto& node : tracker_.state().nodes) {
+    if (sends_summaries() && node.report && node.report->detailed &&
+        std::count(wanted.begin(), wanted.end(), node.name) == 0) {
+      node.report = std::make_shared<const NodeReport>(abridge(*node.report));
+    }
+  }
+}
+
 std::size_t JobSession::number_of(const std::string& node) const {
   const auto* found = state().find(node);
   if (found == nullptr || !pool_) {
@@ -355,6 +378,7 @@ void JobSession::settle_requests(bool give_up) {
         replies.problems.push_back(state().nodes[node].name + ": no answer");
       }
     }
+    release_stacks(replies);
     return replies.is_complete();
   });
 }
@@ -367,10 +391,42 @@ std::shared_ptr<Replies> JobSession::new_request_to_all(Seconds timeout) {
   return replies;
 }
 
-std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads) {
+std::shared_ptr<const Replies> JobSession::request_stacks(bool all_threads, bool folds) {
   auto replies = new_request_to_all(65);
-  if (pool_) pool_->broadcast(StacksRequest{last_request_, all_threads});
+  // The nodes have done the folding.
+  if (sends_summaries()) replies->stack_merger.emplace(false);
+  if (pool_) pool_->broadcast(StacksRequest{last_request_, all_threads, {}, sends_summaries(), folds});
   return replies;
+}
+
+// A profile keeps each process's counts. More nodes than these would add to its size, and hardly to its accuracy.
+RankSet JobSession::ranks_to_profile(const RankSet& wanted, ProfileBuilder& profile) const {
+  constexpr std::size_t kMostNodes = 256;
+  RankSet suspects;
+  for (const auto& finding : state().findings) suspects |= finding.ranks;
+  std::array<std::vector<RankSet>, 2> by_suspicion;
+  for (const auto& node : state().nodes) {
+    RankSet ranks;
+    for (const auto& group : node.is_live() ? node.report->summary.groups : std::vector<RankGroup>())
+      ranks |= group.ranks;
+    if (!wanted.empty()) ranks = ranks & wanted;
+    if (!ranks.empty()) by_suspicion.at(ranks.intersects(suspects) ? 1 : 0).push_back(std::move(ranks));
+  }
+  const auto& [plain, suspect] = by_suspicion;
+  if (plain.size() + suspect.size() <= kMostNodes) return wanted;
+  RankSet chosen;
+  const auto choose_evenly = [&](const std::vector<RankSet>& nodes, std::size_t count) {
+    for (std::size_t index = 0; index < count; ++index) chosen |= nodes[index * nodes.size() / count];
+  };
+  // In proportion, but enough of those with findings to compare them with the rest.
+  const auto fair_share = suspect.size() * kMostNodes / (plain.size() + suspect.size());
+  const auto of_suspect = std::min(suspect.size(), std::max<std::size_t>(fair_share + 1, kMostNodes / 32));
+  choose_evenly(suspect, std::min(of_suspect, kMostNodes));
+  choose_evenly(plain, std::min<std::size_t>(plain.size(), saturating_sub(kMostNodes, of_suspect)));
+  profile.add_problem(fmt::format(
+      "only {} of {} nodes were sampled, evenly spread and with some that have findings; --rank chooses others",
+      kMostNodes, plain.size() + suspect.size()));
+  return chosen;
 }
 
 std::shared_ptr<const Replies> JobSession::request_profile(Seconds duration, const RankSet& ranks) {
@@ -379,7 +435,8 @@ std::shared_ptr<const Replies> JobSession::request_profile(Seconds duration, con
     const auto& note = state().find(absent.front())->note;
     replies->profile.add_problem("nothing is known of " + abridged_hosts(absent) + (note.empty() ? "" : ": " + note));
   }
-  if (pool_) pool_->broadcast(ProfileRequest{last_request_, duration, ranks}, duration);
+  if (pool_)
+    pool_->broadcast(ProfileRequest{last_request_, duration, ranks_to_profile(ranks, replies->profile)}, duration);
   return replies;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "common/model/stack_merger.hpp"
 #include "viewer/scheduler/target.hpp"
 #include "viewer/session/tracker.hpp"
 #include "viewer/transport/collector_pool.hpp"
@@ -15,6 +16,8 @@ struct Replies {
   std::set<std::size_t> awaited;
   Seconds deadline = 0;
   std::vector<ProcessStacks> stacks;
+  // For a job that sends summaries. What it has merged moves to `stacks` in the end.
+  std::optional<StackMerger> stack_merger;
   ProfileBuilder profile;
   // Each starts with its node's name.
   std::vector<std::string> problems;
@@ -24,9 +27,6 @@ struct Replies {
   Profile whole_profile() const;
   bool is_complete() const { return awaited.empty(); }
 };
-
-// Up to here a report or a recording has every process at every sample.
-inline constexpr std::uint32_t kMostDetailedNodes = 1000;
 
 struct SessionMode {
   // A job with more nodes sends summaries.
@@ -70,8 +70,13 @@ class JobSession {
 
   void set_interval(Seconds interval);
   void focus(const std::vector<std::string>& nodes, const std::optional<NodePid>& viewed);
-  std::shared_ptr<const Replies> request_stacks(bool all_threads);
-  // With no `ranks`, of all.
+  // Only the nodes in focus send everything.
+  bool sends_summaries() const { return !configuration_.detailed; }
+  // Frees what nodes out of focus have sent beyond a summary.
+  void drop_detail();
+  // A job that sends summaries merges its stacks on the nodes, and with `folds` they cannot be unfolded again.
+  std::shared_ptr<const Replies> request_stacks(bool all_threads, bool folds = true);
+  // With no `ranks`, of all. Of very many nodes, only some are sampled.
   std::shared_ptr<const Replies> request_profile(Seconds duration, const RankSet& ranks);
   std::shared_ptr<const Replies> send_signal(const std::map<std::string, std::vector<ProcessId>>& processes,
                                              const std::string& signal);
@@ -99,6 +104,7 @@ class JobSession {
   void finish(const LogTail& tail);
   std::shared_ptr<Replies> new_request(Seconds timeout);
   std::shared_ptr<Replies> new_request_to_all(Seconds timeout);
+  RankSet ranks_to_profile(const RankSet& wanted, ProfileBuilder& profile) const;
   void settle_requests(bool give_up);
 
   Clock& clock_;

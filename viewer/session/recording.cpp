@@ -36,6 +36,11 @@ bool raises_alarm(const JobState& state, std::set<FindingKind>& standing) {
 
 }  // namespace
 
+Seconds recording_period(const JobState& state) {
+  constexpr double kNodesInSecond = 300;
+  return std::max(state.interval * 0.95, static_cast<double>(state.nodes.size()) / kNodesInSecond);
+}
+
 std::string recording_header() {
   std::string header(kSignature);
   append_word(header, kFormatVersion);

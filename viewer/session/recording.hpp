@@ -11,6 +11,8 @@
 namespace jobtop {
 
 std::string recording_header();
+// Between two moments. Saving one of a very large job takes too long to do at every sample.
+Seconds recording_period(const JobState& state);
 
 class BlockBuilder {
  public:

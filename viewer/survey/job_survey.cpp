@@ -195,8 +195,9 @@ void JobSurvey::tend(Entry& entry, bool may_stay) {
 void JobSurvey::start_visit(Entry& entry) {
   const auto ask_for_poll = [this] { list_due_at_ = std::min(list_due_at_, listed_at_ + kLeastListPeriod); };
   try {
-    entry.visit = std::make_unique<Visit>(clock_, target_of(entry.job.info.id), settings_, plan_.duration,
-                                          SessionMode{plan_.is_detailed ? kMostDetailedNodes : 0, ask_for_poll});
+    entry.visit =
+        std::make_unique<Visit>(clock_, target_of(entry.job.info.id), settings_, plan_.duration,
+                                SessionMode{plan_.is_detailed ? settings_.most_detailed_nodes() : 0, ask_for_poll});
   } catch (const Failure& refusal) {
     entry.row.problem = refusal.what();
     entry.due_at = kForever * kForever;

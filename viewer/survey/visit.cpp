@@ -21,17 +21,20 @@ bool may_become_a_warning(const JobState& state) {
 
 }  // namespace
 
-Settings settings_for_look(Settings settings, Seconds duration) {
-  settings.interval = std::min(settings.interval, duration / 6);
+Settings settings_for_look(Settings settings, Seconds duration, const ScheduledJob& job) {
+  // What one launcher can carry.
+  constexpr double kMostSamplesInSecond = 5000;
+  const auto shortest = std::max(duration / 6, static_cast<double>(job.nodes.size()) / kMostSamplesInSecond);
+  settings.interval = std::min(settings.interval, shortest);
   return settings;
 }
 
-Visit::Visit(Clock& clock, ResolvedTarget target, const Settings& settings, Seconds duration, SessionMode mode)
+Visit::Visit(Clock& clock, const ResolvedTarget& target, const Settings& settings, Seconds duration, SessionMode mode)
     : clock_(clock),
       duration_(duration),
       usual_interval_(settings.interval),
       longest_duration_(std::max<Seconds>(duration, settings.longest_look)),
-      session_(clock, std::move(target), settings_for_look(settings, duration), std::move(mode)) {
+      session_(clock, target, settings_for_look(settings, duration, target.job), std::move(mode)) {
   session_.on_sample = [this](const Node& node) { averager_.note(node); };
 }
 

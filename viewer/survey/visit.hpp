@@ -9,7 +9,7 @@ namespace jobtop {
 class Visit {
  public:
   // It lasts `duration` after the nodes have answered.
-  Visit(Clock& clock, ResolvedTarget target, const Settings& settings, Seconds duration, SessionMode mode);
+  Visit(Clock& clock, const ResolvedTarget& target, const Settings& settings, Seconds duration, SessionMode mode);
 
   // To be called often. Whether it has seen enough for a verdict; from then on it samples at the usual interval.
   bool has_verdict();
@@ -29,7 +29,7 @@ class Visit {
   JobSession session_;
 };
 
-// For a look of that length, which takes at least six samples.
-Settings settings_for_look(Settings settings, Seconds duration);
+// For a look of that length, which takes at least six samples unless the job is very large.
+Settings settings_for_look(Settings settings, Seconds duration, const ScheduledJob& job);
 
 }  // namespace jobtop
