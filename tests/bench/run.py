@@ -117,24 +117,59 @@ def collector():
     row("collector CPU, 128 single-threaded processes at 2 s", f"{watch_load(128, 1, 1, 2)[0]:.2f}%")
 
 
+@contextmanager
+def simulated_slurm(jobs, nodes, srun_filter=""):
+    """The environment in which jobtop finds that many jobs of that many nodes."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "queue").write_text(
+            "".join(
+                f"{job}|{job}|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|"
+                f"{job}|N/A|/|||1||N/A|wave|\n".replace("|", "\x1f")
+                for job in range(1, jobs + 1)
+            )
+        )
+        scripts = {"squeue": f"cat {folder}/queue", "srun": f"{BUILD}/tests/simulated-srun {srun_filter}"}
+        for name in ("squeue", "scontrol", "sstat", "sacct", "srun"):
+            Path(folder, name).write_text(f"#!/bin/sh\n{scripts.get(name, '')}\n")
+            Path(folder, name).chmod(0o755)
+        yield {"PATH": f"{folder}:/usr/bin", "HOME": folder, "SIMULATED_NODES": str(nodes), "SIMULATED_RANKS": "128"}
+
+
+def many_jobs():
+    with simulated_slurm(1000, 1) as environment:
+        start = time.monotonic()
+        with Screen([BUILD / "jobtop", "--me"], environment) as screen:
+            screen.read(10, b"1000 jobs")
+            first = time.monotonic() - start
+            percent = screen.cpu_percent([screen.process.pid], 540)
+            row(
+                "table of 1,000 simulated jobs, until all have been visited",
+                f"first in {first:.2f} s; {percent:.1f}% of a core, {megabytes(screen.process.pid, 'VmHWM'):.0f} MB",
+            )
+
+
+def large_jobs():
+    with simulated_slurm(1, 10000) as environment:
+        recording = f"record -o {environment['HOME']}/run --duration 10"
+        for command in ("report", "stacks", "stacks --json", "profile", "rebind", recording, "report --json"):
+            start = time.monotonic()
+            process = subprocess.Popen(
+                [BUILD / "jobtop", *command.split(), "1"], env=environment, stdout=subprocess.PIPE
+            )
+            size = sum(map(len, iter(lambda: process.stdout.read(1 << 20), b"")))
+            _, status, usage = os.wait4(process.pid, 0)
+            assert status == 0, command
+            row(
+                f"{command.split(' -o')[0]}, 10,000 simulated nodes of 128 ranks",
+                f"{time.monotonic() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB; {size:,} bytes printed",
+            )
+
+
 def viewer():
     for nodes in (1000, 10000):
-        with tempfile.TemporaryDirectory() as folder:
-            job = f"1|1|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|1|N/A|/|||1||N/A|wave|"
-            for name, script in {
-                "squeue": f"echo '{job}' | tr '|' '\\037'",
-                "scontrol": "true",
-                "sstat": "true",
-                "sacct": "true",
-                "srun": f"{BUILD}/tests/simulated-srun | dd bs=1M of=/dev/stdout 2>{folder}/traffic",
-            }.items():
-                Path(folder, name).write_text(f"#!/bin/sh\n{script}\n")
-                Path(folder, name).chmod(0o755)
+        with simulated_slurm(1, nodes, "| dd bs=1M of=/dev/stdout 2>$HOME/traffic") as environment:
             start = time.monotonic()
-            with Screen(
-                [BUILD / "jobtop", "1"],
-                {"PATH": f"{folder}:/usr/bin", "HOME": folder, "SIMULATED_NODES": str(nodes), "SIMULATED_RANKS": "128"},
-            ) as screen:
+            with Screen([BUILD / "jobtop", "1"], environment) as screen:
                 screen.read(6)
                 percent = screen.cpu_percent([screen.process.pid], 34 if nodes > 1000 else 10)
                 delays = []
@@ -151,7 +186,7 @@ def viewer():
                     f"a key in {slow_key:.0f} ms at the 99th percentile",
                 )
                 samples = nodes * (time.monotonic() - start) / 2
-            traffic = int(re.search(r"(\d+) bytes", Path(folder, "traffic").read_text())[1])
+            traffic = int(re.search(r"(\d+) bytes", Path(environment["HOME"], "traffic").read_text())[1])
     row("traffic at that size", f"{traffic / samples:.0f} bytes for a node and sample")
 
 
@@ -183,6 +218,27 @@ def speed(log, seconds):
     return statistics.mean(map(float, re.findall(r"([\d.]+) steps", log.read_text()[before:])))
 
 
+def controller_calls(cluster):
+    lines = re.findall(r"tester.*", cluster.run("sdiag", root=True).stdout)
+    return sum(map(int, re.findall(r"count:(\d+)", "".join(lines))))
+
+
+def array():
+    with job_in_cluster(30, "-a 1-60 --open-mode=append", "echo started; sleep 3000") as (cluster, log):
+        wait_for(lambda: log.read_text().count("started") == 60)
+        before, start = controller_calls(cluster), time.monotonic()
+        assert cluster.run("jobtop report 1").stdout.startswith("60 jobs: 60 running\n")
+        row(
+            "report on an array of 60",
+            f"{time.monotonic() - start:.0f} s, {controller_calls(cluster) - before} requests",
+        )
+        with Screen(cluster.command("jobtop 1")) as screen:
+            screen.read(40)
+            before = controller_calls(cluster)
+            screen.read(70)
+            row("its table, between visits", f"{controller_calls(cluster) - before} requests in 70 s")
+
+
 def start_up():
     with job_in_cluster(3, "-N3", "srun --mpi=pmix wave idle") as (cluster, _):
         bare = seconds_of(lambda: cluster.run("srun --jobid=1 --overlap -N3 true"))
@@ -193,12 +249,7 @@ def start_up():
                 screen.read(10, b"wave idle")
                 delays.append(time.monotonic() - start)
         row("first screen with figures, 3 nodes", f"{statistics.median(delays):.2f} s; a bare srun {bare:.2f} s")
-        calls = lambda: sum(
-            map(
-                int,
-                re.findall(r"count:(\d+)", "".join(re.findall(r"tester.*", cluster.run("sdiag", root=True).stdout))),
-            )
-        )
+        calls = lambda: controller_calls(cluster)
         before = calls()
         with Screen(cluster.command("jobtop 1")) as screen:
             screen.read(3)
@@ -334,10 +385,11 @@ def long_runs():
     row("opening a simulated day's recording, and seeking in it", f"{seek['real_time']:.0f} ms")
 
 
-for benchmark in (collector, viewer, long_runs, start_up, slowdown, charge, stacks, sampling, profile, many_nodes):
+WITHOUT_ROOT = (collector, viewer, many_jobs, large_jobs, long_runs)
+for benchmark in (*WITHOUT_ROOT, start_up, array, slowdown, charge, stacks, sampling, profile, many_nodes):
     if not re.search(sys.argv[1], benchmark.__name__):
         continue
-    if benchmark in (collector, viewer, long_runs) or os.geteuid() == 0:
+    if benchmark in WITHOUT_ROOT or os.geteuid() == 0:
         benchmark()
     else:
         row(benchmark.__name__, "skipped: needs root")

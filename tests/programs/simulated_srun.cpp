@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
@@ -15,8 +16,23 @@ int main() {
   const auto nodes = setting("SIMULATED_NODES");
   Simulator simulator(nodes, setting("SIMULATED_RANKS"));
   std::optional<Configure> configuration;
+  const auto answer = [&](const auto* request) {
+    for (std::uint32_t node = 0; node < nodes && request != nullptr; ++node) {
+      write_all(STDOUT_FILENO, simulator.frames_of(node, *request));
+    }
+  };
+  // As a collector does, a node that is newly asked for detail sends it at once.
+  const auto reconfigure = [&](const Configure& next) {
+    const auto before = std::exchange(configuration, next).value_or(next).detailed_nodes;
+    for (const auto& name : next.detailed_nodes) {
+      if (std::count(before.begin(), before.end(), name) > 0) continue;
+      write_all(STDOUT_FILENO, simulator.frames_of(parse_number<std::uint32_t>(name.substr(1)).value_or(1) - 1, next));
+    }
+  };
   FrameReader orders(false, {[&](Message&& message) {
-                       if (const auto* configure = std::get_if<Configure>(&message.body)) configuration = *configure;
+                       if (const auto* configure = std::get_if<Configure>(&message.body)) reconfigure(*configure);
+                       answer(std::get_if<StacksRequest>(&message.body));
+                       answer(std::get_if<ProfileRequest>(&message.body));
                      }});
   // Nodes are not in step, so each round is spread over its interval.
   constexpr std::uint32_t kSlices = 40;

@@ -4,13 +4,32 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "common/base/strings.hpp"
+#include "common/model/stack_merger.hpp"
 #include "common/rules/node_summary.hpp"
 #include "common/settings/settings.hpp"
 #include "tests/support/nodes.hpp"
 
 namespace jobtop {
+namespace {
+
+// Neighbours are in unrelated places, which is the worst case for sets of ranks.
+std::vector<Frame> stack_of(Rank rank) {
+  const auto draw = stable_hash(std::to_string(rank)) >> 8U;
+  std::vector<Frame> frames{
+      {"_start", "wave"}, {"main", "wave", 1, "wave.cpp", 90}, {"advance", "wave", 2, "wave.cpp", 60}};
+  if (draw % 10 > 0) {
+    frames.push_back({fmt::format("kernel_{}", draw % 4), "wave", draw % 97, "wave.cpp", 20 + draw % 7});
+  } else {
+    frames.insert(frames.end(), {{"PMPI_Allreduce", "libmpi.so.40"},
+                                 {fmt::format("opal_progress_{}", draw % 5), "libopen-pal.so.40"}});
+  }
+  return frames;
+}
+
+}  // namespace
 
 std::string label_as_srun(std::uint32_t task, std::string_view text) {
   constexpr std::size_t kPiece = 1024;
@@ -79,6 +98,39 @@ std::string Simulator::frames_of(std::uint32_t node, const Configure& configurat
     }
   }
   return label_as_srun(node, frame_of({name, Sample{sequence_ - 1, std::move(report)}}));
+}
+
+std::string Simulator::frames_of(std::uint32_t node, const StacksRequest& request) {
+  // Real nodes merge side by side, so here only a few do, and the rest copy them.
+  const auto model = node % 16;
+  const auto [held, is_new] = stacks_.try_emplace({request.id, model});
+  StackMerger merger(request.folds);
+  for (Rank local = 0; local < ranks_on_node_ && is_new; ++local) {
+    const auto pid = static_cast<Pid>(100 + local);
+    ProcessStacks process{"", {pid, 123'456}, "wave", local, {{pid, stack_of(model * ranks_on_node_ + local)}}};
+    request.merges ? merger.add(std::move(process)) : held->second.push_back(std::move(process));
+  }
+  if (request.merges && is_new) held->second = std::move(merger.merged());
+  StacksReply reply{request.id, held->second};
+  const auto first = node * ranks_on_node_;
+  for (auto& process : reply.processes) {
+    process.rank = process.rank.value_or(0) + first;
+    for (auto& twins : process.twins) {
+      for (const auto local : std::exchange(twins.ranks, {}).ids()) twins.ranks.insert(first + local);
+    }
+  }
+  return label_as_srun(node, frame_of({fmt::format("n{}", node + 1), std::move(reply)}));
+}
+
+std::string Simulator::frames_of(std::uint32_t node, const ProfileRequest& request) const {
+  ProfileBuilder builder;
+  for (Rank rank = node * ranks_on_node_; rank < (node + 1) * ranks_on_node_; ++rank) {
+    if (!request.ranks.empty() && !request.ranks.contains(rank)) continue;
+    const auto process = builder.add_process({"", static_cast<Pid>(100 + rank % ranks_on_node_), "wave", rank, 10});
+    for (Rank moment = 0; moment < 20; ++moment)
+      builder.add_samples(process, simplify_stack(stack_of(rank + moment)), 25);
+  }
+  return label_as_srun(node, frame_of({fmt::format("n{}", node + 1), ProfileReply{request.id, builder.profile()}}));
 }
 
 std::vector<std::string> Simulator::node_names() const {

@@ -22,6 +22,10 @@ class Simulator {
   void advance(Seconds interval);
   std::string frames_of(std::uint32_t node, const Configure& configuration) const;
 
+  // A node's answer. Most ranks compute at one of a few places, and the rest wait in MPI.
+  std::string frames_of(std::uint32_t node, const StacksRequest& request);
+  std::string frames_of(std::uint32_t node, const ProfileRequest& request) const;
+
   std::vector<std::string> node_names() const;
   Tracker make_tracker() const;
   // One interval: every node's frames go through the real decoder into `tracker`.
@@ -39,6 +43,8 @@ class Simulator {
   std::uint32_t ranks_on_node_;
   Thresholds limits_;
   std::array<Pattern, 3> patterns_;
+  // By request and by the node that others copy.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<ProcessStacks>> stacks_;
   Seconds time_ = 0;
   std::uint32_t sequence_ = 0;
 };
