@@ -9,17 +9,19 @@ _jobtop() {
       return
       ;;
     --launcher) words='srun ssh' ;;
-    -M | --cluster | --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
+    --user) words=$(compgen -u) ;;
+    -M | --cluster | --notify | --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
     *)
       if [[ $current == -* ]]; then
         words='--cluster --hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
         case ${COMP_WORDS[1]} in
-          report) words+=' --json --csv --html --duration --follow --check --force' ;;
+          -*) words+=' --me --user --all' ;;
+          report) words+=' --me --user --all --notify --json --csv --html --duration --follow --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;
           profile) words+=' --duration --rank --json --folded --html --force' ;;
           gdb | gdbserver) words+=' --rank --step --process --force' ;;
           rebind) words+=' --yes --undo' ;;
-          record) words+=' --output --duration --force' ;;
+          record) words+=' --output --duration --force --notify' ;;
           demo) words+=' --json' ;;
         esac
       else
