@@ -69,6 +69,7 @@ class Array(ClusterTest):
             {"2": ["memory-growth"], "5": ["memory-pressure"], "7": ["memory-growth"]},
         )
         self.assertEqual((result.returncode, len(reports), reports["9"]["account"]["cause"]), (1, 10, "exit-code"))
+        self.assertLess(reports["10"]["sizing"]["peak_bytes"], 50 * 2**20)
         for task in (2, 10):
             self.assert_unharmed(f"{job}_{task}")
 

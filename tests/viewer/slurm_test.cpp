@@ -96,6 +96,11 @@ TEST(Slurm, ReadsWhatAJobHasAndUsesOfEachNode) {
               ElementsAre("n2"));
 }
 
+TEST(Slurm, TellsTheLastTaskOfAnArrayFromItsSiblings) {
+  EXPECT_EQ(lines_of_jobs("70.batch|n1\n7.batch|n2\n7.0|n2\n8.0|n3\n", {"7"}), "7.batch|n2\n7.0|n2\n");
+  EXPECT_EQ(lines_of_jobs("JobId=8 A=7\n Nodes=n1\n\nJobId=7 A=7\n Nodes=n2\n", {"7"}), "JobId=7 A=7\n Nodes=n2\n");
+}
+
 TEST(Slurm, TrustsASumOfRssOnlyNearTheLimitAndWithoutCache) {
   const auto is_full = [](Bytes megabytes) { return may_be_full({true, megabytes * kMiB, 2}, 256 * kMiB, 6 * kMiB); };
   EXPECT_THAT((std::array{is_full(240), is_full(265), is_full(3000)}), ElementsAre(false, true, false));

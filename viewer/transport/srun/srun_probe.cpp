@@ -43,6 +43,7 @@ class JobProbe {
         reserve_(reserve),
         shares_(shares),
         on_result_(std::move(on_result)) {
+    for (const auto& component : job_.components) raw_ids_.push_back(component.raw_id);
     ask_controller();
   }
 
@@ -57,6 +58,7 @@ class JobProbe {
 
   EventLoop& loop_;
   SrunJob job_;
+  std::vector<std::string> raw_ids_;
   NodeNames nodes_;
   Bytes reserve_;
   NodeShares& shares_;
@@ -84,7 +86,7 @@ void JobProbe::query(const ChildSpec& spec, Stage next, std::function<void(const
 void JobProbe::ask_controller() {
   query(slurm_command({"scontrol", "--details", "show", "job", job_.raw_id}, job_.cluster), &JobProbe::ask_steps,
         [this](const Captured& answer) {
-          auto shares = parse_node_shares(answer.output);
+          auto shares = parse_node_shares(lines_of_jobs(answer.output, raw_ids_));
           if (shares.empty()) return;
           shares_ = std::move(shares);
           for (const auto& node : nodes_) {
@@ -106,12 +108,10 @@ void JobProbe::ask_steps() {
                    }
                  });
   }
-  NodeNames ids;
-  for (const auto& component : job_.components) ids.push_back(component.raw_id);
-  query(slurm_command({"sstat", "--allsteps", "--noheader", "--parsable2", "--noconvert", "--jobs=" + join(ids, ","),
-                       "--format=JobID,NodeList,NTasks,TRESUsageInTot,MaxRSS"}),
+  query(slurm_command({"sstat", "--allsteps", "--noheader", "--parsable2", "--noconvert",
+                       "--jobs=" + join(raw_ids_, ","), "--format=JobID,NodeList,NTasks,TRESUsageInTot,MaxRSS"}),
         &JobProbe::ask_other_nodes, [this](const Captured& answer) {
-          usage_ = parse_node_usage(answer.output);
+          usage_ = parse_node_usage(lines_of_jobs(answer.output, raw_ids_));
           for (const auto& entry : usage_)
             probe_.peak_bytes = std::max(probe_.peak_bytes, entry.second.task_peak_bytes);
           for (const auto& node : parse_silent_nodes(answer.errors)) {
@@ -195,6 +195,18 @@ void JobProbe::wait_for_turn() {
 }
 
 }  // namespace
+
+// scontrol starts a record with "JobId=7 ", and sstat each line with "7.".
+std::string lines_of_jobs(std::string_view answer, const std::vector<std::string>& raw_ids) {
+  std::string kept;
+  bool is_wanted = false;
+  for (const auto line : words(answer, "\n")) {
+    const auto id = line.starts_with("JobId=") ? value_after(line, "JobId=") : line.substr(0, line.find('.'));
+    if (parse_number<std::uint32_t>(id)) is_wanted = std::count(raw_ids.begin(), raw_ids.end(), id) > 0;
+    if (is_wanted) kept.append(line).append("\n");
+  }
+  return kept;
+}
 
 // "     Nodes=n[1-2] CPU_IDs=0-1 Mem=800 GRES=gpu:a100:2(IDX:0-1),nic:1"
 NodeShares parse_node_shares(std::string_view text) {

@@ -6,6 +6,10 @@
 
 namespace jobtop {
 
+// One task of an array has the array's own number, for which scontrol and sstat answer with every task. This keeps the
+// lines of the jobs with `raw_ids`.
+std::string lines_of_jobs(std::string_view answer, const std::vector<std::string>& raw_ids);
+
 // What the job has of a node.
 struct NodeShare {
   Bytes memory_bytes = 0;
