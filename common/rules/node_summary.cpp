@@ -258,10 +258,11 @@ NodeReport abridge(const NodeReport& report) {
   }
 
   NodeReport brief{report.state, false, report.summary, report.findings};
-  brief.state.cpus.clear();
+  brief.state.cpus = std::vector<CpuState>();
   brief.state.neighbours.clear();
   brief.state.resources.clear();
   std::erase_if(brief.state.processes, [&](const auto& process) { return !outliers.contains(process.id.pid); });
+  brief.state.processes.shrink_to_fit();
   for (auto& process : brief.state.processes) {
     process.threads.clear();
     process.inspection.reset();

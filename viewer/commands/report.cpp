@@ -30,10 +30,13 @@ void stream_processes(EventLoop& loop, const Options& options, const JobState& s
   const auto around = options.json ? json_around_nodes(state) : std::pair(csv_heading(), std::string());
   print(loop, around.first);
   const char* separator = "";
+  // Whoever averages the samples would keep every process.
+  auto on_sample = std::exchange(session.on_sample, [](const Node& /*node*/) {});
   walk_in_detail(loop, session, [&](const std::vector<Node>& nodes) {
     if (options.csv) return print(loop, csv_rows(nodes, sizing));
     for (const auto& node : nodes) print(loop, std::exchange(separator, ",") + json_node(session.state(), node));
   });
+  session.on_sample = std::move(on_sample);
   print(loop, around.second);
 }
 
