@@ -91,7 +91,10 @@ std::vector<SharedFault> shared_faults(const std::vector<JobRow>& rows) {
       enrol(Severity::kWarning, words_for(state.postmortem->cause), std::nullopt);
       continue;
     }
-    for (const auto& finding : state.findings) enrol(finding.severity, words_for_many(finding.kind), finding.kind);
+    for (const auto& finding : state.findings) {
+      if (finding.severity == Severity::kInfo && &finding != &state.findings.front()) break;
+      enrol(finding.severity, words_for_many(finding.kind), finding.kind);
+    }
   }
   std::vector<SharedFault> faults;
   for (auto& [key, fault] : by_words) {
@@ -219,7 +222,9 @@ std::string verdict_on(const JobRow& row) {
   }
   if (state.postmortem && (ended_badly(row) || state.findings.empty())) return state.postmortem->summary;
   if (!state.findings.empty()) {
-    return fmt::format("{}: {}", name_of(state.findings.front().kind), state.findings.front().summary);
+    const auto& worst = state.findings.front();
+    return fmt::format("{}{}: {}", name_of(worst.kind), worst.severity == Severity::kInfo ? " (info)" : "",
+                       worst.summary);
   }
   if (!row.problem.empty()) return row.problem;
   if (!job.is_running()) return lower_case(job.state);

@@ -20,6 +20,8 @@ struct Evidence {
   std::optional<Bytes> memory_limit;
   std::optional<Bytes> node_ram;
   bool is_growing = false;
+  // Where the growth leads by the time limit.
+  double projected_bytes = 0;
   bool was_watched = false;
   std::uint32_t cpus = 0;
   std::uint32_t node_gpus = 0;
@@ -64,6 +66,9 @@ void add_node(const JobState& state, const Node& node, Evidence& all) {
   if (memory.limit_bytes < memory.node_total_bytes) all.memory_limit = std::max(all.memory_limit, memory.limit_bytes);
   all.node_ram = std::max(all.node_ram, memory.node_total_bytes);
   all.is_growing = all.is_growing || report.summary.growth_bytes_per_second > 0 || creeps(state, node);
+  all.projected_bytes =
+      std::max(all.projected_bytes, static_cast<double>(memory.used_bytes.value_or(0)) +
+                                        report.summary.growth_bytes_per_second * state.job.time_left().value_or(0));
   all.was_watched = true;
   const auto cpus = report.state.scheduler_cpus.value_or(report.summary.cpu_count);
   all.cpus += cpus;
@@ -148,6 +153,15 @@ void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
   // Cache fills any limit, and a request beyond a node's RAM is refused.
   const bool cannot_rise = (may_be_cache && !seen.is_growing) || request > seen.node_ram.value_or(request);
   if (cannot_rise && limit) request = std::min(request, std::max(*limit, *sizing.peak_bytes));
+  const bool will_run_out = std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
+    return finding.kind == kMemoryGrowth.id && finding.severity > Severity::kInfo;
+  });
+  if (seen.is_growing && will_run_out) {
+    const auto projected = memory_to_request(seen.projected_bytes);
+    const bool fits = job.time_limit && projected <= seen.node_ram;
+    if (fits) request = std::max(request, projected);
+    sizing.basis.emplace_back(fits ? "This allows for that until the time limit." : "At that rate no request will do.");
+  }
   sizing.memory_bytes = request;
 }
 
@@ -298,8 +312,9 @@ std::vector<std::string> sizing_lines(const JobState& state) {
   if (state.job.id.empty()) return {};
   std::vector<std::string> lines;
   if (const auto used = efficiency_of(state)) {
-    lines.push_back(fmt::format("Efficiency: CPU {}%, memory {}%, time {}%", whole_number(used->cpu_percent),
-                                whole_number(used->memory_percent), whole_number(used->time_percent)));
+    const auto share = [](std::optional<Percent> percent) { return percent ? whole_number(percent) + "%" : "unknown"; };
+    lines.push_back(fmt::format("Efficiency: CPU {}, memory {}, time {}", share(used->cpu_percent),
+                                share(used->memory_percent), share(used->time_percent)));
   }
   const auto sizing = size_job(state);
   if (!sizing.options.empty()) lines.push_back("Next time: " + sizing.options);
