@@ -127,8 +127,9 @@ std::string Simulator::frames_of(std::uint32_t node, const ProfileRequest& reque
   for (Rank rank = node * ranks_on_node_; rank < (node + 1) * ranks_on_node_; ++rank) {
     if (!request.ranks.empty() && !request.ranks.contains(rank)) continue;
     const auto process = builder.add_process({"", static_cast<Pid>(100 + rank % ranks_on_node_), "wave", rank, 10});
-    for (Rank moment = 0; moment < 20; ++moment)
+    for (Rank moment = 0; moment < 20; ++moment) {
       builder.add_samples(process, simplify_stack(stack_of(rank + moment)), 25);
+    }
   }
   return label_as_srun(node, frame_of({fmt::format("n{}", node + 1), ProfileReply{request.id, builder.profile()}}));
 }

@@ -110,8 +110,9 @@ JobTable table_of_tasks() {
     set_memory(node, (number == 4 ? 3000U : 400U) * kMiB);
     auto state = judge_for({node}, 1);
     state.job = task_numbered(number);
-    if (number >= 9)
+    if (number >= 9) {
       state.findings = {{.kind = kMemoryGrowth.id, .severity = Severity::kWarning, .summary = "<b>\x1b grows"}};
+    }
     rows.push_back({state, 5});
   }
   auto& waiting = rows.emplace_back().state.job = task_numbered(12);

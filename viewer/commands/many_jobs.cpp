@@ -65,8 +65,9 @@ std::optional<ResolvedTarget> show_table(EventLoop& loop, const Settings& settin
 }
 
 void print_table(EventLoop& loop, const Options& options, const JobTable& table) {
-  if (!options.json)
+  if (!options.json) {
     return print(loop, options.csv ? csv_report(table) : text_report(table) + (options.follow ? "\n" : ""));
+  }
   for (const auto& row : table.rows) {
     const auto array = table.array_sizing.find(row.state.job.array_id);
     print(loop, json_report(row.state, array == table.array_sizing.end() ? nullptr : &array->second));
@@ -106,8 +107,9 @@ int run_jobs_report(EventLoop& loop, const Options& options, JobGroup group) {
   await_list(loop, survey);
   Notifier notifier(loop, options.notify);
   const auto notify = [&] {
-    for (const auto& row : options.notify.empty() ? std::vector<JobRow>() : survey.table().rows)
+    for (const auto& row : options.notify.empty() ? std::vector<JobRow>() : survey.table().rows) {
       notifier.note(row.state);
+    }
   };
   const auto notifying = loop.every(2, notify);
   // Asking after every event would cost more than the watching.

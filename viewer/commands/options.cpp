@@ -166,8 +166,9 @@ void check_jobs(Options& options, const Words& words) {
             fmt::format("'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", word));
       }
       if (std::count(ids.begin(), ids.end(), id) == 0) ids.emplace_back(id);
-      if (ids.size() > kMostIds)
+      if (ids.size() > kMostIds) {
         throw UsageError("give at most 2000 job ids; an array's id or --me stands for any number");
+      }
     }
   }
   if (ids.size() == 1) target.job_id = ids.front();
@@ -176,8 +177,9 @@ void check_jobs(Options& options, const Words& words) {
   if (words.own_jobs) target.jobs = {{}, getuid()};
   if (words.user) {
     const auto user = find_user(*words.user);
-    if (!user)
+    if (!user) {
       throw UsageError(fmt::format("there is no user '{}' here; give a login name or its number", *words.user));
+    }
     target.jobs = {{}, user};
   }
   if (target.jobs && options.subcommand != Subcommand::kScreen && options.subcommand != Subcommand::kReport) {

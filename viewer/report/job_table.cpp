@@ -123,8 +123,9 @@ std::string count_or_unknown(std::size_t count) { return count > 0 ? std::to_str
 // CPUS, MEMORY and GPU. An ended job shows its average and its peak.
 std::array<std::string, 3> use_of(const JobRow& row) {
   const auto& job = row.state.job;
-  if (job.phase == JobPhase::kPending)
+  if (job.phase == JobPhase::kPending) {
     return {"-/" + count_or_unknown(job.held.cpus), "-/" + short_bytes(job.held.memory_bytes), ""};
+  }
   auto totals = totals_of(row.state);
   if (!job.is_alive()) {
     totals = {.node_memory_used = size_job(row.state).peak_bytes};

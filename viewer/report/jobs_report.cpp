@@ -60,8 +60,9 @@ std::vector<std::string> request_lines(const JobTable& table) {
       const auto& job = row.state.job;
       const auto used = job.array_id == id ? efficiency_of(row.state).value_or(Efficiency()) : Efficiency();
       memory = std::max(memory, used.memory_percent);
-      if (used.cpu_percent)
+      if (used.cpu_percent) {
         cpu_time = {cpu_time[0] + used.cpu_time.value_or(0), cpu_time[1] + job.held.cpus * job.elapsed.value_or(0)};
+      }
     }
     if (memory && cpu_time[1] > 0) {
       lines.push_back(fmt::format("Efficiency of the ended tasks of {}: CPU {:.0f}%, memory at most {:.0f}%", id,

@@ -201,8 +201,9 @@ void size_gpus(const Evidence& seen, Sizing& sizing) {
   // A job that has opened none may not have come to them yet.
   const bool cuts = seen.caution.empty() && seen.demand.gpus > 0 && seen.demand.gpus < seen.node_gpus;
   sizing.node_gpus = cuts ? seen.demand.gpus : seen.node_gpus;
-  if (cuts)
+  if (cuts) {
     sizing.basis.push_back(fmt::format("It opened at most {} of a node's {} GPUs.", seen.demand.gpus, seen.node_gpus));
+  }
 }
 
 void size_time(const JobInfo& job, Sizing& sizing) {
@@ -245,8 +246,9 @@ Sizing size_by(const JobState& state, const Evidence& seen) {
   } else if (!seen.caution.empty() && !state.job.id.empty()) {
     sizing.basis.push_back(fmt::format("Nothing is cut, because {}.", seen.caution));
   }
-  if (state.job.held.has_parts)
+  if (state.job.held.has_parts) {
     sizing.basis.emplace_back("Its parts have requests of their own, so no options are given.");
+  }
   sizing.options = options_for(state.job, sizing);
   return sizing;
 }
@@ -277,8 +279,9 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
       largest_basis = own.basis;
       if (!largest_basis.empty()) largest_basis.front().insert(0, job.id + " needs most. ");
     }
-    if (own.cpus > all.cpus)
+    if (own.cpus > all.cpus) {
       std::tie(all.cpus, all.task_cpus, all.needs_one_task) = std::tie(own.cpus, own.task_cpus, own.needs_one_task);
+    }
     all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
     all.memory_bytes = std::max(all.memory_bytes, own.memory_bytes);
     all.node_gpus = std::max(all.node_gpus, own.node_gpus);
@@ -302,8 +305,9 @@ std::optional<Efficiency> efficiency_of(const JobState& state) {
   if (used.cpu_time && seen.cpus > 0 && job.elapsed > 0) {
     used.cpu_percent = percent_of(*used.cpu_time, seen.cpus * job.elapsed.value_or(0));
   }
-  if (seen.demand.peak_bytes && seen.memory_limit)
+  if (seen.demand.peak_bytes && seen.memory_limit) {
     used.memory_percent = percent_of(*seen.demand.peak_bytes, *seen.memory_limit);
+  }
   if (job.elapsed && job.time_limit) used.time_percent = percent_of(*job.elapsed, *job.time_limit);
   return used;
 }

@@ -71,8 +71,9 @@ JobState notable_part(const JobState& state) {
   constexpr std::size_t kMostNodes = 8;
   std::set<std::string_view> named;
   for (const auto& finding : state.findings) {
-    for (const auto& node : std::span(finding.nodes).first(std::min(finding.nodes.size(), kMostNodes / 2)))
+    for (const auto& node : std::span(finding.nodes).first(std::min(finding.nodes.size(), kMostNodes / 2))) {
       named.insert(node);
+    }
   }
   JobState part{.time = state.time};
   for (const auto& node : state.nodes) {

@@ -74,7 +74,8 @@ ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler
   auto& owners = loop_for(loop, job);
   if (owners.child_user()) scheduler = find_scheduler(owners, target.cluster, true);
   if (target.over_ssh) job.info.target = trim(job.info.target + " --launcher ssh");
-  return {.scope = {.kind = ScopeKind::kJob, .scheduler = job.info.scheduler},
+  const Scope scope{.kind = ScopeKind::kJob, .scheduler = job.info.scheduler};
+  return {.scope = scope,
           .job = std::move(job),
           .scheduler = scheduler,
           .transport_for =

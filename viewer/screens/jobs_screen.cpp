@@ -93,8 +93,9 @@ void JobsScreen::paint(Canvas& canvas) {
   list_height_ = std::max(1, canvas.height() - 1 - foot_height - y);
   const auto height = static_cast<std::size_t>(list_height_);
   top_ = std::clamp<std::size_t>(top_, saturating_sub(cursor_ + 1, height), cursor_);
-  for (auto row = top_; row < std::min(table_.rows.size(), top_ + height); ++row)
+  for (auto row = top_; row < std::min(table_.rows.size(), top_ + height); ++row) {
     canvas.put(0, y++, row_line(row + 1, width));
+  }
 
   // A narrow table cuts the finding short.
   const auto foot = !message_.empty() ? Line(" " + message_, {Tone::kWarning, true})

@@ -407,8 +407,9 @@ RankSet JobSession::ranks_to_profile(const RankSet& wanted, ProfileBuilder& prof
   std::array<std::vector<RankSet>, 2> by_suspicion;
   for (const auto& node : state().nodes) {
     RankSet ranks;
-    for (const auto& group : node.is_live() ? node.report->summary.groups : std::vector<RankGroup>())
+    for (const auto& group : node.is_live() ? node.report->summary.groups : std::vector<RankGroup>()) {
       ranks |= group.ranks;
+    }
     if (!wanted.empty()) ranks = ranks & wanted;
     if (!ranks.empty()) by_suspicion.at(ranks.intersects(suspects) ? 1 : 0).push_back(std::move(ranks));
   }
@@ -435,8 +436,9 @@ std::shared_ptr<const Replies> JobSession::request_profile(Seconds duration, con
     const auto& note = state().find(absent.front())->note;
     replies->profile.add_problem("nothing is known of " + abridged_hosts(absent) + (note.empty() ? "" : ": " + note));
   }
-  if (pool_)
+  if (pool_) {
     pool_->broadcast(ProfileRequest{last_request_, duration, ranks_to_profile(ranks, replies->profile)}, duration);
+  }
   return replies;
 }
 

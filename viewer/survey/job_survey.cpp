@@ -86,10 +86,12 @@ void JobSurvey::take_list(JobList list) {
   std::set<std::string> listed;
   for (auto& job : list.jobs) {
     listed.insert(job.info.id);
-    if (job.info.phase == JobPhase::kPending)
+    if (job.info.phase == JobPhase::kPending) {
       list_due_at_ = std::min(list_due_at_, listed_at_ + kListPeriodWithPending);
-    if (job.info.phase == JobPhase::kEnding)
+    }
+    if (job.info.phase == JobPhase::kEnding) {
       list_due_at_ = listed_at_ + (plan_.goes_on ? kListPeriodWithPending : kLeastListPeriod);
+    }
     take_job(std::move(job));
   }
   std::erase_if(bygone_, [&](auto& id) { return !listed.contains(id); });

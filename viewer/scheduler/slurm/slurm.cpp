@@ -136,8 +136,9 @@ std::vector<ScheduledJob> Slurm::look_up(const std::string& id, bool is_raw_id) 
   }
   const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
   struct stat facts {};
-  if (lstat(log.c_str(), &facts) != 0)
+  if (lstat(log.c_str(), &facts) != 0) {
     throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
+  }
   return {{.info = {.id = id,
                     .state = std::string(kUnknownState),
                     .scheduler = SchedulerKind::kSlurm,

@@ -112,8 +112,9 @@ void JobProbe::ask_steps() {
                        "--jobs=" + join(raw_ids_, ","), "--format=JobID,NodeList,NTasks,TRESUsageInTot,MaxRSS"}),
         &JobProbe::ask_other_nodes, [this](const Captured& answer) {
           usage_ = parse_node_usage(lines_of_jobs(answer.output, raw_ids_));
-          for (const auto& entry : usage_)
+          for (const auto& entry : usage_) {
             probe_.peak_bytes = std::max(probe_.peak_bytes, entry.second.task_peak_bytes);
+          }
           for (const auto& node : parse_silent_nodes(answer.errors)) {
             // It took the connection, so perhaps only a slurmstepd is starved, which shares the job's CPUs and memory.
             const bool is_slow = contains(answer.errors, fmt::format("slurm_receive_msgs: [[{}]", node));
