@@ -92,6 +92,8 @@ class JobSession {
   std::size_t number_of(const std::string& node) const;
   void start_pool();
   void receive(std::size_t node, Body&& body);
+  // False if it is no reply to a request.
+  bool take_reply(std::size_t node, Body& body);
   void note_news();
   void advance();
   Seconds refresh_pause() const;
