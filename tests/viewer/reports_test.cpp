@@ -91,6 +91,7 @@ TEST(Options, NameWhatIsWrong) {
            {{"report", "12", "--interval", "nan"}, "--interval must be"},
            {{"gdb", "12"}, "say whom"},
            {{"stacks", "12", "13"}, "takes one job"},
+           {{"12_[1-9000]"}, "at most 2000"},
            {{"12", "--me"}, "only one of"},
            {{"--user", "no such"}, "no user"},
            {{"report", "12", "--notify", "true"}, "--follow"},
@@ -102,6 +103,8 @@ TEST(Options, NameWhatIsWrong) {
   }
   const auto options = parse_options({"gdb", "12_3", "--rank", "0-3", "--", "-batch", "-ex", "bt"}).value_or(Options());
   EXPECT_EQ(options.target.job_id, "12_3");
+  const auto many = parse_options({"4,5", "6_[1,3-4]", "4"}).value_or(Options()).target.jobs.value_or(JobSelection());
+  EXPECT_THAT(many.ids, ElementsAre("4", "5", "6_1", "6_3", "6_4"));
   EXPECT_THAT(options.debugger_arguments, ElementsAre("-batch", "-ex", "bt"));
 }
 

@@ -154,13 +154,32 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
       .add_flag("--json", options.json, "Print a report instead");
 }
 
+constexpr std::size_t kMostIds = 2000;
+
+// "7,8" or "7_[1-3,9]". Of a longer range, only enough to be refused.
+std::vector<std::string> ids_in(std::string_view word) {
+  const auto bracket = word.find("_[");
+  const auto tasks = bracket != std::string_view::npos && word.ends_with(']')
+                         ? IdSet::parse(word.substr(bracket + 2, word.size() - bracket - 3))
+                         : std::nullopt;
+  std::vector<std::string> ids;
+  if (!tasks || tasks->empty()) {
+    for (const auto id : split(word, ',')) ids.emplace_back(id);
+    return ids;
+  }
+  for (const auto range : tasks->ranges()) {
+    for (auto task = range.first; task <= range.last && ids.size() <= kMostIds; ++task) {
+      ids.push_back(fmt::format("{}_{}", word.substr(0, bracket), task));
+    }
+  }
+  return ids;
+}
+
 void check_jobs(Options& options, const Words& words) {
-  constexpr std::size_t kMostIds = 2000;
   auto& target = options.target;
   std::vector<std::string> ids;
-  // squeue and sacct take commas.
   for (const auto& word : words.jobs) {
-    for (const auto id : split(word, ',')) {
+    for (const auto& id : ids_in(word)) {
       if (!is_job_id(id)) {
         throw UsageError(
             fmt::format("'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", word));

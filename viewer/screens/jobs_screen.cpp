@@ -92,6 +92,7 @@ void JobsScreen::paint(Canvas& canvas) {
   list_y_ = y;
   list_height_ = std::max(1, canvas.height() - 1 - foot_height - y);
   const auto height = static_cast<std::size_t>(list_height_);
+  top_ = std::min<std::size_t>(top_, saturating_sub(table_.rows.size(), height));
   top_ = std::clamp<std::size_t>(top_, saturating_sub(cursor_ + 1, height), cursor_);
   for (auto row = top_; row < std::min(table_.rows.size(), top_ + height); ++row) {
     canvas.put(0, y++, row_line(row + 1, width));
