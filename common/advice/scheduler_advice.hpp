@@ -50,6 +50,8 @@ struct SchedulerAdvice {
   std::string_view request_one_task;
   std::string_view request_task_cpus;
   std::string_view request_time;
+  // A sentence on what request_memory cannot stand beside.
+  std::string_view request_memory_caveat;
 };
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler);

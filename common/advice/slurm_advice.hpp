@@ -40,6 +40,7 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .request_memory = "--mem={}",
     .request_one_task = "--ntasks=1",
     .request_task_cpus = "--cpus-per-task={}",
-    .request_time = "--time={}"};
+    .request_time = "--time={}",
+    .request_memory_caveat = "Drop any --mem-per-cpu."};
 
 }  // namespace jobtop

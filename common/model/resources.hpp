@@ -30,6 +30,8 @@ struct AccountedUsage {
   std::uint32_t most_tasks = 0;
   // Why there are no figures.
   std::string problem;
+  // The most that the scheduler grants on the job's first node.
+  std::optional<Bytes> grantable_bytes;
 };
 
 // The most that one node has shown while it was watched.

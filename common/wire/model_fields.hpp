@@ -264,7 +264,7 @@ void serialize(Archive& archive, HeldResources& held) {
 template <OurArchive Archive>
 void serialize(Archive& archive, AccountedUsage& usage) {
   archive.record(usage.cpu_time, usage.peak_bytes, usage.may_include_cache, usage.sampling_period, usage.most_tasks,
-                 usage.problem);
+                 usage.problem, usage.grantable_bytes);
 }
 
 template <OurArchive Archive>

@@ -129,7 +129,7 @@ def simulated_slurm(jobs, nodes, srun_filter=""):
             )
         )
         scripts = {"squeue": f"cat {folder}/queue", "srun": f"{BUILD}/tests/simulated-srun {srun_filter}"}
-        for name in ("squeue", "scontrol", "sstat", "sacct", "srun"):
+        for name in ("squeue", "scontrol", "sstat", "sacct", "sinfo", "srun"):
             Path(folder, name).write_text(f"#!/bin/sh\n{scripts.get(name, '')}\n")
             Path(folder, name).chmod(0o755)
         yield {"PATH": f"{folder}:/usr/bin", "HOME": folder, "SIMULATED_NODES": str(nodes), "SIMULATED_RANKS": "128"}

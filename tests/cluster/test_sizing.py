@@ -29,6 +29,13 @@ class Peaks(ClusterTest):
         self.assertIn("only just begun", report["sizing"]["basis"])
         self.assertIn("--mem=1000M", self.shell(f"jobtop report {job} --duration 0.5"))
 
+    def test_no_more_is_advised_than_a_node_grants(self):
+        job = self.submit("--mem=3500", f"echo started; srun --mem=50 {hold(100, 5)}")
+        wait_for(lambda: not self.shell("squeue -h"))
+        options = self.report(job)["sizing"]["options"]
+        self.assertEqual(options, "--mem=4000M")
+        self.shell(f"sbatch --test-only {options} job.sh")
+
     def test_without_accounts_an_ended_job_is_unknown(self):
         job = self.submit("", "echo started")
         wait_for(lambda: not self.shell("squeue -h"))

@@ -71,6 +71,9 @@ TEST(Sizing, JudgesAnEndedJobByHowItEnded) {
   EXPECT_EQ(size_job(ended(EndCause::kCompleted, 20, 3)).memory_bytes, 8 * kGiB) << "read only as it began";
   EXPECT_EQ(size_job(ended(EndCause::kExitCode, 600, 700)).options, "--mem=8G --cpus-per-task=8");
   EXPECT_EQ(size_job(ended(EndCause::kOutOfMemory, 600, 700)).memory_bytes, 16 * kGiB);
+  auto on_a_small_node = ended(EndCause::kOutOfMemory, 600, 700);
+  on_a_small_node.job.usage.grantable_bytes = 10 * kGiB;
+  EXPECT_EQ(size_job(on_a_small_node).memory_bytes, 10 * kGiB);
   EXPECT_EQ(size_job(ended(EndCause::kTimeLimit, 7210, 700)).time, 14400);
   EXPECT_EQ(sizing_lines(ended(EndCause::kCompleted, 1800, 2048)).at(0), "Efficiency: CPU 12%, memory 25%, time 25%");
 }
@@ -81,6 +84,11 @@ TEST(Sizing, FitsAllTasksOfAnArray) {
   const auto young = running_for(10);
   EXPECT_EQ(size_array({&small, &crashed}).options, "--mem=1900M --cpus-per-task=1 --time=0:25:00");
   EXPECT_EQ(size_array({&crashed, &small}).options, "--mem=1900M --cpus-per-task=1 --time=0:25:00");
+  const auto cancelled_late = ended(EndCause::kCancelled, 1300, 100);
+  EXPECT_EQ(size_array({&small, &cancelled_late}).time, std::nullopt);
+  auto unmeasured = small;
+  unmeasured.job.usage = {};
+  EXPECT_EQ(size_array({&small, &unmeasured}).options, "--mem=8G --time=0:25:00");
   EXPECT_EQ(size_array({&small, &young}).options, "--mem=8G --cpus-per-task=8");
 }
 

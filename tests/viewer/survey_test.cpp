@@ -102,6 +102,17 @@ TEST_F(Survey, AJobThatTheSchedulerForgetsGetsItsEndFromTheAccounts) {
   EXPECT_TRUE(row("7_3").state.job.is_running());
 }
 
+TEST_F(Survey, TasksThatWaitAgainOrNeverStartedHaveNotEnded) {
+  start(2, {.goes_on = true});
+  clock.pass(10);
+  auto& waiting = cluster->queue[1].info;
+  std::tie(waiting.id, waiting.phase, waiting.task_count) = std::tuple("7_[1,5-6%2]", JobPhase::kPending, 3U);
+  cluster->queue.push_back({.info = {.id = "7", .phase = JobPhase::kEnded, .outcome = EndCause::kCancelled}});
+  clock.pass(70);
+  EXPECT_EQ(survey->table().headline(), "4 jobs: 1 running, 3 pending");
+  EXPECT_EQ(cluster->open_connections(), "n0");
+}
+
 JobTable table_of_tasks() {
   std::vector<JobRow> rows;
   for (int number = 1; number <= 11; ++number) {
@@ -117,7 +128,7 @@ JobTable table_of_tasks() {
   }
   auto& waiting = rows.emplace_back().state.job = task_numbered(12);
   std::tie(waiting.state, waiting.phase, waiting.task_count) = std::tuple("PENDING", JobPhase::kPending, 5U);
-  return make_job_table(rows, default_settings().thresholds);
+  return make_job_table(rows, {}, default_settings().thresholds);
 }
 
 TEST(JobTable, GivesASharedFaultOneLineAndPointsOutAnOddTask) {
@@ -127,6 +138,7 @@ TEST(JobTable, GivesASharedFaultOneLineAndPointsOutAnOddTask) {
               testing::StartsWith("16 jobs: 11 running, 5 pending\n\nWARNING memory-growth  3 of 11 started tasks "
                                   "will run out of memory: 7_[9-11]\n"));
   EXPECT_THAT(text, HasSubstr("odd-task  7_4: far larger than its siblings: 2.9 GB against 400 MB"));
+  EXPECT_THAT(text, testing::EndsWith("\n\njobtop report 7 gives one request for all of its tasks.\n"));
   std::vector<std::string> order;
   for (const auto& row : table.rows) order.push_back(row.state.job.id.substr(2));
   EXPECT_THAT(order, ElementsAre("9", "10", "11", "4", "1", "2", "3", "5", "6", "7", "8", "12"));

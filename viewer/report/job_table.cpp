@@ -105,7 +105,10 @@ std::vector<SharedFault> shared_faults(const std::vector<JobRow>& rows) {
     fault.sentence =
         fault.rows.size() > 1
             ? fmt::format("{} of {} {}{}{} {}", fault.rows.size(), started[array],
-                          with_pending.contains(array) ? "started " : "", array.empty() ? "jobs" : "tasks",
+                          with_pending.contains(array) ? "started " : "",
+                          !array.empty()       ? "tasks"
+                          : started.size() > 1 ? "jobs outside arrays"
+                                               : "jobs",
                           array.empty() || started.size() == 1 ? "" : " of " + array, words)
             : fmt::format("{}: {}", first.job.id,
                           finding != first.findings.end() ? finding->summary : verdict_on(rows[fault.rows.front()]));
@@ -144,7 +147,7 @@ std::array<std::string, 3> use_of(const JobRow& row) {
 
 }  // namespace
 
-JobTable make_job_table(std::vector<JobRow> rows, const Thresholds& limits) {
+JobTable make_job_table(std::vector<JobRow> rows, const std::vector<std::string>& named_ids, const Thresholds& limits) {
   JobTable table{std::move(rows)};
   std::map<std::string, std::vector<JobRow*>> arrays;
   for (auto& row : table.rows) {
@@ -153,8 +156,11 @@ JobTable make_job_table(std::vector<JobRow> rows, const Thresholds& limits) {
   }
   for (const auto& [id, tasks] : arrays) {
     compare_tasks(tasks, limits);
+    if (std::count(named_ids.begin(), named_ids.end(), id) == 0) continue;
     std::vector<const JobState*> states;
-    for (const auto* task : tasks) states.push_back(&task->state);
+    for (const auto& row : table.rows) {
+      if (row.state.job.array_id == id) states.push_back(&row.state);
+    }
     table.array_sizing[id] = size_array(states);
   }
   std::sort(table.rows.begin(), table.rows.end(), [](const JobRow& a, const JobRow& b) {

@@ -32,7 +32,7 @@ struct JobTable {
   std::vector<JobRow> rows;
   // The worst first; those of a single job too.
   std::vector<SharedFault> faults;
-  // By the array's id.
+  // By the array's id. Only for those that were named, since others may lack tasks.
   std::map<std::string, Sizing> array_sizing;
   // Trouble on jobtop's side.
   std::string notice;
@@ -44,7 +44,7 @@ struct JobTable {
 };
 
 // Compares the tasks of each array, and sorts.
-JobTable make_job_table(std::vector<JobRow> rows, const Thresholds& limits);
+JobTable make_job_table(std::vector<JobRow> rows, const std::vector<std::string>& named_ids, const Thresholds& limits);
 
 // The row's worst finding, how it ended, or why it waits; and how pressing that is.
 std::string verdict_on(const JobRow& row);

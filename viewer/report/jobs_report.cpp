@@ -76,6 +76,10 @@ std::vector<std::string> request_lines(const JobTable& table) {
     const auto& job = row.state.job;
     const auto options = job.array_id.empty() ? size_job(row.state).options : "";
     if (!options.empty()) lines.push_back(fmt::format("Next time, for {}: {}", job.id, options));
+    if (job.array_id.empty() || job.phase == JobPhase::kPending || table.array_sizing.contains(job.array_id)) continue;
+    const auto pointer = fmt::format("jobtop report {}{}{} gives one request for all of its tasks.", job.array_id,
+                                     job.target.empty() ? "" : " ", job.target);
+    if (std::count(lines.begin(), lines.end(), pointer) == 0) lines.push_back(pointer);
   }
   return lines;
 }

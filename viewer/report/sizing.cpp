@@ -18,6 +18,7 @@ struct Evidence {
   // Where demand's peak is from, if not from the nodes.
   std::string accounts_source;
   std::optional<Bytes> memory_limit;
+  // A larger request is refused.
   std::optional<Bytes> node_ram;
   bool is_growing = false;
   // Where the growth leads by the time limit.
@@ -86,7 +87,7 @@ std::string caution_about(const JobState& state, bool was_watched) {
   }
   if (!was_watched || !state.absent_nodes().empty()) return "not every node reports";
   const bool is_held_up = has_kind(state.findings, kStalled) || has_kind(state.findings, kIoStall);
-  return is_held_up ? "the job is not at work" : "";
+  return is_held_up ? "the job is stalled" : "";
 }
 
 Evidence evidence_of(const JobState& state) {
@@ -108,6 +109,7 @@ Evidence evidence_of(const JobState& state) {
                     usage.may_include_cache ? ", which may include page cache" : "");
   }
   if (job.held.memory_bytes) all.memory_limit = job.held.memory_bytes;
+  if (usage.grantable_bytes) all.node_ram = std::max(usage.grantable_bytes, all.memory_limit);
   if (job.held.cpus > 0) all.cpus = job.held.cpus;
   if (job.held.nodes > 0) all.node_gpus = std::max(all.node_gpus, divided_up(job.held.gpus, job.held.nodes));
   all.is_growing = job.is_alive() && (all.is_growing || has_kind(state.findings, kMemoryGrowth));
@@ -130,12 +132,16 @@ void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
         memory_to_request(kUnmetNeed * static_cast<double>(std::max(*limit, sizing.peak_bytes.value_or(0))));
     sizing.basis.push_back(
         fmt::format("Memory ran out at {}, so the need is unknown; this is a guess.", spoken_bytes(*limit)));
+    if (seen.node_ram && sizing.memory_bytes > seen.node_ram) {
+      sizing.memory_bytes = std::max(limit, seen.node_ram);
+      sizing.basis.emplace_back("Its nodes have no more, so it may need larger ones, or more of them.");
+    }
     return;
   }
   if (!sizing.peak_bytes) return;
   const auto& job = state.job;
   const bool is_undersampled = !seen.was_watched && job.elapsed < kLeastReadings * job.usage.sampling_period;
-  const auto caution = seen.is_growing   ? "it is still growing"
+  const auto caution = seen.is_growing   ? "it is still growing, so this may be too little"
                        : is_undersampled ? "the job was too short to be measured"
                                          : seen.caution;
   const auto from_nodes = seen.demand.peak_source;
@@ -250,6 +256,9 @@ Sizing size_by(const JobState& state, const Evidence& seen) {
     sizing.basis.emplace_back("Its parts have requests of their own, so no options are given.");
   }
   sizing.options = options_for(state.job, sizing);
+  if (sizing.memory_bytes && !sizing.options.empty()) {
+    sizing.basis.emplace_back(advice_for(state.job.scheduler).request_memory_caveat);
+  }
   return sizing;
 }
 
@@ -263,17 +272,23 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
   Sizing all;
   std::size_t measured = 0;
   bool all_have_time = true;
-  std::optional<Seconds> longest;
+  std::size_t started = 0;
+  std::optional<Seconds> longest_whole;
+  std::optional<Seconds> longest_broken;
   std::vector<std::string> largest_basis;
   for (const auto* task : tasks) {
     const auto& job = task->job;
+    all_have_time = all_have_time && !job.is_alive();
+    if (job.phase == JobPhase::kPending || (job.outcome == EndCause::kCancelled && job.elapsed == 0)) continue;
+    ++started;
     auto seen = evidence_of(*task);
     // Beside tasks that show a whole run, one that crashed or was cancelled only adds its peak.
     const bool broke_off = !job.is_alive() && job.outcome != EndCause::kTimeLimit && !ran_out_of_memory(*task);
     if (any_completed && broke_off) seen.caution.clear();
     auto own = size_by(*task, seen);
     if (own.peak_bytes) ++measured;
-    if (!own.memory_bytes && !broke_off) own.memory_bytes = seen.memory_limit;
+    if (!own.memory_bytes) own.memory_bytes = seen.memory_limit;
+    if (!own.cpus && seen.cpus > 0) own.cpus = seen.cpus;
     if (own.memory_bytes > all.memory_bytes ||
         (own.memory_bytes == all.memory_bytes && own.peak_bytes > all.peak_bytes)) {
       largest_basis = own.basis;
@@ -286,12 +301,13 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
     all.memory_bytes = std::max(all.memory_bytes, own.memory_bytes);
     all.node_gpus = std::max(all.node_gpus, own.node_gpus);
     all.time = std::max(all.time, own.time);
+    auto& longest = own.time ? longest_whole : longest_broken;
     longest = std::max(longest, job.elapsed);
-    all_have_time = all_have_time && !job.is_alive() && (own.time || (any_completed && broke_off));
   }
-  if (!all_have_time || longest > all.time) all.time.reset();
+  if (!all_have_time || longest_broken > longest_whole) all.time.reset();
   if (tasks.empty()) return all;
-  all.basis = {fmt::format("{} of {} measured.", measured, counted(tasks.size(), "task"))};
+  all.basis = {fmt::format("This covers the {} that started and are still on record; the memory of {} was measured.",
+                           counted(started, "task"), measured)};
   all.basis.insert(all.basis.end(), largest_basis.begin(), largest_basis.end());
   all.options = options_for(tasks.front()->job, all);
   return all;

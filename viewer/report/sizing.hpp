@@ -24,7 +24,7 @@ struct Sizing {
 };
 
 Sizing size_job(const JobState& state);
-// One request for all of an array's tasks that have started.
+// One request for all of an array's tasks. Those that wait are taken to be like the others, except in their time.
 Sizing size_array(const std::vector<const JobState*>& tasks);
 
 // Shares of what the job held.

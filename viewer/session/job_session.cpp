@@ -209,8 +209,9 @@ void JobSession::take_accounts(const Accounts& accounts) {
   const bool is_last_word = found == accounts.jobs.end() || !found->info.is_alive();
   if (!job.is_alive() && is_last_word) final_account_tries_ = 0;
   if (found == accounts.jobs.end()) {
-    job.usage.may_include_cache = accounts.may_include_cache;
-    job.usage.problem = accounts.trouble.empty() ? "the accounts have no record of it" : accounts.trouble;
+    const auto probed_peak = job.usage.peak_bytes;
+    job.usage = accounts.usage_without_record(target_.job.nodes);
+    job.usage.peak_bytes = probed_peak;
   } else if (job.is_alive() || is_last_word) {
     const auto probed_peak = job.usage.peak_bytes;
     job.usage = found->info.usage;

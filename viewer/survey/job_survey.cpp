@@ -27,6 +27,15 @@ bool is_named_by(const ScheduledJob& job, const std::string& id) {
          std::count(job.member_ids.begin(), job.member_ids.end(), id) > 0;
 }
 
+// Whether "7_5" is among "7_[5,9-12%2]", as it is after a requeue.
+bool is_among(const JobInfo& task, const JobInfo& waiting) {
+  const auto numbers = [](std::string_view id) {
+    const auto list = id.substr(std::min(id.size(), id.find_first_not_of("_[", id.find('_'))));
+    return IdSet::parse(list.substr(0, list.find_first_of("%]"))).value_or(IdSet());
+  };
+  return task.array_id == waiting.array_id && numbers(waiting.id).intersects(numbers(task.id));
+}
+
 }  // namespace
 
 JobSurvey::JobSurvey(Clock& clock, JobGroup group, Settings settings, SurveyPlan plan)
@@ -84,7 +93,15 @@ void JobSurvey::take_list(JobList list) {
   trouble_ = list.trouble;
   if (!trouble_.empty()) return;
   std::set<std::string> listed;
+  std::vector<JobInfo> waiting_tasks;
+  for (const auto& job : list.jobs) {
+    if (job.info.array_id.empty()) continue;
+    arrays_.insert(job.info.array_id);
+    if (job.info.phase == JobPhase::kPending && job.info.task_count > 1) waiting_tasks.push_back(job.info);
+  }
   for (auto& job : list.jobs) {
+    // What is left of tasks that were cancelled while they waited. Its id would mean the whole array.
+    if (arrays_.contains(job.info.id)) continue;
     listed.insert(job.info.id);
     if (job.info.phase == JobPhase::kPending) {
       list_due_at_ = std::min(list_due_at_, listed_at_ + kListPeriodWithPending);
@@ -101,7 +118,9 @@ void JobSurvey::take_list(JobList list) {
     const bool is_renamed = info.phase == JobPhase::kPending && !is_job_id(info.id);
     const bool is_long_over = info.phase == JobPhase::kEnded && group_.selection.ids.empty() && plan_.goes_on &&
                               clock_.now() - held.second.listed_at > kLingerTime;
-    return !listed.contains(held.first) && (is_renamed || is_long_over);
+    return !listed.contains(held.first) &&
+           (is_renamed || is_long_over ||
+            std::any_of(waiting_tasks.begin(), waiting_tasks.end(), [&](auto& row) { return is_among(info, row); }));
   });
   for (auto& [id, entry] : entries_) {
     if (listed.contains(id) || entry.job.info.phase == JobPhase::kEnded) continue;
@@ -135,8 +154,7 @@ void JobSurvey::take_accounts(const Accounts& accounts, const std::vector<std::s
   for (auto& [id, entry] : entries_) {
     auto& info = entry.job.info;
     if (!asked.contains(id) && !asked.contains(info.array_id)) continue;
-    info.usage = {.may_include_cache = accounts.may_include_cache,
-                  .problem = accounts.trouble.empty() ? "the accounts do not have its end" : accounts.trouble};
+    info.usage = accounts.usage_without_record(entry.job.nodes);
     if (!info.is_alive()) entry.account_tries = accounts.trouble.empty() ? entry.account_tries - 1 : 0;
   }
   for (const auto& job : accounts.jobs) {
@@ -144,7 +162,8 @@ void JobSurvey::take_accounts(const Accounts& accounts, const std::vector<std::s
     // Of a job in several parts, the accounts have each part.
     const bool is_part = job.info.held.has_parts && !job.info.id.ends_with("+0") && !asked.contains(job.info.id);
     const auto leader = job.info.id.substr(0, job.info.id.find('+'));
-    if (!is_listed && (job.info.is_alive() || is_part || entries_.contains(leader))) continue;
+    if (!is_listed && (job.info.is_alive() || arrays_.contains(job.info.id) || is_part || entries_.contains(leader)))
+      continue;
     auto& entry = entries_[job.info.id];
     if (!is_listed) entry = {.job = job, .listed_at = clock_.now(), .is_in_first_round = is_first};
     if (entry.job.info.is_alive() != job.info.is_alive()) continue;
@@ -285,7 +304,7 @@ JobTable JobSurvey::table() const {
     state.notice =
         state.job.is_running() && !row.age && row.problem.empty() ? "it has not been looked at yet" : row.problem;
   }
-  auto table = make_job_table(std::move(rows), settings_.thresholds);
+  auto table = make_job_table(std::move(rows), group_.selection.ids, settings_.thresholds);
   if (!trouble_.empty()) table.notice = "the scheduler does not answer, so the jobs' states may be out of date";
   return table;
 }

@@ -71,6 +71,7 @@ class JobSurvey {
   std::map<std::string, Entry> entries_;
   // Those that had ended before we came, and were not asked for.
   std::set<std::string> bygone_;
+  std::set<std::string> arrays_;
   std::string left_alone_;
   std::string trouble_;
   int listings_ = 0;

@@ -47,6 +47,17 @@ void qualify_usage(AccountedUsage& usage, std::string_view configuration) {
   if (!usage.peak_bytes) usage.problem = "Slurm's accounts hold no reading of it";
 }
 
+// From lines of "2048 n[1-4]".
+std::map<std::string, Bytes> parse_node_memory(std::string_view sinfo_output) {
+  std::map<std::string, Bytes> memory;
+  for (const auto line : words(sinfo_output, "\n")) {
+    const auto fields = words(line);
+    const auto megabytes = fields.size() == 2 ? parse_number<std::uint32_t>(fields[0]) : std::nullopt;
+    for (const auto& node : megabytes ? hosts_in(fields[1]) : NodeNames()) memory[node] = megabytes.value_or(0) * kMiB;
+  }
+  return memory;
+}
+
 class Slurm : public Scheduler {
  public:
   Slurm(EventLoop& loop, const std::string& cluster)
@@ -76,6 +87,7 @@ class Slurm : public Scheduler {
   std::vector<ScheduledJob> look_up(const std::string& id, bool is_raw_id);
   ScheduledJob with_sluid(ScheduledJob job, const Command& question);
 
+  Accounts accounts_in(const Captured& sacct_answer) const;
   // Calls `then` with `answer` set, and asks for it only the first time.
   void remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
                 std::function<void()> then);
@@ -84,6 +96,7 @@ class Slurm : public Scheduler {
   std::string cluster_;
   std::optional<std::string> sacct_fields_;
   std::optional<std::string> configuration_;
+  std::optional<std::string> node_sizes_;
 };
 
 std::vector<ScheduledJob> Slurm::jobs_in(std::string_view squeue_output) const {
@@ -114,10 +127,14 @@ ScheduledJob Slurm::with_sluid(ScheduledJob job, const Command& question) {
 
 std::vector<ScheduledJob> Slurm::look_up(const std::string& id, bool is_raw_id) {
   const auto are_its_tasks = [&](const std::vector<ScheduledJob>& jobs) {
-    return !is_raw_id && !jobs.empty() && jobs.front().info.array_id == id;
+    return !is_raw_id && std::any_of(jobs.begin(), jobs.end(), [&](auto& job) { return job.info.array_id == id; });
   };
   auto jobs = queued({{id}});
-  if (are_its_tasks(jobs)) return jobs;
+  if (are_its_tasks(jobs)) {
+    // Tasks that were cancelled while they waited leave a row with the array's bare id.
+    std::erase_if(jobs, [](const ScheduledJob& job) { return job.info.array_id.empty(); });
+    return jobs;
+  }
   // One task of an array has the array's own number as its raw id.
   if (is_raw_id && jobs.size() > 1) {
     std::erase_if(jobs, [&](const ScheduledJob& job) { return srun_job_of(job).raw_id != id; });
@@ -216,17 +233,26 @@ void Slurm::remember(std::optional<std::string>& answer, const ChildSpec& questi
                    });
 }
 
+Accounts Slurm::accounts_in(const Captured& sacct_answer) const {
+  const auto configuration = configuration_.value_or("");
+  Accounts accounts{{sacct_trouble(sacct_answer), parse_accounted_jobs(sacct_answer.output)},
+                    !usage_leaves_out_cache(configuration),
+                    parse_node_memory(node_sizes_.value_or(""))};
+  for (auto& job : accounts.jobs) {
+    qualify_usage(job.info.usage, configuration);
+    job.info.usage.grantable_bytes = accounts.usage_without_record(job.nodes).grantable_bytes;
+    if (!cluster_.empty()) job.info.target = shell_command({"-M", cluster_});
+  }
+  return accounts;
+}
+
 Subscription Slurm::account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) {
   auto query = std::make_shared<Subscription>();
   const auto take = [this, &held = *query, on_result = std::move(on_result)](const Captured& answer) {
-    auto list = std::make_shared<Accounts>(Accounts{{sacct_trouble(answer), parse_accounted_jobs(answer.output)}});
-    remember(configuration_, slurm_command({"scontrol", "show", "config"}, cluster_), held, [this, list, on_result] {
-      list->may_include_cache = !usage_leaves_out_cache(configuration_.value_or(""));
-      for (auto& job : list->jobs) {
-        qualify_usage(job.info.usage, configuration_.value_or(""));
-        if (!cluster_.empty()) job.info.target = shell_command({"-M", cluster_});
-      }
-      on_result(std::move(*list));
+    const auto finish = [this, answer, on_result] { on_result(accounts_in(answer)); };
+    remember(configuration_, slurm_command({"scontrol", "show", "config"}, cluster_), held, [this, &held, finish] {
+      remember(node_sizes_, slurm_command({"sinfo", "--noheader", "--exact", "--format=%m %N"}, cluster_), held,
+               finish);
     });
   };
   remember(sacct_fields_, slurm_command({"sacct", "--helpformat"}), *query, [this, &held = *query, ids, take] {
