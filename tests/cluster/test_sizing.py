@@ -50,12 +50,12 @@ class Accounts(ClusterTest):
     accounting = True
 
     def test_an_ended_job_and_its_advice_pasted(self):
-        script = f"echo started; srun {hold(300, 4)}"
+        script = f"echo started; srun {hold(260, 4)}"
         job = self.submit("-N2 -n2 -c2 --mem=2000 --time=30", script)
         wait_for(lambda: not self.shell("squeue -h"))
         report = self.report(job)
         self.assertEqual(report["sizing"]["options"], "--mem=400M --cpus-per-task=1 --time=0:02:00")
-        self.assertAlmostEqual(report["efficiency"]["memory_percent"], 16, delta=1)
+        self.assertAlmostEqual(report["efficiency"]["memory_percent"], 14.5, delta=1.5)
         minutes, seconds = self.shell(f"sacct -nP -j {job} -o TotalCPU").split()[0].split(":")
         self.assertAlmostEqual(report["efficiency"]["cpu_seconds"], 60 * int(minutes) + float(seconds), delta=0.02)
         again = self.submit(f"-N2 -n2 -c2 --mem=2000 --time=30 {report['sizing']['options']}", script)

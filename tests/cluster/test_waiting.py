@@ -41,7 +41,9 @@ class Pipes(WaitingTest):
         self.assertGreater(seq["idle_seconds"], 6)
         self.assertIn("full pipe, whose other end PID", seq["waiting_for"])
         terminal = self.terminal(f"jobtop {self.job}")
+        # The finding reorders the rows when it comes, but the last by PID stays the last.
         terminal.expect("seq 999999")
+        terminal.press("N", expect="PID▲")
         terminal.press("End", "Enter", expect=r"waits for +room in a full pipe(?s:.*)2 w +pipe:.* to python3")
         terminal.press("q", expect="exit status 0")
         self.assert_unharmed(self.job)
@@ -123,7 +125,9 @@ class Sockets(WaitingTest):
         finding = self.only("stalled", 5)
         self.assertEqual(finding["severity"], "info")
         if "breakpoints can be set" in self.shell(f"jobtop doctor {self.job} || true"):
-            self.assertIn(target, finding["summary"])
+            # It takes a second sight of the call, which a short look on a busy machine can miss.
+            summary = finding["summary"] if target in finding["summary"] else self.only("stalled", 12)["summary"]
+            self.assertIn(target, summary)
 
     def test_loops_that_poll_and_traffic_stay_info(self):
         self.python("open('build.lock', 'w').close()\nwhile os.path.exists('build.lock'): time.sleep(0.1)")

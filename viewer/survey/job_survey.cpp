@@ -162,8 +162,9 @@ void JobSurvey::take_accounts(const Accounts& accounts, const std::vector<std::s
     // Of a job in several parts, the accounts have each part.
     const bool is_part = job.info.held.has_parts && !job.info.id.ends_with("+0") && !asked.contains(job.info.id);
     const auto leader = job.info.id.substr(0, job.info.id.find('+'));
-    if (!is_listed && (job.info.is_alive() || arrays_.contains(job.info.id) || is_part || entries_.contains(leader)))
+    if (!is_listed && (job.info.is_alive() || arrays_.contains(job.info.id) || is_part || entries_.contains(leader))) {
       continue;
+    }
     auto& entry = entries_[job.info.id];
     if (!is_listed) entry = {.job = job, .listed_at = clock_.now(), .is_in_first_round = is_first};
     if (entry.job.info.is_alive() != job.info.is_alive()) continue;
