@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import os
+import re
 import tempfile
 import threading
 import time
@@ -77,7 +78,7 @@ class OwnLoad:
         self.group = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir=own_cgroup("cpuacct")))
         self.file = tempfile.NamedTemporaryFile(prefix="jobtop-test-", dir="/tmp")
         os.chmod(self.file.name, 0o644)
-        self.online = [int(line.split()[0][3:]) for line in open("/proc/stat") if line[:3] == "cpu" and line[3] != " "]
+        self.online = [int(cpu) for cpu in re.findall(r"^cpu(\d+)", Path("/proc/stat").read_text(), re.M)]
         self.closed = threading.Event()
         self._write()
         self.writer = threading.Thread(target=self._keep_writing)

@@ -11,7 +11,11 @@ FILL = """import time
 own = next(line.split(':')[2] for line in open('/proc/self/cgroup') if ':memory:' in line)
 job = '/sys/fs/cgroup/memory' + own[:own.index('/step_')]
 limit, held = int(open(job + '/memory.limit_in_bytes').read()), []
-used = lambda: int(dict(line.split() for line in open(job + '/memory.stat'))['total_rss'])
+def used():
+    # memory.stat can lag by seconds, and the charge does not.
+    stat = dict(line.split() for line in open(job + '/memory.stat'))
+    charge, kernel = (int(open(f'{job}/memory.{kind}usage_in_bytes').read()) for kind in ('', 'kmem.'))
+    return max(int(stat['total_rss']), charge - kernel - int(stat['total_cache']))
 while True:
     share = float(open('share').read() or 0)
     while used() < limit * share: held.append(b'x' * 100000); time.sleep(0.0002)

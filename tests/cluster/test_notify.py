@@ -49,8 +49,10 @@ class Notify(ClusterTest):
         job = self.submit("-a 1-2", f"echo started; [ $SLURM_ARRAY_TASK_ID = 1 ] || {STOPPED}", ready="(started\n){3}")
         cancel = SAVE[:-1] + "; scancel $JOBTOP_JOB_ID'"
         self.shell(f"jobtop report {job} --follow --config quick.toml --notify {cancel}")
+        # Only the calls of one task have an order.
         self.assertEqual(
-            [call[:2] for call in self.calls()], [["ended", f"{job}_1"], ["warning", f"{job}_2"], ["ended", f"{job}_2"]]
+            [call[:2] for call in sorted(self.calls(), key=lambda call: call[1])],
+            [["ended", f"{job}_1"], ["warning", f"{job}_2"], ["ended", f"{job}_2"]],
         )
 
 

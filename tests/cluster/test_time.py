@@ -161,12 +161,16 @@ int main() { for (FILE *out = fopen("restart.dat", "w");; rewind(out))
 
     @unittest.skipUnless(shutil.which("javac"), "Java is not installed")
     def test_a_jvm_that_only_collects_garbage(self):
+        # Filling the heap until it overflows can take minutes, so it stops after a few full collections.
         (self.home / "Full.java").write_text(
             "class Full { static Object[] list, room = new Object[1 << 20]; public static void main(String[] none) {"
-            " try { while (true) list = new Object[] {list, new int[9]}; } catch (Error full) { room = null; }"
-            ' System.out.println("started"); while (true) list[1] = new int[50000]; } }'
+            " var full = java.lang.management.ManagementFactory.getGarbageCollectorMXBeans().stream()"
+            ' .filter(bean -> bean.getName().contains("MarkSweep")).findAny().get();'
+            " try { while (full.getCollectionCount() < 4) list = new Object[] {list, new int[9]}; } catch (Error e) {}"
+            ' room = null; System.out.println("started"); while (true) list[1] = new int[50000]; } }'
         )
-        self.start("-c2 --mem=1000", "javac Full.java && java -Xmx150m -XX:+UseParallelGC -XX:-UseGCOverheadLimit Full")
+        options = "-Xms150m -Xmx150m -XX:+UseParallelGC -XX:-UseGCOverheadLimit"
+        self.start("-c2 --mem=1000", f"javac Full.java && java {options} Full")
         self.assertIn("-Xmx300m", self.only("gc-thrash")["remedy"])
 
 
