@@ -16,7 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
-from cluster import BUILD, Cluster, children_of, wait_for
+from cluster import BUILD, children_of, wait_for
+from slurm_cluster import SlurmCluster
 
 
 def row(what, figure):
@@ -192,7 +193,7 @@ def viewer():
 
 @contextmanager
 def job_in_cluster(nodes, options, script):
-    cluster = Cluster(nodes)
+    cluster = SlurmCluster(nodes)
     try:
         cluster.run(f"sbatch -o log {options} --wrap 'OMP_NUM_THREADS=1 {script}'")
         log = cluster.home / "log"

@@ -1,6 +1,6 @@
-"""A real Slurm cluster with sshd on this machine: a login host and nodes, each in namespaces of its own.
+"""A real cluster with sshd on this machine: a login host and nodes, each in namespaces of its own.
 
-No host can reach anything but the others. Slurm gets cgroups if this machine has cgroup v1, nested under the caller's
+No host can reach anything but the others. It gets cgroups if this machine has cgroup v1, nested under the caller's
 own, and otherwise runs without. It needs root.
 """
 
@@ -28,41 +28,6 @@ PROGRAMS = {
     "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1",
     "../build-tools/bin/py-spy": "py-spy",
 }
-SLURM_CONF = """ClusterName=test
-SlurmctldHost=login
-SlurmUser=root
-StateSaveLocation=/run/slurm
-SlurmdSpoolDir=/run/slurm
-SlurmctldLogFile=/run/slurmctld.log
-SlurmdLogFile=/run/slurmd.log
-ProctrackType={tracking}
-JobAcctGatherType=jobacct_gather/linux
-SelectType=select/cons_tres
-SelectTypeParameters=CR_Core_Memory
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
-SlurmdParameters=config_overrides
-GresTypes=gpu
-TmpFS=/dev/shm
-DefMemPerCPU=400
-MessageTimeout=5
-KillWait=2
-ReturnToService=2
-NodeName=n[1-{nodes}] {hardware} RealMemory=4000 Gres=gpu:4
-PartitionName=all Nodes=ALL Default=YES MaxTime=60
-"""
-ACCOUNTING_CONF = """AccountingStorageType=accounting_storage/slurmdbd
-AccountingStorageHost=login
-JobAcctGatherFrequency=1
-MinJobAge=2
-"""
-SLURMDBD_CONF = """DbdHost=login
-SlurmUser=root
-PidFile=/run/slurmdbd.pid
-LogFile=/run/slurmdbd.log
-StorageType=accounting_storage/mysql
-StorageHost=127.0.0.1
-StorageUser=root
-"""
 
 
 def wait_for(condition, seconds=30):
@@ -80,8 +45,13 @@ def children_of(pid):
 
 
 class Cluster:
-    def __init__(self, nodes=3, cgroups=True, own_load=False, accounting=False):
-        self.accounting = accounting
+    """A scheduler's subclass has `configure(etc)` and `wait_until_idle()`, and a script that each host runs at boot."""
+
+    boot_script = None
+    # Further variables of every command.
+    variables = ()
+
+    def __init__(self, nodes=3, cgroups=True, own_load=False):
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
         self.controllers = CONTROLLERS if cgroups and HAS_CGROUP_V1 else ()
         self.folder = Path(tempfile.mkdtemp(prefix="jobtop-test-", dir="/tmp"))
@@ -102,19 +72,11 @@ class Cluster:
 
     def _write_files(self):
         etc, keys = self.folder / "etc", self.home / ".ssh"
-        for folder in (etc / "slurm", keys, self.home / "bin"):
+        for folder in (etc, keys, self.home / "bin"):
             folder.mkdir(parents=True)
         self.folder.chmod(0o755)
         for key in (etc / "host_key", keys / "id_ed25519"):
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-        (etc / "munge.key").write_bytes(os.urandom(64))
-        (etc / "munge.key").chmod(0o600)
-        tracking = (
-            "proctrack/cgroup\nTaskPlugin=task/affinity,task/cgroup"
-            if self.controllers
-            else "proctrack/linuxproc\nTaskPlugin=task/affinity"
-        )
-        hardware = subprocess.check_output(["slurmd", "-C"], text=True).split("RealMemory")[0].split(maxsplit=1)[1]
         addresses = "".join(f"{self._address(host)} {host}\n" for host in ["login", *self.nodes])
         for name, text in {
             "hosts": "127.0.0.1 localhost\n" + addresses,
@@ -122,16 +84,9 @@ class Cluster:
             + f"tester:*:{self.user_id}:{self.user_id}::{self.home}:/bin/bash\n",
             "group": Path("/etc/group").read_text() + f"tester:x:{self.user_id}:\n",
             "sshd_config": f"HostKey {etc}/host_key\nStrictModes no\nPasswordAuthentication no\n",
-            "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
-            "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
-            "slurm/slurm.conf": SLURM_CONF.format(tracking=tracking, nodes=len(self.nodes), hardware=hardware),
         }.items():
             (etc / name).write_text(text)
-        if self.accounting:
-            with open(etc / "slurm/slurm.conf", "a") as configuration:
-                configuration.write(ACCOUNTING_CONF)
-            (etc / "slurm/slurmdbd.conf").write_text(SLURMDBD_CONF)
-            (etc / "slurm/slurmdbd.conf").chmod(0o600)
+        self.configure(etc)
         shutil.copy(keys / "id_ed25519.pub", keys / "authorized_keys")
         (keys / "known_hosts").write_text("* " + (etc / "host_key.pub").read_text())
         # Real logins print things too.
@@ -170,6 +125,7 @@ class Cluster:
                     Path(__file__).with_name("host.sh"),
                     host,
                     self.folder,
+                    self.boot_script,
                     self.load.enter() if self.load else "true",
                     *self.controllers,
                 ],
@@ -201,9 +157,6 @@ class Cluster:
             check=True,
         )
 
-    def wait_until_idle(self):
-        wait_for(lambda: self.run("sinfo -h -o '%D %t'").stdout.strip() == f"{len(self.nodes)} idle", 120)
-
     def plug(self, node, plugged):
         self._ip("login", f"link set {node} {'up' if plugged else 'down'}")
 
@@ -230,6 +183,7 @@ class Cluster:
             "LANG=C.UTF-8",
             f"PATH={self.home}/bin:/usr/bin:/usr/sbin",
             *sanitizers,
+            *self.variables,
             "bash",
             "--norc",
             "-c",

@@ -8,8 +8,9 @@ import sys
 import time
 import unittest
 
-from cluster import BUILD, HAS_CGROUP_V1, Cluster, wait_for
+from cluster import BUILD, HAS_CGROUP_V1, wait_for
 from idle_cpus import OwnLoad, outweigh_other_programs, with_idle_cpus
+from slurm_cluster import SlurmCluster
 
 CPUS = len(os.sched_getaffinity(0))
 needs_cgroups = unittest.skipUnless(
@@ -81,7 +82,7 @@ class ClusterTest(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.cluster = Cluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting)
+        cls.cluster = SlurmCluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting)
         cls.addClassCleanup(cls.cluster.close)
         cls.home = cls.cluster.home
 
