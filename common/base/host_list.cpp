@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxHostLength = 255;
 constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:@";
 
 [[noreturn]] void refuse_hosts(std::string_view text, std::string_view why) {
   throw UsageError(fmt::format("'{}' {}; write hosts as a,b,n[01-16]", text.substr(0, 80), why));
@@ -41,7 +42,6 @@ std::vector<std::string> expand_numbers(std::string_view ranges, std::string_vie
 }
 
 std::vector<std::string> expand_pattern(std::string_view pattern) {
-  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:@";
   if (pattern.starts_with('-')) refuse_hosts(pattern, "starts with '-', which no host name does");
   std::vector<std::string> names{""};
   for (auto rest = pattern; !rest.empty();) {
@@ -128,6 +128,11 @@ NumberedHost split_number(std::string_view host) {
 }
 
 }  // namespace
+
+bool is_host_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxHostLength && name.front() != '-' &&
+         name.find_first_not_of(kAllowed) == std::string_view::npos;
+}
 
 std::vector<std::string> expand_hosts(std::string_view list) {
   DistinctHosts hosts;

@@ -9,6 +9,9 @@ namespace jobtop {
 
 inline constexpr std::size_t kMaxHosts = 100'000;
 
+// No program could take it for an option or a command.
+bool is_host_name(std::string_view name);
+
 // Expands "a,b,n[01-16]" in order, each host once. Throws UsageError for a malformed list, for more than kMaxHosts,
 // and for a name that a program could take for an option or a command.
 std::vector<std::string> expand_hosts(std::string_view list);

@@ -48,6 +48,12 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return text;
 }
 
+std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends) {
+  const auto at = text.find(key);
+  text = at == std::string_view::npos ? "" : text.substr(at + key.size());
+  return text.substr(0, text.find_first_of(ends));
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

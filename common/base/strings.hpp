@@ -30,6 +30,8 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 // Drops empty pieces.
 std::vector<std::string_view> words(std::string_view text, std::string_view separators = kBlanks);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+// Up to the next of `ends`; empty if `key` is not there.
+std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends = " \n");
 std::string lower_case(std::string_view text);
 std::string_view base_name(std::string_view path);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/strings.hpp"
+
 namespace jobtop {
 
 std::optional<Seconds> JobInfo::time_left() const {
@@ -10,6 +12,10 @@ std::optional<Seconds> JobInfo::time_left() const {
 }
 
 std::string JobInfo::title() const { return id.empty() ? name : "job " + id; }
+
+std::string JobInfo::arguments() const {
+  return id.empty() ? target : std::string(trim(shell_quote(id) + " " + target));
+}
 
 std::string_view name_of(NodeStatus status) {
   constexpr std::array<std::string_view, 5> kNames{"connecting", "ok", "silent", "lost", "ended"};

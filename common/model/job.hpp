@@ -26,7 +26,7 @@ std::string_view name_of(EndCause cause);
 inline constexpr std::string_view kUnknownState = "UNKNOWN";
 
 struct JobInfo {
-  // As users write it: "123", "123_4". Empty without a scheduler.
+  // As users write it: "123", "123_4", "123[4].server". Empty without a scheduler.
   std::string id;
   std::string name;
   // The scheduler's word, such as RUNNING. For display only.
@@ -58,8 +58,8 @@ struct JobInfo {
   bool is_running() const { return phase == JobPhase::kRunning; }
   // "job 123", or the name of what is watched without a scheduler.
   std::string title() const;
-  // The id and `target`.
-  std::string arguments() const { return id.empty() || target.empty() ? id + target : id + " " + target; }
+  // The id and `target`, for a shell.
+  std::string arguments() const;
 };
 
 enum class NodeStatus : std::uint8_t { kConnecting, kOk, kSilent, kLost, kEnded };

@@ -9,7 +9,7 @@ constexpr Percent kWorkingGpu = 1;
 std::string MemoryLimit::name() const {
   switch (scope) {
     case LimitScope::kJob:
-      return "the job's limit";
+      return is_address_space ? "the job's limit on address space" : "the job's limit";
     case LimitScope::kStep:
       return "the limit of step " + step;
     case LimitScope::kCgroup:

@@ -36,6 +36,10 @@ struct MemoryLimit {
   std::string step;
   Bytes limit_bytes = 0;
   Bytes used_bytes = 0;
+  // It is asked for by the slot or the chunk, of which the node has this many.
+  std::uint32_t parts = 1;
+  // It counts all that is mapped, resident or not.
+  bool is_address_space = false;
 
   Bytes headroom() const { return saturating_sub(limit_bytes, used_bytes); }
   Percent used_percent() const { return percent_of(used_bytes, limit_bytes); }

@@ -27,8 +27,10 @@ std::optional<double> Figure::of(const ProcessState& process) const {
 // The kernel cuts names at 15 bytes.
 bool is_launcher_name(std::string_view name) {
   return name.starts_with("mpirun") || name.starts_with("mpiexec") || name.starts_with("hydra_") ||
-         is_one_of(name, {"srun", "orted", "orterun", "prted", "prterun", "prte", "pmi_proxy", "mpispawn", "palsd",
-                          "torchrun", "pt_elastic", "flux-shell"});
+         name.starts_with("flux-") ||
+         is_one_of(name, {"srun",         "orted",  "orterun",   "prted",     "prterun",    "prte",  "pmi_proxy",
+                          "mpispawn",     "palsd",  "aprun",     "torchrun",  "pt_elastic", "flux",  "qrsh",
+                          "qrsh_starter", "pbsdsh", "pbs_tmrsh", "pbs_demux", "blaunch",    "jsrun", "res"});
 }
 
 bool is_pinning_tool(std::string_view name) {

@@ -27,8 +27,26 @@ struct ProcessId {
 };
 
 // What gave a process its rank. The numbers are stored in recordings.
-enum class RankSource : std::uint8_t { kNone, kScheduler, kOpenMpi, kHydra, kTorch, kPMatlab, kOther, kIntelMpi };
-inline constexpr RankSource kLastRankSource = RankSource::kIntelMpi;
+enum class RankSource : std::uint8_t {
+  kNone,
+  // Slurm's srun.
+  kScheduler,
+  kOpenMpi,
+  kHydra,
+  kTorch,
+  kPMatlab,
+  kOther,
+  kIntelMpi,
+  kFlux,
+  kPals,
+  kBlaunch,
+};
+inline constexpr RankSource kLastRankSource = RankSource::kBlaunch;
+
+// It numbers whatever it starts, also a script that starts ranks of its own.
+inline bool is_schedulers(RankSource source) {
+  return source == RankSource::kScheduler || source == RankSource::kFlux || source == RankSource::kBlaunch;
+}
 
 struct Variable {
   std::string name;

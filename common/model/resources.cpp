@@ -10,6 +10,9 @@ void NodeDemand::note(const NodeReport& report, Seconds time) {
     peak_bytes = peak;
     peak_source = node.memory.peak_source;
   }
+  if (const auto& limit = node.memory.tightest_limit; limit && limit->is_address_space) {
+    peak_bytes = std::max(peak_bytes.value_or(0), limit->used_bytes);
+  }
   if (!first_bytes) {
     first_bytes = node.memory.used_bytes;
     first_at = time;

@@ -15,6 +15,11 @@ struct HeldResources {
   std::optional<Bytes> memory_bytes;
   // It is made of several requests, so no single one describes it.
   bool has_parts = false;
+  // As in MemoryLimit, on the node that has most; memory_bytes is that node's.
+  std::uint32_t memory_parts = 1;
+  bool limits_address_space = false;
+  // What a new request must repeat: PBS's select, Grid Engine's parallel environment.
+  std::string form;
 };
 
 // From its scheduler's accounts.

@@ -12,8 +12,14 @@ namespace jobtop {
 // Only the two programs of one build exchange these, so a change needs nothing but a new kWireVersion.
 
 template <OurArchive Archive>
+void serialize(Archive& archive, NodeShare& share) {
+  archive.record(share.cpus, share.memory_bytes, share.memory_parts, share.limits_address_space);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, Scope& scope) {
-  archive.record(scope.kind, scope.job_ids, scope.root, scope.name_pattern, scope.variables, scope.scheduler);
+  archive.record(scope.kind, scope.job_ids, scope.root, scope.name_pattern, scope.variables, scope.scheduler,
+                 scope.share);
 }
 
 template <OurArchive Archive>

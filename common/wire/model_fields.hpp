@@ -118,7 +118,7 @@ void serialize(Archive& archive, CpuState& cpu) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, MemoryLimit& limit) {
-  archive.record(limit.scope, limit.step, limit.limit_bytes, limit.used_bytes);
+  archive.record(limit.scope, limit.step, limit.limit_bytes, limit.used_bytes, limit.parts, limit.is_address_space);
   archive.require(limit.scope <= LimitScope::kCgroup);
 }
 
@@ -258,7 +258,8 @@ void serialize(Archive& archive, ProcessStacks& stacks) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, HeldResources& held) {
-  archive.record(held.nodes, held.tasks, held.cpus, held.gpus, held.memory_bytes, held.has_parts);
+  archive.record(held.nodes, held.tasks, held.cpus, held.gpus, held.memory_bytes, held.has_parts, held.memory_parts,
+                 held.limits_address_space, held.form);
 }
 
 template <OurArchive Archive>

@@ -69,4 +69,6 @@ class GridEngineCluster(Cluster):
             path.write_text(text)
 
     def wait_until_idle(self):
-        wait_for(lambda: len(re.findall(r"(?m)^all.q@.* lx-\S+ *$", self.run("qstat -f").stdout)) == len(self.nodes), 90)
+        wait_for(
+            lambda: len(re.findall(r"(?m)^all.q@.* lx-\S+ *$", self.run("qstat -f").stdout)) == len(self.nodes), 90
+        )

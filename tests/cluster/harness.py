@@ -82,7 +82,9 @@ class ClusterTest(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.cluster = SlurmCluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting)
+        cls.cluster = SlurmCluster(
+            cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting
+        )
         cls.addClassCleanup(cls.cluster.close)
         cls.home = cls.cluster.home
 

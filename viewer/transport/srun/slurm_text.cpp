@@ -10,12 +10,6 @@
 
 namespace jobtop {
 
-std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends) {
-  const auto at = text.find(key);
-  text = at == std::string_view::npos ? "" : text.substr(at + key.size());
-  return text.substr(0, text.find_first_of(ends));
-}
-
 Bytes parse_bytes(std::string_view text) {
   constexpr double kMostBytes = 1e15;
   const auto unit = text.empty() ? std::string_view::npos : std::string_view("KMGT").find(text.back());

@@ -5,8 +5,6 @@
 
 namespace jobtop {
 
-// Up to the next of `ends`.
-std::string_view value_after(std::string_view text, std::string_view key, std::string_view ends = " \n");
 // "211068K", "1.50G"; 0 for anything else.
 Bytes parse_bytes(std::string_view text);
 // "1-02:03:04", "3:04".

@@ -214,7 +214,7 @@ NodeShares parse_node_shares(std::string_view text) {
   NodeShares shares;
   for (const auto line : words(text, "\n")) {
     if (!trim(line).starts_with("Nodes=") || !contains(line, " CPU_IDs=")) continue;
-    NodeShare share{parse_number<std::uint32_t>(value_after(line, " Mem=")).value_or(0) * kMiB};
+    NodeGrant share{parse_number<std::uint32_t>(value_after(line, " Mem=")).value_or(0) * kMiB};
     for (const auto resource : words(value_after(line, " GRES="), ",")) {
       const auto parts = split(resource.substr(0, resource.find('(')), ':');
       if (parts.front() != "gpu") continue;

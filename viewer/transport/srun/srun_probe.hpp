@@ -11,11 +11,11 @@ namespace jobtop {
 std::string lines_of_jobs(std::string_view answer, const std::vector<std::string>& raw_ids);
 
 // What the job has of a node.
-struct NodeShare {
+struct NodeGrant {
   Bytes memory_bytes = 0;
   std::uint32_t gpus = 0;
 };
-using NodeShares = std::map<std::string, NodeShare>;
+using NodeShares = std::map<std::string, NodeGrant>;
 // From `scontrol --details show job`.
 NodeShares parse_node_shares(std::string_view text);
 
