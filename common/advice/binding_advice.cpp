@@ -15,10 +15,12 @@ struct Launcher {
   std::string (*bind)(const Confinement&);
 };
 
-constexpr std::array<Launcher, 5> kLaunchers{{{RankSource::kScheduler, "SLURM_LOCALID", bind_with_srun},
+constexpr std::array<Launcher, 7> kLaunchers{{{RankSource::kScheduler, "SLURM_LOCALID", bind_with_srun},
                                               {RankSource::kOpenMpi, "OMPI_COMM_WORLD_LOCAL_RANK", bind_with_open_mpi},
                                               {RankSource::kHydra, "MPI_LOCALRANKID", bind_with_mpich},
                                               {RankSource::kIntelMpi, "MPI_LOCALRANKID", bind_with_intel_mpi},
+                                              {RankSource::kFlux, "FLUX_TASK_LOCAL_ID", bind_with_flux},
+                                              {RankSource::kPals, "PALS_LOCAL_RANKID", bind_with_pals},
                                               {RankSource::kPMatlab, "", bind_with_pmatlab}}};
 
 const Launcher* launcher_of(RankSource source) {

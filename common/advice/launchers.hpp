@@ -47,6 +47,8 @@ std::string bind_with_srun(const Confinement& given);
 std::string bind_with_open_mpi(const Confinement& given);
 std::string bind_with_mpich(const Confinement& given);
 std::string bind_with_intel_mpi(const Confinement& given);
+std::string bind_with_flux(const Confinement& given);
+std::string bind_with_pals(const Confinement& given);
 std::string bind_with_pmatlab(const Confinement& given);
 
 }  // namespace jobtop

@@ -1,8 +1,11 @@
 #include "common/advice/scheduler_advice.hpp"
 
-#include "common/advice/slurm_advice.hpp"
+#include <cmath>
 
 namespace jobtop {
+
+extern const SchedulerAdvice kSlurmAdvice, kPbsAdvice, kGridEngineAdvice, kFluxAdvice, kLsfAdvice;
+
 namespace {
 
 constexpr SchedulerAdvice kWithoutScheduler{
@@ -19,12 +22,26 @@ constexpr SchedulerAdvice kWithoutScheduler{
     .escape_cpu_neighbours = "Stop or renice the other processes, or run on other CPUs.",
     .escape_memory_neighbours = "Stop other programs, or move to another machine.",
     .end_at_first_failure = "end them",
-    .continue_job = "run kill -CONT on them."};
+    .killed_for_memory = "the kernel killed a process of it for memory"};
 
 }  // namespace
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler) {
-  return scheduler == SchedulerKind::kSlurm ? kSlurmAdvice : kWithoutScheduler;
+  // In the order of the enumeration.
+  constexpr std::array<const SchedulerAdvice*, kSchedulerWords.size()> kAll{
+      &kWithoutScheduler, &kSlurmAdvice, &kPbsAdvice, &kGridEngineAdvice, &kFluxAdvice, &kLsfAdvice};
+  return *kAll.at(static_cast<std::size_t>(scheduler));
+}
+
+std::string memory_amount(Bytes bytes, std::uint32_t parts) {
+  const auto divisor = std::max(1U, parts) * kMiB;
+  const auto megabytes = (bytes + divisor - 1) / divisor;
+  return megabytes % kKiB == 0 ? fmt::format("{}G", megabytes / kKiB) : fmt::format("{}M", megabytes);
+}
+
+std::string hours_and_minutes(Seconds time) {
+  const auto minutes = static_cast<std::uint64_t>(std::ceil(time / 60));
+  return fmt::format("{}:{:02}", minutes / 60, minutes % 60);
 }
 
 }  // namespace jobtop

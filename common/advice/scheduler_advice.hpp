@@ -3,17 +3,31 @@
 
 #include <fmt/format.h>
 
-#include "common/model/scheduler.hpp"
+#include "common/model/resources.hpp"
 
 namespace jobtop {
+
+// What to ask for next time. A figure that is not set stays as it was.
+struct NextRequest {
+  // On the fullest node.
+  std::optional<Bytes> memory_bytes;
+  // In all.
+  std::optional<std::uint32_t> cpus;
+  std::optional<std::uint32_t> task_cpus;
+  // The job asked for several tasks, and runs one.
+  bool needs_one_task = false;
+  std::optional<std::uint32_t> node_gpus;
+  std::optional<Seconds> time;
+};
 
 struct SchedulerAdvice {
   std::string_view name;
   std::string_view cancel_command;
   std::string_view memory_option;
   std::string_view larger_request;
-  // The amount.
+  // The amount for each of MemoryLimit::parts.
   std::string_view more_memory;
+  std::string_view more_address_space;
   // The step, the amount.
   std::string_view more_step_memory;
   std::string_view more_nodes_for_memory;
@@ -41,20 +55,26 @@ struct SchedulerAdvice {
   std::string_view overlap_steps;
   std::string_view end_at_first_failure;
   // The job's id.
-  std::string_view continue_job;
+  std::string_view continue_job = "run kill -CONT on them, or send it from the screen with k.";
   std::string_view past_oom_evidence;
   // A job that asks for memory by the CPU has this variable.
   std::string_view memory_per_cpu_variable;
-  // Options of a request. The amount for a node; nothing; how many; the time, as in "1-02:00:00".
-  std::string_view request_memory;
-  std::string_view request_one_task;
-  std::string_view request_task_cpus;
-  std::string_view request_time;
-  // A sentence on what request_memory cannot stand beside.
+  // How a job ends that has passed its limit.
+  std::string_view killed_for_memory;
+  // A sentence, where a script's SIGKILL may have been the scheduler's.
+  std::string_view unexplained_kill;
+  // Its options; null without a scheduler.
+  std::vector<std::string> (*options_for)(const NextRequest&, const HeldResources&) = nullptr;
+  // A sentence on what its option for memory cannot stand beside.
   std::string_view request_memory_caveat;
 };
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler);
+
+// "600M" or "4G", rounded up, for one of that many parts.
+std::string memory_amount(Bytes bytes, std::uint32_t parts = 1);
+// "26:00"
+std::string hours_and_minutes(Seconds time);
 
 template <class... Figures>
 std::string word(std::string_view advice, const Figures&... figures) {

@@ -102,7 +102,10 @@ EndCause end_in_log(std::string_view log) {
   for (const auto& [mark, cause] : {std::pair("DUE TO TIME LIMIT", EndCause::kTimeLimit),
                                     {"DUE TO NODE FAILURE", EndCause::kNodeFailure},
                                     {"DUE TO PREEMPTION", EndCause::kPreempted},
-                                    {"*** JOB ", EndCause::kCancelled}}) {
+                                    {"*** JOB ", EndCause::kCancelled},
+                                    {"PBS: job killed: walltime", EndCause::kTimeLimit},
+                                    {"TERM_RUNLIMIT", EndCause::kTimeLimit},
+                                    {"TERM_OWNER", EndCause::kCancelled}}) {
     if (contains(log, mark)) return cause;
   }
   return EndCause::kUnknown;

@@ -188,21 +188,22 @@ void mention_earlier_death(const JobState& state, Postmortem& postmortem) {
 
 // When neither the scheduler nor a rank is to blame.
 Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string_view log) {
+  const auto& advice = advice_for(job.scheduler);
   if (job.outcome == EndCause::kOutOfMemory || tells_of_an_oom_kill(log)) {
-    return {EndCause::kOutOfMemory, fmt::format("the kernel killed a process of it for memory; ask for more with {}.",
-                                                advice_for(job.scheduler).memory_option)};
+    return {EndCause::kOutOfMemory,
+            fmt::format("{}; ask for more with {}.", advice.killed_for_memory, advice.memory_option)};
   }
   if (job.outcome == EndCause::kCompleted) return {EndCause::kCompleted, "it completed."};
   const int status = ending.wait_status.value_or(0);
   if (WIFSIGNALED(status)) {
-    return {EndCause::kSignal, fmt::format("its batch script was killed by {}.", signal_name(WTERMSIG(status)))};
+    return {EndCause::kSignal, fmt::format("its batch script was killed by {}.{}", signal_name(WTERMSIG(status)),
+                                           WTERMSIG(status) == SIGKILL ? advice.unexplained_kill : "")};
   }
   if (status != 0) {
     return {EndCause::kExitCode, fmt::format("its batch script exited with status {}.", WEXITSTATUS(status))};
   }
   return {EndCause::kUnknown,
-          job.id.empty() ? "it has ended."
-                         : fmt::format("it has ended, and {} no longer says how.", advice_for(job.scheduler).name)};
+          job.id.empty() ? "it has ended." : fmt::format("it has ended, and {} no longer says how.", advice.name)};
 }
 
 Postmortem find_cause(const JobState& state, const Ending& ending) {
@@ -233,7 +234,13 @@ Postmortem find_cause(const JobState& state, const Ending& ending) {
 
   const bool failed = job.outcome != EndCause::kCompleted && !job.id.empty();
   const auto death = first_death(state);
-  if ((failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
+  // A scheduler that kills a job tells no collector that runs outside it, and the ranks are then only its victims.
+  const int status = ending.wait_status.value_or(0);
+  const bool was_killed_whole =
+      job.scheduler != SchedulerKind::kSlurm && !death_in_log(lines) &&
+      (job.outcome == EndCause::kOutOfMemory || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) &&
+      (!death || is_cleanup_signal(death->exit) || !death->exit.is_abnormal());
+  if (!was_killed_whole && (failed || (death && death->exit.is_abnormal()) || death_in_log(lines)) &&
       blame_first_rank(state, ending, lines, postmortem)) {
     if (job.outcome == EndCause::kCompleted) {
       postmortem.known.emplace_back("The batch script went on, and exited with status 0.");

@@ -14,12 +14,9 @@ Bytes memory_to_request(double needed_bytes) {
   return step * static_cast<Bytes>(std::max(1.0, std::ceil(wanted / static_cast<double>(step))));
 }
 
-std::string memory_amount(Bytes bytes) {
-  return bytes % kGiB == 0 ? fmt::format("{}G", bytes / kGiB) : fmt::format("{}M", (bytes + kMiB - 1) / kMiB);
-}
-
 std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes) {
-  const auto request = memory_amount(memory_to_request(needed_bytes));
+  const auto request = memory_amount(memory_to_request(needed_bytes), limit.parts);
+  if (limit.is_address_space) return word(advice.more_address_space, request);
   if (limit.scope == LimitScope::kStep) return word(advice.more_step_memory, limit.step, request);
   if (limit.scope == LimitScope::kJob) return word(advice.more_memory, request);
   if (limit.scope == LimitScope::kCgroup) return fmt::format("Have the cgroup's limit raised to {}.", request);

@@ -10,8 +10,6 @@ inline constexpr double kUnmetNeed = 1.6;
 
 // A round figure with room to spare.
 Bytes memory_to_request(double needed_bytes);
-// "1200M", "12G".
-std::string memory_amount(Bytes bytes);
 // How to have `limit` raised.
 std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes);
 

@@ -81,7 +81,7 @@ std::vector<Column> make_columns() {
   std::vector<Column> columns{
       {"rank", "RANK", "MPI or task rank; w marks a worker that it has forked", 5, 0, rank_text, rank},
       {"node", "NODE", "node name", 4, 1, [](Row row) { return row.node->name; }, nullptr},
-      {"step", "STEP", "Slurm step", 4, 9, [](Row row) { return row.process->step; }, nullptr},
+      {"step", "STEP", "step of the job", 4, 9, [](Row row) { return row.process->step; }, nullptr},
       {"pid", "PID", "process or thread id", 7, 3, as_number<pid>, pid},
       {"ppid", "PPID", "parent's id", 7, 9, as_number<ppid>, ppid},
       {"state", "S", "R runs, S sleeps, D is blocked, T is stopped", 1, 4,

@@ -18,6 +18,8 @@ struct Evidence {
   // Where demand's peak is from, if not from the nodes.
   std::string accounts_source;
   std::optional<Bytes> memory_limit;
+  // The peak, had every node as many of the limit's parts as the one with most.
+  Bytes even_peak_bytes = 0;
   // A larger request is refused.
   std::optional<Bytes> node_ram;
   bool is_growing = false;
@@ -59,6 +61,10 @@ void add_node(const JobState& state, const Node& node, Evidence& all) {
   if (demand.peak_bytes > all.demand.peak_bytes) {
     all.demand.peak_bytes = demand.peak_bytes;
     all.demand.peak_source = demand.peak_source;
+  }
+  if (const auto& limit = memory.tightest_limit; limit && limit->scope == LimitScope::kJob && limit->parts > 0) {
+    all.even_peak_bytes =
+        std::max(all.even_peak_bytes, demand.peak_bytes.value_or(0) / limit->parts * state.job.held.memory_parts);
   }
   all.demand.cpus = std::max(all.demand.cpus, demand.cpus);
   all.demand.ranks = std::max(all.demand.ranks, demand.ranks);
@@ -151,9 +157,10 @@ void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
                       : from_nodes == PeakSource::kProcesses ? "among the processes that were seen"
                       : may_be_cache                         ? "by the kernel's record, which may include page cache"
                                                              : "by the kernel's record, without page cache";
-  sizing.basis.push_back(fmt::format("Memory peaked at {} on a node, {}{}.", spoken_bytes(*sizing.peak_bytes), source,
-                                     caution == seen.caution ? "" : ", but " + caution));
-  auto request = memory_to_request(static_cast<double>(*sizing.peak_bytes));
+  sizing.basis.push_back(
+      fmt::format("{} peaked at {} on a node, {}{}.", job.held.limits_address_space ? "Address space" : "Memory",
+                  spoken_bytes(*sizing.peak_bytes), source, caution == seen.caution ? "" : ", but " + caution));
+  auto request = memory_to_request(static_cast<double>(std::max(*sizing.peak_bytes, seen.even_peak_bytes)));
   if (!caution.empty() && !limit) return;
   if (!caution.empty()) request = std::max(request, limit.value_or(0));
   // Cache fills any limit, and a request beyond a node's RAM is refused.
@@ -228,14 +235,7 @@ void size_time(const JobInfo& job, Sizing& sizing) {
 
 std::string options_for(const JobInfo& job, const Sizing& sizing) {
   if (job.scheduler == SchedulerKind::kNone || job.held.has_parts) return "";
-  const auto& advice = advice_for(job.scheduler);
-  std::vector<std::string> options;
-  if (sizing.memory_bytes) options.push_back(word(advice.request_memory, memory_amount(*sizing.memory_bytes)));
-  if (sizing.needs_one_task) options.emplace_back(advice.request_one_task);
-  if (sizing.task_cpus) options.push_back(word(advice.request_task_cpus, *sizing.task_cpus));
-  if (sizing.node_gpus) options.push_back(word(advice.fewer_gpus, *sizing.node_gpus));
-  if (sizing.time) options.push_back(word(advice.request_time, clock_time(*sizing.time)));
-  return join(options, " ");
+  return join(advice_for(job.scheduler).options_for(sizing, job.held), " ");
 }
 
 Sizing size_by(const JobState& state, const Evidence& seen) {
@@ -256,9 +256,8 @@ Sizing size_by(const JobState& state, const Evidence& seen) {
     sizing.basis.emplace_back("Its parts have requests of their own, so no options are given.");
   }
   sizing.options = options_for(state.job, sizing);
-  if (sizing.memory_bytes && !sizing.options.empty()) {
-    sizing.basis.emplace_back(advice_for(state.job.scheduler).request_memory_caveat);
-  }
+  const auto caveat = advice_for(state.job.scheduler).request_memory_caveat;
+  if (sizing.memory_bytes && !sizing.options.empty() && !caveat.empty()) sizing.basis.emplace_back(caveat);
   return sizing;
 }
 

@@ -1,22 +1,15 @@
 // The request that would fit a job, and how much of its own an ended job used.
 #pragma once
 
+#include "common/advice/scheduler_advice.hpp"
 #include "common/model/job.hpp"
 
 namespace jobtop {
 
 // A figure is unknown where nothing can be advised.
-struct Sizing {
-  // The highest known on any node, and what to ask for on each.
+struct Sizing : NextRequest {
+  // The highest known on any node.
   std::optional<Bytes> peak_bytes;
-  std::optional<Bytes> memory_bytes;
-  // In all.
-  std::optional<std::uint32_t> cpus;
-  std::optional<std::uint32_t> task_cpus;
-  // The job asked for several tasks, and runs one.
-  bool needs_one_task = false;
-  std::optional<std::uint32_t> node_gpus;
-  std::optional<Seconds> time;
   // In the scheduler's words; empty without one.
   std::string options;
   // What it rests on, in sentences.

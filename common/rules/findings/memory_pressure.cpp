@@ -91,7 +91,7 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
   const auto used = memory.used_bytes.value_or(0);
   const auto shared = memory.shared_bytes.value_or(0);
   const bool mostly_shared = shared > used / 2;
-  const bool mostly_others = used < limit.used_bytes / 2;
+  const bool mostly_others = !limit.is_address_space && used < limit.used_bytes / 2;
   const auto* mapper = thrashing.empty() ? nullptr : mapper_of_large_file(input.node, limit);
   // While most of the limit is cache, the size of no process is the cause.
   const bool mostly_cache = limit.used_bytes + memory.swap_bytes.value_or(0) < limit.limit_bytes / 2;
@@ -106,6 +106,10 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
   finding.evidence = fmt::format(
       "{} cannot be dropped, which leaves {}.{}", level, spoken_bytes(limit.headroom()),
       memory.cache_bytes ? fmt::format(" Another {} of cache is not counted.", spoken_bytes(*memory.cache_bytes)) : "");
+  if (limit.is_address_space) {
+    finding.evidence =
+        fmt::format("{} is mapped, of which {} is resident; the limit counts all of it.", level, spoken_bytes(used));
+  }
   const auto needed = limit.used_bytes + memory.swap_bytes.value_or(0);
   finding.remedy = ask_for_more(
       input.advice(), limit,

@@ -23,10 +23,10 @@ void describe_singletons(const JobState& state, const InspectedRank& rank, std::
       "They run the same command and start MPI, but have none of the variables by which {} finds other ranks. "
       "Connected, they could run up to {} times as fast.",
       library, copies);
-  finding.cause = fmt::format(
-      "The program is linked with {}, and {}.", library,
-      rank.source == RankSource::kScheduler ? advice.lacks_pmi : "was started by the launcher of another MPI");
-  finding.remedy = rank.source == RankSource::kScheduler
+  finding.cause =
+      fmt::format("The program is linked with {}, and {}.", library,
+                  is_schedulers(rank.source) ? advice.lacks_pmi : "was started by the launcher of another MPI");
+  finding.remedy = is_schedulers(rank.source) && !advice.launch_with_pmi.empty()
                        ? fmt::format("Start it with {}, or with {}.",
                                      word(advice.launch_with_pmi, is_open_mpi ? "pmix" : "pmi2"), own_launcher)
                        : fmt::format("Start it with {}.", own_launcher);

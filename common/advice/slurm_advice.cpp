@@ -1,10 +1,23 @@
-#pragma once
 
 #include "common/advice/scheduler_advice.hpp"
 
 namespace jobtop {
 
-inline constexpr SchedulerAdvice kSlurmAdvice{
+namespace {
+
+std::vector<std::string> slurm_options(const NextRequest& request, const HeldResources& /*held*/) {
+  std::vector<std::string> options;
+  if (request.memory_bytes) options.push_back("--mem=" + memory_amount(*request.memory_bytes));
+  if (request.needs_one_task) options.emplace_back("--ntasks=1");
+  if (request.task_cpus) options.push_back(fmt::format("--cpus-per-task={}", *request.task_cpus));
+  if (request.node_gpus) options.push_back(fmt::format("--gpus-per-node={}", *request.node_gpus));
+  if (request.time) options.push_back("--time=" + clock_time(*request.time));
+  return options;
+}
+
+}  // namespace
+
+extern const SchedulerAdvice kSlurmAdvice{
     .name = "Slurm",
     .cancel_command = "scancel",
     .memory_option = "--mem",
@@ -37,10 +50,8 @@ inline constexpr SchedulerAdvice kSlurmAdvice{
     .continue_job = "scancel --full --signal=CONT {}",
     .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",
     .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
-    .request_memory = "--mem={}",
-    .request_one_task = "--ntasks=1",
-    .request_task_cpus = "--cpus-per-task={}",
-    .request_time = "--time={}",
+    .killed_for_memory = "the kernel killed a process of it for memory",
+    .options_for = slurm_options,
     .request_memory_caveat = "Drop any --mem-per-cpu."};
 
 }  // namespace jobtop

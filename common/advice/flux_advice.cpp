@@ -1,0 +1,50 @@
+#include "common/advice/launchers.hpp"
+#include "common/advice/scheduler_advice.hpp"
+
+namespace jobtop {
+namespace {
+
+// flux batch and flux submit share only the short options. Flux has none for memory.
+std::vector<std::string> flux_options(const NextRequest& request, const HeldResources& held) {
+  std::vector<std::string> options;
+  if (request.cpus && request.task_cpus > 0U && *request.cpus < held.cpus) {
+    const auto each = request.task_cpus.value_or(1);
+    options.push_back(fmt::format("-n {} -c {}", *request.cpus / each, each));
+  }
+  if (request.time) options.push_back(fmt::format("-t {:.0f}m", std::max(1.0, *request.time / 60)));
+  return options;
+}
+
+}  // namespace
+
+std::string bind_with_flux(const Confinement& given) {
+  return fmt::format("Use {}flux run -c {} -o cpu-affinity=per-task ...", given.thread_limit(), given.cores_for_each());
+}
+
+extern const SchedulerAdvice kFluxAdvice{
+    .name = "Flux",
+    .cancel_command = "flux cancel",
+    .memory_option = "more nodes (-N)",
+    .larger_request = "a larger node",
+    .more_memory = "It needs {} on a node: spread it over more (-N), or ask for whole ones (--exclusive).",
+    .more_nodes_for_memory = "Spread the job over more nodes (-N), or use nodes with more memory.",
+    .more_cpus = ", or ask Flux for {} cores on this node",
+    .fewer_cpus_options = "-n, -c",
+    .fewer_gpus = "{} on a node, with -g",
+    .use_all_nodes = "Start the program on all nodes (flux run -N {} ...), or ask for fewer: flux batch -N {}.",
+    .only_first_node =
+        "Everything runs on one node: a batch script runs only on the first, and only flux run with enough tasks "
+        "reaches the others.",
+    .avoid_nodes = "Meanwhile: flux batch --requires=-host:{}",
+    .lacks_pmi = "flux run gave it no PMI that it speaks",
+    .launch_with_pmi = "flux run -o pmi=simple,pmix (with the flux-pmix plugin)",
+    .escape_cpu_neighbours =
+        "Send this finding to your site's support; for the next run, -N with --exclusive keeps other jobs off the "
+        "node.",
+    .escape_memory_neighbours = "Tell your site's support; -N with --exclusive keeps other jobs off the node.",
+    .keep_inside_job = "Start remote processes with flux run rather than ssh.",
+    .end_at_first_failure = "cancel the job; flux run -o exit-on-error does so by itself",
+    .killed_for_memory = "the kernel killed a process of it for memory",
+    .options_for = flux_options};
+
+}  // namespace jobtop

@@ -1,0 +1,49 @@
+#include "common/advice/scheduler_advice.hpp"
+#include "common/base/strings.hpp"
+
+namespace jobtop {
+namespace {
+
+std::vector<std::string> grid_engine_options(const NextRequest& request, const HeldResources& held) {
+  std::vector<std::string> options;
+  // Over several nodes, the site's allocation rule decides how many slots each gets, and with them how much memory.
+  const bool is_cut = request.cpus && *request.cpus < held.cpus && held.nodes == 1 && !held.form.empty();
+  if (is_cut) options.push_back(fmt::format("-pe {} {}", shell_quote(held.form), *request.cpus));
+  // A job without this limit must not be given one, since what it maps may be far more than what it uses.
+  if (request.memory_bytes && held.limits_address_space) {
+    options.push_back("-l h_vmem=" + memory_amount(*request.memory_bytes, is_cut ? *request.cpus : held.memory_parts));
+  }
+  if (request.time) options.push_back(fmt::format("-l h_rt={}:00", hours_and_minutes(*request.time)));
+  return options;
+}
+
+}  // namespace
+
+extern const SchedulerAdvice kGridEngineAdvice{
+    .name = "Grid Engine",
+    .cancel_command = "qdel",
+    .memory_option = "-l h_vmem",
+    .larger_request = "a larger request",
+    .more_memory = "Ask for more for each slot: qsub -l m_mem_free={}.",
+    .more_address_space = "Ask for more for each slot: qsub -l h_vmem={}.",
+    .more_nodes_for_memory =
+        "Ask for a node with more free memory (qsub -l mem_free=...), or spread the job over more.",
+    .more_cpus = ", or ask for {} slots on this node with qsub -pe",
+    .fewer_cpus_options = "the slots of qsub -pe",
+    .fewer_gpus = "{} of your site's GPU resource in qsub -l",
+    .use_all_nodes = "Start the program on all {} nodes (mpirun -np $NSLOTS ...), or ask for the slots of only {}.",
+    .only_first_node =
+        "Everything runs on one node: a job script runs only on the first, and only an mpirun that knows $PE_HOSTFILE "
+        "reaches the others.",
+    .avoid_nodes = "Meanwhile, keep off {}, as in qsub -l h='!(a|b)'.",
+    .escape_cpu_neighbours =
+        "Send this finding to your site's support; for the next run, ask for all slots of the node, or leave the ranks "
+        "unbound, since Grid Engine does not tell them which cores are free.",
+    .escape_memory_neighbours = "Tell your site's support; asking for all slots of the node keeps other jobs off it.",
+    .keep_inside_job = "Use an MPI that is built for Grid Engine, in a parallel environment with control_slaves TRUE.",
+    .end_at_first_failure = "end the job with qdel",
+    .killed_for_memory = "it used more memory than it had asked for, and was ended",
+    .unexplained_kill = " Grid Engine records qdel and a breach of a limit alike.",
+    .options_for = grid_engine_options};
+
+}  // namespace jobtop

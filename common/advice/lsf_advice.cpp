@@ -1,0 +1,48 @@
+#include "common/advice/scheduler_advice.hpp"
+
+namespace jobtop {
+namespace {
+
+std::vector<std::string> lsf_options(const NextRequest& request, const HeldResources& held) {
+  std::vector<std::string> options;
+  if (request.cpus && *request.cpus < held.cpus) options.push_back(fmt::format("-n {}", *request.cpus));
+  if (request.memory_bytes) {
+    const auto amount = memory_amount(*request.memory_bytes);
+    // Over several hosts, the site decides whether -M counts for each or for all.
+    if (held.nodes == 1) options.push_back(fmt::format("-M {}B", amount));
+    options.push_back(fmt::format("-R 'rusage[mem={}B/host]'", amount));
+  }
+  if (request.time) options.push_back("-W " + hours_and_minutes(*request.time));
+  return options;
+}
+
+}  // namespace
+
+extern const SchedulerAdvice kLsfAdvice{
+    .name = "LSF",
+    .cancel_command = "bkill",
+    .memory_option = "-M and -R 'rusage[mem=...]'",
+    .larger_request = "a larger -M",
+    .more_memory = "Ask for more: bsub -M {0}B -R 'rusage[mem={0}B/host]'.",
+    .more_nodes_for_memory = "Spread the job over more hosts (-R 'span[ptile=...]'), or use hosts with more memory.",
+    .more_cpus = ", or ask LSF for {} slots on this host",
+    .fewer_cpus_options = "-n, -R 'span[ptile=...]'",
+    .fewer_gpus = "-gpu num={}",
+    .use_all_nodes =
+        "Start the program on all {} hosts (blaunch, or an mpirun that knows LSF), or ask for the slots of only {}; "
+        "-R 'span[hosts=1]' keeps them on one.",
+    .only_first_node =
+        "Everything runs on one host: a job script runs only on the first, and only blaunch or an mpirun that knows "
+        "LSF "
+        "reaches the others.",
+    .avoid_nodes = "Meanwhile, keep off {}, as in bsub -R 'select[hname!=a]'.",
+    .lacks_pmi = "blaunch gives it no PMI",
+    .escape_cpu_neighbours =
+        "Send this finding to your site's support; for the next run, bsub -x keeps other jobs off the host.",
+    .escape_memory_neighbours = "Tell your site's support; bsub -x keeps other jobs off the host.",
+    .keep_inside_job = "Start remote processes with blaunch rather than ssh.",
+    .end_at_first_failure = "end the job with bkill",
+    .killed_for_memory = "it used more memory than it had asked for, and was ended",
+    .options_for = lsf_options};
+
+}  // namespace jobtop
