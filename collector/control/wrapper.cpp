@@ -42,7 +42,7 @@ bool preload_library() {
 int run_wrapped(const WrapperOptions& options) {
   // This outlasts the exec. It fails, harmlessly, where there is no Yama.
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
-  const auto identity = read_identity(Kernel(), getpid(), {});
+  const auto identity = read_identity(Kernel(), getpid(), own_membership(), {});
   const auto rank = identity.claim ? identity.claim->rank : 0;
   const bool held = options.held_ranks.contains(rank);
   if (!held && !options.hold_on_crash && !options.print_stack) return exec_command(options.command);

@@ -18,6 +18,7 @@ class ExitWatch {
   int descriptor() const { return events_.get(); }
   // Those that have ended since the last call, timed relative to now.
   std::vector<RankExit> collect(bool terminating);
+  bool is_watching() const { return !watched_.empty(); }
   // How soon `collect` should be called again.
   Seconds timeout() const;
   // A process that is no rank was killed, perhaps for memory.

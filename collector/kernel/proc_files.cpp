@@ -44,6 +44,7 @@ std::optional<TaskStat> parse_task_stat(std::string_view text) {
   stat.children_ticks = number(16) + number(17);
   stat.thread_count = parse_number<std::uint32_t>(field[20]).value_or(0);
   stat.start_ticks = number(22);
+  stat.address_space_bytes = number(23);
   stat.rss_pages = number(24);
   stat.image = number(27) + 3 * number(28) + 5 * number(48);
   stat.last_cpu = parse_number<std::uint16_t>(field[39]);

@@ -22,6 +22,7 @@ struct TaskStat {
   std::uint64_t children_ticks = 0;
   std::uint32_t thread_count = 0;
   std::uint64_t start_ticks = 0;
+  std::uint64_t address_space_bytes = 0;
   std::uint64_t rss_pages = 0;
   // Made of addresses that an exec changes.
   std::uint64_t image = 0;

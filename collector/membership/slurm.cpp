@@ -28,7 +28,8 @@ class SlurmMembership : public Membership {
             .local_task_variable = "SLURM_LOCALID",
             .end_time_variable = "SLURM_JOB_END_TIME",
             .shepherd = "slurmstepd",
-            .memory_setting = "ConstrainRAMSpace=yes"};
+            .memory_setting = "ConstrainRAMSpace=yes",
+            .has_steps_in_variables = false};
   }
 
   std::optional<JobPlace> place_of(std::string_view cgroup_file) const override {

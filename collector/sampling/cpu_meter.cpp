@@ -11,6 +11,7 @@ namespace {
 
 // How many CPUs the scheduler says that the job has here. A step's processes may be told only the step's share.
 std::optional<std::uint32_t> granted_cpu_count(const ProcessTable& table, const NodeState& node) {
+  if (table.share().cpus > 0) return table.share().cpus;
   if (table.own_cpu_count()) return table.own_cpu_count();
   std::optional<std::uint32_t> most;
   for (const auto& process : node.processes) {
@@ -25,6 +26,7 @@ void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const ProcessTa
   auto group = mounts.locate(table.member_cgroups(), "cpuset");
   if (group && is_job) group = group->ancestor(table.job_directory());
   auto usable = read_cpuset(kernel, group);
+  if (const auto& own = table.own_cpus(); own && own->size() < node.cpus.size()) usable = own;
   const bool confined = usable.has_value();
   const auto mark = [&] {
     for (auto& cpu : node.cpus) cpu.allocated = !usable || usable->contains(cpu.id);
@@ -48,7 +50,7 @@ void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const ProcessTa
     usable = own;
     mark();
   }
-  node.allocation = count || confined ? Allocation::kExact : Allocation::kNone;
+  node.allocation = count || confined || table.own_cpus() ? Allocation::kExact : Allocation::kNone;
   node.granted_cpus = static_cast<std::uint32_t>(node.allocated_cpus().size());
 }
 

@@ -41,6 +41,7 @@ bool affects_placement(std::string_view name) {
                           "MV2_COMM_WORLD_LOCAL_RANK",
                           "MV2_ENABLE_AFFINITY",
                           "MV2_CPU_MAPPING",
+                          "ZE_AFFINITY_MASK",
                           "CUDA_VISIBLE_DEVICES",
                           "ROCR_VISIBLE_DEVICES",
                           "HIP_VISIBLE_DEVICES"});
@@ -98,7 +99,13 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
   if (const auto rank = number("OMPI_COMM_WORLD_RANK")) {
     return RankClaim{*rank, RankSource::kOpenMpi, text("PMIX_NAMESPACE") + text("OMPI_MCA_ess_base_jobid")};
   }
-  if (const auto rank = number("PMIX_RANK"); rank && !text("PMIX_NAMESPACE").starts_with("slurm.")) {
+  // PALS sets the variables of PMIx and Hydra too, and a scheduler on a Cray sets those of PALS.
+  const auto flux_task = number("FLUX_TASK_RANK");
+  if (const auto rank = number("PALS_RANKID"); rank && rank != task && rank != flux_task) {
+    return RankClaim{*rank, RankSource::kPals, text("PALS_APID")};
+  }
+  if (const auto rank = number("PMIX_RANK");
+      rank && rank != flux_task && !text("PMIX_NAMESPACE").starts_with("slurm.")) {
     return RankClaim{*rank, RankSource::kOther, text("PMIX_NAMESPACE")};
   }
   if (number("MPI_LOCALRANKID")) {
@@ -111,18 +118,21 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
       if (rank) return RankClaim{*rank, RankSource::kHydra, step};
     }
   }
-  for (const auto* name :
-       {"MV2_COMM_WORLD_RANK", "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK", "PMI_RANK", "PMI_ID"}) {
+  if (flux_task) return RankClaim{*flux_task, RankSource::kFlux, text("FLUX_JOB_ID")};
+  for (const auto* name : {"MV2_COMM_WORLD_RANK", "ALPS_APP_PE", "JSM_NAMESPACE_RANK", "PMI_RANK", "PMI_ID"}) {
     // A scheduler's own plugins set some of these to the task number.
-    if (const auto rank = number(name); rank && rank != task) {
-      return RankClaim{*rank, RankSource::kOther, step + text("PALS_APID") + text("FLUX_JOB_ID")};
-    }
+    if (const auto rank = number(name); rank && rank != task) return RankClaim{*rank, RankSource::kOther, step};
   }
   if (task) return RankClaim{*task, RankSource::kScheduler, step};
+  // It counts from 1.
+  if (const auto spawned = number("LSF_PM_TASKID").value_or(0); spawned > 0) {
+    return RankClaim{spawned - 1, RankSource::kBlaunch, text("LSB_JOBID")};
+  }
   return std::nullopt;
 }
 
-Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable>& wanted_variables) {
+Identity read_identity(const Kernel& kernel, Pid pid, const Membership* membership,
+                       const std::vector<Variable>& wanted_variables) {
   const auto environment = kernel.read_slowly(process_path(pid, "environ"), kMostEnvironmentBytes).value_or("");
   auto command = kernel.read_slowly(process_path(pid, "cmdline"), kMostCommandBytes).value_or("");
   std::replace(command.begin(), command.end(), '\0', ' ');
@@ -139,9 +149,7 @@ Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable
   identity.has_wanted_variables =
       std::all_of(wanted_variables.begin(), wanted_variables.end(),
                   [&](const auto& wanted) { return variable(wanted.name) == wanted.value; });
-  for (const auto* membership : all_memberships()) {
-    if (identity.in_job.job.empty()) identity.in_job = membership->step_in(environment);
-  }
+  if (membership != nullptr) identity.in_job = membership->step_in(environment);
   identity.claim = claim_rank(environment, kernel.link_target(process_path(pid, "fd/0")));
   for (const auto* descriptor : {"fd/1", "fd/2"}) {
     auto path = kernel.link_target(process_path(pid, descriptor));

@@ -29,6 +29,8 @@ struct Identity {
 };
 
 // Can block: run it through BlockingCalls.
-Identity read_identity(const Kernel& kernel, Pid pid, const std::vector<Variable>& wanted_variables);
+// `membership` may be null.
+Identity read_identity(const Kernel& kernel, Pid pid, const Membership* membership,
+                       const std::vector<Variable>& wanted_variables);
 
 }  // namespace jobtop

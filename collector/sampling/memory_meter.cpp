@@ -34,6 +34,24 @@ void add_up_processes(NodeState& node, std::optional<Bytes> node_used) {
   node.memory.used_bytes = std::min(used, node_used.value_or(used));
 }
 
+// A limit that the scheduler enforces by adding up the processes.
+void consider_share(const ProcessTable& table, NodeState& node) {
+  const auto& share = table.share();
+  auto& memory = node.memory;
+  if (!share.memory_bytes || (memory.limit_bytes && *memory.limit_bytes <= *share.memory_bytes)) return;
+  MemoryLimit limit{LimitScope::kJob,    "",
+                    *share.memory_bytes, memory.used_bytes.value_or(0),
+                    share.memory_parts,  share.limits_address_space};
+  if (limit.is_address_space) {
+    limit.used_bytes = 0;
+    for (const auto& [pid, process] : table.processes()) {
+      if (process.relation == Relation::kMember) limit.used_bytes += process.meter.stat().address_space_bytes;
+    }
+  }
+  memory.limit_bytes = limit.limit_bytes;
+  consider_limit(memory, std::move(limit));
+}
+
 }  // namespace
 
 // Any jobtop's step is in the job's cgroup too, so only a kill in a step with the job's processes is surely the job's.
@@ -69,7 +87,7 @@ void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Pro
   memory.swap_bytes = usage->swap_bytes;
   if (const auto limit = read_memory_limit(kernel, job)) {
     memory.limit_bytes = limit;
-    consider_limit(memory, {LimitScope::kJob, "", *limit, usage->used_bytes});
+    consider_limit(memory, {LimitScope::kJob, "", *limit, usage->used_bytes, table.share().memory_parts});
   }
   std::set<std::string> steps;
   for (const auto& process : node.processes) {
@@ -111,6 +129,7 @@ void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const Proc
     group = job->parent();
   }
   if (!memory.used_bytes) add_up_processes(node, node_used);
+  consider_share(table, node);
   // A container's limit, or a login node's for each user.
   for (; group; group = group->parent()) {
     if (const auto limit = consider_group(kernel, *group, {LimitScope::kCgroup}, memory.limit_bytes, memory)) {

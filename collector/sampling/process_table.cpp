@@ -32,7 +32,12 @@ ProcessTable::ProcessTable(std::shared_ptr<Kernel> kernel, Scope scope)
   }
   for (Pid pid = kernel_->own_pid(); pid > 1 && own_ancestors_.size() < kMostAncestors;) {
     own_ancestors_.push_back(pid);
-    pid = read_task_stat(*kernel_, process_path(pid, "stat")).value_or(TaskStat()).ppid;
+    const auto stat = read_task_stat(*kernel_, process_path(pid, "stat")).value_or(TaskStat());
+    if (membership_ != nullptr && membership_->traits().shepherd_has_the_cpus && !own_cpus_ &&
+        stat.name == membership_->traits().shepherd && is_own_job(ask_shepherd(pid).value_or(JobStep()).job)) {
+      own_cpus_ = kernel_->affinity(pid);
+    }
+    pid = stat.ppid;
   }
   if (scope_.kind == ScopeKind::kTree) {
     const auto stat = read_task_stat(*kernel_, process_path(scope_.root, "stat"));
@@ -46,7 +51,7 @@ ProcessTable::ProcessTable(std::shared_ptr<Kernel> kernel, Scope scope)
     member_cgroups_ = cgroups;
     return;
   }
-  const auto own = read_identity(*kernel_, kernel_->own_pid(), {});
+  const auto own = read_identity(*kernel_, kernel_->own_pid(), membership_, {});
   const auto place = membership_->place_of(cgroups);
   const bool inside_job = is_own_job(own.in_job.job);
   if (inside_job && own.is_helper) {
@@ -105,10 +110,10 @@ void ProcessTable::identify(Tracked& process) {
   // A zombie has no memory left to read, so what was known of it stands.
   const bool wanted = !process.identity || (outdated && stat.state != 'Z');
   if (wanted && !process.pending_identity.valid()) {
-    process.pending_identity =
-        blocking_calls_.run([kernel = kernel_, pid = living_thread_of(*kernel_, process.meter.id().pid, stat),
-                             variables = scope_.variables] { return read_identity(*kernel, pid, variables); },
-                            kIdentityTimeout);
+    process.pending_identity = blocking_calls_.run(
+        [kernel = kernel_, pid = living_thread_of(*kernel_, process.meter.id().pid, stat), membership = membership_,
+         variables = scope_.variables] { return read_identity(*kernel, pid, membership, variables); },
+        kIdentityTimeout);
     if (process.pending_identity.valid()) {
       process.identified_image = stat.image;
       process.identified_name = stat.name;
@@ -143,34 +148,75 @@ bool ProcessTable::descends_from_root(const Tracked& process) const {
   return false;
 }
 
+std::optional<JobStep> ProcessTable::ask_shepherd(Pid pid) {
+  auto title = blocking_calls_.run(
+      [kernel = kernel_, pid] { return kernel->read_slowly(process_path(pid, "cmdline"), 400); }, kIdentityTimeout);
+  return membership_->step_of_shepherd(is_ready(title) ? title.get().value_or("") : "");
+}
+
+// Those that the user's login does not have.
+std::set<std::string> ProcessTable::extra_groups_of(Pid pid) {
+  const auto groups_of = [&](Pid whose) {
+    const auto listed =
+        words(value_after(kernel_->read(process_path(whose, "status")).value_or(""), "\nGroups:", "\n"));
+    return std::set<std::string>(listed.begin(), listed.end());
+  };
+  auto groups = groups_of(pid);
+  for (const auto& usual : groups_of(kernel_->own_pid())) groups.erase(usual);
+  // "Gid: real effective saved file"
+  const auto status = kernel_->read(process_path(pid, "status")).value_or("");
+  for (const auto primary : words(value_after(status, "\nGid:", "\n"))) groups.erase(std::string(primary));
+  return groups;
+}
+
+// An orphan, one whose shepherd does not name its job, or one whose ancestors hidepid hides.
+Relation ProcessTable::relation_without_ancestors(Tracked& process) {
+  if (!process.identity) return Relation::kUndecided;
+  if (const auto& told = process.identity->in_job; !told.job.empty()) {
+    process.step = told.step;
+    return is_own_job(told.job) ? Relation::kMember : Relation::kStranger;
+  }
+  const auto groups =
+      membership_->traits().tracks_by_group ? extra_groups_of(process.meter.id().pid) : std::set<std::string>();
+  if (groups.empty()) return Relation::kOutside;
+  // The members with which to compare it may come after it.
+  if (!std::exchange(process.has_been_put_off, true)) return Relation::kUndecided;
+  for (const auto& [pid, other] : processes_) {
+    // Each task has another group, which all that it starts inherit.
+    if (other.relation != Relation::kMember || processes_.contains(other.meter.stat().ppid)) continue;
+    if (extra_groups_of(pid) != groups) continue;
+    process.step = other.step;
+    return Relation::kMember;
+  }
+  return Relation::kStranger;
+}
+
 // For sites without cgroups.
 Relation ProcessTable::relation_by_ancestry(Tracked& process) {
-  Pid pid = process.meter.stat().ppid;
+  const auto named = process.identity ? process.identity->in_job.job : "";
+  bool has_other_shepherd = false;
+  // From itself, because a shepherd may be the user's own process.
+  Pid pid = process.meter.id().pid;
   for (int depth = 0; pid > 1 && depth < kMostAncestors; ++depth) {
-    if (const auto parent = processes_.find(pid); parent != processes_.end()) {
-      if (parent->second.relation == Relation::kMember) {
-        process.step = parent->second.step;
-        return Relation::kMember;
-      }
+    const auto known = processes_.find(pid);
+    if (depth > 0 && known != processes_.end() && known->second.relation == Relation::kMember) {
+      process.step = known->second.step;
+      return Relation::kMember;
     }
-    const auto stat = read_task_stat(*kernel_, process_path(pid, "stat"));
+    const auto stat = depth == 0 ? process.meter.stat() : read_task_stat(*kernel_, process_path(pid, "stat"));
     if (!stat) break;
-    if (stat->name.starts_with("sshd")) return Relation::kOutside;
-    if (stat->name == membership_->traits().shepherd) {
-      auto title = blocking_calls_.run(
-          [kernel = kernel_, pid] { return kernel->read_slowly(process_path(pid, "cmdline"), 200); }, kIdentityTimeout);
-      const auto told = membership_->step_of_shepherd(is_ready(title) ? title.get().value_or("") : "");
-      if (!told) break;
+    if (stat->name.starts_with("sshd") && !has_other_shepherd) {
+      return named.empty() || is_own_job(named) ? Relation::kOutside : Relation::kStranger;
+    }
+    // A job may run a scheduler of its own, so one shepherd may descend from another.
+    if (const auto told = stat->name == membership_->traits().shepherd ? ask_shepherd(pid) : std::nullopt) {
       process.step = told->step;
-      return is_own_job(told->job) ? Relation::kMember : Relation::kStranger;
+      if (is_own_job(told->job)) return Relation::kMember;
+      has_other_shepherd = true;
     }
     pid = stat->ppid;
   }
-  // An orphan, or hidepid hides its ancestors.
-  if (!process.identity) return Relation::kUndecided;
-  if (process.identity->in_job.job.empty()) return Relation::kOutside;
-  process.step = process.identity->in_job.step;
-  return is_own_job(process.identity->in_job.job) ? Relation::kMember : Relation::kStranger;
+  return has_other_shepherd ? Relation::kStranger : relation_without_ancestors(process);
 }
 
 Relation ProcessTable::relation_in_job(Tracked& process) {
@@ -185,7 +231,12 @@ Relation ProcessTable::relation_in_job(Tracked& process) {
   const std::string cgroups(
       kernel_->read(process_path(living_thread_of(*kernel_, process.meter.id().pid, stat), "cgroup")).value_or(""));
   const auto place = membership_->place_of(cgroups);
-  if (!place) return job_directory_.empty() ? relation_by_ancestry(process) : Relation::kOutside;
+  if (!place && job_directory_.empty()) return relation_by_ancestry(process);
+  if (!place) {
+    const bool is_anothers =
+        process.identity && !process.identity->in_job.job.empty() && !is_own_job(process.identity->in_job.job);
+    return is_anothers ? Relation::kStranger : Relation::kOutside;
+  }
 
   const bool ours = !place->job.empty() ? is_own_job(place->job)
                                         : place->job_directory == job_directory_ ||
@@ -234,6 +285,10 @@ void ProcessTable::decide(Tracked& process, Seconds now) {
     process.relation = Relation::kStranger;
   } else {
     process.relation = membership_ != nullptr ? relation_in_job(process) : Relation::kMember;
+  }
+  if (process.relation == Relation::kMember && membership_ != nullptr && membership_->traits().has_steps_in_variables) {
+    if (process.identity && !process.identity->in_job.job.empty()) process.step = process.identity->in_job.step;
+    if (process.step.empty()) process.step = "task";
   }
   if (process.relation == Relation::kOutside) process.step = kOutsideStep;
 }

@@ -3,6 +3,8 @@
 
 #include <regex.h>
 
+#include <set>
+
 #include "collector/kernel/blocking_calls.hpp"
 #include "collector/kernel/cgroup_paths.hpp"
 #include "collector/sampling/identity.hpp"
@@ -29,6 +31,7 @@ struct Tracked {
   std::uint64_t identified_image = 0;
   std::string identified_name;
   Seconds decided_at = 0;
+  bool has_been_put_off = false;
   // What the name of its cgroup suggests.
   std::optional<RankClaim> task;
 };
@@ -44,6 +47,7 @@ class ProcessTable {
   std::map<Pid, Tracked>& processes() { return processes_; }
   // For a task that has overwritten its environment before we came; null if its number cannot be trusted.
   const RankClaim* claim_by_cgroup(const Tracked& process) const;
+  const std::map<Pid, Tracked>& processes() const { return processes_; }
   // Null without a scheduler.
   const Membership* membership() const { return membership_; }
   // The PIDs of other users' processes.
@@ -56,6 +60,9 @@ class ProcessTable {
   const std::string& side_step() const { return side_step_; }
   // The job's CPU count on this node, if the collector runs in a step that was given them all.
   std::optional<std::uint32_t> own_cpu_count() const { return own_cpu_count_; }
+  // The job's CPUs, if the collector was started with them as its mask.
+  const std::optional<CpuSet>& own_cpus() const { return own_cpus_; }
+  const NodeShare& share() const { return scope_.share; }
   BlockingCalls& blocking_calls() { return blocking_calls_; }
 
  private:
@@ -70,6 +77,9 @@ class ProcessTable {
   void decide(Tracked& process, Seconds now);
   Relation relation_in_job(Tracked& process);
   Relation relation_by_ancestry(Tracked& process);
+  Relation relation_without_ancestors(Tracked& process);
+  std::set<std::string> extra_groups_of(Pid pid);
+  std::optional<JobStep> ask_shepherd(Pid pid);
   bool descends_from_root(const Tracked& process) const;
   bool is_own_job(const std::string& id) const;
   bool is_jobtops(const Tracked& process) const;
@@ -87,6 +97,7 @@ class ProcessTable {
   std::string job_directory_;
   std::string side_step_;
   std::optional<std::uint32_t> own_cpu_count_;
+  std::optional<CpuSet> own_cpus_;
   Pid scanned_last_pid_ = -1;
   Seconds scanned_at_ = 0;
   Seconds rescan_until_ = 0;

@@ -59,7 +59,7 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
     }
     if (claim == nullptr) continue;
     // What a batch script starts inherits the variables of the shell that submitted it.
-    if (claim->source == RankSource::kScheduler && is_one_of(process.step, {"batch", "extern", "interactive"})) {
+    if (is_schedulers(claim->source) && is_one_of(process.step, {"batch", "extern", "interactive"})) {
       continue;
     }
     process.rank = claim->rank;
@@ -68,14 +68,14 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
     if (claim->source == RankSource::kHydra) {
       process.launch_id = stable_hash(hydra_address(ancestors), process.launch_id);
     }
-    if (claim->source == RankSource::kScheduler) continue;
+    if (is_schedulers(claim->source)) continue;
     for (const auto* ancestor : ancestors) hosts_launcher[index_of(ancestor)] = true;
   }
 
   std::map<std::pair<std::uint32_t, Rank>, std::vector<ProcessState*>> ranks;
   for (auto& process : node.processes) {
     // The scheduler's task number means nothing for a script that starts ranks of its own.
-    if (process.rank_source == RankSource::kScheduler && hosts_launcher[index_of(&process)]) {
+    if (is_schedulers(process.rank_source) && hosts_launcher[index_of(&process)]) {
       process.rank.reset();
       process.rank_source = RankSource::kNone;
     }

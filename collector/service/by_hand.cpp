@@ -50,7 +50,8 @@ std::string summarise_node(const NodeReport& report, const std::string& node) {
 void report_by_hand(const Settings& settings, bool once) {
   const auto traits = own_membership() != nullptr ? own_membership()->traits() : Membership::Traits();
   // A launcher starts as many copies as the job has tasks. A batch script has this variable too, as 0.
-  for (const auto* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", traits.local_task_variable}) {
+  for (const auto* name :
+       {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", traits.local_task_variable}) {
     const auto copy = environment_value(name);
     if (!copy.empty() && copy != "0") return;
     if (!copy.empty()) break;
@@ -59,7 +60,7 @@ void report_by_hand(const Settings& settings, bool once) {
   ignore_signals_but({SIGTERM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTSTP});
   volunteer_for_oom_kill();
   Scope scope;
-  if (const auto job = environment_value(traits.job_variable); !job.empty()) {
+  if (const auto job = read_identity(Kernel(), getpid(), own_membership(), {}).in_job.job; !job.empty()) {
     scope = {.kind = ScopeKind::kJob, .job_ids = {job}, .scheduler = traits.kind};
   }
   JobFacts facts{.scheduler = traits.kind};

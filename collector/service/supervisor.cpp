@@ -94,10 +94,14 @@ void Supervisor::notice_collector_end() {
   supervision_.note_collector_end(shell_status(*status), steady_now());
 }
 
-// The scheduler signals the ranks at the same moment, and their ends belong in the account.
+// The scheduler signals the ranks at the same moment, and their ends belong in the account. Flux signals us only after
+// them, and its job lasts until we have gone.
 void Supervisor::see_job_out() {
   report_exits(true);
-  for (const auto deadline = steady_now() + 0.4; steady_now() < deadline; usleep(20'000)) report_exits(true);
+  for (const auto deadline = steady_now() + 0.4; exits_.is_watching() && steady_now() < deadline;) {
+    usleep(20'000);
+    report_exits(true);
+  }
   supervision_.note_termination();
 }
 
