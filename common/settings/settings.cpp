@@ -115,6 +115,7 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"jobs.steps_per_minute", number_setter(settings.steps_per_minute, 1, 10'000)},
       {"jobs.revisit_seconds", number_setter(settings.revisit_seconds, 10, kWeekSeconds)},
       {"jobs.longest_look_seconds", number_setter(settings.longest_look, 0, 3600)},
+      {"launch.scheduler", choice_setter(settings.scheduler, {kSchedulerWords.begin(), kSchedulerWords.end()})},
       {"launch.collector", [&](const toml::node& node) { settings.collector = string_of(node); }},
       {"launch.srun_options", [&](const toml::node& node) { settings.step_options = strings_of(node); }},
       {"launch.ssh", command_setter(settings.ssh)},

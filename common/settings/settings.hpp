@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/model/scheduler.hpp"
 #include "common/model/thresholds.hpp"
 
 namespace jobtop {
@@ -32,6 +33,7 @@ struct Settings {
   Seconds revisit_seconds = 0;
   Seconds longest_look = 0;
 
+  SchedulerKind scheduler = SchedulerKind::kNone;
   std::string collector;
   std::vector<std::string> step_options;
   std::vector<std::string> ssh;

@@ -67,6 +67,8 @@ std::string pane_command(const Options& options, const ResolvedTarget& target, c
        fmt::format("--start-ticks={}", debuggee.process.start_ticks), "--collector=" + debuggee.route.collector});
   if (target.scheduler) {
     command.push_back(target.job.info.id);
+    command.push_back(
+        fmt::format("--scheduler={}", kSchedulerWords.at(static_cast<std::size_t>(target.job.info.scheduler))));
     if (options.target.over_ssh) command.emplace_back("--launcher=ssh");
     if (!options.target.cluster.empty()) command.push_back("--cluster=" + options.target.cluster);
   } else {

@@ -26,7 +26,7 @@ class Doctor {
  private:
   void say(std::string_view level, std::string_view topic, const std::string& text) {
     found_problems_ = found_problems_ || level == "problem";
-    print(loop_, printable(fmt::format("  {:<8} {:<10} {}", level, topic, text)) + "\n");
+    print(loop_, printable(fmt::format("  {:<8} {:<11} {}", level, topic, text)) + "\n");
   }
   // Runs the collector with `arguments`, and returns why that failed, if it did.
   std::string run_collector(const NodeRoute& route, const Command& arguments,
@@ -90,7 +90,7 @@ void Doctor::check_this_machine() {
 
 void Doctor::check_scheduler() {
   std::optional<Progress> progress(std::in_place, loop_, "asking the scheduler");
-  const auto checks = find_scheduler(loop_, options_.target.cluster, true)->check();
+  const auto checks = find_scheduler(loop_, scheduler_choice(options_.target, options_.settings), true)->check();
   progress.reset();
   for (const auto& [level, topic, text] : checks) say(level, topic, text);
 }
@@ -98,17 +98,16 @@ void Doctor::check_scheduler() {
 void Doctor::check_target() {
   const auto& target = options_.target;
   if (target.job_id.empty() && target.hosts.empty()) {
-    if (find_scheduler(loop_, "", false)) {
-      say("note", "steps", "not checked; run jobtop doctor JOBID on a running job of yours to check its nodes");
+    if (find_scheduler(loop_, scheduler_choice(target, options_.settings), false)) {
+      say("note", "nodes", "not checked; run jobtop doctor JOBID on a running job of yours to check its nodes");
     }
     return check_node({make_local_transport(loop_, options_.settings), host_name(), collector_path(options_.settings)});
   }
   std::unique_ptr<JobSession> session;
-  const auto* topic = target.over_ssh || !target.hosts.empty() ? "ssh" : "steps";
   try {
     session = attach(loop_, options_);
   } catch (const Failure& failure) {
-    return say("problem", topic, failure.what());
+    return say("problem", target.over_ssh || !target.hosts.empty() ? "ssh" : "nodes", failure.what());
   }
   std::vector<std::string> reached;
   std::vector<std::string> carried;
@@ -121,20 +120,21 @@ void Doctor::check_target() {
     if (session->route_to(node.name).collector != collector_path(options_.settings)) carried.push_back(node.name);
   }
   if (reached.empty()) return;
-  say("ok", topic, fmt::format("a collector runs on {}", abridged_hosts(reached)));
+  const auto route = session->route_to(reached.front());
+  const auto way = route.transport->traits().name;
+  say("ok", way, fmt::format("a collector runs on {}", abridged_hosts(reached)));
   if (!carried.empty()) {
     say("note", "collector",
         fmt::format("not installed on {}, so it is sent along each time", abridged_hosts(carried)));
   }
-  const auto route = session->route_to(reached.front());
-  if (route.transport->traits().name != "ssh") {
+  if (way != "ssh") {
     std::optional<Progress> progress(std::in_place, loop_, "trying ssh");
     const auto failure =
         run_collector({make_ssh_transport(loop_, options_.settings, true), route.node, route.collector}, {"--version"},
                       [](std::string_view) {});
     progress.reset();
     say(failure.empty() ? "ok" : "note", "ssh",
-        failure.empty() ? "--launcher ssh works too" : "steps suffice; --launcher ssh would not work: " + failure);
+        failure.empty() ? "--launcher ssh works too" : "not needed; --launcher ssh would not work: " + failure);
   }
   check_node(route);
 }

@@ -1,6 +1,7 @@
 #include "viewer/commands/options.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <regex.h>
 #include <unistd.h>
 
@@ -28,6 +29,7 @@ struct Words {
   std::optional<std::string> user;
   std::optional<std::string> hosts;
   std::optional<std::string> host_file;
+  std::string scheduler;
   std::string launcher;
   std::vector<std::string> variables;
   std::optional<Seconds> interval;
@@ -39,15 +41,18 @@ struct Words {
 
 void add_target(CLI::App& app, Options& options, Words& words, bool takes_many) {
   const auto* group = "Target (default: this allocation, else your only running job)";
-  app.add_option(
-         "JOBID", words.jobs,
-         takes_many ? "A job: 123, 123_4 or 123+1; several, or an array, give a table" : "A job: 123, 123_4 or 123+1")
+  app.add_option("JOBID", words.jobs,
+                 takes_many ? "A job, as its scheduler writes it; several, or an array, give a table"
+                            : "A job, as its scheduler writes it")
       ->type_name("");
   if (takes_many) {
     app.add_flag("--me", words.own_jobs, "All your jobs")->group(group);
     app.add_option("--user", words.user, "As root: all jobs of that user")->type_name("NAME")->group(group);
     app.add_flag("--all", words.all_jobs, "As root: all jobs")->group(group);
   }
+  app.add_option("--scheduler", words.scheduler, "slurm, pbs, sge, flux or lsf, if the wrong one is found")
+      ->type_name("NAME")
+      ->group(group);
   app.add_option("-M,--cluster", options.target.cluster, "The job's cluster, if not this one")
       ->type_name("NAME")
       ->group(group);
@@ -156,12 +161,15 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
 
 constexpr std::size_t kMostIds = 2000;
 
-// "7,8" or "7_[1-3,9]". Of a longer range, only enough to be refused.
+// "7,8", "7_[1-3,9]", "7[1-3]" or "7.1-9:2". Of a longer range, only enough to be refused.
 std::vector<std::string> ids_in(std::string_view word) {
-  const auto bracket = word.find("_[");
-  const auto tasks = bracket != std::string_view::npos && word.ends_with(']')
-                         ? IdSet::parse(word.substr(bracket + 2, word.size() - bracket - 3))
-                         : std::nullopt;
+  const auto mark = std::min(word.find_first_not_of("0123456789"), word.size());
+  const auto rest = word.substr(mark);
+  const bool is_list = (rest.starts_with("_[") && rest.ends_with(']')) ||
+                       (rest.starts_with('[') && rest.find('[', 1) == std::string_view::npos) ||
+                       (rest.starts_with('.') && contains(rest, "-"));
+  const auto tasks =
+      is_list && !is_job_id(word) && !contains(word, "%") ? std::optional(tasks_in(word, kMostIds)) : std::nullopt;
   std::vector<std::string> ids;
   if (!tasks || tasks->empty()) {
     for (const auto id : split(word, ',')) ids.emplace_back(id);
@@ -169,7 +177,7 @@ std::vector<std::string> ids_in(std::string_view word) {
   }
   for (const auto range : tasks->ranges()) {
     for (auto task = range.first; task <= range.last && ids.size() <= kMostIds; ++task) {
-      ids.push_back(fmt::format("{}_{}", word.substr(0, bracket), task));
+      ids.push_back(fmt::format("{}_{}", word.substr(0, mark), task));
     }
   }
   return ids;
@@ -180,9 +188,10 @@ void check_jobs(Options& options, const Words& words) {
   std::vector<std::string> ids;
   for (const auto& word : words.jobs) {
     for (const auto& id : ids_in(word)) {
-      if (!is_job_id(id)) {
+      // Any mistyped word that starts with f could be an id of Flux.
+      if (!is_job_id(id) || (id.starts_with('f') && !find_program("flux"))) {
         throw UsageError(
-            fmt::format("'{}' is neither a command nor a job id such as 123, 123_4 or 123+1; see jobtop --help", word));
+            fmt::format("'{}' is neither a command nor a job id such as 123 or 123_4; see jobtop --help", word));
       }
       if (std::count(ids.begin(), ids.end(), id) == 0) ids.emplace_back(id);
       if (ids.size() > kMostIds) {
@@ -241,6 +250,18 @@ void check_target(Options& options, const Words& words) {
   }
   if (!target.cluster.empty() && targets > 0 && !names_jobs) {
     throw UsageError("--cluster goes with a job id; leave it out");
+  }
+  if (!words.scheduler.empty()) {
+    const auto* named = std::find(kSchedulerWords.begin(), kSchedulerWords.end(), lower_case(words.scheduler));
+    if (named == kSchedulerWords.end()) {
+      throw UsageError(
+          fmt::format("there is no scheduler '{}'; use one of {}", words.scheduler, fmt::join(kSchedulerWords, ", ")));
+    }
+    if (targets > 0 && !names_jobs) throw UsageError("--scheduler goes with a job id; leave it out");
+    target.scheduler = static_cast<SchedulerKind>(named - kSchedulerWords.begin());
+  }
+  if (!target.cluster.empty() && !has_clusters(target.scheduler)) {
+    throw UsageError("that scheduler takes no --cluster; choose the cluster as for its own commands");
   }
   target.over_ssh = launcher == "ssh";
   if ((!target.name_pattern.empty() || !words.variables.empty()) && !without_job) {
@@ -335,6 +356,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   }
 
   options.settings = load_settings(options.config_file);
+  if (!words.scheduler.empty()) options.settings.scheduler = options.target.scheduler;
   options.settings.interval = words.interval.value_or(options.settings.interval);
   if (!words.collector.empty()) options.settings.collector = expand_home(words.collector);
   return options;

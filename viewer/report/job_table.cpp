@@ -28,7 +28,7 @@ int urgency_of(const JobRow& row) {
 
 // "7_9" before "7_10".
 auto place_of(std::string_view id) {
-  const auto mark = std::min(id.find_first_of("_+"), id.size());
+  const auto mark = std::min(id.find_first_of("_+[."), id.size());
   return std::tuple(mark, id.substr(0, mark), id.size(), id);
 }
 

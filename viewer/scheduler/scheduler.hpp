@@ -3,8 +3,11 @@
 
 #include <any>
 
+#include "common/base/strings.hpp"
 #include "common/model/job.hpp"
+#include "common/model/scope.hpp"
 #include "common/settings/settings.hpp"
+#include "viewer/scheduler/job_id.hpp"
 #include "viewer/transport/subprocess.hpp"
 #include "viewer/transport/transport.hpp"
 
@@ -21,6 +24,10 @@ struct ScheduledJob {
   std::optional<int> wait_status;
   // Where stdout goes, then stderr if that is apart.
   std::vector<std::string> log_paths;
+  // While it runs, it writes to a file on its first node, which becomes the log only at the end.
+  bool is_log_spooled = false;
+  // By node, where the scheduler's cgroups may not tell.
+  std::map<std::string, NodeShare> shares;
   bool asked_for_gpus = false;
   // Its record says that the kernel killed a process for memory, which may have been a jobtop's.
   bool has_oom_mark = false;
@@ -83,6 +90,10 @@ class Scheduler {
   virtual std::vector<ScheduledJob> own_jobs() = 0;
   virtual std::vector<Check> check() = 0;
 
+  // Whether one that is some scheduler's id could be this one's.
+  virtual bool takes_id(std::string_view id) const {
+    return id.find_first_not_of("0123456789") > 0 && !contains(id, "+");
+  }
   // Those of our environment without which its commands would not reach it.
   virtual std::vector<const char*> site_variables() const = 0;
   // All in one query.
@@ -99,10 +110,18 @@ class Scheduler {
   virtual ChildSpec follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) = 0;
 };
 
-// The one that this machine has; null if none, unless one is `needed`. `cluster` is empty for the one that we are on.
-std::shared_ptr<Scheduler> find_scheduler(EventLoop& loop, const std::string& cluster, bool needed);
+struct SchedulerChoice {
+  // kNone takes the one that this machine has.
+  SchedulerKind kind = SchedulerKind::kNone;
+  // Empty for the one that we are on.
+  std::string cluster;
+  // Its form may tell between two.
+  std::string sample_id;
+};
 
-// By its form alone.
-bool is_job_id(std::string_view text);
+inline bool has_clusters(SchedulerKind kind) { return kind == SchedulerKind::kNone || kind == SchedulerKind::kSlurm; }
+
+// Null if there is none, unless one is `needed`.
+std::shared_ptr<Scheduler> find_scheduler(EventLoop& loop, const SchedulerChoice& choice, bool needed);
 
 }  // namespace jobtop

@@ -72,7 +72,11 @@ ResolvedTarget resolve_processes(EventLoop& loop, const Target& target, const Se
 ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler, ScheduledJob job,
                            const Target& target, const Settings& settings) {
   auto& owners = loop_for(loop, job);
-  if (owners.child_user()) scheduler = find_scheduler(owners, target.cluster, true);
+  if (owners.child_user()) scheduler = find_scheduler(owners, {job.info.scheduler, target.cluster}, true);
+  if (target.scheduler != SchedulerKind::kNone) {
+    job.info.target = trim(fmt::format("{} --scheduler {}", job.info.target,
+                                       kSchedulerWords.at(static_cast<std::size_t>(target.scheduler))));
+  }
   if (target.over_ssh) job.info.target = trim(job.info.target + " --launcher ssh");
   const Scope scope{.kind = ScopeKind::kJob, .scheduler = job.info.scheduler};
   return {.scope = scope,
@@ -88,6 +92,12 @@ ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler
 
 }  // namespace
 
+SchedulerChoice scheduler_choice(const Target& target, const Settings& settings) {
+  const auto kind =
+      target.scheduler != SchedulerKind::kNone || !target.cluster.empty() ? target.scheduler : settings.scheduler;
+  return {kind, target.cluster, target.jobs && !target.jobs->ids.empty() ? target.jobs->ids.front() : target.job_id};
+}
+
 EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {
   if (!job.owner || *job.owner == getuid()) return loop;
   if (getuid() == 0) return loop.for_user(*job.owner);
@@ -100,8 +110,15 @@ EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {
 Resolution resolve_target(EventLoop& loop, const Target& target, const Settings& settings) {
   const bool wants_job = target.hosts.empty() && !target.pid && !target.local;
   const bool names_job = !target.job_id.empty() || target.jobs || !target.cluster.empty();
-  const auto scheduler = wants_job ? find_scheduler(loop, target.cluster, names_job) : nullptr;
+  const auto scheduler = wants_job ? find_scheduler(loop, scheduler_choice(target, settings), names_job) : nullptr;
   if (!scheduler) return resolve_processes(loop, target, settings);
+  for (const auto& id : target.jobs ? target.jobs->ids : std::vector{target.job_id}) {
+    if (!id.empty() && !scheduler->takes_id(id)) {
+      throw UsageError(fmt::format(
+          "'{}' is no job id of the scheduler here; write it as its queue shows it, or name another with --scheduler",
+          id));
+    }
+  }
   JobGroup group{.scheduler = scheduler, .resolve = [&loop, scheduler, target, settings](const ScheduledJob& job) {
                    return resolve_job(loop, scheduler, job, target, settings);
                  }};
@@ -113,9 +130,9 @@ Resolution resolve_target(EventLoop& loop, const Target& target, const Settings&
     }
   } else if (!target.job_id.empty()) {
     jobs = scheduler->find(target.job_id);
-    if (jobs.front().info.array_id != target.job_id) return group.resolve(jobs.front());
+    if (!is_same_job(jobs.front().info.array_id, target.job_id)) return group.resolve(jobs.front());
     loop_for(loop, jobs.front());
-    group.selection.ids = {target.job_id};
+    group.selection.ids = {jobs.front().info.array_id};
   } else if (const auto enclosing = scheduler->enclosing_job()) {
     return group.resolve(*enclosing);
   } else {

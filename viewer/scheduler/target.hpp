@@ -18,10 +18,14 @@ struct Target {
   // What to call a process tree, instead of by its PID.
   std::string title;
   std::string cluster;
+  // From the command line.
+  SchedulerKind scheduler = SchedulerKind::kNone;
   bool over_ssh = false;
   std::string name_pattern;
   std::vector<Variable> variables;
 };
+
+SchedulerChoice scheduler_choice(const Target& target, const Settings& settings);
 
 // The end of a job's log.
 struct LogTail {

@@ -32,6 +32,16 @@ bool any_reports(const JobState& state) {
                      [](auto& node) { return node.status == NodeStatus::kOk && !node.is_vacated; });
 }
 
+// Nobody tells a collector that runs outside the job that the job has ended.
+bool has_just_emptied(const JobState& state) {
+  const auto is_empty = [](const Node& node) { return node.is_live() && node.report->summary.process_count == 0; };
+  return std::all_of(state.nodes.begin(), state.nodes.end(), is_empty) &&
+         std::any_of(state.nodes.begin(), state.nodes.end(), [](auto& node) {
+           return !node.is_vacated && node.report->summary.ever_had_processes &&
+                  node.report->summary.empty_for < kPollPeriod;
+         });
+}
+
 }  // namespace
 
 JobSession::JobSession(Clock& clock, ResolvedTarget target, Settings settings, SessionMode mode)
@@ -73,7 +83,8 @@ void JobSession::start_pool() {
                                         [this](std::size_t node) {
                                           tracker_.vacate(node);
                                           note_news();
-                                        }});
+                                        }},
+                job.shares);
 }
 
 void JobSession::close_pool() {
@@ -126,7 +137,7 @@ void JobSession::advance() {
 std::optional<Seconds> JobSession::poll_period() const {
   const auto& job = state().job;
   const bool alive = any_reports(state()) || (job.is_running() && has_status(state(), NodeStatus::kConnecting));
-  const bool told_to_end = job.is_running() && has_status(state(), NodeStatus::kEnded);
+  const bool told_to_end = job.is_running() && (has_status(state(), NodeStatus::kEnded) || has_just_emptied(state()));
   if (job.is_running() == alive && !told_to_end && job.phase != JobPhase::kEnding && (pool_ || !job.is_alive())) {
     return std::nullopt;
   }
@@ -273,7 +284,7 @@ void JobSession::finish(const LogTail& tail) {
 
 std::vector<std::string> JobSession::log_paths() const {
   auto paths = state().log_paths();
-  return paths.empty() ? target_.job.log_paths : paths;
+  return paths.empty() || (target_.job.is_log_spooled && !state().job.is_alive()) ? target_.job.log_paths : paths;
 }
 
 bool JobSession::is_settled() const {

@@ -23,17 +23,27 @@ constexpr std::size_t kMostAccountedIds = 2000;
 
 bool is_named_by(const ScheduledJob& job, const std::string& id) {
   const auto& info = job.info;
-  return info.id == id || info.array_id == id || info.id == id.substr(0, id.find('+')) ||
+  return is_same_job(info.id, id) || is_same_job(info.array_id, id) || info.id == id.substr(0, id.find('+')) ||
          std::count(job.member_ids.begin(), job.member_ids.end(), id) > 0;
 }
 
 // Whether "7_5" is among "7_[5,9-12%2]", as it is after a requeue.
 bool is_among(const JobInfo& task, const JobInfo& waiting) {
-  const auto numbers = [](std::string_view id) {
-    const auto list = id.substr(std::min(id.size(), id.find_first_not_of("_[", id.find('_'))));
-    return IdSet::parse(list.substr(0, list.find_first_of("%]"))).value_or(IdSet());
-  };
-  return task.array_id == waiting.array_id && numbers(waiting.id).intersects(numbers(task.id));
+  return task.array_id == waiting.array_id && tasks_in(waiting.id).intersects(tasks_in(task.id));
+}
+
+// As the scheduler writes them: "7" may be "7[].server".
+void respell(std::vector<std::string>& ids, const std::vector<ScheduledJob>& jobs) {
+  std::multimap<std::uint64_t, std::string*> by_number;
+  for (auto& id : ids) by_number.emplace(parse_job_id(id).value_or(JobId()).number, &id);
+  for (const auto& job : jobs) {
+    for (const auto& known : {job.info.id, job.info.array_id}) {
+      const auto [first, last] = by_number.equal_range(parse_job_id(known).value_or(JobId()).number);
+      for (auto asked = first; asked != last; ++asked) {
+        if (is_same_job(*asked->second, known)) *asked->second = known;
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -92,6 +102,7 @@ void JobSurvey::take_job(ScheduledJob job) {
 void JobSurvey::take_list(JobList list) {
   trouble_ = list.trouble;
   if (!trouble_.empty()) return;
+  if (listings_ == 0) respell(group_.selection.ids, list.jobs);
   std::set<std::string> listed;
   std::vector<JobInfo> waiting_tasks;
   for (const auto& job : list.jobs) {

@@ -30,13 +30,15 @@ std::string address_in(const std::vector<std::size_t>& group, const std::string&
 }  // namespace
 
 CollectorPool::CollectorPool(Clock& clock, std::shared_ptr<Transport> transport, const NodeNames& nodes,
-                             std::string collector, Configure configuration, Listener listener)
+                             std::string collector, Configure configuration, Listener listener,
+                             std::map<std::string, NodeShare> shares)
     : clock_(clock),
       transport_(std::move(transport)),
       traits_(transport_->traits()),
       collector_(std::move(collector)),
       configuration_(std::move(configuration)),
-      listener_(std::move(listener)) {
+      listener_(std::move(listener)),
+      shares_(std::move(shares)) {
   for (const auto& name : nodes) {
     numbers_[name] = members_.size();
     members_.push_back({.name = name});
@@ -133,6 +135,7 @@ void CollectorPool::send_configuration(Group& group) {
     const auto viewed = std::exchange(configuration.viewed, std::nullopt);
     configuration.detailed = configuration.detailed || std::find(wanted.begin(), wanted.end(), name) != wanted.end();
     if (viewed && viewed->node == name) configuration.viewed = {"", viewed->pid};
+    if (const auto share = shares_.find(name); share != shares_.end()) configuration.scope.share = share->second;
   }
   group.connection->send(std::move(configuration));
   group.heartbeat_at = clock_.now();

@@ -20,7 +20,7 @@ class CollectorPool {
   };
 
   CollectorPool(Clock& clock, std::shared_ptr<Transport> transport, const NodeNames& nodes, std::string collector,
-                Configure configuration, Listener listener);
+                Configure configuration, Listener listener, std::map<std::string, NodeShare> shares = {});
 
   // While the job does not run, nothing is started, and silence is no fault.
   void set_job_running(bool is_running);
@@ -95,6 +95,8 @@ class CollectorPool {
   std::string collector_;
   Configure configuration_;
   Listener listener_;
+  // For a node that has a connection to itself.
+  std::map<std::string, NodeShare> shares_;
   std::vector<Member> members_;
   std::unordered_map<std::string, std::size_t> numbers_;
   std::list<Group> groups_;

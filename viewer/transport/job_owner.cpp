@@ -19,6 +19,11 @@ std::optional<uid_t> find_user(const std::string& name) {
   return account != nullptr ? account->pw_uid : parse_number<uid_t>(name);
 }
 
+std::string user_name(uid_t user) {
+  const auto* account = getpwuid(user);
+  return account != nullptr ? account->pw_name : std::to_string(user);
+}
+
 void become_user(uid_t user) {
   const auto* account = getpwuid(user);
   if (account == nullptr) throw Failure(fmt::format("cannot act as user {}, whom this machine does not know", user));
@@ -27,7 +32,9 @@ void become_user(uid_t user) {
   std::map<std::string, std::string> environment{
       {"HOME", account->pw_dir}, {"SHELL", account->pw_shell}, {"USER", name}, {"LOGNAME", name}};
   // The user can read these, so none may be a secret, as SLURM_JWT is.
-  for (const auto* kept : {"PATH", "LD_LIBRARY_PATH", "LANG", "SLURM_CONF", "SLURM_CONF_SERVER", kHelperVariable}) {
+  for (const auto* kept : {"PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "SLURM_CONF", "SLURM_CONF_SERVER", "PBS_CONF_FILE",
+                           "PBS_SERVER", "PBS_DEFAULT", "SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "FLUX_URI",
+                           "LSF_ENVDIR", "LSF_SERVERDIR", "LSF_LIBDIR", "LSF_BINDIR", kHelperVariable}) {
     if (const auto value = environment_value(kept); !value.empty()) environment[kept] = value;
   }
   // Until it runs another program, the child has a copy of root's memory, which the user must not trace.

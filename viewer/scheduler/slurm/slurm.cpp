@@ -19,7 +19,9 @@ namespace {
 std::string squeue_trouble(const Captured& answer) {
   auto complaint = last_complaint(answer.errors);
   if (answer.status == 0 || contains(answer.errors, "Invalid job id")) return "";
-  if (answer.status == 127) return "there is no squeue here; load Slurm's module, or use --hosts, --pid or --local";
+  if (answer.status == 127)
+    return "there is no squeue here, nor another scheduler's command; load its module, or use --hosts, --pid or "
+           "--local";
   if (answer.status == kCannotStart) return complaint;
   if (contains(answer.errors, "--cluster")) {
     return fmt::format("Slurm cannot reach that cluster ({}); sacctmgr list clusters names those that it knows",
@@ -67,6 +69,7 @@ class Slurm : public Scheduler {
   std::optional<ScheduledJob> enclosing_job() override;
   std::vector<ScheduledJob> own_jobs() override;
   std::vector<Check> check() override;
+  bool takes_id(std::string_view id) const override { return is_slurm_job_id(id); }
   std::vector<const char*> site_variables() const override {
     return {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_SACK_SOCKET"};
   }
@@ -306,7 +309,9 @@ ChildSpec Slurm::follow_step(const ScheduledJob& job, const std::string& node, c
 std::vector<Check> Slurm::check() {
   const auto answer = ask(loop_, slurm_command({"srun", "--version"}), kSlurmTimeout);
   const auto parts = words(answer.output, " .\n");
-  if (answer.status == 127) return {{"note", "Slurm", "not found; --hosts, --pid and --local work without it"}};
+  if (answer.status == 127)
+    return {
+        {"note", "scheduler", "Slurm, PBS, Grid Engine, Flux and LSF not found; --hosts, --pid and --local need none"}};
   const auto major = parts.size() > 2 ? parse_number<int>(parts[1]) : std::nullopt;
   if (!major) {
     return {{"problem", "Slurm",

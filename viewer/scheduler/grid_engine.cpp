@@ -1,0 +1,437 @@
+// Grid Engine. Its queue, a job's details, a queue's limits and its accounts each have a command of their own.
+#include <fmt/format.h>
+#include <pwd.h>
+
+#include <boost/property_tree/ptree.hpp>
+#include <boost/property_tree/xml_parser.hpp>
+#include <cmath>
+#include <csignal>
+#include <filesystem>
+#include <set>
+#include <sstream>
+
+#include "common/base/strings.hpp"
+#include "viewer/scheduler/command_scheduler.hpp"
+#include "viewer/scheduler/job_records.hpp"
+#include "viewer/transport/job_owner.hpp"
+
+namespace jobtop {
+namespace {
+
+using Xml = boost::property_tree::ptree;
+
+// ScheduledJob::details.
+struct GridEngineJob {
+  std::string queue;
+  // For each slot, as the job asked for it.
+  std::optional<Bytes> address_space;
+  // Of an ended job: the most on one node, and whether the scheduler may have ended it.
+  std::optional<Bytes> peak_address_space;
+  bool was_killed = false;
+};
+
+struct QueueLimits {
+  std::optional<Seconds> time;
+  std::optional<Bytes> address_space;
+};
+
+Xml parse_xml(const std::string& text) try {
+  std::istringstream stream(text);
+  Xml tree;
+  boost::property_tree::read_xml(stream, tree);
+  return tree;
+} catch (const boost::property_tree::ptree_error&) {
+  return {};
+}
+
+const Xml& child_of(const Xml& tree, const char* path) {
+  static const Xml kNothing;
+  return tree.get_child(path, kNothing);
+}
+const std::string& text_of(const Xml& tree, const char* path) { return child_of(tree, path).data(); }
+
+// Nothing for INFINITY. A small letter counts in thousands.
+std::optional<Bytes> parse_limit(std::string_view text) {
+  const auto power = text.empty() ? std::string_view::npos : std::string_view("kmgt").find(text.back());
+  const auto bytes = parse_size(text);
+  if (!bytes || *bytes == 0 || power == std::string_view::npos) return bytes > 0U ? bytes : std::nullopt;
+  return static_cast<Bytes>(static_cast<double>(*bytes) * std::pow(1000.0 / 1024, static_cast<double>(power + 1)));
+}
+
+ScheduledJob new_job(std::string_view number, std::string_view tasks, std::string_view name, std::string_view owner) {
+  const auto id = tasks.empty() ? std::string(number) : fmt::format("{}.{}", number, tasks);
+  ScheduledJob job{.info = {.id = id,
+                            .name = std::string(name),
+                            .scheduler = SchedulerKind::kGridEngine,
+                            .array_id = std::string(tasks.empty() ? "" : number),
+                            .task_count = static_cast<std::uint32_t>(std::max<std::size_t>(1, tasks_in(id).size()))},
+                   .member_ids = {id}};
+  set_owner(job, owner);
+  return job;
+}
+
+std::uint64_t number_of(const ScheduledJob& job) {
+  return parse_job_id(job.info.array_id.empty() ? job.info.id : job.info.array_id).value_or(JobId()).number;
+}
+
+// From letters such as "r", "hqw", "Eqw" and "dr".
+void set_state(JobInfo& job, std::string_view letters, bool waits_for_jobs) {
+  const auto has = [&](const char* any) { return letters.find_first_of(any) != std::string_view::npos; };
+  job.phase = has("qw")    ? JobPhase::kPending
+              : has("d")   ? JobPhase::kEnding
+              : has("sST") ? JobPhase::kSuspended
+              : has("r")   ? JobPhase::kRunning
+                           : JobPhase::kPending;
+  constexpr std::array<const char*, 4> kWords{"PENDING", "RUNNING", "SUSPENDED", "DELETING"};
+  job.state = kWords.at(static_cast<std::size_t>(job.phase));
+  if (job.phase != JobPhase::kPending) return;
+  job.reason = letters;
+  job.plain_reason = has("E")                     ? "could not start; qstat -j says why (Eqw)"
+                     : has("h") && waits_for_jobs ? "waits for another job"
+                     : has("h")                   ? "is held; qrls releases it"
+                     : has("t")                   ? "is being sent to its nodes"
+                                                  : "waits for its turn";
+}
+
+// qstat has an entry for each slot, and may have one more for the script.
+ScheduledJob queued_job_of(const std::vector<const Xml*>& entries) {
+  const auto is_master = [](const Xml* entry) { return text_of(*entry, "master") != "SLAVE"; };
+  const auto master = std::find_if(entries.begin(), entries.end(), is_master);
+  const auto& first = master == entries.end() ? *entries.front() : **master;
+  const auto& full_name = text_of(first, "full_job_name");
+  auto job = new_job(text_of(first, "JB_job_number"), text_of(first, "tasks"),
+                     full_name.empty() ? text_of(first, "JB_name") : full_name, text_of(first, "JB_owner"));
+  auto& info = job.info;
+  set_state(info, text_of(first, "state"), !text_of(first, "predecessor_jobs").empty());
+  job.restarts = contains(text_of(first, "state"), "R") ? 1 : 0;
+  const auto queue = split(text_of(first, "queue_name"), '@');
+  GridEngineJob details{std::string(queue.front())};
+  info.held.cpus = parse_number<std::uint32_t>(text_of(first, "slots")).value_or(1);
+  for (const auto* entry : entries) {
+    for (const auto& [tag, element] : *entry) {
+      const auto& name = text_of(element, "<xmlattr>.name");
+      if (tag == "hard_request" && name == "h_rt") info.time_limit = parse_duration(element.data());
+      if (tag == "hard_request" && name == "h_vmem") details.address_space = parse_limit(element.data());
+      if (tag != "granted_pe") continue;
+      info.held.cpus = parse_number<std::uint32_t>(element.data()).value_or(1);
+      info.held.form = name;
+    }
+  }
+  job.details = details;
+  if (info.phase == JobPhase::kPending) return job;
+  info.elapsed = time_since(text_of(first, "JAT_start_time"), "%Y-%m-%dT%T");
+  add_node(job, queue.back(), {.cpus = entries.size() > info.held.cpus ? 0U : 1U});
+  for (const auto* entry : entries) {
+    if (entry != &first) add_node(job, split(text_of(*entry, "queue_name"), '@').back(), {.cpus = 1});
+  }
+  return job;
+}
+
+void apply_limits(ScheduledJob& job, const QueueLimits& limits) {
+  const auto details = std::any_cast<GridEngineJob>(job.details);
+  auto& info = job.info;
+  if (!info.time_limit) info.time_limit = limits.time;
+  const auto for_a_slot = details.address_space ? details.address_space : limits.address_space;
+  info.held.memory_parts = 1;
+  for (auto& [node, share] : job.shares) {
+    share.memory_parts = std::max(1U, share.cpus);
+    info.held.memory_parts = std::max(info.held.memory_parts, share.memory_parts);
+    if (!for_a_slot) continue;
+    share.memory_bytes = *for_a_slot * share.memory_parts;
+    share.limits_address_space = info.held.limits_address_space = true;
+    // The accounts do not say how the slots of several nodes were spread.
+    if (share.cpus > 0) info.held.memory_bytes = std::max(info.held.memory_bytes, share.memory_bytes);
+  }
+  // It is a measure of need only where that is what is limited.
+  if (info.held.memory_bytes && details.peak_address_space > 0U) {
+    info.usage.peak_bytes = details.peak_address_space;
+    info.usage.may_include_cache = false;
+  }
+  if (!details.was_killed) return;
+  if (info.time_limit && info.elapsed >= *info.time_limit - 1) {
+    info.outcome = EndCause::kTimeLimit;
+  } else if (info.held.memory_bytes && details.peak_address_space >= info.held.memory_bytes) {
+    info.outcome = EndCause::kOutOfMemory;
+  }
+}
+
+// From an element of qstat -j.
+std::vector<std::string> grid_engine_log_paths(const ScheduledJob& job, const Xml& details) {
+  const auto* account = job.owner ? getpwuid(*job.owner) : nullptr;
+  const std::string home = account != nullptr ? account->pw_dir : "";
+  const auto& chosen_folder = text_of(details, "JB_cwd");
+  const auto task = parse_job_id(job.info.id).value_or(JobId()).task;
+  std::vector<std::string> paths;
+  for (const auto& [list, letter] : {std::pair("JB_stdout_path_list", 'o'), {"JB_stderr_path_list", 'e'}}) {
+    if (letter == 'e' && is_one_of(text_of(details, "JB_merge_stderr"), {"true", "1"})) break;
+    const auto& named = child_of(details, list);
+    auto path = named.empty() ? "" : text_of(named.front().second, "PN_path");
+    // Its own name for the file, also in a folder that the job names.
+    if (path.empty() || path.ends_with('/'))
+      path += fmt::format("$JOB_NAME.{}$JOB_ID{}", letter, task ? ".$TASK_ID" : "");
+    for (const auto& [variable, value] : {std::pair("$JOB_ID", std::to_string(number_of(job))),
+                                          {"$TASK_ID", task ? std::to_string(*task) : "undefined"},
+                                          {"$HOME", home},
+                                          {"$USER", job.info.user},
+                                          {"$HOSTNAME", job.nodes.empty() ? "" : job.nodes.front()},
+                                          {"$JOB_NAME", job.info.name}}) {
+      path = replaced(path, variable, value);
+    }
+    path = std::filesystem::path(chosen_folder.empty() ? home : chosen_folder) / path;
+    if (path != "/dev/null" && (paths.empty() || path != paths.front())) paths.push_back(path);
+  }
+  return paths;
+}
+
+std::optional<Bytes> running_peak(const ScheduledJob& job, const Xml& details) {
+  const auto wanted = std::to_string(parse_job_id(job.info.id).value_or(JobId()).task.value_or(1));
+  for (const auto& task : child_of(details, "JB_ja_tasks")) {
+    if (text_of(task.second, "JAT_task_number") != wanted || job.nodes.size() != 1) continue;
+    for (const auto& usage : child_of(task.second, "JAT_scaled_usage_list")) {
+      if (text_of(usage.second, "UA_name") == "maxvmem") return parse_size(text_of(usage.second, "UA_value"));
+    }
+  }
+  return std::nullopt;
+}
+
+class GridEngine : public CommandScheduler {
+ public:
+  explicit GridEngine(EventLoop& loop)
+      : CommandScheduler(loop, {SchedulerKind::kGridEngine, "qstat", {"qstat", "-help"}, true}) {}
+  std::vector<const char*> site_variables() const override { return {"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT"}; }
+
+ private:
+  std::string enclosing_id() const override {
+    const auto task = environment_value("SGE_TASK_ID");
+    return task.empty() ? "" : environment_value("JOB_ID") + (parse_number<std::uint32_t>(task) ? "." + task : "");
+  }
+  void query(Subscription& held, const JobSelection& selection, const ListHandler& then) override;
+  void look_up(Subscription& held, const std::vector<std::string>& ids, const ListHandler& then) override;
+
+  // Asks for the details that are not known yet. `then` gets why there is no answer.
+  void describe(Subscription& held, const std::set<std::uint64_t>& numbers,
+                const std::function<void(const std::string&)>& then);
+  void list_queue(Subscription& held, const std::string& users, const std::vector<std::string>& ids,
+                  const ListHandler& then);
+  void add_limits(Subscription& held, JobList list, const ListHandler& then);
+  void add_accounts(Subscription& held, JobList list, std::set<std::uint64_t> numbers, const ListHandler& then);
+
+  std::map<std::uint64_t, Xml> details_;
+  std::map<std::string, QueueLimits> queues_{{"", {}}};
+};
+
+bool is_asked_for(const ScheduledJob& job, const std::vector<std::string>& ids) {
+  return ids.empty() || std::any_of(ids.begin(), ids.end(), [&, number = number_of(job)](auto& text) {
+           const auto id = parse_job_id(text).value_or(JobId());
+           return id.number == number && (!id.task || tasks_in(job.info.id).contains(*id.task));
+         });
+}
+
+void GridEngine::describe(Subscription& held, const std::set<std::uint64_t>& numbers,
+                          const std::function<void(const std::string&)>& then) {
+  // They share one argument.
+  constexpr std::size_t kMostAtOnce = 2000;
+  std::vector<std::string> unknown;
+  for (const auto number : numbers) {
+    if (!details_.contains(number) && unknown.size() < kMostAtOnce) unknown.push_back(std::to_string(number));
+  }
+  if (unknown.empty()) return void(held = loop().after(0, [then] { then(""); }));
+  run(held, {"qstat", "-xml", "-j", join(unknown, ",")}, [this, then](const Captured& answer) {
+    const auto tree = parse_xml(answer.output);
+    for (const auto& [tag, element] : child_of(tree, "detailed_job_info.djob_info")) {
+      auto& kept = details_[parse_number<std::uint64_t>(text_of(element, "JB_job_number")).value_or(0)] = element;
+      kept.erase("JB_env_list");
+    }
+    then(contains(answer.output, "<detailed_job_info") || contains(answer.output, "<unknown_jobs")
+             ? ""
+             : trouble_of("qstat", answer));
+  });
+}
+
+void GridEngine::add_limits(Subscription& held, JobList list, const ListHandler& then) {
+  for (const auto& job : list.jobs) {
+    const auto queue = std::any_cast<GridEngineJob>(job.details).queue;
+    if (queues_.contains(queue)) continue;
+    return run(held, {"qconf", "-sq", queue}, [this, &held, list, queue, then](const Captured& answer) {
+      auto& limits = queues_[queue];
+      for (const auto line : words(answer.output, "\n")) {
+        const auto parts = words(line);
+        // "1:00:00,[n1=2:00:00]" differs by host.
+        if (parts.size() != 2 || contains(line, ",")) continue;
+        if (parts[0] == "h_rt") limits.time = parse_duration(parts[1]);
+        if (parts[0] == "h_vmem") limits.address_space = parse_limit(parts[1]);
+      }
+      add_limits(held, list, then);
+    });
+  }
+  for (auto& job : list.jobs) apply_limits(job, queues_[std::any_cast<GridEngineJob>(job.details).queue]);
+  then(std::move(list));
+}
+
+void GridEngine::list_queue(Subscription& held, const std::string& users, const std::vector<std::string>& ids,
+                            const ListHandler& then) {
+  run(held, {"qstat", "-g", "t", "-r", "-xml", "-u", users}, [this, &held, ids, then](const Captured& answer) {
+    if (answer.status != 0 || !contains(answer.output, "</job_info>")) return then({trouble_of("qstat", answer)});
+    auto jobs = parse_grid_engine_jobs(answer.output);
+    std::erase_if(jobs, [&](const ScheduledJob& job) { return !is_asked_for(job, ids); });
+    std::set<std::uint64_t> numbers;
+    for (const auto& job : jobs) numbers.insert(number_of(job));
+    if (ids.empty()) std::erase_if(details_, [&](auto& entry) { return !numbers.contains(entry.first); });
+    describe(held, numbers, [this, &held, jobs, then](const std::string& /*trouble*/) {
+      JobList list{"", jobs};
+      for (auto& job : list.jobs) {
+        const auto details = details_.find(number_of(job));
+        if (details == details_.end()) continue;
+        job.log_paths = grid_engine_log_paths(job, details->second);
+        std::any_cast<GridEngineJob&>(job.details).peak_address_space = running_peak(job, details->second);
+      }
+      add_limits(held, std::move(list), then);
+    });
+  });
+}
+
+// The queue can be asked only by owner, and everybody's is long.
+void GridEngine::query(Subscription& held, const JobSelection& selection, const ListHandler& then) {
+  if (selection.ids.empty()) return list_queue(held, selection.user ? user_name(*selection.user) : "*", {}, then);
+  std::set<std::uint64_t> numbers;
+  for (const auto& id : selection.ids) numbers.insert(parse_job_id(id).value_or(JobId()).number);
+  describe(held, numbers, [this, &held, numbers, ids = selection.ids, then](const std::string& trouble) {
+    std::set<std::string> owners;
+    for (const auto number : numbers) {
+      if (details_.contains(number)) owners.insert(text_of(details_[number], "JB_owner"));
+    }
+    if (owners.empty() || !trouble.empty()) return then({trouble});
+    list_queue(held, join({owners.begin(), owners.end()}, ","), ids, then);
+  });
+}
+
+void GridEngine::add_accounts(Subscription& held, JobList list, std::set<std::uint64_t> numbers,
+                              const ListHandler& then) {
+  if (numbers.empty()) return add_limits(held, std::move(list), then);
+  const auto number = numbers.extract(numbers.begin()).value();
+  run(held, {"qacct", "-j", std::to_string(number)}, [this, &held, list, numbers, then](const Captured& answer) {
+    auto longer = list;
+    std::set<std::string> listed;
+    for (const auto& job : list.jobs) listed.insert(job.info.id);
+    for (auto& job : parse_grid_engine_accounts(answer.output)) {
+      if (listed.contains(job.info.id)) continue;
+      // The accounts do not have its folder, so the likely ones are tried.
+      Xml here;
+      here.put("JB_cwd", std::filesystem::current_path().string());
+      const auto paths = grid_engine_log_paths(job, here);
+      job.log_paths = file_exists(paths.front()) ? paths : grid_engine_log_paths(job, {});
+      std::erase_if(job.log_paths, [](auto& path) { return !file_exists(path); });
+      longer.jobs.push_back(std::move(job));
+    }
+    // One that is too slow for a job would be so for the next.
+    add_accounts(held, std::move(longer), answer.status ? numbers : std::set<std::uint64_t>(), then);
+  });
+}
+
+void GridEngine::look_up(Subscription& held, const std::vector<std::string>& ids, const ListHandler& then) {
+  for (const auto& id : ids) details_.erase(parse_job_id(id).value_or(JobId()).number);
+  query(held, {ids}, [this, &held, ids, then](JobList list) {
+    // qacct reads the site's whole history, so it is spared for a job that the queue has.
+    std::set<std::uint64_t> numbers;
+    for (const auto& text : ids) {
+      const auto id = parse_job_id(text).value_or(JobId());
+      const bool is_queued = std::any_of(list.jobs.begin(), list.jobs.end(), [&](auto& job) {
+        return id.task ? is_asked_for(job, {text}) : job.info.id == text;
+      });
+      if (!is_queued && list.trouble.empty()) numbers.insert(id.number);
+    }
+    add_accounts(held, std::move(list), numbers, [ids, then](JobList whole) {
+      std::erase_if(whole.jobs, [&](const ScheduledJob& job) { return !is_asked_for(job, ids); });
+      then(std::move(whole));
+    });
+  });
+}
+
+using AccountFields = std::map<std::string_view, std::string_view>;
+
+// "7s", "5.420s"
+std::optional<Seconds> accounted_seconds(std::string_view text) { return parse_real(text.substr(0, text.find('s'))); }
+
+// A parallel job has a record for each task that its launcher started, and last of all the script's.
+ScheduledJob accounted_job_from(std::vector<AccountFields>& records) {
+  auto& last = records.back();
+  auto job = new_job(last["jobnumber"], parse_number<std::uint32_t>(last["taskid"]) ? last["taskid"] : "",
+                     last["jobname"], last["owner"]);
+  auto& info = job.info;
+  info.state = "ENDED";
+  info.phase = JobPhase::kEnded;
+  info.held = {.cpus = parse_number<std::uint32_t>(last["slots"]).value_or(0),
+               .form = std::string(last["granted_pe"] == "NONE" ? "" : last["granted_pe"])};
+  info.time_limit = parse_duration(value_after(last["category"], "h_rt=", ", "));
+  GridEngineJob details{std::string(last["qname"]), parse_limit(value_after(last["category"], "h_vmem=", ", "))};
+  auto* script = &last;
+  for (auto& record : records) {
+    const auto elapsed = accounted_seconds(record["ru_wallclock"]);
+    if (elapsed >= info.elapsed) {
+      info.elapsed = elapsed;
+      script = &record;
+    }
+    add_node(job, record["hostname"], {});
+    info.usage.cpu_time = info.usage.cpu_time.value_or(0) + accounted_seconds(record["cpu"]).value_or(0);
+    details.peak_address_space = std::max(details.peak_address_space, parse_size(record["maxvmem"]));
+  }
+  if (job.nodes.size() == 1) job.shares.begin()->second.cpus = info.held.cpus;
+  // "137 (Killed)", "100 : assumedly after job"
+  const auto code_in = [&](const char* name) {
+    return parse_number<int>(split((*script)[name], ' ').front()).value_or(0);
+  };
+  const bool has_failed = code_in("failed") != 0;
+  has_failed ? set_shell_status(job, code_in("exit_status"))
+             : set_wait_status(job, (code_in("exit_status") & 0xFF) << 8);
+  if (has_failed) info.outcome = EndCause::kExitCode;
+  details.was_killed = has_failed && job.wait_status == SIGKILL;
+  job.details = details;
+  return job;
+}
+
+}  // namespace
+
+std::vector<ScheduledJob> parse_grid_engine_jobs(const std::string& qstat_output) {
+  const auto tree = parse_xml(qstat_output);
+  std::map<std::pair<std::string, std::string>, std::vector<const Xml*>> entries;
+  for (const auto* part : {"job_info.queue_info", "job_info.job_info"}) {
+    for (const auto& [tag, entry] : child_of(tree, part)) {
+      const auto& number = text_of(entry, "JB_job_number");
+      if (parse_number<std::uint64_t>(number)) entries[{number, text_of(entry, "tasks")}].push_back(&entry);
+    }
+  }
+  std::vector<ScheduledJob> jobs;
+  jobs.reserve(entries.size());
+  for (const auto& [id, its_entries] : entries) jobs.push_back(queued_job_of(its_entries));
+  return jobs;
+}
+
+std::vector<ScheduledJob> parse_grid_engine_accounts(std::string_view qacct_output) {
+  std::vector<AccountFields> records;
+  for (const auto line : words(qacct_output, "\n")) {
+    if (line.starts_with("=====")) records.emplace_back();
+    const auto blank = std::min(line.find(' '), line.size());
+    if (!records.empty()) records.back().emplace(line.substr(0, blank), trim(line.substr(blank)));
+  }
+  std::map<std::pair<std::string_view, std::string_view>, std::vector<AccountFields>> by_job;
+  for (auto& record : records) {
+    if (!parse_number<std::uint64_t>(record["jobnumber"])) continue;
+    auto& same = by_job[{record["jobnumber"], record["taskid"]}];
+    // Numbers come round again. A task's record has no time of submission, but comes before the script's.
+    if (!same.empty() && same.back()["owner"] != record["owner"]) same.clear();
+    if (!same.empty() &&
+        time_since(std::string(same.back()["end_time"]), "%a %b %d %T %Y") >
+            time_since(std::string(record["qsub_time"]), "%a %b %d %T %Y").value_or(kForever * 2) + 1) {
+      same.clear();
+    }
+    same.push_back(record);
+  }
+  std::vector<ScheduledJob> jobs;
+  jobs.reserve(by_job.size());
+  for (auto& [id, its_records] : by_job) jobs.push_back(accounted_job_from(its_records));
+  return jobs;
+}
+
+std::shared_ptr<Scheduler> make_grid_engine(EventLoop& loop) { return std::make_shared<GridEngine>(loop); }
+
+}  // namespace jobtop
