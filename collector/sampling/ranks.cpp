@@ -21,6 +21,13 @@ std::string_view hydra_address(const std::vector<const ProcessState*>& ancestors
   return "";
 }
 
+// A batch job's brokers are its tasks, and hand their variables to their modules.
+bool serves_a_broker(const std::vector<const ProcessState*>& ancestors) {
+  const auto nearest =
+      std::find_if(ancestors.begin(), ancestors.end(), [](auto* ancestor) { return is_launcher_name(ancestor->name); });
+  return nearest != ancestors.end() && (*nearest)->name.starts_with("flux-broker");
+}
+
 // A copy of its parent, or one that Python's multiprocessing has started anew.
 bool is_forked_worker(const ProcessState& process, const ProcessState* parent) {
   const auto& command = process.program->command;
@@ -62,6 +69,7 @@ void assign_ranks(NodeState& node, const std::vector<const RankClaim*>& claims) 
     if (is_schedulers(claim->source) && is_one_of(process.step, {"batch", "extern", "interactive"})) {
       continue;
     }
+    if (claim->source == RankSource::kFlux && serves_a_broker(ancestors)) continue;
     process.rank = claim->rank;
     process.rank_source = claim->source;
     process.launch_id = stable_hash(claim->launch) + static_cast<std::uint32_t>(claim->source);

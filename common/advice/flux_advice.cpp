@@ -45,6 +45,7 @@ extern const SchedulerAdvice kFluxAdvice{
     .keep_inside_job = "Start remote processes with flux run rather than ssh.",
     .end_at_first_failure = "cancel the job; flux run -o exit-on-error does so by itself",
     .killed_for_memory = "the kernel killed a process of it for memory",
+    .script = "its command",
     .options_for = flux_options};
 
 }  // namespace jobtop

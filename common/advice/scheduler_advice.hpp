@@ -61,6 +61,8 @@ struct SchedulerAdvice {
   std::string_view memory_per_cpu_variable;
   // How a job ends that has passed its limit.
   std::string_view killed_for_memory;
+  // What it runs, and whose exit status is the job's.
+  std::string_view script = "its batch script";
   // A sentence, where a script's SIGKILL may have been the scheduler's.
   std::string_view unexplained_kill;
   // Its options; null without a scheduler.

@@ -196,11 +196,11 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
   if (job.outcome == EndCause::kCompleted) return {EndCause::kCompleted, "it completed."};
   const int status = ending.wait_status.value_or(0);
   if (WIFSIGNALED(status)) {
-    return {EndCause::kSignal, fmt::format("its batch script was killed by {}.{}", signal_name(WTERMSIG(status)),
+    return {EndCause::kSignal, fmt::format("{} was killed by {}.{}", advice.script, signal_name(WTERMSIG(status)),
                                            WTERMSIG(status) == SIGKILL ? advice.unexplained_kill : "")};
   }
   if (status != 0) {
-    return {EndCause::kExitCode, fmt::format("its batch script exited with status {}.", WEXITSTATUS(status))};
+    return {EndCause::kExitCode, fmt::format("{} exited with status {}.", advice.script, WEXITSTATUS(status))};
   }
   return {EndCause::kUnknown,
           job.id.empty() ? "it has ended." : fmt::format("it has ended, and {} no longer says how.", advice.name)};

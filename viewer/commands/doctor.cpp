@@ -55,7 +55,9 @@ void Doctor::check_node(const NodeRoute& route) {
   bool answered = false;
   for (const auto& line : lines) {
     if (const auto parts = split(line, '\t'); parts.size() == 3) {
-      say(parts[0], parts[1], std::string(parts[2]));
+      // A login's banner without a final newline may come first.
+      const auto* level = parts[0].ends_with("ok") ? "ok" : parts[0].ends_with("note") ? "note" : "problem";
+      say(level, parts[1], std::string(parts[2]));
       answered = true;
     }
   }

@@ -223,6 +223,7 @@ std::string verdict_on(const JobRow& row) {
   const auto& state = row.state;
   const auto& job = state.job;
   if (job.phase == JobPhase::kPending) {
+    if (job.reason.empty() && job.expected_start.empty() && !job.plain_reason.empty()) return job.plain_reason;
     return fmt::format(
         "{}; {}", job.plain_reason.empty() ? "waits" : job.plain_reason,
         job.expected_start.empty() ? "no start is expected yet" : "expected to start " + job.expected_start);

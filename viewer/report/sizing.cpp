@@ -247,8 +247,8 @@ Sizing size_by(const JobState& state, const Evidence& seen) {
   size_time(state.job, sizing);
   if (!sizing.peak_bytes && !state.job.is_alive()) {
     const auto& problem = state.job.usage.problem;
-    sizing.basis.push_back(
-        fmt::format("Its use of memory and CPUs is unknown{}.", problem.empty() ? "" : ", because " + problem));
+    sizing.basis.push_back(fmt::format("Its use of memory{} is unknown{}.", seen.cpu_time ? "" : " and CPUs",
+                                       problem.empty() ? "" : ", because " + problem));
   } else if (!seen.caution.empty() && !state.job.id.empty()) {
     sizing.basis.push_back(fmt::format("Nothing is cut, because {}.", seen.caution));
   }

@@ -148,8 +148,7 @@ class Flux : public CommandScheduler {
     std::vector<std::string> paths;
     for (const auto* stream : {"stdout", "stderr"}) {
       auto path = output.value(stream, Json::object()).value("path", "");
-      // A file's name always has the id with a plain f.
-      const auto id = replaced(job.info.id, "ƒ", "f");
+      const auto& id = job.info.id;
       for (const auto& [tag, value] : {std::pair("{{id}}", id),
                                        {"{{jobid}}", id},
                                        {"{{id.dec}}", job.member_ids.front()},
@@ -157,7 +156,10 @@ class Flux : public CommandScheduler {
         path = replaced(path, tag, value);
       }
       if (path.empty() || contains(path, "{{")) continue;
-      paths.push_back(std::filesystem::path(std::any_cast<FluxJob>(job.details).folder) / path);
+      path = std::filesystem::path(std::any_cast<FluxJob>(job.details).folder) / path;
+      // The id starts with ƒ or f by the locale of the job, which need not be ours.
+      const auto other = replaced(path, id, id.starts_with('f') ? "ƒ" + id.substr(1) : replaced(id, "ƒ", "f"));
+      paths.push_back(file_exists(other) ? other : path);
     }
     return paths;
   } catch (const Json::exception&) {

@@ -74,22 +74,21 @@ std::uint64_t number_of(const ScheduledJob& job) {
   return parse_job_id(job.info.array_id.empty() ? job.info.id : job.info.array_id).value_or(JobId()).number;
 }
 
-// From letters such as "r", "hqw", "Eqw" and "dr".
+// From letters such as "r", "hqw", "Eqw" and "dr". A job still shows "t", for transfer, when its script has begun.
 void set_state(JobInfo& job, std::string_view letters, bool waits_for_jobs) {
   const auto has = [&](const char* any) { return letters.find_first_of(any) != std::string_view::npos; };
   job.phase = has("qw")    ? JobPhase::kPending
               : has("d")   ? JobPhase::kEnding
               : has("sST") ? JobPhase::kSuspended
-              : has("r")   ? JobPhase::kRunning
+              : has("rt")  ? JobPhase::kRunning
                            : JobPhase::kPending;
   constexpr std::array<const char*, 4> kWords{"PENDING", "RUNNING", "SUSPENDED", "DELETING"};
   job.state = kWords.at(static_cast<std::size_t>(job.phase));
   if (job.phase != JobPhase::kPending) return;
-  job.reason = letters;
-  job.plain_reason = has("E")                     ? "could not start; qstat -j says why (Eqw)"
+  job.reason = has("Eh") ? letters : "";
+  job.plain_reason = has("E")                     ? "could not start; qstat -j says why"
                      : has("h") && waits_for_jobs ? "waits for another job"
                      : has("h")                   ? "is held; qrls releases it"
-                     : has("t")                   ? "is being sent to its nodes"
                                                   : "waits for its turn";
 }
 
@@ -354,7 +353,13 @@ std::optional<Seconds> accounted_seconds(std::string_view text) { return parse_r
 
 // A parallel job has a record for each task that its launcher started, and last of all the script's.
 ScheduledJob accounted_job_from(std::vector<AccountFields>& records) {
-  auto& last = records.back();
+  auto last = records.back();
+  // Numbers come round again, and a job that is rescheduled (25) has a record of each run.
+  const auto ago = [](std::string_view time) { return time_since(std::string(time), "%a %b %d %T %Y").value_or(0); };
+  const auto is_earlier = [&](AccountFields& record) {
+    return ago(record["end_time"]) > ago(last["qsub_time"]) + 1 || record["failed"].starts_with("25");
+  };
+  records.erase(std::remove_if(records.begin(), records.end() - 1, is_earlier), records.end() - 1);
   auto job = new_job(last["jobnumber"], parse_number<std::uint32_t>(last["taskid"]) ? last["taskid"] : "",
                      last["jobname"], last["owner"]);
   auto& info = job.info;
@@ -415,16 +420,8 @@ std::vector<ScheduledJob> parse_grid_engine_accounts(std::string_view qacct_outp
   }
   std::map<std::pair<std::string_view, std::string_view>, std::vector<AccountFields>> by_job;
   for (auto& record : records) {
-    if (!parse_number<std::uint64_t>(record["jobnumber"])) continue;
-    auto& same = by_job[{record["jobnumber"], record["taskid"]}];
-    // Numbers come round again. A task's record has no time of submission, but comes before the script's.
-    if (!same.empty() && same.back()["owner"] != record["owner"]) same.clear();
-    if (!same.empty() &&
-        time_since(std::string(same.back()["end_time"]), "%a %b %d %T %Y") >
-            time_since(std::string(record["qsub_time"]), "%a %b %d %T %Y").value_or(kForever * 2) + 1) {
-      same.clear();
-    }
-    same.push_back(record);
+    if (parse_number<std::uint64_t>(record["jobnumber"]))
+      by_job[{record["jobnumber"], record["taskid"]}].push_back(record);
   }
   std::vector<ScheduledJob> jobs;
   jobs.reserve(by_job.size());

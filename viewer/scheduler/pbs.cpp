@@ -188,22 +188,16 @@ class Pbs : public CommandScheduler {
 
 std::vector<ScheduledJob> parse_pbs_jobs(std::string_view qstat_output) {
   constexpr std::string_view kHeading = "Job Id: ";
-  std::vector<std::pair<std::string_view, PbsFields>> records;
-  for (const auto line : words(qstat_output, "\n")) {
-    const auto pieces = split(line, kPbsSeparator);
-    const bool is_heading = line.starts_with(kHeading) && pieces.size() > 1 && pieces[1].starts_with("Job_Name=");
-    if (is_heading) records.emplace_back(pieces.front().substr(kHeading.size()), PbsFields());
-    // Any other line goes on after a newline in a value.
-    for (std::size_t index = 1; index < pieces.size() && !records.empty(); ++index) {
-      const auto equals = pieces[index].find('=');
-      records.back().second.emplace(pieces[index].substr(0, equals), pieces[index].substr(equals + 1));
-    }
-  }
   std::vector<ScheduledJob> jobs;
   std::set<std::string_view> seen;
-  for (auto& [name, fields] : records) {
+  for (const auto line : words(qstat_output, "\n")) {
+    const auto pieces = split(line, kPbsSeparator);
+    const auto name = line.starts_with(kHeading) ? pieces.front().substr(kHeading.size()) : "";
     const auto id = parse_job_id(name);
-    if (id && !contains(name, "[]") && seen.insert(name).second) jobs.push_back(pbs_job_of(name, *id, fields));
+    if (!id || contains(name, "[]") || !seen.insert(name).second) continue;
+    PbsFields fields;
+    for (const auto piece : pieces) fields.emplace(piece.substr(0, piece.find('=')), piece.substr(piece.find('=') + 1));
+    jobs.push_back(pbs_job_of(name, *id, fields));
   }
   merge_waiting_tasks(jobs);
   return jobs;
