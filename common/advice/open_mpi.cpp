@@ -39,8 +39,10 @@ std::optional<Advice> blame_open_mpi(const Confinement& given) {
   // Ranks of one launch share a core only if something narrowed them further.
   const auto processes = given.threads.within(given.cpus).processes();
   const auto is_other_rank = [&](const ProcessState* other) { return other->rank != given.process.rank; };
-  if (std::any_of(processes.begin(), processes.end(), is_other_rank) && !contains(command, "overload")) {
-    return std::nullopt;
+  if (std::any_of(processes.begin(), processes.end(), is_other_rank)) {
+    if (!contains(command, "overload-allowed")) return std::nullopt;
+    return Advice{"`overload-allowed` has let mpirun bind several ranks to the same cores.",
+                  "Use mpirun --bind-to none ..."};
   }
   const auto cores = given.node.cores_of(given.cpus).size();
   const auto options = lower_case(command);

@@ -93,6 +93,11 @@ std::optional<Advice> blame_launcher_option(const Confinement& given) {
     }
   }
   for (const auto* launcher : suspects) {
+    // On its other nodes, mpirun's daemon gets the option as a parameter.
+    for (const auto* parameter : {" hwloc_base_cpu_set ", " hwloc_base_cpu_list "}) {
+      const auto cpus = launcher->name == "orted" ? value_after(launcher->program->command, parameter, " ") : "";
+      if (!cpus.empty()) return blame_option(given, "mpirun", fmt::format("--cpu-set {}", cpus));
+    }
     auto option = is_launcher_name(launcher->name) ? listing_option(launcher->program->command) : "";
     if (!option.empty()) return blame_option(given, launcher->name.substr(0, launcher->name.find('.')), option);
   }

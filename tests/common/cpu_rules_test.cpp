@@ -205,6 +205,11 @@ TEST(Pileup, NamesTheLaunchersOptionThatListedTheCpus) {
   EXPECT_THAT(cause_with("srun --cpu-bind=mask_cpu:2,4 ./other", RankSource::kScheduler, masked),
               HasSubstr("several tasks"));
   EXPECT_THAT(cause_with("mpirun --cpu-set 0 ./wave", RankSource::kOpenMpi, {}), HasSubstr("`mpirun --cpu-set 0`"));
+  EXPECT_THAT(cause_with("orted -mca hwloc_base_cpu_set 0 -mca plm rsh", RankSource::kOpenMpi, {}),
+              HasSubstr("`mpirun --cpu-set 0`"));
+  EXPECT_THAT(cause_with("mpirun --bind-to core:overload-allowed ./wave", RankSource::kOpenMpi,
+                         {{"OMPI_MCA_orte_bound_at_launch", "1"}}),
+              HasSubstr("several ranks"));
   EXPECT_THAT(cause_with("mpiexec -bind-to user:0,0 ./wave", RankSource::kHydra, {}), HasSubstr("user:0,0"));
   EXPECT_THAT(cause_with("hydra_pmi_proxy", RankSource::kIntelMpi,
                          {{"I_MPI_PIN_PROCESSOR_LIST", "0,0"}, {"I_MPI_PIN_INFO", "0"}}),
