@@ -81,10 +81,12 @@ class ClusterTest(unittest.TestCase):
     accounting = False
 
     @classmethod
+    def make_cluster(cls):
+        return SlurmCluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting)
+
+    @classmethod
     def setUpClass(cls):
-        cls.cluster = SlurmCluster(
-            cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting
-        )
+        cls.cluster = cls.make_cluster()
         cls.addClassCleanup(cls.cluster.close)
         cls.home = cls.cluster.home
 

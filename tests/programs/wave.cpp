@@ -1,8 +1,9 @@
 // An MPI and OpenMP application that misbehaves on request. Rank 0 prints every second its speed, and its share of
-// time in MPI so far. With `spare` it has that many percent less work than the others.
+// time in MPI so far. With `spare` it has that many percent less work than the others. With `stoppable` it ends
+// once there is a file named "stop".
 //
 //   wave [idle] [keep=MB] [leak=RANK] [crash=RANK] [deadlock=RANK] [block=RANK] [seconds=S] [steps=N]
-//        [spare=PERCENT] [cells=N]
+//        [spare=PERCENT] [cells=N] [stoppable]
 #define OMPI_SKIP_MPICXX
 #define MPICH_SKIP_MPICXX
 #include <mpi.h>
@@ -76,9 +77,12 @@ int main(int count, char** arguments) {
       usleep(50'000);
     } else {
       double energy = advance_field(cells);
+      // The sum tells all ranks in the same step.
+      if (options["stoppable"] != 0 && access("stop", F_OK) == 0) energy = NAN;
       in_mpi -= MPI_Wtime();
       share_energy(energy);
       in_mpi += MPI_Wtime();
+      if (std::isnan(energy)) break;
     }
     if (rank == 0 && now - printed_at >= 1) {
       std::printf("%.1f steps/s; %.3f of %.3f s in MPI\n", (step - printed_step) / (now - printed_at), in_mpi,
