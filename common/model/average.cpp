@@ -72,6 +72,20 @@ ProcessState absent_copy(ProcessState process) {
   return process;
 }
 
+void blend_file_system(FileSystemState& later, const FileSystemState& earlier, Blend blend) {
+  blend(later.read_bytes_per_second, earlier.read_bytes_per_second);
+  blend(later.write_bytes_per_second, earlier.write_bytes_per_second);
+  // A mean over requests, not over time.
+  const auto waiting = [](auto& system) {
+    return system.latency_microseconds.value_or(0) * system.requests_per_second.value_or(0);
+  };
+  if (!later.requests_per_second || !earlier.requests_per_second) return;
+  auto all_waiting = waiting(later);
+  blend(all_waiting, waiting(earlier));
+  blend(*later.requests_per_second, *earlier.requests_per_second);
+  if (*later.requests_per_second > 0) later.latency_microseconds = all_waiting / *later.requests_per_second;
+}
+
 void blend_node_figures(NodeState& later, const NodeState& earlier, Blend blend) {
   for (auto& cpu : later.cpus) {
     if (const auto* before = earlier.cpu(cpu.id)) {
@@ -84,6 +98,18 @@ void blend_node_figures(NodeState& later, const NodeState& earlier, Blend blend)
       if (before.id != gpu.id) continue;
       blend(gpu.busy_percent, before.busy_percent);
       blend(gpu.power_watts, before.power_watts);
+    }
+  }
+  for (auto& link : later.links) {
+    for (const auto& before : earlier.links) {
+      if (before.name != link.name) continue;
+      blend(link.received_bytes_per_second, before.received_bytes_per_second);
+      blend(link.sent_bytes_per_second, before.sent_bytes_per_second);
+    }
+  }
+  for (auto& system : later.file_systems) {
+    for (const auto& before : earlier.file_systems) {
+      if (before.mount_point == system.mount_point) blend_file_system(system, before, blend);
     }
   }
   blend(later.job_cpu_percent, earlier.job_cpu_percent);

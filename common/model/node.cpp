@@ -66,6 +66,22 @@ std::uint32_t NodeState::granted_cores() const {
   return static_cast<std::uint32_t>(std::max<std::size_t>(1, granted_cpus * cores / usable.size()));
 }
 
+std::optional<bool> NodeState::is_shared() const {
+  if (cpus.empty()) return std::nullopt;
+  return allocation == Allocation::kNone || granted_cpus < cpus.size();
+}
+
+const FileSystemState* NodeState::file_system_of(std::string_view path) const {
+  const FileSystemState* best = nullptr;
+  for (const auto& system : file_systems) {
+    if (is_under(path, system.mount_point) &&
+        (best == nullptr || system.mount_point.size() > best->mount_point.size())) {
+      best = &system;
+    }
+  }
+  return is_under(path, "/dev") ? nullptr : best;
+}
+
 bool NodeState::gpu_may_be_busy() const {
   return !gpu_problem.empty() || std::any_of(gpus.begin(), gpus.end(), [](const auto& gpu) {
     return gpu.busy_percent.value_or(100) >= kWorkingGpu;

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "common/model/io.hpp"
 #include "common/model/process.hpp"
 
 namespace jobtop {
@@ -160,6 +161,10 @@ struct NodeState {
   std::vector<GpuState> gpus;
   // Why GPUs that the job holds cannot be read.
   std::string gpu_problem;
+  std::vector<LinkState> links;
+  std::vector<FileSystemState> file_systems;
+  // A folder on a disk of the node's own that the user may write to; empty if none is known.
+  std::string local_scratch;
   // The files that the job's stdout and stderr really go to.
   std::vector<std::string> log_paths;
   // What jobtop itself costs here.
@@ -175,6 +180,10 @@ struct NodeState {
   IdSet cores_of(const CpuSet& set) const;
   // How many physical cores the job may count on.
   std::uint32_t granted_cores() const;
+  // Whether the job lacks some of the node's CPUs, so that others may run there. Unknown in a summary.
+  std::optional<bool> is_shared() const;
+  // Null if it is on none of file_systems.
+  const FileSystemState* file_system_of(std::string_view path) const;
   // A GPU of the job works, or may work for all that we can read.
   bool gpu_may_be_busy() const;
 };

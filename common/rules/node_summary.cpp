@@ -261,6 +261,8 @@ NodeReport abridge(const NodeReport& report) {
   brief.state.cpus = std::vector<CpuState>();
   brief.state.neighbours.clear();
   brief.state.resources.clear();
+  brief.state.local_scratch.clear();
+  std::erase_if(brief.state.file_systems, [](const FileSystemState& system) { return !system.read_bytes_per_second; });
   std::erase_if(brief.state.processes, [&](const auto& process) { return !outliers.contains(process.id.pid); });
   brief.state.processes.shrink_to_fit();
   for (auto& process : brief.state.processes) {

@@ -158,11 +158,26 @@ void serialize(Archive& archive, Resource& resource) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, LinkState& link) {
+  archive.record(link.name, link.kind, link.megabits_per_second, tenths(link.received_bytes_per_second),
+                 tenths(link.sent_bytes_per_second), link.new_errors);
+  archive.require(link.kind <= LinkKind::kRoce);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, FileSystemState& system) {
+  archive.record(system.mount_point, system.type, tenths(system.read_bytes_per_second),
+                 tenths(system.write_bytes_per_second), tenths(system.requests_per_second),
+                 tenths(system.latency_microseconds));
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, NodeState& node) {
   archive.record(node.time, node.interval, node.load_average, node.allocation, node.granted_cpus, node.cpus,
                  node.memory, node.quota, node.processes, node.job_cpu_percent, node.neighbours, node.gpus,
                  node.gpu_problem, node.log_paths, node.collector_cpu_percent, node.collector_rss_bytes,
-                 tenths(node.job_cpu_time), node.scheduler_cpus, node.resources);
+                 tenths(node.job_cpu_time), node.scheduler_cpus, node.resources, node.links, node.file_systems,
+                 node.local_scratch);
   archive.require(node.allocation <= Allocation::kCountOnly);
 }
 
