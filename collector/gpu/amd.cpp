@@ -2,26 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <map>
-#include <set>
-
+#include "collector/gpu/drm.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
 namespace {
-
-// What follows `key` on its line.
-std::string keyed_text(std::string_view text, std::string_view key) {
-  for (const auto line : words(text, "\n")) {
-    if (line.starts_with(key)) return std::string(trim(line.substr(key.size())));
-  }
-  return "";
-}
-
-std::string bus_id_of(Kernel& kernel, const std::string& folder) {
-  return keyed_text(kernel.read(folder + "uevent").value_or(""), "PCI_SLOT_NAME=");
-}
 
 GpuState read_amd_device(Kernel& kernel, const std::string& folder) {
   const auto scaled = [&](const std::string& path, float unit) -> std::optional<float> {
@@ -45,36 +31,18 @@ GpuState read_amd_device(Kernel& kernel, const std::string& folder) {
   return gpu;
 }
 
-// By bus id. A client can be open under several descriptors.
+// By bus id.
 std::map<std::string, Bytes> video_memory_of(Kernel& kernel, Pid pid) {
   std::map<std::string, Bytes> memory;
-  std::set<std::string> clients;
-  for (const auto& entry : kernel.list_numbers(process_path(pid, "fd"))) {
-    if (!kernel.link_target(process_path(pid, fmt::format("fd/{}", entry.number))).starts_with("/dev/dri/")) continue;
-    const auto info = kernel.read(process_path(pid, fmt::format("fdinfo/{}", entry.number))).value_or("");
-    const auto device = keyed_text(info, "drm-pdev:") + keyed_text(info, "pdev:");
-    if (!clients.insert(device + keyed_text(info, "drm-client-id:")).second) continue;
-    memory[device] += keyed_number(info, "drm-memory-vram").value_or(keyed_number(info, "vram mem").value_or(0));
+  for (const auto& [client, info] : drm_clients_of(kernel, pid)) {
+    memory[client.first] += keyed_number(info, "drm-memory-vram").value_or(keyed_number(info, "vram mem").value_or(0));
   }
   return memory;
 }
 
 }  // namespace
 
-std::vector<std::string> find_amd_gpus(Kernel& kernel) {
-  std::map<std::string, std::string> by_bus_id;
-  for (const auto& name : kernel.list_directories("/sys/class/drm")) {
-    if (!name.starts_with("card") || !parse_number<unsigned>(name.substr(4))) continue;
-    const auto folder = fmt::format("/sys/class/drm/{}/device/", name);
-    if (keyed_text(kernel.read(folder + "uevent").value_or(""), "DRIVER=") == "amdgpu") {
-      by_bus_id[bus_id_of(kernel, folder)] = folder;
-    }
-  }
-  std::vector<std::string> folders;
-  folders.reserve(by_bus_id.size());
-  for (const auto& entry : by_bus_id) folders.push_back(entry.second);
-  return folders;
-}
+std::vector<std::string> find_amd_gpus(Kernel& kernel) { return find_drm_gpus(kernel, {"amdgpu"}); }
 
 GpuReading read_amd_gpus(Kernel& kernel, const std::vector<std::string>& folders, const std::vector<Pid>& pids) {
   GpuReading reading;
