@@ -12,9 +12,12 @@ void GpuMeter::look_for_devices() {
   // Over ssh, without a scheduler, and where GPUs are no resource of the scheduler's, the job's are those that it uses.
   if (membership_ != nullptr) granted_ = membership_->gpus_in(environment);
   amd_folders_ = find_amd_gpus(*kernel_);
-  if (kernel_->owner("/dev/nvidiactl") || (!granted_.empty() && amd_folders_.empty())) {
+  auto intel_folders = find_intel_gpus(*kernel_);
+  if (kernel_->owner("/dev/nvidiactl") || (!granted_.empty() && amd_folders_.empty() && intel_folders.empty())) {
     nvidia_ = std::make_shared<NvidiaDriver>();
     amd_folders_.clear();
+  } else if (amd_folders_.empty() && !intel_folders.empty()) {
+    intel_ = std::make_shared<IntelGpus>(std::move(intel_folders));
   }
 }
 
@@ -39,7 +42,7 @@ void GpuMeter::measure(NodeState& node) {
   constexpr Seconds kTimeout = 0.3;
   constexpr Seconds kHungAfter = 5;
   if (!std::exchange(looked_, true)) look_for_devices();
-  if (!nvidia_ && amd_folders_.empty()) return;
+  if (!nvidia_ && !intel_ && amd_folders_.empty()) return;
 
   if (!pending_.valid()) {
     asked_at_ = node.time;
@@ -48,8 +51,9 @@ void GpuMeter::measure(NodeState& node) {
       if (!is_wrapper_name(process.name) && !is_launcher_name(process.name)) pids.push_back(process.id.pid);
     }
     pending_ = blocking_calls_.run(
-        [nvidia = nvidia_, kernel = kernel_->for_another_thread(), folders = amd_folders_, pids = std::move(pids)] {
-          return nvidia ? nvidia->read() : read_amd_gpus(*kernel, folders, pids);
+        [nvidia = nvidia_, intel = intel_, kernel = kernel_->for_another_thread(), folders = amd_folders_,
+         pids = std::move(pids)] {
+          return nvidia ? nvidia->read() : intel ? intel->read(*kernel, pids) : read_amd_gpus(*kernel, folders, pids);
         },
         kTimeout);
   }

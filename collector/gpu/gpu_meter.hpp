@@ -1,6 +1,7 @@
 // The job's GPUs. Drivers are asked on a thread of their own, so that a hung one costs only these figures.
 #pragma once
 
+#include "collector/gpu/intel.hpp"
 #include "collector/gpu/nvidia.hpp"
 #include "collector/kernel/blocking_calls.hpp"
 #include "collector/kernel/kernel.hpp"
@@ -27,6 +28,7 @@ class GpuMeter {
   IdSet granted_;
   std::vector<std::string> amd_folders_;
   std::shared_ptr<NvidiaDriver> nvidia_;
+  std::shared_ptr<IntelGpus> intel_;
   BlockingCalls blocking_calls_;
   std::future<GpuReading> pending_;
   Seconds asked_at_ = 0;
