@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 #include <algorithm>
 
+#include "collector/kernel/mounts.hpp"
 #include "collector/waits/open_files.hpp"
 #include "common/base/strings.hpp"
 
@@ -67,14 +68,14 @@ std::vector<Resource> read_file_systems(Kernel& kernel, const std::vector<Writer
   constexpr std::size_t kMostDescriptors = 64;
   std::map<std::string, std::array<Resource, 2>> by_mount;
   for (const auto& writer : writers) {
-    const auto mountinfo = kernel.read_slowly(process_path(writer.pid, "mountinfo"), kMiB).value_or("");
+    const auto mounts = parse_mounts(kernel.read_slowly(process_path(writer.pid, "mountinfo"), kMiB).value_or(""));
     auto files = read_descriptors(kernel, writer.pid, kMostDescriptors);
     std::reverse(files.begin(), files.end());
     std::erase_if(files, [&](auto& file) { return !is_open_for_writing(kernel, writer.pid, file.first); });
     files.emplace_back(-1, kernel.link_target(process_path(writer.pid, "cwd")));
     std::vector<std::string> counted_mounts;
     for (const auto& [number, path] : files) {
-      const auto mount = mount_of(mountinfo, path);
+      const auto mount = mount_of(mounts, path);
       if (mount.point.empty() || is_one_of(mount.type, {"proc", "sysfs", "devtmpfs", "devpts"}) ||
           std::count(counted_mounts.begin(), counted_mounts.end(), mount.point) > 0) {
         continue;
@@ -116,21 +117,6 @@ std::optional<SoftAndHard> parse_limit(std::string_view limits, std::string_view
   const auto soft = fields.size() >= 2 ? parse_number<std::uint64_t>(fields[0]) : std::nullopt;
   if (!soft) return std::nullopt;
   return SoftAndHard{*soft, parse_number<std::uint64_t>(fields[1]).value_or(UINT64_MAX)};
-}
-
-// "36 35 98:0 /root /point rw shared:1 - ext4 /dev/sda rw". A later mount hides an earlier one.
-MountedSystem mount_of(std::string_view mountinfo, std::string_view path) {
-  MountedSystem best;
-  for (const auto line : words(mountinfo, "\n")) {
-    const auto fields = words(line);
-    const auto dash = std::find(fields.begin(), fields.end(), "-");
-    if (fields.size() < 5 || fields.end() - dash < 2) continue;
-    const auto point = fields[4];
-    const bool holds =
-        path.starts_with(point) && (point == "/" || path.size() == point.size() || path[point.size()] == '/');
-    if (holds && point.size() >= best.point.size()) best = {std::string(point), std::string(dash[1])};
-  }
-  return best;
 }
 
 // Only a process that runs can open more. Those take turns, until one is seen to have many.

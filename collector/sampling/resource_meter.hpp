@@ -13,13 +13,6 @@ struct SoftAndHard {
 // From /proc/PID/limits; nothing if it is unlimited.
 std::optional<SoftAndHard> parse_limit(std::string_view limits, std::string_view name);
 
-struct MountedSystem {
-  std::string point;
-  std::string type;
-};
-// The one that holds `path`, from /proc/PID/mountinfo.
-MountedSystem mount_of(std::string_view mountinfo, std::string_view path);
-
 class ResourceMeter {
  public:
   explicit ResourceMeter(std::shared_ptr<Kernel> kernel) : kernel_(std::move(kernel)) {}

@@ -98,6 +98,8 @@ NodeState Sampler::sample(std::optional<Pid> viewed, std::optional<Seconds> next
   resources_.measure(mounts_, table_, node);
   cpus_.measure_job(*kernel_, mounts_, table_, is_job_, node);
   memory_.measure(*kernel_, mounts_, table_, node);
+  links_.measure(table_.blocking_calls(), node);
+  storage_.measure(table_.blocking_calls(), node);
   gpus_.measure(node);
   measure_own_cost(node);
   return node;

@@ -3,6 +3,8 @@
 
 #include "collector/activity/time_meter.hpp"
 #include "collector/gpu/gpu_meter.hpp"
+#include "collector/io/link_meter.hpp"
+#include "collector/io/storage_meter.hpp"
 #include "collector/sampling/cpu_meter.hpp"
 #include "collector/sampling/memory_meter.hpp"
 #include "collector/sampling/resource_meter.hpp"
@@ -34,6 +36,8 @@ class Sampler {
   TimeMeter time_{kernel_, table_.blocking_calls()};
   WaitMeter waits_{kernel_, table_.blocking_calls(), table_.membership()};
   ResourceMeter resources_{kernel_};
+  LinkMeter links_{kernel_};
+  StorageMeter storage_{kernel_};
   KeptFile load_file_;
   Seconds sampled_at_ = 0;
   std::optional<std::uint64_t> own_nanoseconds_;

@@ -1,4 +1,5 @@
 #include "collector/activity/mpi_stays.hpp"
+#include "collector/kernel/mounts.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/waits/blocked_calls.hpp"
 #include "collector/waits/last_run.hpp"
@@ -50,9 +51,9 @@ TEST(Resources, LimitsAndMounts) {
   EXPECT_FALSE(parse_limit(limits, "Max processes"));
   EXPECT_EQ(parse_limit(limits, "Max open files").value_or(SoftAndHard()).soft, 1024U);
   const auto* mounts = "1 0 8:0 / / rw - ext4 /dev/sda rw\n2 1 0:9 / /scratch rw shared:1 - lustre mds:/s rw\n";
-  EXPECT_EQ(mount_of(mounts, "/scratch/run/out").type, "lustre");
-  EXPECT_EQ(mount_of(mounts, "/scratch2/out").point, "/");
-  EXPECT_EQ(mount_of(mounts, "pipe:[7]").point, "");
+  EXPECT_EQ(mount_of(parse_mounts(mounts), "/scratch/run/out").type, "lustre");
+  EXPECT_EQ(mount_of(parse_mounts(mounts), "/scratch2/out").point, "/");
+  EXPECT_EQ(mount_of(parse_mounts(mounts), "pipe:[7]").point, "");
 }
 
 TEST(MpiStays, OneSampleElsewhereShowsThatARankMoves) {

@@ -1,6 +1,8 @@
 #include "tests/support/parsers.hpp"
 
 #include "collector/control/gdb_remote.hpp"
+#include "collector/io/link_meter.hpp"
+#include "collector/io/server_counters.hpp"
 #include "collector/kernel/cgroup_paths.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/system_calls.hpp"
@@ -16,6 +18,7 @@
 #include "common/postmortem/postmortem.hpp"
 #include "common/wire/codec.hpp"
 #include "common/wire/frames.hpp"
+#include "viewer/scheduler/job_records.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
 
@@ -47,7 +50,13 @@ void feed_parser(unsigned which, std::string_view bytes) {
         holder_of_lock(bytes, 1);
         parse_last_run(bytes);
         parse_limit(bytes, "Max");
-        mount_of(bytes, bytes);
+        mount_of(parse_mounts(bytes), bytes);
+        parse_interface_counters(bytes, "eth0");
+        parse_nfs_counters(" mounted on / with fstype nfs\n" + std::string(bytes), "/");
+        {
+          ServerCounters counters;
+          add_lustre_counters(bytes, counters);
+        }
         break;
       case 3:
         for (const auto* membership : all_memberships()) {
@@ -72,6 +81,13 @@ void feed_parser(unsigned which, std::string_view bytes) {
         make_postmortem({}, {.log = std::string(bytes)});
         parse_accounted_jobs(bytes);
         parse_jobs(bytes);
+        parse_job_id(bytes);
+        tasks_in(bytes, 1000);
+        parse_pbs_jobs(bytes);
+        parse_grid_engine_jobs(std::string(bytes));
+        parse_grid_engine_accounts(bytes);
+        parse_flux_jobs(bytes);
+        parse_lsf_jobs(bytes);
         break;
       default:
         parse_python_stack(bytes, 1, 1);
