@@ -26,6 +26,7 @@
   RULE(kGcThrash)          \
   RULE(kSmallIo)           \
   RULE(kSystemTime)        \
+  RULE(kBadLink)           \
   RULE(kImbalance)         \
   RULE(kMpiBound)          \
   RULE(kOddTask)           \

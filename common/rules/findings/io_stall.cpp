@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/rules/rule_list.hpp"
+#include "common/rules/storage.hpp"
 
 namespace jobtop {
 namespace {
@@ -72,12 +73,14 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
   if (blocker.kind == BlockerKind::kFile) {
     finding.cause += fmt::format("{}It needs {}.", finding.cause.empty() ? "" : " ", blocker.what);
   }
-  finding.remedy = fmt::format(
-      "Check the file system under {}; if it hangs, send this finding to your site's support. Node-local scratch "
-      "avoids it.",
-      blocker.kind == BlockerKind::kFile ? blocker.object
-      : directory.empty()                ? "its files"
-                                         : directory);
+  finding.remedy = fmt::format("Check the file system under {}; if it hangs, send this finding to your site's support.",
+                               blocker.kind == BlockerKind::kFile ? blocker.object
+                               : directory.empty()                ? "its files"
+                                                                  : directory);
+  if (blocker.kind == BlockerKind::kFile) {
+    finding.evidence += describe_storage(input.node, blocker.object);
+    finding.remedy += advise_local_scratch(input.node, blocker.object);
+  }
   finding.weight = static_cast<float>(longest);
   return finding;
 }

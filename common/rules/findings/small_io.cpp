@@ -5,6 +5,7 @@
 
 #include "common/base/strings.hpp"
 #include "common/rules/rule_list.hpp"
+#include "common/rules/storage.hpp"
 #include "common/rules/waste.hpp"
 
 namespace jobtop {
@@ -73,6 +74,8 @@ std::optional<Finding> find_small_io(const RuleInput& input, Wasters& wasters) {
     finding.remedy = writes ? "Flush less often: no fflush, std::endl, FLUSH or python -u in the loop."
                             : "Read in blocks of a megabyte, or read the file into memory once.";
   }
+  finding.evidence += describe_storage(input.node, found.io_file);
+  finding.remedy += advise_local_scratch(input.node, found.io_file);
   return finding;
 }
 
