@@ -83,6 +83,11 @@ std::string plot(std::string_view title, const std::vector<Totals>& timeline, co
 
 std::string plots(const std::vector<Totals>& timeline) {
   const auto real = [](auto figure) { return figure ? std::optional(static_cast<double>(*figure)) : std::nullopt; };
+  const auto rate = [](double value) { return spoken_bytes(value) + "/s"; };
+  // Less is jobtop's own, and any node's chatter.
+  const bool uses_network = std::any_of(timeline.begin(), timeline.end(), [](auto& at) {
+    return std::max(at.received, at.sent) > static_cast<float>(at.live_nodes * 100 * kKiB);
+  });
   return plot("CPU", timeline,
               {{"allocated cores", "#8c959f", [](auto& at) { return static_cast<double>(at.cores); }},
                {"CPUs busy", "#1a7f37", [&](auto& at) { return real(at.busy_cpus); }},
@@ -101,7 +106,19 @@ std::string plots(const std::vector<Totals>& timeline) {
          plot("GPU", timeline,
               {{"all busy", "#8c959f", [](auto& at) { return at.gpus > 0 ? std::optional(100.0) : std::nullopt; }},
                {"mean use", "#8250df", [&](auto& at) { return real(at.gpu_percent); }}},
-              [](double value) { return fmt::format("{:.0f}%", value); });
+              [](double value) { return fmt::format("{:.0f}%", value); }) +
+         (uses_network ? plot("Network of the whole nodes", timeline,
+                              {{"received", "#0969da", [&](auto& at) { return real(at.received); }},
+                               {"sent", "#bf8700", [&](auto& at) { return real(at.sent); }, true}},
+                              rate)
+                       : "") +
+         plot("File servers, for the whole nodes", timeline,
+              {{"read", "#0969da", [&](auto& at) { return real(at.read_from_servers); }},
+               {"written", "#bf8700", [&](auto& at) { return real(at.written_to_servers); }, true}},
+              rate) +
+         plot("Time that a file server takes", timeline,
+              {{"slowest mount", "#cf222e", [&](auto& at) { return real(at.latency_microseconds); }}},
+              [](double value) { return fmt::format("{:.1f} ms", value / 1000); });
 }
 
 std::string time_section(const JobState& state) {

@@ -108,6 +108,25 @@ Json json_of(const NodeState& node, const GpuState& gpu) {
           {"ranks", gpu.users ? Json(ranks.ids()) : Json()}};
 }
 
+Json json_of(const LinkState& link) {
+  return {{"name", link.name},
+          {"kind", lower_case(name_of(link.kind))},
+          {"speed_bits_per_second", link.megabits_per_second ? Json(*link.megabits_per_second * 1'000'000ULL) : Json()},
+          {"received_bytes_per_second", figure(link.received_bytes_per_second)},
+          {"sent_bytes_per_second", figure(link.sent_bytes_per_second)},
+          {"used_percent", figure(link.used_percent())},
+          {"new_errors", figure(link.new_errors)}};
+}
+
+Json json_of(const FileSystemState& system) {
+  return {{"mount_point", system.mount_point},
+          {"type", system.type},
+          {"read_bytes_per_second", figure(system.read_bytes_per_second)},
+          {"write_bytes_per_second", figure(system.write_bytes_per_second)},
+          {"requests_per_second", figure(system.requests_per_second)},
+          {"latency_microseconds", figure(system.latency_microseconds)}};
+}
+
 Json json_of(const JobState& job, const Node& node) {
   const NodeState nothing;
   const auto& state = node.report ? node.report->state : nothing;
@@ -140,6 +159,9 @@ Json json_of(const JobState& job, const Node& node) {
         {"swap_bytes", figure(memory.swap_bytes)}}},
       {"gpus", array_of(state.gpus, [&](const GpuState& gpu) { return json_of(state, gpu); })},
       {"gpu_problem", state.gpu_problem},
+      {"is_shared", state.is_shared() ? Json(state.is_shared() == true) : Json()},
+      {"links", array_of(state.links, [](const LinkState& link) { return json_of(link); })},
+      {"file_systems", array_of(state.file_systems, [](const FileSystemState& system) { return json_of(system); })},
       {"collector",
        {{"cpu_percent", figure(state.collector_cpu_percent)}, {"rss_bytes", figure(state.collector_rss_bytes)}}},
       {"lists_all_processes", node.report ? Json(node.report->detailed) : Json()},

@@ -35,6 +35,15 @@ Totals totals_of(const JobState& state) {
     if (memory.used_bytes > totals.node_memory_used) {
       std::tie(totals.node_memory_used, totals.node_memory_limit) = std::tie(memory.used_bytes, memory.limit_bytes);
     }
+    for (const auto& link : report.state.links) {
+      add_known(totals.received, link.received_bytes_per_second);
+      add_known(totals.sent, link.sent_bytes_per_second);
+    }
+    for (const auto& system : report.state.file_systems) {
+      add_known(totals.read_from_servers, system.read_bytes_per_second);
+      add_known(totals.written_to_servers, system.write_bytes_per_second);
+      totals.latency_microseconds = std::max(totals.latency_microseconds, system.latency_microseconds);
+    }
     for (const auto& gpu : report.state.gpus) {
       add_known(totals.gpu_percent, gpu.busy_percent);
       readable_gpus += gpu.busy_percent ? 1U : 0U;

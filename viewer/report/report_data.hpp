@@ -25,6 +25,13 @@ struct Totals {
   std::optional<Bytes> node_memory_limit;
   std::optional<Percent> gpu_percent;
   std::optional<TimeSplit> time_split;
+  // Bytes a second, of the whole nodes.
+  std::optional<float> received;
+  std::optional<float> sent;
+  std::optional<float> read_from_servers;
+  std::optional<float> written_to_servers;
+  // The highest of any file system.
+  std::optional<float> latency_microseconds;
 };
 Totals totals_of(const JobState& state);
 // It has a warning or worse, or has ended badly.

@@ -1,8 +1,9 @@
-// One node: every CPU, its memory and GPUs, and its processes.
+// One node: every CPU, its memory, GPUs, links and file systems, and its processes.
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "common/base/strings.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/view.hpp"
 
@@ -110,11 +111,55 @@ Lines cpu_box(const NodeState& node, Size size) {
                lines, size.width);
 }
 
+Line label(std::string_view text) { return Line(" ").field(text, 5, {Tone::kAccent}); }
+
+std::string short_rate(std::optional<float> bytes_per_second) {
+  return bytes_per_second ? short_bytes(static_cast<Bytes>(*bytes_per_second)) + "/s" : std::string(kUnknown);
+}
+
+// Links, the fabric first, and the file servers get a line each, and the other file systems one together.
+Lines io_lines(const NodeState& node) {
+  constexpr std::size_t kMostLinks = 4;
+  const auto* whose = node.is_shared() == true ? "  all jobs on this node" : "";
+  auto links = node.links;
+  std::stable_sort(links.begin(), links.end(), [](auto& a, auto& b) { return a.kind > b.kind; });
+  Lines lines;
+  for (const auto& link : links) {
+    if (lines.size() == kMostLinks) {
+      lines.push_back(label("NET").add(fmt::format("and {} more in report --json", links.size() - kMostLinks), kMuted));
+      break;
+    }
+    auto& line = lines.emplace_back(label("NET"));
+    line.add(fmt::format("{} in {} out {}, ", link.name, short_rate(link.received_bytes_per_second),
+                         short_rate(link.sent_bytes_per_second)));
+    if (link.megabits_per_second)
+      line.add(fmt::format("{}% of {} ", whole_number(link.used_percent()), spoken_speed(*link.megabits_per_second)));
+    line.add(name_of(link.kind));
+    if (link.new_errors > 0U) line.add(", " + counted(link.new_errors.value_or(0), "new error"), {Tone::kWarning});
+    line.add(whose, kMuted);
+  }
+  std::vector<std::string> others;
+  for (const auto& system : node.file_systems) {
+    const auto name = fmt::format("{} ({})", system.mount_point, system.type);
+    if (!system.read_bytes_per_second) {
+      others.push_back(name);
+      continue;
+    }
+    const auto latency = system.latency_microseconds;
+    lines.push_back(label("FS")
+                        .add(fmt::format("{} read {} write {}{}", name, short_rate(system.read_bytes_per_second),
+                                         short_rate(system.write_bytes_per_second),
+                                         latency ? fmt::format(", {:.1f} ms a request", *latency / 1000) : ""))
+                        .add(whose, kMuted));
+  }
+  if (!others.empty()) lines.push_back(label("FS").add(join(others, "  ")));
+  return lines;
+}
+
 Lines figure_lines(const ViewData& data, const NodeReport& report, int width) {
   const auto& state = report.state;
   const auto& memory = state.memory;
   const auto& traces = data.traces[data.node];
-  const auto label = [](std::string_view text) { return Line(" ").field(text, 5, {Tone::kAccent}); };
   const auto private_bytes = memory.used_bytes
                                  ? std::optional(saturating_sub(*memory.used_bytes, memory.shared_bytes.value_or(0)))
                                  : std::nullopt;
@@ -137,6 +182,7 @@ Lines figure_lines(const ViewData& data, const NodeReport& report, int width) {
                         .add(" " + describe_gpu(state, gpu)));
   }
   if (!state.gpu_problem.empty()) lines.push_back(label("GPU").add("unknown: " + state.gpu_problem, {Tone::kWarning}));
+  append(lines, io_lines(state));
   return lines;
 }
 
