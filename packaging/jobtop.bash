@@ -1,5 +1,13 @@
 # bash completion for jobtop
 
+_jobtop_running_jobs() {
+  timeout 2 squeue --noheader --user="$UID" --states=RUNNING --format=%i ||
+    timeout 2 qselect -u "$USER" -s R | grep '^[0-9]' ||
+    timeout 2 bjobs -r -noheader -o jobid ||
+    timeout 2 flux jobs --no-header --filter=running --format='{id.f58plain}' ||
+    timeout 2 qstat -s r | awk '$1 ~ /^[0-9]+$/ { print $1 }'
+} 2>/dev/null
+
 _jobtop() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words
   case $previous in
@@ -9,11 +17,12 @@ _jobtop() {
       return
       ;;
     --launcher) words='srun ssh' ;;
+    --scheduler) words='slurm pbs sge flux lsf' ;;
     --user) words=$(compgen -u) ;;
     -M | --cluster | --notify | --hosts | --pid | --name | --env | --interval | --duration | --rank | --step | --process | --samples) words= ;;
     *)
       if [[ $current == -* ]]; then
-        words='--cluster --hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
+        words='--scheduler --cluster --hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
         case ${COMP_WORDS[1]} in
           -*) words+=' --me --user --all' ;;
           report) words+=' --me --user --all --notify --json --csv --html --duration --follow --check --force' ;;
@@ -25,7 +34,7 @@ _jobtop() {
           demo) words+=' --json' ;;
         esac
       else
-        words=$(timeout 2 squeue --noheader --user="$UID" --states=RUNNING --format=%i 2>/dev/null)
+        words=$(_jobtop_running_jobs)
         ((COMP_CWORD == 1)) && words+=' report profile stacks gdb gdbserver rebind record doctor demo'
       fi
       ;;
