@@ -137,6 +137,21 @@ class Jobs(GridEngineTest):
         report = json.loads(self.shell("PATH=$HOME/lsf:$PATH jobtop report 41 --scheduler lsf --json --duration 1"))
         self.assertEqual(ranks(report), [0, 1])
 
+    def test_gdb_answers_at_once_through_a_stand_in_for_flux_that_buffers_as_it_does(self):
+        record = {"id": 41, "userid": self.cluster.user_id, "state": "RUN", "nodelist": "login"}
+        stand_in = self.home / "flux/flux"
+        stand_in.parent.mkdir()
+        stand_in.write_text(
+            f"#!/bin/sh\n[ $1 = exec ] || exec echo {shlex.quote(json.dumps(record))}\nshift 4\n\"$@\" | cut -b1-\n"
+        )
+        stand_in.chmod(0o755)
+        pid = self.shell("FLUX_JOB_ID=41 FLUX_TASK_RANK=0 sha1sum /dev/zero &>/dev/null & echo $!")
+        self.addCleanup(self.cluster.run, f"kill {pid}")
+        terminal = self.terminal("PATH=$HOME/flux:$PATH jobtop gdb 41 --scheduler flux --rank 0")
+        terminal.expect(r"\(gdb\)")
+        terminal.press("show environment LD_PRELOAD", "Enter", expect="not defined")
+        terminal.press("detach", "Enter", "quit", "Enter", expect="exit status 0")
+
 
 if __name__ == "__main__":
     main()

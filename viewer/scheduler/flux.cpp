@@ -36,10 +36,11 @@ class FluxExec : public ShellTransport {
  private:
   Carrier carrier_for(const NodeNames& nodes, const Command& on_node) const override {
     const auto index = std::find(nodes_.begin(), nodes_.end(), nodes.front()) - nodes_.begin();
-    // It would hand on our variables, and with them a job that we run in.
+    // It never flushes its output. It would hand on stdbuf's variables, and those of a job that we run in.
     Command command{
-        "flux", "exec",        fmt::format("--jobid={}", number_),  fmt::format("--rank={}", index), "--dir=/", "env",
-        "-u",   "FLUX_JOB_ID", fmt::format("{}=1", kHelperVariable)};
+        "stdbuf", "-oL", "flux", "exec", fmt::format("--jobid={}", number_), fmt::format("--rank={}", index)};
+    command.insert(command.end(), {"--dir=/", "env", "--unset=LD_PRELOAD", "--unset=_STDBUF_O", "--unset=FLUX_JOB_ID",
+                                   fmt::format("{}=1", kHelperVariable)});
     command.insert(command.end(), on_node.begin(), on_node.end());
     return {{command, ChildCleanup::kEndOfInput}, [](const std::string& complaint, std::optional<int> /*status*/) {
               return fmt::format("flux exec failed ({}); before Flux 0.84 it may need --launcher ssh", complaint);
