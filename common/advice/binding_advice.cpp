@@ -62,7 +62,7 @@ std::string Confinement::thread_limit() const {
 Advice explain_binding(const NodeState& node, const BusyThreads& threads) {
   const Confinement given(node, threads);
   for (const auto blame : {blame_wrapper, blame_launcher_option, blame_srun_option, blame_intel_mpi, blame_open_mpi,
-                           blame_srun, blame_mvapich, blame_openmp, blame_parent}) {
+                           blame_srun, blame_flux, blame_mvapich, blame_openmp, blame_parent}) {
     if (auto advice = blame(given)) return *advice;
   }
   return {"", given.remedy()};

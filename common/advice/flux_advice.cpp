@@ -1,5 +1,6 @@
 #include "common/advice/launchers.hpp"
 #include "common/advice/scheduler_advice.hpp"
+#include "common/base/strings.hpp"
 
 namespace jobtop {
 namespace {
@@ -16,6 +17,18 @@ std::vector<std::string> flux_options(const NextRequest& request, const HeldReso
 }
 
 }  // namespace
+
+// A job's shell confines itself to the cores of all its tasks on that node.
+std::optional<Advice> blame_flux(const Confinement& given) {
+  const auto* shell = given.launcher();
+  if (shell == nullptr || shell->name != "flux-shell" || !given.threads.cpus().contains(shell->affinity) ||
+      shell->affinity.empty()) {
+    return std::nullopt;
+  }
+  return Advice{fmt::format("flux run gave its tasks {} on this node, and all that they start inherits that.",
+                            counted(given.node.cores_of(shell->affinity).size(), "core")),
+                given.remedy()};
+}
 
 std::string bind_with_flux(const Confinement& given) {
   return fmt::format("Use {}flux run -c {} -o cpu-affinity=per-task ...", given.thread_limit(), given.cores_for_each());

@@ -39,6 +39,7 @@ std::optional<Advice> blame_srun_option(const Confinement& given);
 std::optional<Advice> blame_intel_mpi(const Confinement& given);
 std::optional<Advice> blame_open_mpi(const Confinement& given);
 std::optional<Advice> blame_srun(const Confinement& given);
+std::optional<Advice> blame_flux(const Confinement& given);
 std::optional<Advice> blame_mvapich(const Confinement& given);
 std::optional<Advice> blame_openmp(const Confinement& given);
 std::optional<Advice> blame_parent(const Confinement& given);

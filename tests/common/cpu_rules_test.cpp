@@ -184,6 +184,17 @@ TEST(RebindPlan, IsEmptyWhenNoCoreIsFree) {
   EXPECT_THAT(plan_rebind(*judge_for({piled_node(1)}, 3).nodes[0].report), IsEmpty());
 }
 
+TEST(Pileup, BlamesFluxRunForTheMaskOfItsShell) {
+  auto node = piled_node();
+  for (auto& process : node.processes) {
+    process.rank_source = RankSource::kFlux;
+    process.ppid = 40;
+  }
+  add_process(node, 40, "flux-shell", "flux-shell 7", "0");
+  EXPECT_THAT(first_finding(node).cause, HasSubstr("flux run gave its tasks 1 core"));
+  EXPECT_THAT(first_finding(node).remedy, testing::StartsWith("Use flux run -c "));
+}
+
 TEST(Pileup, NamesTheLaunchersOptionThatListedTheCpus) {
   const auto cause_with = [](const std::string& launch, RankSource source, const std::vector<Variable>& variables) {
     auto node = piled_node();
