@@ -44,6 +44,7 @@ extern const SchedulerAdvice kGridEngineAdvice{
     .end_at_first_failure = "end the job with qdel",
     .killed_for_memory = "it used more memory than it had asked for, and was ended",
     .unexplained_kill = " Grid Engine records qdel and a breach of a limit alike.",
+    .accounts_miss_ssh = true,
     .options_for = grid_engine_options};
 
 }  // namespace jobtop

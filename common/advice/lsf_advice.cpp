@@ -33,8 +33,7 @@ extern const SchedulerAdvice kLsfAdvice{
         "-R 'span[hosts=1]' keeps them on one.",
     .only_first_node =
         "Everything runs on one host: a job script runs only on the first, and only blaunch or an mpirun that knows "
-        "LSF "
-        "reaches the others.",
+        "LSF reaches the others.",
     .avoid_nodes = "Meanwhile, keep off {}, as in bsub -R 'select[hname!=a]'.",
     .lacks_pmi = "blaunch gives it no PMI",
     .escape_cpu_neighbours =
@@ -43,6 +42,7 @@ extern const SchedulerAdvice kLsfAdvice{
     .keep_inside_job = "Start remote processes with blaunch rather than ssh.",
     .end_at_first_failure = "end the job with bkill",
     .killed_for_memory = "it used more memory than it had asked for, and was ended",
+    .accounts_miss_ssh = true,
     .options_for = lsf_options};
 
 }  // namespace jobtop

@@ -64,6 +64,7 @@ extern const SchedulerAdvice kPbsAdvice{
     .keep_inside_job = "Start remote processes with pbs_tmrsh rather than ssh, unless pbs_attach adopts them already.",
     .end_at_first_failure = "end the job with qdel",
     .killed_for_memory = "it used more memory than it had asked for, and was ended",
+    .accounts_miss_ssh = true,
     .options_for = pbs_options,
     .request_memory_caveat = "Drop any -l mem, ncpus or nodes."};
 

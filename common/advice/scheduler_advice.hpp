@@ -65,6 +65,8 @@ struct SchedulerAdvice {
   std::string_view script = "its batch script";
   // A sentence, where a script's SIGKILL may have been the scheduler's.
   std::string_view unexplained_kill;
+  // Whether the CPU time in its accounts lacks ranks that a launcher has started over ssh.
+  bool accounts_miss_ssh = false;
   // Its options; null without a scheduler.
   std::vector<std::string> (*options_for)(const NextRequest&, const HeldResources&) = nullptr;
   // A sentence on what its option for memory cannot stand beside.

@@ -78,6 +78,14 @@ TEST(Sizing, JudgesAnEndedJobByHowItEnded) {
   EXPECT_EQ(sizing_lines(ended(EndCause::kCompleted, 1800, 2048)).at(0), "Efficiency: CPU 12%, memory 25%, time 25%");
 }
 
+TEST(Sizing, DoesNotTrustAccountsThatMissRanksOnOtherNodes) {
+  auto state = ended(EndCause::kCompleted, 3600, 300);
+  state.job.scheduler = SchedulerKind::kPbs;
+  EXPECT_LT(size_job(state).cpus, 8U);
+  state.job.held = {.nodes = 2, .tasks = 2, .cpus = 16};
+  EXPECT_EQ(size_job(state).cpus, 16U);
+}
+
 TEST(Sizing, FitsAllTasksOfAnArray) {
   const auto small = ended(EndCause::kCompleted, 1200, 100);
   const auto crashed = ended(EndCause::kExitCode, 300, 1500);

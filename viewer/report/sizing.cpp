@@ -195,7 +195,8 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
   const auto node_cpus = static_cast<std::uint32_t>(std::min(std::ceil(threads * seen.cpus_in_core), 1e6));
   sizing.cpus = seen.cpus;
   if (tasks > 0 && seen.cpus % tasks == 0) sizing.task_cpus = seen.cpus / tasks;
-  if (seen.caution.empty() && node_cpus <= kMostUseForCut * seen.cpus / nodes) {
+  const bool may_lack_ranks = nodes > 1 && !job.is_alive() && advice_for(job.scheduler).accounts_miss_ssh;
+  if (seen.caution.empty() && !may_lack_ranks && node_cpus <= kMostUseForCut * seen.cpus / nodes) {
     if (nodes == 1 && running_tasks == 1) {
       sizing.cpus = sizing.task_cpus = node_cpus;
       sizing.needs_one_task = tasks != 1;
@@ -205,7 +206,8 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
     }
   }
   sizing.basis.push_back(fmt::format(
-      "It kept {:.1f} of {} busy on average{}.", average, counted(seen.cpus, "CPU"),
+      "It kept {:.1f} of {} busy on average{}{}.", average, counted(seen.cpus, "CPU"),
+      may_lack_ranks ? ", not counting any ranks that ssh started" : "",
       seen.was_watched ? fmt::format(", and wanted at most {:.1f} on a node while watched", seen.demand.cpus) : ""));
 }
 
