@@ -74,6 +74,24 @@ std::optional<std::vector<GpuUser>> NvidiaDriver::read_users(void* device) const
   return std::nullopt;
 }
 
+void NvidiaDriver::read_memory(void* device, GpuState& gpu) const {
+  // As nvidia-smi does, leave out what the driver reserves. The only call before R510 counts it as used.
+  struct {
+    unsigned version = 0x02000028;
+    Bytes total = 0, reserved = 0, free = 0, used = 0;
+  } memory;
+  struct {
+    Bytes total = 0, free = 0, used = 0;
+  } older;
+  if (call("nvmlDeviceGetMemoryInfo_v2", device, &memory) == kSuccess) {
+    gpu.memory_total_bytes = memory.total;
+    gpu.memory_used_bytes = memory.used;
+  } else if (call("nvmlDeviceGetMemoryInfo", device, &older) == kSuccess) {
+    gpu.memory_total_bytes = older.total;
+    gpu.memory_used_bytes = older.used;
+  }
+}
+
 GpuState NvidiaDriver::read_device(void* device) const {
   const auto text = [&](const char* name) {
     std::array<char, 97> buffer{};
@@ -92,11 +110,7 @@ GpuState NvidiaDriver::read_device(void* device) const {
     if (std::array<unsigned, 2> busy{}; call("nvmlDeviceGetUtilizationRates", device, busy.data()) == kSuccess) {
       gpu.busy_percent = static_cast<Percent>(busy[0]);
     }
-    // Total, free, used.
-    if (std::array<Bytes, 3> memory{}; call("nvmlDeviceGetMemoryInfo", device, memory.data()) == kSuccess) {
-      gpu.memory_total_bytes = memory[0];
-      gpu.memory_used_bytes = memory[2];
-    }
+    read_memory(device, gpu);
     gpu.users = read_users(device);
   }
   if (unsigned milliwatts = 0; call("nvmlDeviceGetPowerUsage", device, &milliwatts) == kSuccess) {

@@ -20,6 +20,7 @@ class NvidiaDriver {
   template <class... Arguments>
   int call(const char* name, Arguments... arguments) const;
   std::string start();
+  void read_memory(void* device, GpuState& gpu) const;
   GpuState read_device(void* device) const;
   std::optional<std::vector<GpuUser>> read_users(void* device) const;
 

@@ -29,12 +29,13 @@ class Gpus(ClusterTest):
             job,
             "GPU-a 50 1 100",
             f"GPU-b 100 60 100 {first}:30 {second}:30",
-            "GPU-c 0 0 100",
+            "GPU-old 0 0 100",
             "GPU-d 0 0 100",
             seconds=3,
         )
         gpus = report["nodes"][0]["gpus"]
-        self.assertEqual([gpu["id"] for gpu in gpus], ["GPU-b", "GPU-c"])
+        self.assertEqual([gpu["id"] for gpu in gpus], ["GPU-b", "GPU-old"])
+        self.assertEqual(gpus[1]["memory_used_bytes"], 2 << 20)
         self.assertEqual(
             gpus[0],
             {

@@ -1,6 +1,7 @@
 // A stand-in for libnvidia-ml.so.1. The file named by STAND_IN_GPUS is read at every call:
 //
 //   UUID BUSY_PERCENT USED_MB TOTAL_MB [PID:MB ...]     a GPU; a BUSY_PERCENT of -1 is refused, and -2 means MIG
+//   GPU-old ...                                         the same, of a driver that has only the older call for memory
 //   mismatch                                            the library does not start
 //   hang                                                the driver does not answer
 #include <nvml.h>
@@ -22,6 +23,8 @@ struct nvmlDevice_st {
 };
 
 namespace {
+
+constexpr unsigned long long kReservedBytes = 2 << 20;
 
 std::vector<nvmlDevice_st> devices;
 
@@ -83,9 +86,18 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
-  return answer(
-      memory,
-      {.total = device->total << 20U, .free = (device->total - device->used) << 20U, .used = device->used << 20U});
+  const auto used = (device->used << 20U) + kReservedBytes;
+  return answer(memory, {.total = device->total << 20U, .free = (device->total << 20U) - used, .used = used});
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
+  if (device->uuid == "GPU-old") return NVML_ERROR_FUNCTION_NOT_FOUND;
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return answer(memory, {.version = memory->version,
+                         .total = device->total << 20U,
+                         .reserved = kReservedBytes,
+                         .free = ((device->total - device->used) << 20U) - kReservedBytes,
+                         .used = device->used << 20U});
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t /*device*/, unsigned* power) { return answer(power, 250'000U); }
