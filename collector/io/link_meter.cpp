@@ -27,8 +27,9 @@ void find_interfaces(Kernel& kernel, std::vector<Link>& links) {
     const bool is_inside_node = name == "lo" || name.starts_with("docker") || name.starts_with("virbr") ||
                                 name.starts_with("podman") || name.starts_with("cni") || name.starts_with("br-");
     // The port counts what IP sends over it.
-    if (is_inside_node || is_one_of(name, {"Iface", "*"}) || kernel.read_number(folder + "type") == kIpOverInfiniBand)
+    if (is_inside_node || is_one_of(name, {"Iface", "*"}) || kernel.read_number(folder + "type") == kIpOverInfiniBand) {
       continue;
+    }
     // -1 where the driver does not know.
     const auto speed = parse_number<std::int32_t>(trim(kernel.read(folder + "speed").value_or("")));
     links.push_back(
@@ -107,8 +108,9 @@ void LinkMeter::note(const Link& reading) {
   state.megabits_per_second = reading.state.megabits_per_second;
   state.received_bytes_per_second = rate(now.received, before.received);
   state.sent_bytes_per_second = rate(now.sent, before.sent);
-  if (now.errors)
+  if (now.errors) {
     state.new_errors = state.new_errors.value_or(0) + saturating_sub(*now.errors, before.errors.value_or(*now.errors));
+  }
   before = {now.received, now.sent, now.errors ? now.errors : before.errors, now.time};
 }
 

@@ -28,8 +28,9 @@ class FluxMembership : public Membership {
     return find_place(cgroup_file,
                       [](std::string_view name, std::string_view /*parent*/) -> std::optional<std::string> {
                         const auto parts = words(name, "-.");
-                        if (parts.size() < 4 || parts.back() != "service" || parts[parts.size() - 4] != "shell")
+                        if (parts.size() < 4 || parts.back() != "service" || parts[parts.size() - 4] != "shell") {
                           return std::nullopt;
+                        }
                         return in_decimal(parts[parts.size() - 2]);
                       });
   }

@@ -142,7 +142,7 @@ class Jobs(GridEngineTest):
         stand_in = self.home / "flux/flux"
         stand_in.parent.mkdir()
         stand_in.write_text(
-            f"#!/bin/sh\n[ $1 = exec ] || exec echo {shlex.quote(json.dumps(record))}\nshift 4\n\"$@\" | cut -b1-\n"
+            f'#!/bin/sh\n[ $1 = exec ] || exec echo {shlex.quote(json.dumps(record))}\nshift 4\n"$@" | cut -b1-\n'
         )
         stand_in.chmod(0o755)
         pid = self.shell("FLUX_JOB_ID=41 FLUX_TASK_RANK=0 sha1sum /dev/zero &>/dev/null & echo $!")

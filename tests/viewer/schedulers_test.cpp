@@ -129,7 +129,7 @@ TEST(SchedulerReplies, SurviveDamage) {
     for (const auto& jobs : {parse_pbs_jobs(text), parse_grid_engine_jobs(text), parse_grid_engine_accounts(text),
                              parse_flux_jobs(text), parse_lsf_jobs(text)}) {
       for (const auto& job : jobs) {
-        for (const auto& node : job.nodes) RC_ASSERT(is_host_name(node));
+        RC_ASSERT(std::all_of(job.nodes.begin(), job.nodes.end(), is_host_name));
       }
     }
   }));

@@ -121,8 +121,9 @@ class Flux : public CommandScheduler {
   void query(Subscription& held, const JobSelection& selection, const ListHandler& then) override {
     Command command{"flux", "jobs", "--json", "--count=0"};
     for (const auto& id : selection.ids) command.push_back(std::to_string(parse_job_id(id).value_or(JobId()).number));
-    if (selection.ids.empty())
+    if (selection.ids.empty()) {
       command.push_back("--user=" + (selection.user ? std::to_string(*selection.user) : "all"));
+    }
     run(held, command, [this, &held, then](const Captured& answer) {
       if (answer.status != 0 && !contains(answer.errors, " unknown")) return then({trouble_of("flux", answer)});
       add_logs(held, parse_flux_jobs(answer.output), kMostLogsAtOnce, then);

@@ -166,8 +166,9 @@ std::vector<std::string> grid_engine_log_paths(const ScheduledJob& job, const Xm
     const auto& named = child_of(details, list);
     auto path = named.empty() ? "" : text_of(named.front().second, "PN_path");
     // Its own name for the file, also in a folder that the job names.
-    if (path.empty() || path.ends_with('/'))
+    if (path.empty() || path.ends_with('/')) {
       path += fmt::format("$JOB_NAME.{}$JOB_ID{}", letter, task ? ".$TASK_ID" : "");
+    }
     for (const auto& [variable, value] : {std::pair("$JOB_ID", std::to_string(number_of(job))),
                                           {"$TASK_ID", task ? std::to_string(*task) : "undefined"},
                                           {"$HOME", home},
@@ -420,8 +421,9 @@ std::vector<ScheduledJob> parse_grid_engine_accounts(std::string_view qacct_outp
   }
   std::map<std::pair<std::string_view, std::string_view>, std::vector<AccountFields>> by_job;
   for (auto& record : records) {
-    if (parse_number<std::uint64_t>(record["jobnumber"]))
+    if (parse_number<std::uint64_t>(record["jobnumber"])) {
       by_job[{record["jobnumber"], record["taskid"]}].push_back(record);
+    }
   }
   std::vector<ScheduledJob> jobs;
   jobs.reserve(by_job.size());

@@ -85,8 +85,9 @@ ScheduledJob lsf_job_of(LsfFields& fields) {
   info.held.memory_parts = 1;
   // Both are of the whole job. Without a unit, the limit's is the site's.
   if (job.nodes.size() == 1) {
-    if (const auto peak = parse_size(fields["MAX_MEM"]); peak > 0U)
+    if (const auto peak = parse_size(fields["MAX_MEM"]); peak > 0U) {
       info.usage = {.peak_bytes = peak, .sampling_period = 30};
+    }
     if (!parse_real(fields["MEMLIMIT"])) info.held.memory_bytes = parse_size(fields["MEMLIMIT"]);
   }
   if (info.phase == JobPhase::kEnded) describe_lsf_end(job, fields);
@@ -110,8 +111,9 @@ class Lsf : public CommandScheduler {
     Command command{"bjobs", "-json", "-o",
                     "jobid jobindex stat user job_name exec_host alloc_slot nalloc_slot run_time runtimelimit cpu_used "
                     "max_mem memlimit exit_code exit_reason pend_reason output_file error_file exec_cwd"};
-    if (selection.ids.empty())
+    if (selection.ids.empty()) {
       command.insert(command.end(), {"-u", selection.user ? user_name(*selection.user) : "all"});
+    }
     for (const auto& text : selection.ids) {
       const auto id = parse_job_id(text).value_or(JobId());
       command.push_back(id.task ? fmt::format("{}[{}]", id.number, *id.task) : std::to_string(id.number));

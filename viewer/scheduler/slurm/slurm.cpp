@@ -19,9 +19,10 @@ namespace {
 std::string squeue_trouble(const Captured& answer) {
   auto complaint = last_complaint(answer.errors);
   if (answer.status == 0 || contains(answer.errors, "Invalid job id")) return "";
-  if (answer.status == 127)
+  if (answer.status == 127) {
     return "there is no squeue here, nor another scheduler's command; load its module, or use --hosts, --pid or "
            "--local";
+  }
   if (answer.status == kCannotStart) return complaint;
   if (contains(answer.errors, "--cluster")) {
     return fmt::format("Slurm cannot reach that cluster ({}); sacctmgr list clusters names those that it knows",
@@ -309,9 +310,10 @@ ChildSpec Slurm::follow_step(const ScheduledJob& job, const std::string& node, c
 std::vector<Check> Slurm::check() {
   const auto answer = ask(loop_, slurm_command({"srun", "--version"}), kSlurmTimeout);
   const auto parts = words(answer.output, " .\n");
-  if (answer.status == 127)
+  if (answer.status == 127) {
     return {
         {"note", "scheduler", "Slurm, PBS, Grid Engine, Flux and LSF not found; --hosts, --pid and --local need none"}};
+  }
   const auto major = parts.size() > 2 ? parse_number<int>(parts[1]) : std::nullopt;
   if (!major) {
     return {{"problem", "Slurm",

@@ -132,8 +132,9 @@ Lines io_lines(const NodeState& node) {
     auto& line = lines.emplace_back(label("NET"));
     line.add(fmt::format("{} in {} out {}, ", link.name, short_rate(link.received_bytes_per_second),
                          short_rate(link.sent_bytes_per_second)));
-    if (link.megabits_per_second)
+    if (link.megabits_per_second) {
       line.add(fmt::format("{}% of {} ", whole_number(link.used_percent()), spoken_speed(*link.megabits_per_second)));
+    }
     line.add(name_of(link.kind));
     if (link.new_errors > 0U) line.add(", " + counted(link.new_errors.value_or(0), "new error"), {Tone::kWarning});
     line.add(whose, kMuted);
