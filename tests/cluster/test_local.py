@@ -106,6 +106,13 @@ class Local(LocalTest):
         terminal.press("4", expect="variables OMP_PLACES=cores *\n")
         self.assertNotIn("hunter2", self.shell("cat run.html"))
 
+    def test_the_report_of_a_recording_shows_how_far_a_quiet_process_grew(self):
+        script = "import time; time.sleep(2); kept = b'x' * (30 << 20); time.sleep(60)"
+        pid = self.start(["/usr/bin/python3", "-c", script])
+        self.shell(f"jobtop record --pid {pid} --duration 7 --interval 1 -o run.jobtop")
+        (process,) = processes(json.loads(self.shell("jobtop report --replay run.jobtop --json")))
+        self.assertGreater(process["rss_bytes"], 30 << 20)
+
     def test_any_terminal(self):
         terminal = Terminal(self, self.execute, "true")
         terminal.press(

@@ -66,10 +66,12 @@ int report_recording(EventLoop& loop, const Options& options) {
     for (std::optional moment = recording.at(-1); moment; moment = recording.after(data.state.time)) {
       data.state = std::move(moment->state);
       data.note(data.state);
-      // The figures worth showing are from before the ranks went.
+      // The figures worth showing are from before the ranks went, or while memory still rose.
       for (const auto& node : data.state.nodes) {
-        if (node.is_live() && (node.report->summary.working || !node.report->summary.groups.empty() ||
-                               averager.samples_of(node.name) == 0)) {
+        if (!node.is_live()) continue;
+        const auto* noted = averager.mean_of(node.name);
+        if (node.report->summary.working || !node.report->summary.groups.empty() || noted == nullptr ||
+            node.report->state.memory.used_bytes > noted->memory.used_bytes) {
           averager.note(node);
         }
       }

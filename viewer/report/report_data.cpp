@@ -155,12 +155,12 @@ void Averager::note(const Node& node) {
   if (entry.last_time == node.report->state.time) return;
   entry.last_time = node.report->state.time;
   entry.average.add(node.report->state);
-  ++entry.samples;
+  entry.reported_at = node.reported_at;
 }
 
-std::size_t Averager::samples_of(const std::string& node) const {
+const NodeState* Averager::mean_of(const std::string& node) const {
   const auto found = nodes_.find(node);
-  return found == nodes_.end() ? 0 : found->second.samples;
+  return found == nodes_.end() ? nullptr : &found->second.average.mean();
 }
 
 JobState Averager::apply_to(JobState state) const {
@@ -170,6 +170,7 @@ JobState Averager::apply_to(JobState state) const {
     auto report = std::make_shared<NodeReport>(*node.report);
     report->state = found->second.average.mean();
     node.report = std::move(report);
+    node.reported_at = found->second.reported_at;
   }
   return state;
 }

@@ -83,13 +83,14 @@ class Averager {
   void note(const Node& node);
   // `state`, with each node's rates replaced by their averages.
   JobState apply_to(JobState state) const;
-  std::size_t samples_of(const std::string& node) const;
+  // Null before its first sample.
+  const NodeState* mean_of(const std::string& node) const;
 
  private:
   struct Entry {
     Average average{Departed::kDrop};
     std::optional<Seconds> last_time;
-    std::size_t samples = 0;
+    Seconds reported_at = 0;
   };
   std::map<std::string, Entry> nodes_;
 };
