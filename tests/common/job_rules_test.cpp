@@ -113,6 +113,17 @@ TEST(OddRank, SparesRanksThatWaitForRankZero) {
   auto node = make_node(1, 4);
   for (Rank rank = 0; rank < 4; ++rank) add_rank(node, rank, {{std::to_string(rank), rank == 0 ? 100.0F : 0.0F, 0}});
   EXPECT_EQ(verdict_of(judge_for({node}, 100)), "idle-cores info 0");
+  EXPECT_THAT(judge_for({node}, 100).findings.at(0).remedy, HasSubstr("run fewer ranks"));
+}
+
+TEST(Stalled, IsNotSaidOfAQuietJobWhoseMemoryGrows) {
+  auto node = make_node(1, 1);
+  add_rank(node, 0, {{"0", 0, 0}}).state = 'S';
+  EXPECT_THAT(verdict_of(judge_for({node}, 12)), HasSubstr("stalled info"));
+  const auto leaking = judge_for({node}, 12, [](NodeState& sample, std::size_t /*node*/, int second) {
+    set_memory(sample, (100 + 20 * static_cast<Bytes>(second)) * kMiB);
+  });
+  EXPECT_THAT(verdict_of(leaking), testing::AllOf(HasSubstr("memory-growth"), Not(HasSubstr("stalled"))));
 }
 
 TEST(Gpus, FindPileupsButNotSmallContextsOrUnknowns) {

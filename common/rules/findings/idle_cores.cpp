@@ -125,6 +125,8 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
                                    ? fmt::format(", or export OMP_NUM_THREADS={} if the program is threaded", each)
                                    : "",
                                counted(used, "core"), input.advice().fewer_cpus_options);
+  // They are there already.
+  if (!input.history.quiet_ranks.empty()) finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
   if (!gil_bound.empty()) {
     finding.cause = fmt::format("The threads of {} take turns under Python's GIL, so together they get one core{}.",
                                 name_processes(busy), is_plural(busy) ? " in each" : "");

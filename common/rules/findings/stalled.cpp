@@ -112,7 +112,11 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     findings.emplace_back(std::move(*deadlock)).kind = kStalled.id;
   } else if (still.has_work && still.inactive_for > 0 &&
              std::max(still.inactive_for, still.asleep_for) >= kLeastPause) {
-    describe_standstill(state, limits, still, findings.emplace_back(std::move(finding)));
+    describe_standstill(state, limits, still, finding);
+    // Memory that grows is movement, unless something speaks for a hang.
+    const bool only_grows =
+        finding.severity == Severity::kInfo && finding.cause.empty() && has_kind(findings, kMemoryGrowth);
+    if (!only_grows) findings.push_back(std::move(finding));
   } else if (still.ranks > 1 && still.spinning_for >= limits[kSpinSeconds]) {
     finding.summary = fmt::format("all ranks have spun for {} with no I/O and no change in memory",
                                   spoken_duration(still.spinning_for));
