@@ -49,7 +49,7 @@ std::string CommandScheduler::trouble_of(std::string_view program, const Capture
   if (answer.status == 127) {
     return fmt::format("there is no {} here; load {}'s module, or use --hosts, --pid or --local", program, name);
   }
-  return fmt::format("{} does not answer{}; check it with {}, or use --hosts", name,
+  return fmt::format("{} does not answer{}; check it with {}, or use --scheduler or --hosts", name,
                      complaint.empty() ? "" : " (" + complaint + ")", traits_.list_command);
 }
 
