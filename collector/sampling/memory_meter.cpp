@@ -43,9 +43,10 @@ void consider_share(const ProcessTable& table, NodeState& node) {
                     *share.memory_bytes, memory.used_bytes.value_or(0),
                     share.memory_parts,  share.limits_address_space};
   if (limit.is_address_space) {
-    limit.used_bytes = 0;
+    // Each process has it as RLIMIT_AS. Only some Grid Engines add up address spaces too; others add up RSS.
     for (const auto& [pid, process] : table.processes()) {
-      if (process.relation == Relation::kMember) limit.used_bytes += process.meter.stat().address_space_bytes;
+      if (process.relation != Relation::kMember) continue;
+      limit.used_bytes = std::max(limit.used_bytes, process.meter.stat().address_space_bytes);
     }
   }
   memory.limit_bytes = limit.limit_bytes;

@@ -86,6 +86,12 @@ TEST(Sizing, DoesNotTrustAccountsThatMissRanksOnOtherNodes) {
   EXPECT_EQ(size_job(state).cpus, 16U);
 }
 
+TEST(Sizing, CutsNoAddressSpaceThatItHasNotSeen) {
+  auto state = ended(EndCause::kCompleted, 3600, 300);
+  state.job.held.limits_address_space = true;
+  EXPECT_EQ(size_job(state).memory_bytes, 8 * kGiB);
+}
+
 TEST(Sizing, FitsAllTasksOfAnArray) {
   const auto small = ended(EndCause::kCompleted, 1200, 100);
   const auto crashed = ended(EndCause::kExitCode, 300, 1500);

@@ -147,8 +147,11 @@ void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
   if (!sizing.peak_bytes) return;
   const auto& job = state.job;
   const bool is_undersampled = !seen.was_watched && job.elapsed < kLeastReadings * job.usage.sampling_period;
+  // Its accounts may have only what was resident, or only a node's sum may count.
+  const bool may_map_more = job.held.limits_address_space && (!seen.was_watched || job.held.nodes > 1);
   const auto caution = seen.is_growing   ? "it is still growing, so this may be too little"
                        : is_undersampled ? "the job was too short to be measured"
+                       : may_map_more    ? "it may map more, which its limit counts too"
                                          : seen.caution;
   const auto from_nodes = seen.demand.peak_source;
   const bool may_be_cache =
@@ -157,9 +160,10 @@ void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
                       : from_nodes == PeakSource::kProcesses ? "among the processes that were seen"
                       : may_be_cache                         ? "by the kernel's record, which may include page cache"
                                                              : "by the kernel's record, without page cache";
-  sizing.basis.push_back(
-      fmt::format("{} peaked at {} on a node, {}{}.", job.held.limits_address_space ? "Address space" : "Memory",
-                  spoken_bytes(*sizing.peak_bytes), source, caution == seen.caution ? "" : ", but " + caution));
+  sizing.basis.push_back(fmt::format("{} peaked at {} on a node, {}{}.",
+                                     job.held.limits_address_space && seen.was_watched ? "Address space" : "Memory",
+                                     spoken_bytes(*sizing.peak_bytes), source,
+                                     caution == seen.caution ? "" : ", but " + caution));
   auto request = memory_to_request(static_cast<double>(std::max(*sizing.peak_bytes, seen.even_peak_bytes)));
   if (!caution.empty() && !limit) return;
   if (!caution.empty()) request = std::max(request, limit.value_or(0));
@@ -209,6 +213,10 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
       "It kept {:.1f} of {} busy on average{}{}.", average, counted(seen.cpus, "CPU"),
       may_lack_ranks ? ", not counting any ranks that ssh started" : "",
       seen.was_watched ? fmt::format(", and wanted at most {:.1f} on a node while watched", seen.demand.cpus) : ""));
+  // No accounts show the ranks that mpirun starts on its own node.
+  if (sizing.needs_one_task && !seen.was_watched) {
+    sizing.basis.emplace_back("This takes it for one process; if it runs mpirun, keep a CPU for each rank.");
+  }
 }
 
 void size_gpus(const Evidence& seen, Sizing& sizing) {
@@ -308,7 +316,7 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
   if (!all_have_time || longest_broken > longest_whole) all.time.reset();
   if (tasks.empty()) return all;
   all.basis = {fmt::format("This covers the {} that started and are still on record; the memory of {} was measured.",
-                           counted(started, "task"), measured)};
+                           counted(started, "task"), measured > 0 ? std::to_string(measured) : "none")};
   all.basis.insert(all.basis.end(), largest_basis.begin(), largest_basis.end());
   all.options = options_for(tasks.front()->job, all);
   return all;

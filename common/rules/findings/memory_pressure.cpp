@@ -91,13 +91,15 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
   const auto used = memory.used_bytes.value_or(0);
   const auto shared = memory.shared_bytes.value_or(0);
   const bool mostly_shared = shared > used / 2;
+  const bool mostly_unused = limit.is_address_space && used < limit.used_bytes / 2;
   const bool mostly_others = !limit.is_address_space && used < limit.used_bytes / 2;
   const auto* mapper = thrashing.empty() ? nullptr : mapper_of_large_file(input.node, limit);
   // While most of the limit is cache, the size of no process is the cause.
   const bool mostly_cache = limit.used_bytes + memory.swap_bytes.value_or(0) < limit.limit_bytes / 2;
-  const auto culprits = mapper != nullptr                                ? Processes{mapper}
-                        : mostly_shared || mostly_others || mostly_cache ? Processes()
-                                                                         : largest_processes(input.node);
+  const bool blames_none = mostly_shared || mostly_unused || mostly_others || mostly_cache;
+  const auto culprits = mapper != nullptr ? Processes{mapper}
+                        : blames_none     ? Processes()
+                                          : largest_processes(input.node);
   const auto severity = percent >= input.limits[kCriticalMemoryPercent] ? Severity::kCritical : Severity::kWarning;
   auto finding = finding_about(kMemoryPressure, severity, culprits);
   const auto level = fmt::format("{} of {} ({:.0f}% of {})", spoken_bytes(limit.used_bytes),
@@ -106,9 +108,9 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
   finding.evidence = fmt::format(
       "{} cannot be dropped, which leaves {}.{}", level, spoken_bytes(limit.headroom()),
       memory.cache_bytes ? fmt::format(" Another {} of cache is not counted.", spoken_bytes(*memory.cache_bytes)) : "");
-  if (limit.is_address_space) {
-    finding.evidence =
-        fmt::format("{} is mapped, of which {} is resident; the limit counts all of it.", level, spoken_bytes(used));
+  if (limit.is_address_space && limit.used_bytes > used) {
+    finding.evidence = fmt::format("One process has mapped {}, and that counts although the job uses only {}.", level,
+                                   spoken_bytes(used));
   }
   const auto needed = limit.used_bytes + memory.swap_bytes.value_or(0);
   finding.remedy = ask_for_more(
