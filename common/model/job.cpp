@@ -13,6 +13,12 @@ std::optional<Seconds> JobInfo::time_left() const {
 
 std::string JobInfo::title() const { return id.empty() ? name : "job " + id; }
 
+std::string JobInfo::describe_pending() const {
+  const auto brief = reason.empty() ? "pending" : "pending (" + reason + ")";
+  const bool says_more = !plain_reason.empty() && (reason.empty() || plain_reason.find(reason) == std::string::npos);
+  return says_more ? brief + ": it " + plain_reason : brief;
+}
+
 std::string JobInfo::arguments() const {
   return id.empty() ? target : std::string(trim(shell_quote(id) + " " + target));
 }

@@ -58,6 +58,8 @@ struct JobInfo {
   bool is_running() const { return phase == JobPhase::kRunning; }
   // "job 123", or the name of what is watched without a scheduler.
   std::string title() const;
+  // "pending (Priority)", "pending (hqw): it waits for another job"
+  std::string describe_pending() const;
   // The id and `target`, for a shell.
   std::string arguments() const;
 };

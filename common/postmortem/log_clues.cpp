@@ -8,6 +8,9 @@
 namespace jobtop {
 namespace {
 
+// What the job survived for longer did not end it.
+constexpr std::size_t kMostLinesBeforeEnd = 30;
+
 // Up to the next blank or colon; empty if `mark` is not there.
 std::string_view word_after(std::string_view line, std::string_view mark) {
   const auto at = line.find(mark);
@@ -81,7 +84,7 @@ bool tells_of_an_error(std::string_view line) {
       {"pmix", "job step aborted", "force terminated", ": killed", ": terminated", "end of error message", "mpi/"});
   if (!shortage_in(line).empty()) return true;
   return !follows_any_death && says({"error", "signal", "oom", "out of memory", "abort", "fatal", "cancelled",
-                                     "exception", "not found", "jobtop:"});
+                                     "exception", "not found", "not enough", "jobtop:"});
 }
 
 }  // namespace
@@ -116,12 +119,22 @@ bool tells_of_an_oom_kill(std::string_view log) {
 }
 
 std::string_view shortage_in_log(const std::vector<std::string_view>& lines) {
-  // What the job survived for longer did not end it.
-  constexpr std::size_t kLastLines = 30;
-  for (auto index = lines.size(); index-- > saturating_sub(lines.size(), kLastLines);) {
+  for (auto index = lines.size(); index-- > saturating_sub(lines.size(), kMostLinesBeforeEnd);) {
     if (const auto shortage = shortage_in(lines[index]); !shortage.empty()) return shortage;
   }
   return "";
+}
+
+bool tells_of_refused_memory(const std::vector<std::string_view>& lines) {
+  for (auto index = lines.size(); index-- > saturating_sub(lines.size(), kMostLinesBeforeEnd);) {
+    // The JVM's is about its heap, whatever the job's limit.
+    if (contains(lines[index], "OutOfMemoryError")) continue;
+    for (const auto* mark : {"MemoryError", "bad_alloc", "Cannot allocate memory", "cannot allocate vector",
+                             "memory exhausted", "failed to map segment"}) {
+      if (contains(lines[index], mark)) return true;
+    }
+  }
+  return false;
 }
 
 std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines) {

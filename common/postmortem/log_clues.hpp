@@ -19,6 +19,8 @@ EndCause end_in_log(std::string_view log);
 bool tells_of_an_oom_kill(std::string_view log);
 // "open files; close them, or raise ulimit -n", if one of the last lines says that it ran out of something; else empty.
 std::string_view shortage_in_log(const std::vector<std::string_view>& lines);
+// Whether one of the last lines says that an allocation failed.
+bool tells_of_refused_memory(const std::vector<std::string_view>& lines);
 
 // The few that speak of an error, without those that follow from any death; else the last few.
 std::vector<std::string> telling_lines(const std::vector<std::string_view>& lines);

@@ -194,14 +194,25 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
             fmt::format("{}; ask for more with {}.", advice.killed_for_memory, advice.memory_option)};
   }
   if (job.outcome == EndCause::kCompleted) return {EndCause::kCompleted, "it completed."};
+  if (job.outcome == EndCause::kNoOutput) {
+    return {EndCause::kNoOutput, "it could not open its input or output file; check those paths, and submit again."};
+  }
   const int status = ending.wait_status.value_or(0);
+  const auto remark = ending.remark.empty() ? "" : " " + ending.remark;
   if (WIFSIGNALED(status)) {
-    return {EndCause::kSignal, fmt::format("{} was killed by {}.{}", advice.script, signal_name(WTERMSIG(status)),
-                                           WTERMSIG(status) == SIGKILL ? advice.unexplained_kill : "")};
+    return {EndCause::kSignal,
+            fmt::format("{} was killed by {}.{}", advice.script, signal_name(WTERMSIG(status)),
+                        WTERMSIG(status) == SIGKILL && remark.empty() ? advice.unexplained_kill : remark)};
   }
   if (status != 0) {
-    return {EndCause::kExitCode, fmt::format("{} exited with status {}.", advice.script, WEXITSTATUS(status))};
+    const int signal = WEXITSTATUS(status) - 128;
+    const auto meaning = signal > 0 && signal <= SIGSYS
+                             ? fmt::format(", as a shell does when its command is killed by {}", signal_name(signal))
+                             : "";
+    return {EndCause::kExitCode,
+            fmt::format("{} exited with status {}{}.{}", advice.script, WEXITSTATUS(status), meaning, remark)};
   }
+  if (!remark.empty()) return {EndCause::kExitCode, "it failed." + remark};
   return {EndCause::kUnknown,
           job.id.empty() ? "it has ended." : fmt::format("it has ended, and {} no longer says how.", advice.name)};
 }
@@ -256,10 +267,16 @@ Postmortem find_cause(const JobState& state, const Ending& ending) {
 Postmortem make_postmortem(const JobState& state, const Ending& ending) {
   auto postmortem = find_cause(state, ending);
   const auto log = ending.log.value_or("");
-  const auto shortage = shortage_in_log(words(log, "\r\n"));
+  const auto lines = words(log, "\r\n");
   const auto cause = postmortem.cause;
-  if (!shortage.empty() &&
-      (cause == EndCause::kExitCode || cause == EndCause::kSignal || cause == EndCause::kUnknown)) {
+  if (cause != EndCause::kExitCode && cause != EndCause::kSignal && cause != EndCause::kUnknown) return postmortem;
+  std::string shortage(shortage_in_log(lines));
+  // Such a limit kills nothing, but refuses an allocation.
+  if (shortage.empty() && state.job.held.limits_address_space && tells_of_refused_memory(lines)) {
+    postmortem.cause = EndCause::kOutOfMemory;
+    shortage = fmt::format("memory; ask for more with {}", advice_for(state.job.scheduler).memory_option);
+  }
+  if (!shortage.empty()) {
     postmortem.summary += fmt::format(" It had run out of {}.", shortage);
     postmortem.inferred.emplace_back("What it ran out of is from the last lines of its log.");
   }

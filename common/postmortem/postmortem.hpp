@@ -15,6 +15,8 @@ struct Ending {
   std::optional<std::string> log;
   // Empty if the folders of stdout and stderr exist.
   std::string missing_log_folder;
+  // A sentence, if the scheduler says more of a failure.
+  std::string remark;
 };
 
 // `state` must still have its nodes' last statuses.

@@ -115,6 +115,35 @@ class Jobs(GridEngineTest):
         self.assertRegex(options, "-l h_rt=0:")
         self.submit(options, "echo started")
 
+    def ended(self, options, script, records=1):
+        job = self.submit(options, script, ready=None)
+        self.accounts(job, records)
+        wait_for(lambda: not self.shell("qstat"))
+        return job
+
+    def test_h_vmem_is_judged_as_it_is_enforced(self):
+        mapper = "/usr/bin/python3 -uc 'import mmap, time; m = mmap.mmap(-1, 150 << 20); print(1); time.sleep(99)'"
+        job = self.submit("-l h_vmem=300M", f"{mapper} & {mapper} & {mapper} & wait", ready=r"(1\s*){3}")
+        self.assertEqual(alarms(self.report(job)), {})
+        self.cancel_jobs()
+        script = "/usr/bin/python3 -c 'import os; bytearray(int(os.environ[\"SGE_TASK_ID\"]) * 120 << 20)'"
+        array = self.ended("-t 1-2 -l h_vmem=200M", script, 2)
+        self.assertIn("had run out of memory", self.report(f"{array}.2")["account"]["summary"])
+        options = re.search(r"Next time.*: (-l h_vmem=\S+)", self.shell(f"jobtop report {array}"))[1]
+        self.assertEqual(self.accounts(self.ended(f"-t 1-2 {options}", script, 2), 2), [("0", "0")] * 2)
+
+    def test_why_a_job_does_not_start_and_which_limit_ended_it(self):
+        broken = self.submit("-o /nonexistent/log", "true", ready=None)
+        late = self.submit("-a 203701010000", "true", ready=None)
+        limited = self.submit("-l s_rt=2", "sleep 100", ready=None)
+        wait_for(lambda: "Eqw" in self.shell("qstat"))
+        self.assertIn('open output file "/nonexistent/log"', self.refusal(f"jobtop report {broken}"))
+        self.assertIn("waits for the start time", self.refusal(f"jobtop report {late}"))
+        self.accounts(limited, 1)
+        self.cancel_jobs()
+        self.assertEqual(self.report(broken)["account"]["cause"], "no-output")
+        self.assertIn("reached its limit s_rt=2", self.report(limited)["account"]["summary"])
+
     def test_the_choice_of_scheduler(self):
         self.assertIn("Grid Engine knows no job 999", self.refusal("jobtop report 999"))
         self.assertIn("there is no bjobs here", self.refusal("jobtop report 999 --scheduler LSF"))

@@ -177,6 +177,18 @@ TEST(Postmortem, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
   EXPECT_THAT(postmortem.inferred, Not(IsEmpty()));
 }
 
+TEST(Postmortem, TakesARefusedAllocationForTheLimitOnlyWhereAddressSpaceIsLimited) {
+  JobState state{.job = failed_job()};
+  const Ending aborted{.wait_status = (128 + SIGABRT) << 8, .log = "  what():  std::bad_alloc\n"};
+  EXPECT_THAT(make_postmortem(state, aborted).summary,
+              HasSubstr("status 134, as a shell does when its command is killed by SIGABRT."));
+  EXPECT_EQ(make_postmortem(state, aborted).cause, EndCause::kExitCode);
+  state.job.held.limits_address_space = true;
+  EXPECT_EQ(make_postmortem(state, aborted).cause, EndCause::kOutOfMemory);
+  EXPECT_EQ(make_postmortem(state, {.wait_status = 1 << 8, .log = "java.lang.OutOfMemoryError\n"}).cause,
+            EndCause::kExitCode);
+}
+
 TEST(OddRank, CountsEveryQuietRankOfALargeNode) {
   const auto verdict_with = [](Rank quiet, char state) {
     auto node = make_node(1, 128);

@@ -173,8 +173,7 @@ std::string node_trouble(const JobState& state, const Node& node) {
 
 std::string all_clear(const JobState& state) {
   if (state.job.phase == JobPhase::kPending) {
-    return fmt::format("The job is pending{}; jobtop attaches when it starts.",
-                       state.job.reason.empty() ? "" : " (" + state.job.reason + ")");
+    return fmt::format("The job is {}; jobtop attaches when it starts.", state.job.describe_pending());
   }
   if (!state.job.is_running()) {
     return fmt::format("The job is {}, so nothing is judged.", lower_case(state.job.state));

@@ -25,8 +25,9 @@ struct GridEngineJob {
   std::string queue;
   // For each slot, as the job asked for it.
   std::optional<Bytes> address_space;
-  // Of an ended job: the most on one node, and whether the scheduler may have ended it.
-  std::optional<Bytes> peak_address_space;
+  // "maxvmem", the most on one node. That is RSS and swap in Son of Grid Engine, and address space in others.
+  std::optional<Bytes> peak;
+  // Whether the scheduler may have ended it.
   bool was_killed = false;
 };
 
@@ -141,15 +142,15 @@ void apply_limits(ScheduledJob& job, const QueueLimits& limits) {
     // The accounts do not say how the slots of several nodes were spread.
     if (share.cpus > 0) info.held.memory_bytes = std::max(info.held.memory_bytes, share.memory_bytes);
   }
-  // It is a measure of need only where that is what is limited.
-  if (info.held.memory_bytes && details.peak_address_space > 0U) {
-    info.usage.peak_bytes = details.peak_address_space;
+  // While a job without that limit runs, its nodes know better.
+  if ((info.held.memory_bytes || !info.is_alive()) && details.peak > 0U) {
+    info.usage.peak_bytes = details.peak;
     info.usage.may_include_cache = false;
   }
   if (!details.was_killed) return;
   if (info.time_limit && info.elapsed >= *info.time_limit - 1) {
     info.outcome = EndCause::kTimeLimit;
-  } else if (info.held.memory_bytes && details.peak_address_space >= info.held.memory_bytes) {
+  } else if (info.held.memory_bytes && details.peak >= info.held.memory_bytes) {
     info.outcome = EndCause::kOutOfMemory;
   }
 }
@@ -192,6 +193,25 @@ std::optional<Bytes> running_peak(const ScheduledJob& job, const Xml& details) {
     }
   }
   return std::nullopt;
+}
+
+void explain_waiting(JobInfo& job, const Xml& details) {
+  if (job.phase != JobPhase::kPending) return;
+  const auto start = parse_number<std::time_t>(text_of(details, "JB_execution_time")).value_or(0);
+  // Univa's counts milliseconds.
+  constexpr std::time_t kMostSeconds = 100'000'000'000;
+  if (job.reason.empty() && static_cast<Seconds>(start > kMostSeconds ? start / 1000 : start) > wall_now()) {
+    job.plain_reason = "waits for the start time that it asked for";
+  }
+  for (const auto& task : child_of(details, "JB_ja_tasks")) {
+    const auto& messages = child_of(task.second, "JAT_message_list");
+    if (messages.empty() || !contains(job.reason, "E")) continue;
+    // It begins with the time and "[UID:PID]: ".
+    const auto& message = text_of(messages.back().second, "QIM_message");
+    const auto end_of_prefix = message.find("]: ");
+    job.plain_reason = fmt::format("could not start, and will not until qmod -cj clears its {}",
+                                   message.substr(end_of_prefix == std::string::npos ? 0 : end_of_prefix + 3));
+  }
 }
 
 class GridEngine : public CommandScheduler {
@@ -283,7 +303,8 @@ void GridEngine::list_queue(Subscription& held, const std::string& users, const 
         const auto details = details_.find(number_of(job));
         if (details == details_.end()) continue;
         job.log_paths = grid_engine_log_paths(job, details->second);
-        std::any_cast<GridEngineJob&>(job.details).peak_address_space = running_peak(job, details->second);
+        explain_waiting(job.info, details->second);
+        std::any_cast<GridEngineJob&>(job.details).peak = running_peak(job, details->second);
       }
       add_limits(held, std::move(list), then);
     });
@@ -352,6 +373,23 @@ using AccountFields = std::map<std::string_view, std::string_view>;
 // "7s", "5.420s"
 std::optional<Seconds> accounted_seconds(std::string_view text) { return parse_real(text.substr(0, text.find('s'))); }
 
+// Of a job that has failed. h_rt and h_vmem may be the queue's, and are judged with its limits.
+std::string remark_on(AccountFields& script, const JobInfo& job) {
+  const auto& category = script["category"];
+  const auto cpu_time = accounted_seconds(script["cpu"]).value_or(0) / std::max(1U, job.held.cpus);
+  for (const auto& [name, used] :
+       {std::pair("s_rt=", job.elapsed.value_or(0)), {"s_cpu=", cpu_time}, {"h_cpu=", cpu_time}}) {
+    const auto limit = value_after(category, name, ", ");
+    if (const auto most = parse_duration(limit); most && used >= *most * 0.99) {
+      return fmt::format("It had reached its limit {}{}; ask for more.", name, limit);
+    }
+  }
+  const auto failure = split(script["failed"], ':');
+  // 100 is any signal.
+  if (failure.size() < 2 || trim(failure.front()) == "100") return "";
+  return fmt::format("Grid Engine's reason is \"{}\".", trim(failure.back()));
+}
+
 // A parallel job has a record for each task that its launcher started, and last of all the script's.
 ScheduledJob accounted_job_from(std::vector<AccountFields>& records) {
   auto last = records.back();
@@ -364,7 +402,6 @@ ScheduledJob accounted_job_from(std::vector<AccountFields>& records) {
   auto job = new_job(last["jobnumber"], parse_number<std::uint32_t>(last["taskid"]) ? last["taskid"] : "",
                      last["jobname"], last["owner"]);
   auto& info = job.info;
-  info.state = "ENDED";
   info.phase = JobPhase::kEnded;
   info.held = {.cpus = parse_number<std::uint32_t>(last["slots"]).value_or(0),
                .form = std::string(last["granted_pe"] == "NONE" ? "" : last["granted_pe"])};
@@ -379,7 +416,7 @@ ScheduledJob accounted_job_from(std::vector<AccountFields>& records) {
     }
     add_node(job, record["hostname"], {});
     info.usage.cpu_time = info.usage.cpu_time.value_or(0) + accounted_seconds(record["cpu"]).value_or(0);
-    details.peak_address_space = std::max(details.peak_address_space, parse_size(record["maxvmem"]));
+    details.peak = std::max(details.peak, parse_size(record["maxvmem"]));
   }
   if (job.nodes.size() == 1) job.shares.begin()->second.cpus = info.held.cpus;
   // "137 (Killed)", "100 : assumedly after job"
@@ -389,7 +426,10 @@ ScheduledJob accounted_job_from(std::vector<AccountFields>& records) {
   const bool has_failed = code_in("failed") != 0;
   has_failed ? set_shell_status(job, code_in("exit_status"))
              : set_wait_status(job, (code_in("exit_status") & 0xFF) << 8);
-  if (has_failed) info.outcome = EndCause::kExitCode;
+  constexpr int kCannotOpenFile = 26;
+  if (has_failed) info.outcome = code_in("failed") == kCannotOpenFile ? EndCause::kNoOutput : EndCause::kExitCode;
+  info.state = info.outcome == EndCause::kCompleted ? "DONE" : "FAILED";
+  if (info.outcome == EndCause::kExitCode) job.end_remark = remark_on(*script, info);
   details.was_killed = has_failed && job.wait_status == SIGKILL;
   job.details = details;
   return job;

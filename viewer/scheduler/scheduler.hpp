@@ -22,6 +22,8 @@ struct ScheduledJob {
   std::uint32_t restarts = 0;
   // The batch script's, as waitpid gives it.
   std::optional<int> wait_status;
+  // A sentence on why it failed, beyond its outcome and status.
+  std::string end_remark;
   // Where stdout goes, then stderr if that is apart.
   std::vector<std::string> log_paths;
   // While it runs, it writes to a file on its first node, which becomes the log only at the end.

@@ -156,12 +156,11 @@ const ScheduledJob* only_job_of(const JobGroup& group) {
 void require_running(const JobInfo& job) {
   if (job.is_running()) return;
   if (job.phase == JobPhase::kSuspended) {
-    throw Failure(
-        fmt::format("{} is suspended, so nothing can start in it; try again when it has been resumed", job.title()));
+    throw Failure(fmt::format("{} is suspended; try again when it has been resumed", job.title()));
   }
   if (job.is_alive()) {
-    throw Failure(fmt::format("{} is pending{}; `jobtop {}` on a terminal waits for it to start", job.title(),
-                              job.reason.empty() ? "" : " (" + job.reason + ")", job.arguments()));
+    throw Failure(fmt::format("{} is {}; `jobtop {}` on a terminal waits for it to start", job.title(),
+                              job.describe_pending(), job.arguments()));
   }
   throw Failure(fmt::format("{} has finished ({}); `jobtop report {}` says how it ended", job.title(), job.state,
                             job.arguments()));

@@ -275,7 +275,7 @@ void JobSession::finish(const LogTail& tail) {
   // Launchers write a rank's death to stderr.
   const auto paths = log_paths();
   const Ending ending{tracker_.started_at(), target_.job.wait_status, paths.empty() ? "" : paths.back(), tail.text,
-                      tail.missing_folder};
+                      tail.missing_folder,   target_.job.end_remark};
   close_pool();
   refresh();
   tracker_.state().postmortem = make_postmortem(state(), ending);
