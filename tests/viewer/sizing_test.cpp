@@ -92,6 +92,14 @@ TEST(Sizing, CutsNoAddressSpaceThatItHasNotSeen) {
   EXPECT_EQ(size_job(state).memory_bytes, 8 * kGiB);
 }
 
+TEST(Sizing, KeepsSlotsThatMayEachHaveRunARank) {
+  auto state = ended(EndCause::kCompleted, 3600, 300);
+  state.job.scheduler = SchedulerKind::kGridEngine;
+  state.job.held = {.nodes = 1, .cpus = 8, .form = "mpi"};
+  EXPECT_EQ(size_job(state).cpus, 8U);
+  EXPECT_THAT(sizing_lines(state).back(), testing::HasSubstr("Unless it runs a rank on each, 1 would do."));
+}
+
 TEST(Sizing, FitsAllTasksOfAnArray) {
   const auto small = ended(EndCause::kCompleted, 1200, 100);
   const auto crashed = ended(EndCause::kExitCode, 300, 1500);

@@ -200,8 +200,11 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
   sizing.cpus = seen.cpus;
   if (tasks > 0 && seen.cpus % tasks == 0) sizing.task_cpus = seen.cpus / tasks;
   const bool may_lack_ranks = nodes > 1 && !job.is_alive() && advice_for(job.scheduler).accounts_miss_ssh;
+  std::string if_one_process;
   if (seen.caution.empty() && !may_lack_ranks && node_cpus <= kMostUseForCut * seen.cpus / nodes) {
-    if (nodes == 1 && running_tasks == 1) {
+    if (nodes == 1 && tasks == 0 && !seen.was_watched) {
+      if_one_process = fmt::format(" Unless it runs a rank on each, {} would do.", node_cpus);
+    } else if (nodes == 1 && running_tasks == 1) {
       sizing.cpus = sizing.task_cpus = node_cpus;
       sizing.needs_one_task = tasks != 1;
     } else if (tasks > 0) {
@@ -210,9 +213,10 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
     }
   }
   sizing.basis.push_back(fmt::format(
-      "It kept {:.1f} of {} busy on average{}{}.", average, counted(seen.cpus, "CPU"),
+      "It kept {:.1f} of {} busy on average{}{}.{}", average, counted(seen.cpus, "CPU"),
       may_lack_ranks ? ", not counting any ranks that ssh started" : "",
-      seen.was_watched ? fmt::format(", and wanted at most {:.1f} on a node while watched", seen.demand.cpus) : ""));
+      seen.was_watched ? fmt::format(", and wanted at most {:.1f} on a node while watched", seen.demand.cpus) : "",
+      if_one_process));
   // No accounts show the ranks that mpirun starts on its own node.
   if (sizing.needs_one_task && !seen.was_watched) {
     sizing.basis.emplace_back("This takes it for one process; if it runs mpirun, keep a CPU for each rank.");
