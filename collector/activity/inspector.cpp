@@ -219,8 +219,10 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
   if (!process.uses_mpi) return found;
 
   const auto environment = kernel.read_slowly(process_path(pid, "environ"), 6 * kMiB).value_or("");
-  found.is_singleton =
-      !environment.empty() && lacks_peers(process.mpi_library, mappings, environment) && starts_mpi(pid, mappings);
+  // Each may read an input of its own, as pMatlab's ranks do, or find the others through torch.distributed.
+  const bool may_be_meant = files.contains(STDIN_FILENO) || environment_lookup(environment, "MASTER_ADDR").has_value();
+  found.is_singleton = !environment.empty() && !may_be_meant &&
+                       lacks_peers(process.mpi_library, mappings, environment) && starts_mpi(pid, mappings);
   if (found.is_singleton) found.own_launcher = own_launcher(pid, process.mpi_library, mappings);
   found.unused_fabric = unused_fabric(kernel, mappings);
   const auto khz = kernel.read_number(

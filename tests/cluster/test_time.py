@@ -6,7 +6,7 @@ import shutil
 import time
 import unittest
 
-from harness import IdleCpusTest, alarms, main, needs_cgroups, processes
+from harness import IdleCpusTest, alarms, main, needs_cgroups, processes, ranks
 
 # One minute's patience becomes two seconds'.
 IMPATIENT = "[findings]\nwaste_seconds = 2\nidle_seconds = 2\n"
@@ -52,8 +52,8 @@ class Profiles(TimeTest):
             profile = json.loads(self.profile("--json", 5))
             report = self.report(self.job, 4)
             in_mpi, elapsed = (after - earlier for after, earlier in zip(self.own_clock(), before))
-            for ranks in (profile["ranks"], processes(report)):
-                measured = next(rank["mpi_percent"] for rank in ranks if rank["rank"] == 0)
+            for listed in (profile["ranks"], processes(report)):
+                measured = next(rank["mpi_percent"] for rank in listed if rank["rank"] == 0)
                 self.assertAlmostEqual(measured, 100 * in_mpi / elapsed, delta=12, msg=launch)
             self.assert_unharmed(self.job)
 
@@ -158,6 +158,12 @@ int main() { for (FILE *out = fopen("restart.dat", "w");; rewind(out))
             launch = re.search(pasted, self.only("separate-copies")["remedy"])[0]
             self.start("-N1 -n2", f"{launch} -n 2 {program.split()[-1]}")
             self.assertEqual(alarms(self.report(self.job)), {})
+
+    def test_singletons_with_inputs_of_their_own_or_another_way_to_meet_are_no_copies(self):
+        for command in ("touch in.$SLURM_PROCID; exec wave-mpich <in.$SLURM_PROCID", "MASTER_ADDR=n1 exec wave-mpich"):
+            self.start("-N1 -n2", f"srun --mpi=none bash -c '{command}'")
+            self.assertEqual(alarms(report := self.report(self.job, 3)), {})
+            self.assertEqual(ranks(report), [0, 1])
 
     @unittest.skipUnless(shutil.which("javac"), "Java is not installed")
     def test_a_jvm_that_only_collects_garbage(self):
