@@ -1,6 +1,7 @@
 """Root looks at other users' jobs, and touches them only as their owner."""
 
 import json
+import shlex
 
 from cluster import wait_for
 from harness import ClusterTest, Terminal, main, ranks
@@ -59,6 +60,32 @@ class Root(ClusterTest):
         self.assertIn("started", self.as_root(f"jobtop report {job}"))
         self.shell(f"ln -sf /run/private slurm-{job}.out")
         self.assertNotIn("private words", self.as_root(f"jobtop report {job}"))
+
+
+class ForgedRows(ClusterTest):
+    nodes = 1
+    accounting = True
+
+    def test_a_name_is_only_a_name(self):
+        self.shell("umask 077; echo error: private words >/run/private", root=True)
+        job = self.submit("", "echo started; sleep 100")
+        queued = f"{job}|{job}+0|{job}|0|FAILED|n1|0|root|0:01|9:00|None|1|n1|N/A|N/A|N/A|N/A|256|0|0|{job}|N/A|/"
+        accounted = f"{job}|{job}|0|root|FAILED|1:0|00:01|09:00|n1||||||||/|x|sbatch -o /run/private"
+        name = f"x\n{queued}|/run/private|/run/private|1||N/A|x|\n{accounted}\n"
+        name = name.replace("|", "\x1f") + name
+        self.shell(f"scontrol update job {job} name={shlex.quote(name)}")
+
+        def check(arguments, state):
+            text = self.shell(f"HOME=/run jobtop report --json --duration 0.5 {arguments}", root=True)
+            self.assertNotIn("private words", text)
+            seen = json.loads(text)["job"]
+            self.assertEqual((seen["id"], seen["user"], seen["state"]), (job, "tester", state))
+
+        check(job, "RUNNING")
+        check("--all", "RUNNING")
+        self.shell(f"scancel {job}")
+        wait_for(lambda: not self.shell("squeue -h -t all -o %i"), 90)
+        check(job, "CANCELLED")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@
 #include "common/wire/codec.hpp"
 #include "common/wire/frames.hpp"
 #include "viewer/scheduler/job_records.hpp"
+#include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
 
@@ -75,12 +76,16 @@ void feed_parser(unsigned which, std::string_view bytes) {
         break;
       case 6:
         parse_silent_nodes(bytes);
-        parse_node_shares(bytes);
+        parse_node_shares(bytes, {"7"});
         parse_node_usage(bytes);
         usage_shows_danger(bytes);
         make_postmortem({}, {.log = std::string(bytes)});
-        parse_accounted_jobs(bytes);
-        parse_jobs(bytes);
+        read_reply("", [&] { return parse_accounted_jobs(bytes, "|"); });
+        read_reply("", [&] {
+          auto jobs = parse_jobs(bytes, "|");
+          confirm_owners(jobs, bytes);
+          return jobs;
+        });
         parse_job_id(bytes);
         tasks_in(bytes, 1000);
         parse_pbs_jobs(bytes);

@@ -8,6 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
@@ -86,12 +87,16 @@ class Slurm : public Scheduler {
 
  private:
   Captured run(Command command) { return ask(loop_, slurm_command(std::move(command), cluster_), kSlurmTimeout); }
+  using ListHandler = std::function<void(JobList)>;
+  // `held` keeps the command that runs now.
+  void ask_queue(Subscription& held, const JobSelection& selection, const ListHandler& then);
+  void ask_owners(Subscription& held, const Command& question, JobList list, const ListHandler& then);
   std::vector<ScheduledJob> queued(const JobSelection& selection);
-  std::vector<ScheduledJob> jobs_in(std::string_view squeue_output) const;
+  JobList jobs_in(const Captured& squeue_answer, std::string_view separator) const;
   std::vector<ScheduledJob> look_up(const std::string& id, bool is_raw_id);
   ScheduledJob with_sluid(ScheduledJob job, const Command& question);
 
-  Accounts accounts_in(const Captured& sacct_answer) const;
+  Accounts accounts_of(JobList list) const;
   // Calls `then` with `answer` set, and asks for it only the first time.
   void remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
                 std::function<void()> then);
@@ -103,21 +108,51 @@ class Slurm : public Scheduler {
   std::optional<std::string> node_sizes_;
 };
 
-std::vector<ScheduledJob> Slurm::jobs_in(std::string_view squeue_output) const {
+JobList Slurm::jobs_in(const Captured& squeue_answer, std::string_view separator) const {
   // squeue heads the jobs of each cluster with its name, but not those of a single one.
-  auto jobs = parse_jobs(fmt::format("CLUSTER: {}\n{}", cluster_, squeue_output));
-  for (auto& job : jobs) {
+  auto list = read_reply(squeue_trouble(squeue_answer), [&] {
+    return parse_jobs(fmt::format("CLUSTER: {}\n{}", cluster_, squeue_answer.output), separator);
+  });
+  for (auto& job : list.jobs) {
     if (const auto& cluster = srun_job_of(job).cluster; !cluster.empty()) {
       job.info.target = shell_command({"-M", cluster});
     }
   }
-  return jobs;
+  return list;
+}
+
+// Root becomes whom the list names. A separator shows in ps for a moment, so that is not left to it.
+void Slurm::ask_owners(Subscription& held, const Command& question, JobList list, const ListHandler& then) {
+  if (getuid() != 0 || list.jobs.empty()) return then(std::move(list));
+  const bool is_queue = question.front() == "squeue";
+  held = run_query(loop_, slurm_command(question, cluster_), kSlurmTimeout,
+                   [this, is_queue, list = std::move(list), then](const Captured& answer) {
+                     const auto trouble = is_queue ? squeue_trouble(answer) : sacct_trouble(answer);
+                     then(read_reply(list.trouble.empty() ? trouble : list.trouble, [&] {
+                       auto jobs = list.jobs;
+                       confirm_owners(jobs, fmt::format("CLUSTER: {}\n{}", is_queue ? cluster_ : "", answer.output));
+                       return jobs;
+                     }));
+                   });
+}
+
+void Slurm::ask_queue(Subscription& held, const JobSelection& selection, const ListHandler& then) {
+  const auto separator = new_separator();
+  held = run_query(loop_, slurm_command(squeue_command(selection, separator), cluster_), kSlurmTimeout,
+                   [this, &held, selection, separator, then](const Captured& answer) {
+                     ask_owners(held, squeue_owners_command(selection), jobs_in(answer, separator), then);
+                   });
 }
 
 std::vector<ScheduledJob> Slurm::queued(const JobSelection& selection) {
-  const auto answer = run(squeue_command(selection));
-  if (const auto trouble = squeue_trouble(answer); !trouble.empty()) throw Failure(trouble);
-  return jobs_in(answer.output);
+  std::optional<JobList> answer;
+  Subscription held;
+  ask_queue(held, selection, [&](JobList list) { answer = std::move(list); });
+  loop_.run_until([&] { return answer.has_value(); });
+  loop_.check_stop();
+  auto list = std::move(answer).value_or(JobList());
+  if (!list.trouble.empty()) throw Failure(list.trouble);
+  return std::move(list.jobs);
 }
 
 ScheduledJob Slurm::with_sluid(ScheduledJob job, const Command& question) {
@@ -157,14 +192,16 @@ std::vector<ScheduledJob> Slurm::look_up(const std::string& id, bool is_raw_id) 
   }
   const auto log = std::filesystem::absolute(fmt::format("slurm-{}.out", id));
   struct stat facts {};
-  if (lstat(log.c_str(), &facts) != 0) {
+  // Whoever owns the folder can put a link in the place of a file of root's.
+  struct stat folder {};
+  if (lstat(log.c_str(), &facts) != 0 || stat(".", &folder) != 0) {
     throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
   }
   return {{.info = {.id = id,
                     .state = std::string(kUnknownState),
                     .scheduler = SchedulerKind::kSlurm,
                     .phase = JobPhase::kEnded},
-           .owner = getuid() == 0 ? std::optional(facts.st_uid) : std::nullopt,
+           .owner = getuid() == 0 ? std::optional(facts.st_uid != 0 ? facts.st_uid : folder.st_uid) : std::nullopt,
            .log_paths = {log},
            .details = SrunJob{id}}};
 }
@@ -188,15 +225,17 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
   ids.reserve(jobs.size());
   // The pending tasks of an array share a row, such as "7_[1-9]".
   for (const auto& job : jobs) ids.push_back(is_slurm_job_id(job.info.id) ? job.info.id : srun_job_of(job).raw_id);
+  const auto separator = new_separator();
   return run_query(
-      loop_, slurm_command(squeue_command({ids}), cluster_), kSlurmTimeout,
-      [this, jobs, on_result = std::move(on_result)](const Captured& answer) {
-        JobPoll poll{squeue_trouble(answer), {}};
-        const auto all = jobs_in(answer.output);
+      loop_, slurm_command(squeue_command({ids}, separator), cluster_), kSlurmTimeout,
+      [this, jobs, separator, on_result = std::move(on_result)](const Captured& answer) {
+        const auto all = jobs_in(answer, separator);
+        JobPoll poll{all.trouble, {}};
         for (const auto& old : jobs) {
-          auto same = all;
-          std::erase_if(same,
-                        [&](const ScheduledJob& job) { return srun_job_of(job).cluster != srun_job_of(old).cluster; });
+          auto same = all.jobs;
+          std::erase_if(same, [&](const ScheduledJob& job) {
+            return (old.owner && job.owner != old.owner) || srun_job_of(job).cluster != srun_job_of(old).cluster;
+          });
           // The tasks of a pending array get ids of their own as they start.
           const bool has_own_row =
               std::any_of(same.begin(), same.end(), [&](auto& job) { return job.info.id == old.info.id; });
@@ -213,19 +252,19 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
 }
 
 Subscription Slurm::list(const JobSelection& selection, std::function<void(JobList)> on_result) {
-  return run_query(loop_, slurm_command(squeue_command(selection), cluster_), kSlurmTimeout,
-                   [this, on_result = std::move(on_result)](const Captured& answer) {
-                     JobList list{squeue_trouble(answer), jobs_in(answer.output)};
-                     const auto& jobs = list.jobs;
-                     if (!jobs.empty() && srun_job_of(jobs.front()).cluster != srun_job_of(jobs.back()).cluster) {
-                       list = {"the jobs are on several clusters, whose ids may clash; name one with -M"};
-                     }
-                     for (auto& job : list.jobs) {
-                       const auto part = srun_job_of(job).components.front().het_group.value_or(0);
-                       if (part > 0) job.info.id += fmt::format("+{}", part);
-                     }
-                     on_result(std::move(list));
-                   });
+  auto query = std::make_shared<Subscription>();
+  ask_queue(*query, selection, [on_result = std::move(on_result)](JobList list) {
+    const auto& jobs = list.jobs;
+    if (!jobs.empty() && srun_job_of(jobs.front()).cluster != srun_job_of(jobs.back()).cluster) {
+      list = {"the jobs are on several clusters, whose ids may clash; name one with -M"};
+    }
+    for (auto& job : list.jobs) {
+      const auto part = srun_job_of(job).components.front().het_group.value_or(0);
+      if (part > 0) job.info.id += fmt::format("+{}", part);
+    }
+    on_result(std::move(list));
+  });
+  return query;
 }
 
 void Slurm::remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
@@ -237,10 +276,9 @@ void Slurm::remember(std::optional<std::string>& answer, const ChildSpec& questi
                    });
 }
 
-Accounts Slurm::accounts_in(const Captured& sacct_answer) const {
+Accounts Slurm::accounts_of(JobList list) const {
   const auto configuration = configuration_.value_or("");
-  Accounts accounts{{sacct_trouble(sacct_answer), parse_accounted_jobs(sacct_answer.output)},
-                    !usage_leaves_out_cache(configuration),
+  Accounts accounts{std::move(list), !usage_leaves_out_cache(configuration),
                     parse_node_memory(node_sizes_.value_or(""))};
   for (auto& job : accounts.jobs) {
     qualify_usage(job.info.usage, configuration);
@@ -252,16 +290,22 @@ Accounts Slurm::accounts_in(const Captured& sacct_answer) const {
 
 Subscription Slurm::account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) {
   auto query = std::make_shared<Subscription>();
-  const auto take = [this, &held = *query, on_result = std::move(on_result)](const Captured& answer) {
-    const auto finish = [this, answer, on_result] { on_result(accounts_in(answer)); };
+  const auto take = [this, &held = *query, on_result = std::move(on_result)](const JobList& list) {
+    const auto finish = [this, list, on_result] { on_result(accounts_of(list)); };
     remember(configuration_, slurm_command({"scontrol", "show", "config"}, cluster_), held, [this, &held, finish] {
       remember(node_sizes_, slurm_command({"sinfo", "--noheader", "--exact", "--format=%m %N"}, cluster_), held,
                finish);
     });
   };
   remember(sacct_fields_, slurm_command({"sacct", "--helpformat"}), *query, [this, &held = *query, ids, take] {
-    held =
-        run_query(loop_, slurm_command(sacct_command(ids, sacct_fields_.value_or("")), cluster_), kSlurmTimeout, take);
+    const auto separator = new_separator();
+    held = run_query(
+        loop_, slurm_command(sacct_command(ids, sacct_fields_.value_or(""), separator), cluster_), kSlurmTimeout,
+        [this, &held, ids, separator, take](const Captured& answer) {
+          ask_owners(held, sacct_owners_command(ids),
+                     read_reply(sacct_trouble(answer), [&] { return parse_accounted_jobs(answer.output, separator); }),
+                     take);
+        });
   });
   return query;
 }
@@ -271,18 +315,16 @@ Subscription Slurm::confirm_oom_kill(const ScheduledJob& job, const std::vector<
                                      std::function<void(bool)> on_result) {
   Command search{"grep", "-qsE", "oom[-_]kill event|^srun: .*Out Of Memory", "--", "/dev/null"};
   search.insert(search.end(), log_paths.begin(), log_paths.end());
-  const auto steps =
-      slurm_command({"sacct", "--noheader", "--parsable2", "--jobs=" + job.info.id, "--format=State,JobName"},
-                    srun_job_of(job).cluster);
+  const auto separator = new_separator();
+  const auto steps = slurm_command(
+      {"sacct", "--parsable", "--delimiter=" + separator, "--jobs=" + job.info.id, "--format=State,JobName"},
+      srun_job_of(job).cluster);
   auto query = std::make_shared<Subscription>();
   *query = run_query(loop_, {search}, kSlurmTimeout,
-                     [this, &held = *query, steps, on_result = std::move(on_result)](const Captured& found) {
+                     [this, &held = *query, steps, separator, on_result = std::move(on_result)](const Captured& found) {
                        if (found.status == 0) return on_result(true);
-                       held = run_query(loop_, steps, kSlurmTimeout, [on_result](const Captured& answer) {
-                         const auto lines = words(answer.output, "\n");
-                         on_result(std::any_of(lines.begin(), lines.end(), [](auto line) {
-                           return line.starts_with("OUT_OF_MEMORY|") && !line.ends_with("|jobtop");
-                         }));
+                       held = run_query(loop_, steps, kSlurmTimeout, [separator, on_result](const Captured& answer) {
+                         on_result(has_oom_step(answer.output, separator));
                        });
                      });
   return query;
@@ -320,7 +362,7 @@ std::vector<Check> Slurm::check() {
              fmt::format("srun does not run ({}); load Slurm's module", last_complaint(answer.errors))}};
   }
   const auto version = std::string(trim(answer.output));
-  const auto trouble = squeue_trouble(run(squeue_command({.user = getuid()})));
+  const auto trouble = squeue_trouble(run(squeue_owners_command({.user = getuid()})));
   return {*major >= 22
               ? Check{"ok", "Slurm", version}
               : Check{"note", "Slurm",

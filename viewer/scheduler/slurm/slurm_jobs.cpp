@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
+#include <tuple>
 
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_pending.hpp"
 #include "viewer/scheduler/slurm/slurm_usage.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
@@ -15,8 +18,6 @@
 namespace jobtop {
 namespace {
 
-// Names and paths may hold any printable character.
-constexpr char kSeparator = '\x1f';
 constexpr std::array<std::string_view, 29> kFields{
     "JobID",     "JobArrayID",    "HetJobID",        "HetJobOffset",  "State",        "NodeList",
     "UserID",    "UserName",      "TimeUsed",        "TimeLimit",     "Reason",       "BatchFlag",
@@ -24,6 +25,43 @@ constexpr std::array<std::string_view, 29> kFields{
     "DerivedEC", "RestartCnt",    "ArrayJobID",      "ArrayTaskID",   "WorkDir",      "StdOut",
     "StdErr",    "NumTasks",      "tres-alloc",      "StartTime",     "Name"};
 using Row = std::map<std::string, std::string_view, std::less<>>;
+
+// Every value ends with the separator. A line break means nothing, since a name may hold one. What stands on lines
+// before a row's first value is a heading, of which "CLUSTER: name" becomes the field Cluster of all later rows.
+std::vector<Row> rows_in(std::string_view program, std::string_view text, std::string_view separator,
+                         std::span<const std::string_view> names) {
+  const auto values = split_at(text, separator);
+  if ((values.size() - 1) % names.size() != 0) refuse_reply(program);
+  std::vector<Row> rows;
+  std::string_view cluster;
+  for (std::size_t first = 0; first + 1 < values.size(); first += names.size()) {
+    const auto lines = split(values[first], '\n');
+    for (const auto line : lines) {
+      if (line.starts_with("CLUSTER: ")) cluster = trim(value_after(line, "CLUSTER: ", "\n"));
+    }
+    auto& row = rows.emplace_back(Row{{"Cluster", cluster}, {std::string(names.front()), trim(lines.back())}});
+    for (std::size_t index = 1; index < names.size(); ++index) row.emplace(names[index], values[first + index]);
+  }
+  return rows;
+}
+
+// sacct's first line names the fields.
+std::vector<Row> accounted_rows_in(std::string_view text, std::string_view separator) {
+  const auto end = text.find(fmt::format("{}\n", separator));
+  if (end == std::string_view::npos) return {};
+  return rows_in("sacct", text.substr(end + separator.size()), separator, split_at(text.substr(0, end), separator));
+}
+
+Command squeue_with_format(const JobSelection& selection, const std::string& format) {
+  // --local saves a request about federations.
+  Command command{"squeue", "--local", "--noheader", "--all", "--states=all", "--Format=" + format};
+  if (!selection.ids.empty()) {
+    command.push_back("--jobs=" + join(selection.ids, ","));
+  } else if (selection.user) {
+    command.push_back(fmt::format("--user={}", *selection.user));
+  }
+  return command;
+}
 
 // Slurm's mark for a step that lost a process to the OOM killer.
 constexpr int kOomPseudoSignal = 125;
@@ -150,7 +188,7 @@ void set_parts(ScheduledJob& job, SrunJob parts) {
   job.details = std::move(parts);
 }
 
-ScheduledJob job_of(Row& row, std::string_view cluster) {
+ScheduledJob job_of(Row& row) {
   const auto het_group = parse_number<std::uint32_t>(row["HetJobOffset"]);
   ScheduledJob job{.info = info_of(row[het_group ? "HetJobID" : "JobArrayID"], row["Name"], row["State"]),
                    .owner = parse_number<uid_t>(row["UserID"]),
@@ -169,10 +207,11 @@ ScheduledJob job_of(Row& row, std::string_view cluster) {
     return field.first.starts_with("tres-per-") && contains(field.second, "gpu");
   });
   set_parts(job, {std::string(row[het_group ? "HetJobID" : "JobID"]),
-                  std::string(cluster),
+                  std::string(row["Cluster"]),
                   {{std::string(row["JobID"]), het_group, nodes_in(row["NodeList"])}},
                   asked_for_gpus,
-                  row["BatchFlag"] != "0"});
+                  row["BatchFlag"] != "0",
+                  contains(row["Name"], "\n")});
   return job;
 }
 
@@ -232,33 +271,24 @@ bool is_slurm_job_id(std::string_view text) {
          (mark == std::string_view::npos || parse_number<std::uint32_t>(text.substr(mark + 1)));
 }
 
-Command squeue_command(const JobSelection& selection) {
+Command squeue_command(const JobSelection& selection, std::string_view separator) {
   std::vector<std::string> format;
   format.reserve(kFields.size());
-  for (const auto field : kFields) format.push_back(fmt::format("{}:{}", field, kSeparator));
-  // --local saves a request about federations.
-  Command command{"squeue", "--local", "--noheader", "--all", "--states=all", "--Format=" + join(format, ",")};
-  if (!selection.ids.empty()) {
-    command.push_back("--jobs=" + join(selection.ids, ","));
-  } else if (selection.user) {
-    command.push_back(fmt::format("--user={}", *selection.user));
-  }
-  return command;
+  for (const auto field : kFields) format.push_back(fmt::format("{}:{}", field, separator));
+  return squeue_with_format(selection, join(format, ","));
 }
 
-std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output) {
-  constexpr std::string_view kHeading = "CLUSTER: ";
+std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output, std::string_view separator) {
   std::vector<ScheduledJob> jobs;
   std::map<std::pair<std::string_view, std::string>, std::size_t> places;
-  std::string_view cluster;
-  for (const auto line : words(squeue_output, "\n")) {
-    // A name with a newline in it ends early, and its rest is no row.
-    const auto values = split(line, kSeparator);
-    if (values.size() == 1 && line.starts_with(kHeading)) cluster = trim(line.substr(kHeading.size()));
-    if (values.size() < kFields.size() || !is_slurm_job_id(values.front())) continue;
-    Row row;
-    for (std::size_t index = 0; index < kFields.size(); ++index) row.emplace(kFields.at(index), trim(values[index]));
-    auto job = job_of(row, cluster);
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (auto& row : rows_in("squeue", squeue_output, separator, kFields)) {
+    const auto cluster = row["Cluster"];
+    if (!is_slurm_job_id(row["JobID"]) || !seen.emplace(cluster, row["JobID"]).second) refuse_reply("squeue");
+    for (auto& [name, value] : row) {
+      if (!is_one_of(name, {"WorkDir", "StdOut", "StdErr", "Name"})) value = trim(value);
+    }
+    auto job = job_of(row);
     const auto [place, is_new] = places.try_emplace({cluster, srun_job_of(job).raw_id}, jobs.size());
     if (is_new) {
       jobs.push_back(std::move(job));
@@ -271,6 +301,7 @@ std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output) {
     parts.components.insert(parts.components.end(), srun_job_of(job).components.begin(),
                             srun_job_of(job).components.end());
     parts.asked_for_gpus = parts.asked_for_gpus || job.asked_for_gpus;
+    parts.has_name_of_several_lines = parts.has_name_of_several_lines || srun_job_of(job).has_name_of_several_lines;
     set_parts(*same, std::move(parts));
   }
   return jobs;
@@ -301,7 +332,7 @@ std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std
   return job;
 }
 
-Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields) {
+Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields, std::string_view separator) {
   std::string format =
       "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,AllocTRES,Start,End,NTasks,TotalCPU,"
       "MaxRSS,TRESUsageInTot,WorkDir,JobName";
@@ -309,21 +340,14 @@ Command sacct_command(const std::vector<std::string>& ids, std::string_view know
   for (const auto* field : {"Restarts", "StdOut", "StdErr", "SubmitLine"}) {
     if (std::find(known.begin(), known.end(), field) != known.end()) format += fmt::format(",{}", field);
   }
-  return {"sacct", "--noconvert", "--parsable2", fmt::format("--delimiter={}", kSeparator), "--jobs=" + join(ids, ","),
+  return {"sacct", "--noconvert", "--parsable", fmt::format("--delimiter={}", separator), "--jobs=" + join(ids, ","),
           format};
 }
 
-std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output) {
-  const auto lines = words(sacct_output, "\n");
-  const auto names = split(lines.empty() ? "" : lines.front(), kSeparator);
+std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output, std::string_view separator) {
   std::vector<ScheduledJob> jobs;
   std::map<std::string, std::vector<AccountedStep>, std::less<>> steps;
-  for (std::size_t line = 1; line < lines.size(); ++line) {
-    const auto values = split(lines[line], kSeparator);
-    Row row;
-    for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index) {
-      row.emplace(names[index], values[index]);
-    }
+  for (auto& row : accounted_rows_in(sacct_output, separator)) {
     // "7_3.batch"
     const auto ids = split(row["JobIDRaw"], '.');
     if (row["State"].empty() || !is_slurm_job_id(ids.front())) continue;
@@ -335,6 +359,35 @@ std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output) {
   }
   for (auto& job : jobs) job.info.usage = usage_of(steps[srun_job_of(job).raw_id]);
   return jobs;
+}
+
+bool has_oom_step(std::string_view sacct_output, std::string_view separator) try {
+  auto rows = accounted_rows_in(sacct_output, separator);
+  return std::any_of(rows.begin(), rows.end(),
+                     [](Row& row) { return row["State"] == "OUT_OF_MEMORY" && row["JobName"] != "jobtop"; });
+} catch (const Failure&) {
+  return false;
+}
+
+Command squeue_owners_command(const JobSelection& selection) {
+  return squeue_with_format(selection, "JobID:|,UserID:|");
+}
+
+Command sacct_owners_command(const std::vector<std::string>& ids) {
+  return {"sacct", "--noheader", "--allocations", "--parsable", "--jobs=" + join(ids, ","), "--format=JobIDRaw,UID"};
+}
+
+void confirm_owners(std::vector<ScheduledJob>& jobs, std::string_view owners_output) {
+  constexpr std::array<std::string_view, 2> kNames{"JobID", "UID"};
+  std::set<std::tuple<std::string_view, std::string_view, std::optional<uid_t>>> owned;
+  for (auto& row : rows_in("Slurm", owners_output, "|", kNames)) {
+    owned.emplace(row["Cluster"], row["JobID"], parse_number<uid_t>(trim(row["UID"])));
+  }
+  std::erase_if(jobs, [&](const ScheduledJob& job) {
+    const auto& parts = srun_job_of(job);
+    const auto is_owned = [&](std::string_view id) { return owned.contains({parts.cluster, id, job.owner}); };
+    return !job.owner || !std::all_of(job.member_ids.begin(), job.member_ids.end(), is_owned);
+  });
 }
 
 }  // namespace jobtop

@@ -9,17 +9,27 @@ namespace jobtop {
 // ScheduledJob::details is an SrunJob.
 inline const SrunJob& srun_job_of(const ScheduledJob& job) { return std::any_cast<const SrunJob&>(job.details); }
 
+// A reply is read with the separator that its command was given. The parsers throw Failure for one that is not whole.
+
 // Those that have ended lately too.
-Command squeue_command(const JobSelection& selection);
+Command squeue_command(const JobSelection& selection, std::string_view separator);
 // Components are joined into their job.
-std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output);
+std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output, std::string_view separator);
 // The one that `id` means, narrowed to a component if it names one. Throws Failure if it means several.
 std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std::string& id);
 
 // `known_fields` is the output of sacct --helpformat.
-Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields);
+Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields, std::string_view separator);
 // With what they used. jobtop's own steps are left out of that.
-std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output);
+std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output, std::string_view separator);
+// Whether a step that is not jobtop's ended for lack of memory.
+bool has_oom_step(std::string_view sacct_output, std::string_view separator);
+
+// The replies to these hold only numbers: a line of "ID|UID|" for each job.
+Command squeue_owners_command(const JobSelection& selection);
+Command sacct_owners_command(const std::vector<std::string>& ids);
+// Drops each job that such a reply does not give to the same owner.
+void confirm_owners(std::vector<ScheduledJob>& jobs, std::string_view owners_output);
 
 // Where a log's path holds the job's SLUID, which only Slurm 26.05 and later can be asked for.
 inline constexpr std::string_view kSluidPattern = "%S";

@@ -21,6 +21,8 @@ struct SrunJob {
   bool asked_for_gpus = false;
   // A batch script starts its steps, so a collector sees that coming.
   bool has_script = false;
+  // scontrol prints it raw, before the job's nodes.
+  bool has_name_of_several_lines = false;
 };
 
 std::shared_ptr<Transport> make_srun_transport(EventLoop& loop, const Settings& settings, SrunJob job);

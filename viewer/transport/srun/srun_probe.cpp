@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <list>
+#include <set>
 
 #include "common/base/strings.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
@@ -26,7 +27,7 @@ constexpr std::string_view kSilent = "its slurmd does not answer; jobtop will tr
 // A socket with an abstract name is a lock that needs no file, and goes with its process.
 Descriptor try_to_take_turn(uid_t owner, const std::string& job) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to_n(&address.sun_path[1], sizeof address.sun_path - 1, "jobtop-{}-{}", owner, job);
+  fmt::format("jobtop-{}-{}", owner, job).copy(&address.sun_path[1], sizeof address.sun_path - 1);
   Descriptor lock(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (bind(lock.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) lock.reset();
   return lock;
@@ -86,8 +87,8 @@ void JobProbe::query(const ChildSpec& spec, Stage next, std::function<void(const
 void JobProbe::ask_controller() {
   query(slurm_command({"scontrol", "--details", "show", "job", job_.raw_id}, job_.cluster), &JobProbe::ask_steps,
         [this](const Captured& answer) {
-          auto shares = parse_node_shares(lines_of_jobs(answer.output, raw_ids_));
-          if (shares.empty()) return;
+          auto shares = parse_node_shares(answer.output, raw_ids_);
+          if (shares.empty() || job_.has_name_of_several_lines) return;
           shares_ = std::move(shares);
           for (const auto& node : nodes_) {
             if (!shares_.contains(node)) probe_.nodes[node].obstacle = "the job no longer has it";
@@ -197,23 +198,30 @@ void JobProbe::wait_for_turn() {
 
 }  // namespace
 
-// scontrol starts a record with "JobId=7 ", and sstat each line with "7.".
+// Each line starts with "7.".
 std::string lines_of_jobs(std::string_view answer, const std::vector<std::string>& raw_ids) {
   std::string kept;
-  bool is_wanted = false;
   for (const auto line : words(answer, "\n")) {
-    const auto id = line.starts_with("JobId=") ? value_after(line, "JobId=") : line.substr(0, line.find('.'));
-    if (parse_number<std::uint32_t>(id)) is_wanted = std::count(raw_ids.begin(), raw_ids.end(), id) > 0;
-    if (is_wanted) kept.append(line).append("\n");
+    if (std::count(raw_ids.begin(), raw_ids.end(), line.substr(0, line.find('.'))) > 0) kept.append(line).append("\n");
   }
   return kept;
 }
 
 // "     Nodes=n[1-2] CPU_IDs=0-1 Mem=800 GRES=gpu:a100:2(IDX:0-1),nic:1"
-NodeShares parse_node_shares(std::string_view text) {
+NodeShares parse_node_shares(std::string_view text, const std::vector<std::string>& raw_ids) {
   NodeShares shares;
+  std::set<std::string_view> records;
+  std::set<std::string_view> lists;
+  std::string_view id;
+  bool is_in_list = false;
   for (const auto line : words(text, "\n")) {
-    if (!trim(line).starts_with("Nodes=") || !contains(line, " CPU_IDs=")) continue;
+    if (line.starts_with("JobId=")) {
+      id = value_after(line, "JobId=");
+      if (!records.insert(id).second) return {};
+    }
+    const bool was_in_list = std::exchange(is_in_list, trim(line).starts_with("Nodes=") && contains(line, " CPU_IDs="));
+    if (!is_in_list || std::count(raw_ids.begin(), raw_ids.end(), id) == 0) continue;
+    if (!was_in_list && !lists.insert(id).second) return {};
     NodeGrant share{parse_number<std::uint32_t>(value_after(line, " Mem=")).value_or(0) * kMiB};
     for (const auto resource : words(value_after(line, " GRES="), ",")) {
       const auto parts = split(resource.substr(0, resource.find('(')), ':');

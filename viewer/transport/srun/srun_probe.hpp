@@ -6,8 +6,8 @@
 
 namespace jobtop {
 
-// One task of an array has the array's own number, for which scontrol and sstat answer with every task. This keeps the
-// lines of the jobs with `raw_ids`.
+// One task of an array has the array's own number, for which sstat answers with every task. This keeps the lines of the
+// jobs with `raw_ids`.
 std::string lines_of_jobs(std::string_view answer, const std::vector<std::string>& raw_ids);
 
 // What the job has of a node.
@@ -16,8 +16,9 @@ struct NodeGrant {
   std::uint32_t gpus = 0;
 };
 using NodeShares = std::map<std::string, NodeGrant>;
-// From `scontrol --details show job`.
-NodeShares parse_node_shares(std::string_view text);
+// From `scontrol --details show job`, which prints comments and paths raw. Empty unless each of `raw_ids` has one
+// record with one list of nodes.
+NodeShares parse_node_shares(std::string_view text, const std::vector<std::string>& raw_ids);
 
 // The job's steps on a node.
 struct NodeUsage {
