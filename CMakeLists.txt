@@ -24,8 +24,8 @@ endfunction()
 # Their libraries' headers take half a minute, which a change to a neighbour should not wait for.
 set_source_files_properties(viewer/commands/options.cpp viewer/report/json_report.cpp viewer/transport/event_loop.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# It runs once, and optimising CLI11 takes longer than any other file.
-set_source_files_properties(viewer/commands/options.cpp collector/main.cpp PROPERTIES COMPILE_OPTIONS -Os)
+# It must be the first to include fmt.
+set_source_files_properties(common/base/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(READ config/jobtop.toml default_settings)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/jobtop.toml)

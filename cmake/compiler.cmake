@@ -2,7 +2,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# The time goes to system calls, so smaller code costs no speed. It compiles sooner, and takes less of a node's memory.
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG")
 # Parsing the same headers for every small file would be most of the build's time, and of clang-tidy's.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each library's files together")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)

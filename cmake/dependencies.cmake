@@ -10,8 +10,6 @@ foreach(header boost/version.hpp cereal/cereal.hpp fmt/format.h toml++/toml.h CL
   endif()
   include_directories(SYSTEM ${${variable}})
 endforeach()
-# Debian has fmt only as a shared library.
-add_compile_definitions(FMT_HEADER_ONLY)
 
 # jobtop_import(TARGET SHARED names... STATIC names...): the archives, if every one is there, else the shared libraries.
 function(jobtop_import target)

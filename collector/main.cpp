@@ -37,7 +37,7 @@ std::optional<int> run_internal_mode(const std::vector<std::string>& arguments) 
   try {
     arguments[0] == "--stream" ? serve_supervisor() : serve_relay();
   } catch (const std::exception& error) {
-    fmt::print(stderr, "jobtop-collector: {}\n", error.what());
+    write_all(STDERR_FILENO, fmt::format("jobtop-collector: {}\n", error.what()));
   }
   return 0;
 }

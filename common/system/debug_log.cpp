@@ -1,10 +1,12 @@
 #include "common/system/debug_log.hpp"
 
 #include <fcntl.h>
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <cmath>
+#include <ctime>
 
 #include "common/base/error.hpp"
 #include "common/base/safe_text.hpp"
@@ -29,8 +31,11 @@ void open_debug_log(const std::string& path) {
 void debug_log(std::string_view topic, std::string_view text) {
   if (!log_file || getpid() != log_owner) return;
   const auto now = wall_now();
-  const auto time = fmt::format("{:%FT%T}.{:03.0f}Z", fmt::gmtime(static_cast<std::time_t>(now)),
-                                std::floor(std::fmod(now, 1) * 1000));
+  const auto seconds = static_cast<std::time_t>(now);
+  std::tm parts{};
+  std::array<char, 32> date{};
+  std::strftime(date.data(), date.size(), "%FT%T", gmtime_r(&seconds, &parts));
+  const auto time = fmt::format("{}.{:03.0f}Z", date.data(), std::floor(std::fmod(now, 1) * 1000));
   std::string lines;
   for (const auto line : words(text, "\r\n")) lines += fmt::format("{} {}: {}\n", time, topic, printable(line));
   write_some(log_file.get(), lines);

@@ -1,7 +1,6 @@
 #include "viewer/commands/options.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <regex.h>
 #include <unistd.h>
 
@@ -254,8 +253,8 @@ void check_target(Options& options, const Words& words) {
   if (!words.scheduler.empty()) {
     const auto* named = std::find(kSchedulerWords.begin(), kSchedulerWords.end(), lower_case(words.scheduler));
     if (named == kSchedulerWords.end()) {
-      throw UsageError(
-          fmt::format("there is no scheduler '{}'; use one of {}", words.scheduler, fmt::join(kSchedulerWords, ", ")));
+      throw UsageError(fmt::format("there is no scheduler '{}'; use one of {}", words.scheduler,
+                                   join({kSchedulerWords.begin(), kSchedulerWords.end()}, ", ")));
     }
     if (targets > 0 && !names_jobs) throw UsageError("--scheduler goes with a job id; leave it out");
     target.scheduler = static_cast<SchedulerKind>(named - kSchedulerWords.begin());

@@ -87,7 +87,7 @@ std::vector<std::string> request_lines(const JobTable& table) {
 template <class Number>
 std::string csv_number(std::optional<Number> number) {
   if constexpr (std::is_floating_point_v<Number>) return number ? fmt::format("{:.2f}", *number) : "";
-  return number ? fmt::to_string(*number) : "";
+  return number ? fmt::format("{}", *number) : "";
 }
 
 }  // namespace
