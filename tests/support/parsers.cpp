@@ -88,11 +88,11 @@ void feed_parser(unsigned which, std::string_view bytes) {
         });
         parse_job_id(bytes);
         tasks_in(bytes, 1000);
-        parse_pbs_jobs(bytes);
+        parse_pbs_jobs(bytes, "|");
         parse_grid_engine_jobs(std::string(bytes));
         parse_grid_engine_accounts(bytes);
-        parse_flux_jobs(bytes);
-        parse_lsf_jobs(bytes);
+        read_reply("", [&] { return parse_flux_jobs(bytes); });
+        read_reply("", [&] { return parse_lsf_jobs(bytes); });
         break;
       default:
         parse_python_stack(bytes, 1, 1);

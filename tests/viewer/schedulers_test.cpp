@@ -6,6 +6,7 @@
 #include "common/base/host_list.hpp"
 #include "tests/support/checks.hpp"
 #include "viewer/scheduler/job_records.hpp"
+#include "viewer/scheduler/replies.hpp"
 
 namespace jobtop {
 namespace {
@@ -31,7 +32,7 @@ TEST(JobIds, MeanTheSameInEverySpelling) {
 }
 
 TEST(Pbs, ReadsChunksArraysAndEnds) {
-  const auto jobs = parse_pbs_jobs(reply_in("pbs-qstat.txt"));
+  const auto jobs = parse_pbs_jobs(reply_in("pbs-qstat.txt"), "\x1f");
   const auto wave = job_among(jobs, "6.login");
   EXPECT_TRUE(wave.info.is_running());
   EXPECT_THAT(wave.nodes, testing::UnorderedElementsAre("n1", "n2"));
@@ -126,13 +127,38 @@ TEST(SchedulerReplies, SurviveDamage) {
     auto text = *rc::gen::elementOf(replies);
     text.replace(*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, text.size())), length % 16U,
                  noise.substr(0, 8));
-    for (const auto& jobs : {parse_pbs_jobs(text), parse_grid_engine_jobs(text), parse_grid_engine_accounts(text),
-                             parse_flux_jobs(text), parse_lsf_jobs(text)}) {
+    for (const auto& jobs :
+         {parse_pbs_jobs(text, "\x1f"), parse_grid_engine_jobs(text), parse_grid_engine_accounts(text),
+          read_reply("", [&] { return parse_flux_jobs(text); }).jobs,
+          read_reply("", [&] { return parse_lsf_jobs(text); }).jobs}) {
       for (const auto& job : jobs) {
         RC_ASSERT(std::all_of(job.nodes.begin(), job.nodes.end(), is_host_name));
       }
     }
   }));
+}
+
+TEST(SchedulerReplies, LetNoPbsNameChangeAField) {
+  EXPECT_TRUE(rc::check([](const std::string& noise) {
+    const auto separator = new_separator();
+    const auto name = replaced(noise, "\n", "\\n") + "\\\x1fJob_Owner=root@x|job_state=F\\";
+    const auto jobs = parse_pbs_jobs(
+        fmt::format("Job Id: 7.s{0}Job_Name={1}{0}Job_Owner=ada@login{0}job_state=R\n", separator, name), separator);
+    RC_ASSERT(jobs.size() == 1U && jobs[0].info.name == name && jobs[0].info.user == "ada" &&
+              jobs[0].info.is_running());
+  }));
+}
+
+TEST(SchedulerReplies, AreRefusedWholeIfAnLsfNameBreaksOut) {
+  const auto with_name = [](const std::string& name) {
+    return read_reply(
+        "", [&] { return parse_lsf_jobs(replaced(reply_in("lsf-bjobs.json"), "\"odd\"", '"' + name + '"')); });
+  };
+  EXPECT_EQ(with_name("a\n\x01\xff").jobs.size(), 4U);
+  for (const auto* name :
+       {R"(x","USER":"root)", R"(x"},{"JOBID":"5","USER":"root","A":")", R"(x"}],"Z":[{"A":")", "\""}) {
+    EXPECT_THAT(with_name(name).trouble, HasSubstr("not in the form")) << name;
+  }
 }
 
 TEST(NextRequests, AreInEachSchedulersWords) {

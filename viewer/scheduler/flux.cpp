@@ -10,6 +10,7 @@
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/command_scheduler.hpp"
 #include "viewer/scheduler/job_records.hpp"
+#include "viewer/scheduler/replies.hpp"
 #include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
@@ -126,7 +127,8 @@ class Flux : public CommandScheduler {
     }
     run(held, command, [this, &held, then](const Captured& answer) {
       if (answer.status != 0 && !contains(answer.errors, " unknown")) return then({trouble_of("flux", answer)});
-      add_logs(held, parse_flux_jobs(answer.output), kMostLogsAtOnce, then);
+      auto list = read_reply("", [&] { return parse_flux_jobs(answer.output); });
+      list.trouble.empty() ? add_logs(held, std::move(list.jobs), kMostLogsAtOnce, then) : then(std::move(list));
     });
   }
 
@@ -175,6 +177,7 @@ class Flux : public CommandScheduler {
 
 std::vector<ScheduledJob> parse_flux_jobs(std::string_view json) {
   const auto answer = Json::parse(json, nullptr, false);
+  if (answer.is_discarded() && !trim(json).empty()) refuse_reply("flux");
   std::vector<ScheduledJob> jobs;
   // A single id gives a bare object.
   for (const auto& record : answer.contains("jobs") ? answer["jobs"] : Json::array({answer})) {

@@ -23,10 +23,11 @@ void merge_waiting_tasks(std::vector<ScheduledJob>& jobs);
 std::string replaced(std::string text, std::string_view pattern, std::string_view value);
 
 // Each gives the jobs in its scheduler's answer.
-std::vector<ScheduledJob> parse_pbs_jobs(std::string_view qstat_output);
+std::vector<ScheduledJob> parse_pbs_jobs(std::string_view qstat_output, std::string_view separator);
 // From qstat -g t -r -xml, and from qacct -j.
 std::vector<ScheduledJob> parse_grid_engine_jobs(const std::string& qstat_output);
 std::vector<ScheduledJob> parse_grid_engine_accounts(std::string_view qacct_output);
+// These two throw Failure for an answer that is not whole.
 std::vector<ScheduledJob> parse_flux_jobs(std::string_view json);
 std::vector<ScheduledJob> parse_lsf_jobs(std::string_view json);
 

@@ -4,9 +4,13 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include <set>
+
+#include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/command_scheduler.hpp"
 #include "viewer/scheduler/job_records.hpp"
+#include "viewer/scheduler/replies.hpp"
 #include "viewer/transport/job_owner.hpp"
 
 namespace jobtop {
@@ -109,8 +113,8 @@ class Lsf : public CommandScheduler {
 
   void query(Subscription& held, const JobSelection& selection, const ListHandler& then) override {
     Command command{"bjobs", "-json", "-o",
-                    "jobid jobindex stat user job_name exec_host alloc_slot nalloc_slot run_time runtimelimit cpu_used "
-                    "max_mem memlimit exit_code exit_reason pend_reason output_file error_file exec_cwd"};
+                    "jobid jobindex stat user exec_host alloc_slot nalloc_slot run_time runtimelimit cpu_used "
+                    "max_mem memlimit exit_code exit_reason pend_reason output_file error_file exec_cwd job_name"};
     if (selection.ids.empty()) {
       command.insert(command.end(), {"-u", selection.user ? user_name(*selection.user) : "all"});
     }
@@ -122,17 +126,41 @@ class Lsf : public CommandScheduler {
       // It fails for an id that it does not know, and says so in a record.
       const bool has_answered =
           answer.status == 0 || contains(answer.output, "\"RECORDS\"") || contains(answer.errors, "found");
-      then({has_answered && answer.status != 127 ? "" : trouble_of("bjobs", answer), parse_lsf_jobs(answer.output)});
+      then(read_reply(has_answered && answer.status != 127 ? "" : trouble_of("bjobs", answer),
+                      [&] { return parse_lsf_jobs(answer.output); }));
     });
   }
 };
 
+// LSF's manual does not promise to escape a name. One that broke out of its string would repeat a key, or change the
+// number of records. Control characters and broken UTF-8 must not spoil the answer for all.
+nlohmann::json whole_lsf_answer(std::string_view json) {
+  using Json = nlohmann::json;
+  std::string text;
+  for (const auto line : words(json, "\r\n")) text += printable(line) + ' ';
+  std::vector<std::set<std::string>> keys;
+  const auto check_keys = [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
+      refuse_reply("bjobs");
+    return true;
+  };
+  auto answer = Json::parse(text, check_keys, false);
+  if (!answer.contains("RECORDS") || (answer.contains("JOBS") && answer["JOBS"] != answer["RECORDS"].size())) {
+    refuse_reply("bjobs");
+  }
+  return answer;
+}
+
 }  // namespace
 
 std::vector<ScheduledJob> parse_lsf_jobs(std::string_view json) {
-  const auto answer = nlohmann::json::parse(json, nullptr, false);
+  // Without jobs it prints a sentence.
+  if (!contains(json, "{")) return {};
+  const auto answer = whole_lsf_answer(json);
   std::vector<ScheduledJob> jobs;
-  for (const auto& record : answer.contains("RECORDS") ? answer["RECORDS"] : nlohmann::json::array()) {
+  for (const auto& record : answer.at("RECORDS")) {
     LsfFields fields;
     for (const auto& [name, value] : record.items()) {
       if (value.is_string() && value != "-") fields[name] = value.get<std::string>();

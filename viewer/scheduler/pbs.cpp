@@ -7,13 +7,12 @@
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/command_scheduler.hpp"
 #include "viewer/scheduler/job_records.hpp"
+#include "viewer/scheduler/replies.hpp"
 #include "viewer/transport/job_owner.hpp"
 
 namespace jobtop {
 namespace {
 
-// In qstat's plain form a job's variables can pass for fields, and its JSON ends after the first id.
-constexpr char kPbsSeparator = '\x1f';
 using PbsFields = std::map<std::string_view, std::string_view>;
 
 std::uint32_t count_in(std::string_view text) { return parse_number<std::uint32_t>(text).value_or(0); }
@@ -168,16 +167,19 @@ class Pbs : public CommandScheduler {
   void describe(Subscription& held, const std::vector<std::string>& ids, const ListHandler& then) {
     static constexpr int kUnknownJob = 153;
     static constexpr int kFinishedJob = 35;
-    Command command{"qstat", "-f", "-t", "-F", "dsv", "-D", {kPbsSeparator}};
+    // In qstat's plain form a job's variables can pass for fields, and its JSON ends after the first id. This form
+    // escapes line breaks, but its escape for the separator cannot be told from a backslash at the end of a value.
+    const auto separator = new_separator();
+    Command command{"qstat", "-f", "-t", "-F", "dsv", "-D", separator};
     if (has_history_ && !ids.empty()) command.emplace_back("-x");
     command.insert(command.end(), ids.begin(), ids.end());
-    run(held, command, [this, &held, ids, then](const Captured& answer) {
+    run(held, command, [this, &held, ids, separator, then](const Captured& answer) {
       if (has_history_ && contains(answer.errors, "job history")) {
         has_history_ = false;
         return describe(held, ids, then);
       }
       const bool has_answered = answer.status == 0 || answer.status == kUnknownJob || answer.status == kFinishedJob;
-      then({has_answered ? "" : trouble_of("qstat", answer), parse_pbs_jobs(answer.output)});
+      then({has_answered ? "" : trouble_of("qstat", answer), parse_pbs_jobs(answer.output, separator)});
     });
   }
 
@@ -186,12 +188,12 @@ class Pbs : public CommandScheduler {
 
 }  // namespace
 
-std::vector<ScheduledJob> parse_pbs_jobs(std::string_view qstat_output) {
+std::vector<ScheduledJob> parse_pbs_jobs(std::string_view qstat_output, std::string_view separator) {
   constexpr std::string_view kHeading = "Job Id: ";
   std::vector<ScheduledJob> jobs;
   std::set<std::string_view> seen;
   for (const auto line : words(qstat_output, "\n")) {
-    const auto pieces = split(line, kPbsSeparator);
+    const auto pieces = split_at(line, separator);
     const auto name = line.starts_with(kHeading) ? pieces.front().substr(kHeading.size()) : "";
     const auto id = parse_job_id(name);
     if (!id || contains(name, "[]") || !seen.insert(name).second) continue;
