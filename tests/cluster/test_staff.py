@@ -1,6 +1,7 @@
 """Root looks at other users' jobs, and touches them only as their owner."""
 
 import json
+import re
 import shlex
 
 from cluster import wait_for
@@ -52,6 +53,24 @@ class Root(ClusterTest):
         for others in ("--all", "--user root"):
             self.assertIn("only root", self.refusal(f"jobtop report {others}"))
         self.assert_unharmed(job)
+
+    def test_an_owner_runs_nothing_on_roots_machine(self):
+        job = self.submit("", "echo started; sleep 100")
+        self.shell("cp -a .ssh .ssh-kept; echo 'Match exec \"touch ~/ran\"' >>.ssh/config")
+        self.addCleanup(self.shell, "rm -rf .ssh ran; mv .ssh-kept .ssh")
+        report = json.loads(self.as_root(f"jobtop report {job} --json --launcher ssh"))
+        self.assertEqual([node["status"] for node in report["nodes"]], ["ok"])
+        self.assertFalse((self.home / "ran").exists())
+
+    def test_the_scheduler_is_asked_as_root(self):
+        job = self.submit("", "echo started; sleep 4")
+        self.as_root(f"jobtop report {job} --json --follow --log /run/root.log")
+        runs = re.findall(
+            r": run (squeue|sacct|srun|tail) .*?( as user \d+)?$", self.as_root("cat /run/root.log"), re.M
+        )
+        self.assertGreater(sum(name == "squeue" for name, _ in runs), 2)
+        self.assertEqual({name for name, user in runs if user}, {"srun", "tail"})
+        self.assertEqual({name for name, user in runs if not user}, {"squeue", "sacct"})
 
     def test_a_log_is_read_with_the_owners_rights(self):
         self.shell("umask 077; echo error: private words >/run/private", root=True)

@@ -42,6 +42,24 @@ void CommandScheduler::run(Subscription& held, const Command& command, std::func
   held = run_query(loop_, {command}, kCommandTimeout, std::move(then));
 }
 
+void CommandScheduler::find_files(Subscription& held, const ScheduledJob& job, const std::vector<std::string>& paths,
+                                  std::function<void(const std::set<std::string>&)> then) {
+  constexpr Seconds kTimeout = 5;
+  if (!job.owner || (getuid() != 0 && job.owner != getuid())) return then({});
+  const auto look = [paths](const Command& /*label*/) {
+    for (const auto& path : paths) write_all(STDOUT_FILENO, file_exists(path) ? "1" : "0");
+    return 0;
+  };
+  held = run_query(loop_for(loop_, job), {{"access"}, ChildCleanup::kKill, look}, kTimeout,
+                   [paths, then = std::move(then)](const Captured& answer) {
+                     std::set<std::string> found;
+                     for (std::size_t index = 0; index < std::min(paths.size(), answer.output.size()); ++index) {
+                       if (answer.output[index] == '1') found.insert(paths[index]);
+                     }
+                     then(found);
+                   });
+}
+
 std::string CommandScheduler::trouble_of(std::string_view program, const Captured& answer) const {
   const auto name = advice_for(traits_.kind).name;
   auto complaint = last_complaint(answer.errors);
@@ -185,8 +203,8 @@ Subscription CommandScheduler::confirm_oom_kill(const ScheduledJob& /*job*/,
   return loop_.after(0, [on_result = std::move(on_result)] { on_result(true); });
 }
 
-std::shared_ptr<Transport> CommandScheduler::transport_for(const ScheduledJob& /*job*/, const Settings& settings) {
-  return make_ssh_transport(loop_, settings, true);
+std::shared_ptr<Transport> CommandScheduler::transport_for(const ScheduledJob& job, const Settings& settings) {
+  return make_ssh_transport(loop_for(loop_, job), settings, true);
 }
 
 ChildSpec CommandScheduler::follow_step(const ScheduledJob& /*job*/, const std::string& /*node*/,

@@ -1,6 +1,8 @@
 // A scheduler that has no steps, and of which one command's answer tells all. Its own file only asks and parses.
 #pragma once
 
+#include <set>
+
 #include "viewer/scheduler/job_id.hpp"
 #include "viewer/scheduler/scheduler.hpp"
 
@@ -45,6 +47,9 @@ class CommandScheduler : public Scheduler {
   virtual std::string enclosing_id() const = 0;
 
   void run(Subscription& held, const Command& command, std::function<void(const Captured&)> then);
+  // Those of `paths` that the job's owner sees. A file server that hangs holds up only a child.
+  void find_files(Subscription& held, const ScheduledJob& job, const std::vector<std::string>& paths,
+                  std::function<void(const std::set<std::string>&)> then);
   // For a command that has failed.
   std::string trouble_of(std::string_view program, const Captured& answer) const;
   EventLoop& loop() const { return loop_; }

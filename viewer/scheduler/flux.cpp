@@ -106,7 +106,7 @@ class Flux : public CommandScheduler {
     return !contains(id, "_") && id.find_first_of(".+[") == std::string_view::npos;
   }
   std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
-    return std::make_shared<FluxExec>(loop(), job, settings.connect_seconds);
+    return std::make_shared<FluxExec>(loop_for(loop(), job), job, settings.connect_seconds);
   }
   ChildSpec follow_step(const ScheduledJob& job, const std::string& /*node*/, const std::string& /*step*/) override {
     return {{"flux", "job", "attach", "--read-only", "--label-io", job.member_ids.front()}};
@@ -140,8 +140,17 @@ class Flux : public CommandScheduler {
       if (logs_.contains(number)) job.log_paths = logs_[number];
       if (logs_.contains(number) || most == 0 || job.info.phase == JobPhase::kPending) continue;
       return run(held, {"flux", "job", "info", number, "jobspec"}, [this, &held, jobs, job, most, then](auto& answer) {
-        logs_[job.member_ids.front()] = log_paths_in(job, answer.output);
-        add_logs(held, jobs, answer.status ? most - 1 : 0, then);
+        const auto paths = log_paths_in(job, answer.output);
+        // The id starts with ƒ or f by the locale of the job, which need not be ours.
+        const auto& id = job.info.id;
+        auto others = paths;
+        for (auto& path : others)
+          path = replaced(path, id, id.starts_with('f') ? "ƒ" + id.substr(1) : replaced(id, "ƒ", "f"));
+        find_files(held, job, others,
+                   [this, &held, jobs, job, paths, others, left = answer.status ? most - 1 : 0, then](auto& found) {
+                     logs_[job.member_ids.front()] = found.empty() ? paths : others;
+                     add_logs(held, jobs, left, then);
+                   });
       });
     }
     then({"", std::move(jobs)});
@@ -160,10 +169,7 @@ class Flux : public CommandScheduler {
         path = replaced(path, tag, value);
       }
       if (path.empty() || contains(path, "{{")) continue;
-      path = std::filesystem::path(std::any_cast<FluxJob>(job.details).folder) / path;
-      // The id starts with ƒ or f by the locale of the job, which need not be ours.
-      const auto other = replaced(path, id, id.starts_with('f') ? "ƒ" + id.substr(1) : replaced(id, "ƒ", "f"));
-      paths.push_back(file_exists(other) ? other : path);
+      paths.push_back(std::filesystem::path(std::any_cast<FluxJob>(job.details).folder) / path);
     }
     return paths;
   } catch (const Json::exception&) {

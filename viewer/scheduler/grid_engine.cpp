@@ -331,21 +331,34 @@ void GridEngine::add_accounts(Subscription& held, JobList list, std::set<std::ui
   if (numbers.empty()) return add_limits(held, std::move(list), then);
   const auto number = numbers.extract(numbers.begin()).value();
   run(held, {"qacct", "-j", std::to_string(number)}, [this, &held, list, numbers, then](const Captured& answer) {
-    auto longer = list;
     std::set<std::string> listed;
     for (const auto& job : list.jobs) listed.insert(job.info.id);
-    for (auto& job : parse_grid_engine_accounts(answer.output)) {
-      if (listed.contains(job.info.id)) continue;
-      // The accounts do not have its folder, so the likely ones are tried.
-      Xml here;
-      here.put("JB_cwd", std::filesystem::current_path().string());
-      const auto paths = grid_engine_log_paths(job, here);
-      job.log_paths = file_exists(paths.front()) ? paths : grid_engine_log_paths(job, {});
-      std::erase_if(job.log_paths, [](auto& path) { return !file_exists(path); });
-      longer.jobs.push_back(std::move(job));
+    auto ended = parse_grid_engine_accounts(answer.output);
+    std::erase_if(ended, [&](const ScheduledJob& job) { return listed.contains(job.info.id); });
+    // The accounts do not have its folder, so the likely ones are tried.
+    Xml here;
+    here.put("JB_cwd", std::filesystem::current_path().string());
+    std::vector<std::string> likely;
+    for (const auto& job : ended) {
+      for (const auto& folder : {here, Xml()})
+        std::ranges::copy(grid_engine_log_paths(job, folder), std::back_inserter(likely));
     }
+    auto longer = list;
+    if (!answer.status)
+      longer.trouble = "Grid Engine's accounts do not answer in time; try qacct -j, which reads them all";
     // One that is too slow for a job would be so for the next.
-    add_accounts(held, std::move(longer), answer.status ? numbers : std::set<std::uint64_t>(), then);
+    const auto left = answer.status ? numbers : std::set<std::uint64_t>();
+    find_files(held, ended.empty() ? ScheduledJob() : ended.back(), likely,
+               [this, &held, longer, ended, here, left, then](auto& found) {
+                 auto whole = longer;
+                 for (auto job : ended) {
+                   const auto paths = grid_engine_log_paths(job, here);
+                   job.log_paths = found.contains(paths.front()) ? paths : grid_engine_log_paths(job, {});
+                   std::erase_if(job.log_paths, [&](auto& path) { return !found.contains(path); });
+                   whole.jobs.push_back(std::move(job));
+                 }
+                 add_accounts(held, std::move(whole), left, then);
+               });
   });
 }
 

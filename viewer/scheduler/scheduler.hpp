@@ -37,6 +37,10 @@ struct ScheduledJob {
   std::any details;
 };
 
+// The loop whose children may touch the job: for root, they run as its owner. Throws Failure if it is not ours to see.
+// Questions to the scheduler stay on our own loop, since an owner could answer in the place of a child of theirs.
+EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job);
+
 struct JobPoll {
   // Why there is no answer; empty if there is one.
   std::string trouble;

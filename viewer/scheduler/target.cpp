@@ -72,7 +72,7 @@ ResolvedTarget resolve_processes(EventLoop& loop, const Target& target, const Se
 ResolvedTarget resolve_job(EventLoop& loop, std::shared_ptr<Scheduler> scheduler, ScheduledJob job,
                            const Target& target, const Settings& settings) {
   auto& owners = loop_for(loop, job);
-  if (owners.child_user()) scheduler = find_scheduler(owners, {job.info.scheduler, target.cluster}, true);
+
   if (target.scheduler != SchedulerKind::kNone) {
     job.info.target = trim(fmt::format("{} --scheduler {}", job.info.target,
                                        kSchedulerWords.at(static_cast<std::size_t>(target.scheduler))));
@@ -99,6 +99,9 @@ SchedulerChoice scheduler_choice(const Target& target, const Settings& settings)
 }
 
 EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {
+  if (!job.owner && getuid() == 0 && job.info.scheduler != SchedulerKind::kNone) {
+    throw Failure(fmt::format("the scheduler does not say who owns job {}; run jobtop as its owner", job.info.id));
+  }
   if (!job.owner || *job.owner == getuid()) return loop;
   if (getuid() == 0) return loop.for_user(*job.owner);
   throw Failure(

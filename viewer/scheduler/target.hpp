@@ -45,9 +45,6 @@ struct ResolvedTarget {
   std::function<Subscription(const std::vector<std::string>& paths, std::function<void(LogTail)>)> read_log;
 };
 
-// The loop whose children may touch the job: for root, they run as its owner. Throws Failure if it is not ours to see.
-EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job);
-
 // What the user's words mean, if not one job.
 struct JobGroup {
   std::shared_ptr<Scheduler> scheduler;

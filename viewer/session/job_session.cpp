@@ -171,6 +171,9 @@ void JobSession::take_poll(JobPoll poll) {
           ? ""
           : fmt::format("{}'s controller does not answer, so the job's state may be out of date", scheduler);
   if (!poll.trouble.empty()) return debug_log("poll", poll.trouble);
+  // Its number has gone to somebody else's job.
+  if (auto& polled = poll.jobs.front(); polled && target_.job.owner && polled->owner != target_.job.owner)
+    polled.reset();
   auto job = poll.jobs.front().value_or(target_.job);
   if (!poll.jobs.front()) {
     job.info = state().job;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "common/base/strings.hpp"
 #include "common/system/debug_log.hpp"
 
 namespace jobtop {
@@ -96,7 +97,9 @@ void CollectorPool::receive(Group& group, Message&& message) {
   member->heard_at = clock_.now();
   if (clock_.now() - group.started_at > kProvenAfter) member->failures = 0;
   if (const auto* hello = std::get_if<Hello>(&message.body)) {
-    member->executable = hello->executable;
+    // Root's jobtop would open this path, to send the file again.
+    const auto pid = parse_number<Pid>(value_after(hello->executable, "/proc/", "/"));
+    member->executable = pid ? fmt::format("/proc/{}/exe", *pid) : "";
     group.takes_orders = true;
     group.owes_configuration = group.owes_configuration || group.uploads;
     poll_soon();

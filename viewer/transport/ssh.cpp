@@ -18,6 +18,14 @@ class SshTransport : public ShellTransport {
  private:
   Carrier carrier_for(const NodeNames& nodes, const Command& on_node) const override {
     auto command = ssh_;
+    // The owner's ~/.ssh/config could run commands on root's machine, and so could the start-up files of their shell.
+    if (loop().child_user()) {
+      constexpr const char* kSiteFile = "/etc/ssh/ssh_config";
+      command.insert(command.begin(), {"env", "SHELL=/bin/sh"});
+      if (std::count(ssh_.begin(), ssh_.end(), "-F") == 0) {
+        command.insert(command.end(), {"-F", file_exists(kSiteFile) ? kSiteFile : "/dev/null"});
+      }
+    }
     command.insert(command.end(), {"-T", "-x", "-a", "-o", "BatchMode=yes", "-o",
                                    fmt::format("ConnectTimeout={:.0f}", std::max(1.0, traits_.start_timeout / 2)), "-o",
                                    "ClearAllForwardings=yes", "--", nodes.front(),

@@ -81,7 +81,7 @@ class Slurm : public Scheduler {
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
   std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
-    return make_srun_transport(loop_, settings, srun_job_of(job));
+    return make_srun_transport(loop_for(loop_, job), settings, srun_job_of(job));
   }
   ChildSpec follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) override;
 
@@ -233,9 +233,8 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
         JobPoll poll{all.trouble, {}};
         for (const auto& old : jobs) {
           auto same = all.jobs;
-          std::erase_if(same, [&](const ScheduledJob& job) {
-            return (old.owner && job.owner != old.owner) || srun_job_of(job).cluster != srun_job_of(old).cluster;
-          });
+          std::erase_if(same,
+                        [&](const ScheduledJob& job) { return srun_job_of(job).cluster != srun_job_of(old).cluster; });
           // The tasks of a pending array get ids of their own as they start.
           const bool has_own_row =
               std::any_of(same.begin(), same.end(), [&](auto& job) { return job.info.id == old.info.id; });
@@ -320,7 +319,7 @@ Subscription Slurm::confirm_oom_kill(const ScheduledJob& job, const std::vector<
       {"sacct", "--parsable", "--delimiter=" + separator, "--jobs=" + job.info.id, "--format=State,JobName"},
       srun_job_of(job).cluster);
   auto query = std::make_shared<Subscription>();
-  *query = run_query(loop_, {search}, kSlurmTimeout,
+  *query = run_query(loop_for(loop_, job), {search}, kSlurmTimeout,
                      [this, &held = *query, steps, separator, on_result = std::move(on_result)](const Captured& found) {
                        if (found.status == 0) return on_result(true);
                        held = run_query(loop_, steps, kSlurmTimeout, [separator, on_result](const Captured& answer) {

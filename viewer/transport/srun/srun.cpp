@@ -109,6 +109,8 @@ ShellTransport::Carrier SrunTransport::carrier_for(const NodeNames& nodes, const
                   "--no-kill",
                   "--propagate=NONE",
                   "--export=ALL"};
+  // Through ~/.slurm/defaults an owner could name programs for srun to run on root's machine.
+  if (loop().child_user()) command.insert(command.end(), {"--prolog=none", "--epilog=none"});
   for (const auto& part : {placement_options(nodes.front(), nodes.size()), settings_.step_options, on_node}) {
     command.insert(command.end(), part.begin(), part.end());
   }
