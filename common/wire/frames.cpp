@@ -17,6 +17,9 @@ namespace iterators = boost::archive::iterators;
 
 constexpr std::string_view kFrameStart = "@jobtop";
 constexpr std::size_t kMaxTextBytes = 1000;
+// Of all tasks together, each of which also takes an entry of the map.
+constexpr std::size_t kMaxUnfinishedBytes = 4 * kMaxFrameBytes;
+constexpr std::size_t kEntryBytes = 128;
 
 // Without padding, since a frame has a terminator.
 std::string to_base64(std::string_view bytes) {
@@ -74,6 +77,7 @@ void FrameReader::take_line(std::string_view line) {
   if (line.ends_with('\r')) line.remove_suffix(1);
 
   auto held = unfinished_.extract(task);
+  if (held) unfinished_bytes_ -= held.mapped().size() + kEntryBytes;
   if (const auto start = line.find(kFrameStart); start != std::string_view::npos) {
     if (held) ++damaged_frames_;
     line.remove_prefix(start + kFrameStart.size());
@@ -83,11 +87,13 @@ void FrameReader::take_line(std::string_view line) {
     return handlers_.text(line.substr(0, kMaxTextBytes));
   }
 
-  if (line.size() > kMaxFrameBytes) {
+  if (line.size() <= kMaxFrameBytes && line.ends_with(';')) return take_frame(line.substr(0, line.size() - 1));
+  if (line.size() > kMaxFrameBytes || unfinished_bytes_ + line.size() > kMaxUnfinishedBytes) {
     ++damaged_frames_;
-  } else if (line.ends_with(';')) {
-    take_frame(line.substr(0, line.size() - 1));
-  } else if (held && line.data() == held.mapped().data()) {
+    return;
+  }
+  unfinished_bytes_ += line.size() + kEntryBytes;
+  if (held && line.data() == held.mapped().data()) {
     unfinished_.insert(std::move(held));
   } else {
     unfinished_[task] = line;

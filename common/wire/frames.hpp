@@ -41,6 +41,7 @@ class FrameReader {
   bool skipping_line_ = false;
   // By task.
   std::unordered_map<std::uint32_t, std::string> unfinished_;
+  std::size_t unfinished_bytes_ = 0;
   std::uint64_t damaged_frames_ = 0;
 };
 

@@ -72,6 +72,15 @@ class Root(ClusterTest):
         self.assertEqual({name for name, user in runs if user}, {"srun", "tail"})
         self.assertEqual({name for name, user in runs if not user}, {"squeue", "sacct"})
 
+    def test_the_output_of_a_debugger_is_bounded(self):
+        job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        flood = f"jobtop gdb {job} --rank 0 -- -batch -ex 'shell yes | head -c 100000000; touch ~/flooded'"
+        wait = "for i in $(seq 100); do [ -e ~tester/flooded ] && break; sleep 0.5; done; sleep 3"
+        self.assertIn(
+            "waited to be read", self.as_root(f"{flood} 2>/run/said | ({wait}; cat >/dev/null); cat /run/said")
+        )
+        self.assert_unharmed(job)
+
     def test_a_log_is_read_with_the_owners_rights(self):
         self.shell("umask 077; echo error: private words >/run/private", root=True)
         job = self.submit("", "echo started; exit 1")

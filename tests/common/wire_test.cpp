@@ -119,5 +119,11 @@ TEST(Codec, ASummaryOf128RanksFitsInAKilobyte) {
   EXPECT_LT(simulator.frames_of(9999, {.detailed = false}).size(), 1000U);
 }
 
+TEST(Frames, ThatNeverEndTakeBoundedMemory) {
+  FrameReader reader(true, {[](Message&&) {}});
+  for (int task = 0; task < 70; ++task) reader.feed(std::to_string(task) + ": @jobtop" + std::string(kMiB, 'A') + "\n");
+  EXPECT_EQ(reader.damaged_frames(), 7U);
+}
+
 }  // namespace
 }  // namespace jobtop

@@ -114,6 +114,7 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
 
 RelayEnd relay_until_end(EventLoop& loop, const NodeRoute& route, RelayStart start, bool in_tmux_pane) {
   constexpr Seconds kHangUpTimeout = 5;
+  constexpr Bytes kMostUnprinted = 64 * kMiB;
   const bool on_terminal = start.mode == RelayMode::kTerminal;
   const bool has_own_interrupt = start.mode == RelayMode::kGdbServer;
   std::optional<RawMode> raw_mode;
@@ -122,9 +123,12 @@ RelayEnd relay_until_end(EventLoop& loop, const NodeRoute& route, RelayStart sta
     start.size = terminal_size();
   }
   bool hung_up = false;
+  bool is_flooded = false;
   std::string unprinted;
   RemoteProgram program(loop, route, std::move(start), [&](const RelayData& data) {
-    data.is_stderr ? void(write_all(STDERR_FILENO, data.bytes)) : void(unprinted += data.bytes);
+    if (data.is_stderr) return void(write_all(STDERR_FILENO, data.bytes));
+    is_flooded = is_flooded || unprinted.size() > kMostUnprinted;
+    if (!is_flooded) unprinted += data.bytes;
   });
   bool input_ended = false;
   const auto pass_input = [&] {
@@ -146,11 +150,15 @@ RelayEnd relay_until_end(EventLoop& loop, const NodeRoute& route, RelayStart sta
     // A file cannot be waited for, and is always readable.
     pass_input();
     if (input_ended) typed.reset();
-    return hung_up || program.end() != nullptr;
+    return hung_up || is_flooded || program.end() != nullptr;
   });
   program.hang_up();
   for (const auto deadline = steady_now() + kHangUpTimeout; program.end() == nullptr && steady_now() < deadline;) {
     loop.run_once(0.1);
+  }
+  if (is_flooded) {
+    return {kExitFailure,
+            fmt::format("over {} of the output waited to be read; send it to a file", spoken_bytes(kMostUnprinted))};
   }
   const auto* end = program.end();
   return end != nullptr && !hung_up ? *end : RelayEnd();

@@ -87,6 +87,8 @@ std::vector<Debuggee> choose_debuggees(const JobSession& session, const Options&
 // One at a time on each node, because every gdb takes the job's memory and a CPU.
 int debug_unattended(EventLoop& loop, const Options& options, const std::vector<Debuggee>& debuggees) {
   constexpr std::size_t kMostAtOnce = 16;
+  // Output waits in memory for that of the ranks before it.
+  const Bytes most_bytes = std::max<Bytes>(64 * kKiB, 256 * kMiB / debuggees.size());
   struct Run {
     const Debuggee* debuggee = nullptr;
     std::string output;
@@ -107,7 +109,12 @@ int debug_unattended(EventLoop& loop, const Options& options, const std::vector<
         continue;
       }
       run.program.emplace(loop, run.debuggee->route, debugger_start(options, *run.debuggee, RelayMode::kPipes),
-                          [&run](const RelayData& data) { run.output += data.bytes; });
+                          [&run, most_bytes](const RelayData& data) {
+                            if (run.output.size() > most_bytes) return;
+                            run.output += data.bytes;
+                            if (run.output.size() > most_bytes)
+                              run.output += "\njobtop: the rest is left out; take this rank alone to see it\n";
+                          });
       run.program->send(RelayData{.ends_input = true});
     }
     for (; !runs.empty() && runs.front().end; runs.pop_front()) {

@@ -70,7 +70,8 @@ void Subprocess::listen(Stream& stream, Descriptor descriptor, TextHandler handl
 }
 
 void Subprocess::take_errors(std::string_view text) {
-  debug_log(label_, text);
+  constexpr Bytes kMostLoggedErrors = kMiB;
+  if ((error_bytes_ += text.size()) <= kMostLoggedErrors) debug_log(label_, text);
   handlers_.errors(text);
 }
 
@@ -103,8 +104,10 @@ void Subprocess::close_input() {
 }
 
 void Subprocess::drain_errors() {
-  for (auto bytes = read_some(errors_.descriptor.get()); bytes && !bytes->empty();
-       bytes = read_some(errors_.descriptor.get())) {
+  // More than a pipe holds comes from a writer that would never let us finish.
+  for (const auto end = error_bytes_ + kMiB; error_bytes_ < end;) {
+    const auto bytes = read_some(errors_.descriptor.get());
+    if (!bytes || bytes->empty()) return;
     take_errors(*bytes);
   }
 }
@@ -116,21 +119,34 @@ Subscription run_query(EventLoop& loop, const ChildSpec& spec, Seconds limit,
     Captured captured;
     std::optional<Subprocess> process;
     Subscription deadline;
+    bool is_too_long = false;
   };
   auto query = std::make_shared<Query>();
   const auto finish = [&held = *query, name = spec.command.front(),
                        on_result = std::move(on_result)](std::optional<int> status) {
     auto captured = std::move(held.captured);
-    captured.status = status;
+    captured.status = held.is_too_long ? kCannotStart : status;
     held.deadline.reset();
     held.process.reset();
     debug_log(name + " said", status ? captured.output.substr(0, kMostLoggedBytes) : "nothing in time");
     on_result(captured);
   };
-  auto& captured = query->captured;
-  query->process.emplace(loop, spec,
-                         Subprocess::Handlers{[&captured](std::string_view text) { captured.output += text; },
-                                              [&captured](std::string_view text) { captured.errors += text; }, finish});
+  // The queue of a large site takes 100 MB. Nothing that runs as a job's owner has much to say.
+  const Bytes most = loop.child_user() ? 16 * kMiB : 256 * kMiB;
+  const auto take_output = [&loop, &held = *query, most, name = spec.command.front(), finish](std::string_view text) {
+    if (held.is_too_long) return;
+    held.captured.output += text;
+    held.is_too_long = held.captured.output.size() > most;
+    if (!held.is_too_long) return;
+    held.deadline = loop.after(0, [finish] { finish(kCannotStart); });
+    held.captured = {.errors = fmt::format("the answer of {} is longer than {}", name, spoken_bytes(most))};
+  };
+  const auto take_errors = [&held = *query](std::string_view text) {
+    auto& errors = held.captured.errors;
+    if (!held.is_too_long) errors += text;
+    if (errors.size() > 2 * kMiB) errors.erase(0, errors.size() - kMiB);
+  };
+  query->process.emplace(loop, spec, Subprocess::Handlers{take_output, take_errors, finish});
   query->process->close_input();
   query->deadline = loop.after(limit, [finish] { finish(std::nullopt); });
   return query;

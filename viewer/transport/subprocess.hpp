@@ -71,11 +71,13 @@ class Subprocess {
   Stream output_;
   Stream errors_;
   std::string unsent_;
+  Bytes error_bytes_ = 0;
   std::optional<int> status_;
   Subscription exit_;
 };
 
-// Runs a command whose output is wanted whole, and kills it after `limit`.
+// Runs a command whose output is wanted whole, and kills it after `limit`. One whose output has no end ends with
+// kCannotStart.
 Subscription run_query(EventLoop& loop, const ChildSpec& spec, Seconds limit,
                        std::function<void(const Captured&)> on_result);
 // The same, waiting for it. Throws Interrupted.
