@@ -25,7 +25,7 @@ _jobtop() {
         words='--scheduler --cluster --hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
         case ${COMP_WORDS[1]} in
           -*) words+=' --me --user --all' ;;
-          report) words+=' --me --user --all --notify --json --csv --html --duration --follow --check --force' ;;
+          report) words+=' --me --user --all --notify --json --csv --html --duration --follow --trace-polling --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;
           profile) words+=' --duration --rank --json --folded --html --force' ;;
           gdb | gdbserver) words+=' --rank --step --process --force' ;;

@@ -21,6 +21,7 @@ endforeach()
 
 add_executable(simulated-srun programs/simulated_srun.cpp)
 target_link_libraries(simulated-srun PRIVATE test_support)
+add_executable(own-breakpoints programs/own_breakpoints.cpp)
 add_executable(thread-load programs/thread_load.cpp)
 target_link_libraries(thread-load PRIVATE Threads::Threads)
 # With and without frame pointers. They are the things watched, so they are never sanitized.

@@ -21,6 +21,8 @@ class Sampler {
   // sampled until the next call if it is said when that comes.
   NodeState sample(std::optional<Pid> viewed = std::nullopt, std::optional<Seconds> next_interval = std::nullopt);
 
+  void trace_polling() { waits_.trace_polling(); }
+
  private:
   void list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node);
   void measure_job_cpu(SampleTime time, NodeState& node);

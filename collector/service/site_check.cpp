@@ -57,10 +57,6 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
                     "sees only blocked threads, and jobtop stacks stops running ones "
                     "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
                     trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
-  const auto never_called = reinterpret_cast<Address>(&abort);
-  check("polling", PerfEvent::open(self, {.stack_bytes = 8, .breakpoint = never_called}) != nullptr,
-        "hardware breakpoints can be set, so what a loop polls for is named", "note",
-        "there are no hardware breakpoints through perf events, so what a loop polls for is not named");
   for (const auto& [program, loss] : {std::pair(debugger, "g and jobtop gdb need it; load its module"),
                                       {"gdbserver", "only jobtop gdbserver needs it"},
                                       {"py-spy", "stacks of Python ranks show the interpreter's frames only"}}) {

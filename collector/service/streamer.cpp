@@ -76,6 +76,7 @@ void Streamer::handle(const Body& order) {
     configured_at_ = steady_now();
     if (sampler_) return;
     sampler_.emplace(kernel_, configure->scope);
+    if (configure->traces_polling) sampler_->trace_polling();
     sample();
   } else if (const auto* stacks = std::get_if<StacksRequest>(&order)) {
     auto request = *stacks;

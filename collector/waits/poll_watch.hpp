@@ -1,5 +1,6 @@
 // What a thread that sleeps and polls looks at when it wakes. Its calls are too brief to be caught by sampling, so perf
-// events count the entries to a few functions of the C library. They neither stop it nor change its code.
+// events count the entries to a few functions of the C library. They neither stop it nor change its code, but they
+// take all of its hardware breakpoints.
 #pragma once
 
 #include <map>

@@ -106,7 +106,7 @@ void WaitMeter::ask(const NodeState& node, std::optional<Pid> viewed) {
     const bool is_still = state.still_for > 0;
     const bool is_quiet = state.demand() < kMostPollingDemand;
     const Question question{index, is_still && is_quiet, is_still && !kept.has_asked_last_run, state.id.pid == viewed,
-                            is_quiet && kept.known.main_ran_at > kept.seen_at};
+                            traces_polling_ && is_quiet && kept.known.main_ran_at > kept.seen_at};
     const auto asked_at = kept.asked_at.value_or(0);
     if (question.wants_files) {
       questions.push_back(question);

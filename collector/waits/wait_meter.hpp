@@ -16,6 +16,8 @@ class WaitMeter {
   WaitMeter(const std::shared_ptr<Kernel>& kernel, BlockingCalls& blocking_calls, const Membership* membership);
   // On entry a process's idle_seconds is 0 if it has run in this interval, and otherwise unknown.
   void measure(NodeState& node, std::optional<Pid> viewed);
+  // From now on, names what loops poll for. That takes hardware breakpoints, which the process may want for itself.
+  void trace_polling() { traces_polling_ = true; }
 
  private:
   struct Question {
@@ -67,6 +69,7 @@ class WaitMeter {
   BlockingCalls& blocking_calls_;
   const Membership* membership_;
   bool is_real_;
+  bool traces_polling_ = false;
   std::shared_ptr<Reader> reader_;
   std::future<std::vector<Answer>> pending_;
   std::map<ProcessId, Process> processes_;

@@ -109,15 +109,20 @@ void explain_cycle(const WaitChain& chain, Finding& finding) {
   }
 }
 
-void explain_timer(const Blocker& blocker, Finding& finding) {
-  if (blocker.object.starts_with("the port ")) {
+void explain_timer(const JobState& state, const ProcessState& process, const Blocker& blocker, Finding& finding) {
+  constexpr Seconds kLongestPollingPause = 10;
+  if (blocker.object.empty()) {
+    if (process.name == "sleep" || blocker.timeout.value_or(kEndless) > kLongestPollingPause) return;
+    finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
+                                 command_for(state, "stacks"), command_for(state, "report"));
+  } else if (blocker.object.starts_with("the port ")) {
     finding.cause =
         fmt::format("It keeps connecting to {}, where either nobody listens or it is turned away.", blocker.object);
     finding.remedy = "Check that the server has started, and that this is its address and port.";
   } else if (blocker.object.starts_with("while ") || blocker.object.starts_with("until ")) {
     finding.cause = "Its script polls, and the loop's condition has not changed.";
     finding.remedy = "Check on the job or program that should change it.";
-  } else if (!blocker.object.empty()) {
+  } else {
     finding.cause = fmt::format("It polls for a change to {}.", blocker.object);
     finding.remedy =
         fmt::format("If {} is a lock left by an earlier run, remove it; else check on what should write it.",
@@ -252,7 +257,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
                      : "Nobody connects.",
                  "Let one process listen, and give the others its node's name and port (for PyTorch, MASTER_ADDR).");
     case BlockerKind::kTimer:
-      return explain_timer(blocker, finding);
+      return explain_timer(state, process, blocker, finding);
     default:
       return;
   }

@@ -27,6 +27,8 @@ struct Settings {
   std::uint32_t detail_nodes = 0;
   std::uint32_t export_detail_nodes = 0;
   bool samples_threads = false;
+  // Only the command line sets it, since it takes something from the job.
+  bool traces_polling = false;
 
   std::uint32_t attached_jobs = 0;
   std::uint32_t steps_per_minute = 0;

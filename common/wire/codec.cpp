@@ -41,7 +41,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Configure& configure) {
   archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
                  configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve,
-                 configure.samples_threads);
+                 configure.samples_threads, configure.traces_polling);
 }
 
 template <OurArchive Archive>

@@ -30,6 +30,7 @@ struct Configure {
   // A collector leaves when the job has less than this to spare.
   Bytes memory_reserve = 0;
   bool samples_threads = true;
+  bool traces_polling = false;
 };
 
 struct StacksRequest {

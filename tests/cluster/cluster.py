@@ -18,6 +18,7 @@ CONTROLLERS = ("cpuset", "freezer", "memory")
 HAS_CGROUP_V1 = all(Path("/sys/fs/cgroup", name, "tasks").exists() for name in CONTROLLERS)
 # From the build folder to the user's PATH.
 PROGRAMS = {
+    "tests/own-breakpoints": "own-breakpoints",
     "jobtop": "jobtop",
     "jobtop-collector": "jobtop-collector",
     "tests/wave-ompi-c": "wave",

@@ -1,9 +1,11 @@
 """What a stuck job waits for, and what it runs out of: real programs in real Slurm."""
 
 import re
+import subprocess
 import time
+import unittest
 
-from cluster import wait_for
+from cluster import BUILD, wait_for
 from harness import ClusterTest, IdleCpusTest, alarms, main, needs_cgroups, processes
 
 # One minute's patience becomes four seconds'.
@@ -118,20 +120,12 @@ class Sockets(WaitingTest):
     def test_a_port_on_which_nobody_calls_or_listens(self):
         self.python("socket.create_server(('127.0.0.1', 7002)).accept()")
         self.assertIn("127.0.0.1:7002 can be reached only", self.only("stalled")["cause"])
-        self.python("while socket.socket().connect_ex(('127.0.0.1', 7003)): time.sleep(0.1)")
-        self.assert_polls("the port 127.0.0.1:7003")
-
-    def assert_polls(self, target):
-        finding = self.only("stalled", 5)
-        self.assertEqual(finding["severity"], "info")
-        if "breakpoints can be set" in self.shell(f"jobtop doctor {self.job} || true"):
-            # It takes a second sight of the call, which a short look on a busy machine can miss.
-            summary = finding["summary"] if target in finding["summary"] else self.only("stalled", 12)["summary"]
-            self.assertIn(target, summary)
 
     def test_loops_that_poll_and_traffic_stay_info(self):
         self.python("open('build.lock', 'w').close()\nwhile os.path.exists('build.lock'): time.sleep(0.1)")
-        self.assert_polls("build.lock")
+        finding = self.only("stalled", 5)
+        self.assertEqual(finding["severity"], "info")
+        self.assertIn("--trace-polling", finding["remedy"])
         self.cancel_jobs()
         self.job = self.submit("-n1", "echo started; until [ -e done.flag ]; do sleep 0.7; done")
         self.assertIn("`until [ -e done.flag ]`", self.only("stalled", 4)["summary"])
@@ -139,6 +133,25 @@ class Sockets(WaitingTest):
             "a, b = socket.socketpair(); child = os.fork()\nwhile b.recv(1) if child else a.send(b'x'): time.sleep(0.5)"
         )
         self.assertEqual(alarms(self.look(5)), {})
+
+
+@unittest.skipIf(
+    subprocess.call(BUILD / "tests/own-breakpoints", stdout=-3), "this machine has no hardware breakpoints"
+)
+class Breakpoints(WaitingTest):
+    nodes = 1
+
+    def test_a_loop_keeps_its_own(self):
+        job = self.submit("-n1", "own-breakpoints 40")
+        self.assertEqual(self.report(job, 30)["account"]["cause"], "completed")
+
+    def test_on_request_they_name_what_it_tries(self):
+        for source, target in (
+            ("open('build.lock', 'w').close()\nwhile os.path.exists('build.lock'): time.sleep(0.1)", "build.lock"),
+            ("while socket.socket().connect_ex(('127.0.0.1', 7003)): time.sleep(0.1)", "the port 127.0.0.1:7003"),
+        ):
+            self.python(source)
+            wait_for(lambda: target in str(self.report(f"{self.job} --trace-polling", 5)["findings"]), 30)
 
 
 class Limits(WaitingTest):

@@ -32,6 +32,7 @@ struct Words {
   std::string launcher;
   std::vector<std::string> variables;
   std::optional<Seconds> interval;
+  bool traces_polling = false;
   std::string collector;
   std::string log;
   std::optional<std::string> ranks;
@@ -108,6 +109,8 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   report.add_option("--duration", options.duration, "Seconds to watch (3)")->type_name("S");
   report.add_flag("--follow", options.follow, "Print again every interval until the job ends")->excludes("--csv");
   add_notify(report, options)->needs("--follow")->excludes("--replay");
+  report.add_flag("--trace-polling", words.traces_polling,
+                  "Name what a loop tries, by taking its hardware breakpoints");
   report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
   report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
 
@@ -357,6 +360,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   options.settings = load_settings(options.config_file);
   if (!words.scheduler.empty()) options.settings.scheduler = options.target.scheduler;
   options.settings.interval = words.interval.value_or(options.settings.interval);
+  options.settings.traces_polling = words.traces_polling;
   if (!words.collector.empty()) options.settings.collector = expand_home(words.collector);
   return options;
 }
