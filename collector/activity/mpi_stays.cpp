@@ -44,7 +44,7 @@ void MpiStays::take(const Profile& profile) {
   calls_ = std::move(calls);
 }
 
-void MpiStays::measure(NodeState& node) {
+void MpiStays::measure(NodeState& node, std::optional<Bytes> room) {
   now_ = node.time;
   std::vector<ProfileTarget> ranks;
   bool all_in_mpi = true;
@@ -63,7 +63,7 @@ void MpiStays::measure(NodeState& node) {
     // The pause grows also from one spell in MPI to the next, or a job that often waits would be profiled often.
     pause_ = std::clamp(node.time - next_profile_at_ > kLongestPause ? 0 : 2 * pause_, kFirstPause, kLongestPause);
     next_profile_at_ = node.time + pause_;
-    worker_.request({.duration = kProfileSeconds}, ranks, node);
+    worker_.request({.duration = kProfileSeconds}, ranks, room);
   }
   for (auto& process : node.processes) {
     const auto call = calls_.find(process.id.pid);

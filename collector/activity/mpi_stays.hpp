@@ -13,7 +13,7 @@ std::map<Pid, std::string> sole_mpi_calls(const Profile& profile);
 class MpiStays {
  public:
   // Sets each rank's mpi_call, and may start a profile.
-  void measure(NodeState& node);
+  void measure(NodeState& node, std::optional<Bytes> room);
   ProfileWorker& worker() { return worker_; }
 
  private:

@@ -23,11 +23,11 @@ void ProfileWorker::finish(Profile profile) {
 }
 
 void ProfileWorker::request(const ProfileRequest& request, const std::vector<ProfileTarget>& targets,
-                            const NodeState& node) {
+                            std::optional<Bytes> spare) {
   if (child_.pid > 0) finish({.problems = {"a newer request replaced this one"}});
   id_ = request.id;
   deadline_ = steady_now() + request.duration + kNamingTime;
-  const auto room = node.memory.tightest_limit ? node.memory.tightest_limit->headroom() : 2 * kMostProfileBudget;
+  const auto room = spare.value_or(2 * kMostProfileBudget);
   if (room < kLeastProfileRoom) {
     return finish({.problems = {fmt::format("a profile needs {} of the job's memory, which has only {} to spare",
                                             spoken_bytes(kLeastProfileRoom), spoken_bytes(room))}});

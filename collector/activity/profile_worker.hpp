@@ -10,8 +10,8 @@ namespace jobtop {
 class ProfileWorker {
  public:
   explicit ProfileWorker(std::function<void(ProfileReply&&)> on_reply) : on_reply_(std::move(on_reply)) {}
-  // Every request gets one reply.
-  void request(const ProfileRequest& request, const std::vector<ProfileTarget>& targets, const NodeState& node);
+  // Every request gets one reply. `spare` is the memory that the job does not need.
+  void request(const ProfileRequest& request, const std::vector<ProfileTarget>& targets, std::optional<Bytes> spare);
   pollfd event() const { return {child_.output.get(), POLLIN, 0}; }
   // To be called when the event has fired, and every few seconds.
   void poll();

@@ -54,7 +54,8 @@ void mark_allocation(Kernel& kernel, const CgroupMounts& mounts, const ProcessTa
   node.granted_cpus = static_cast<std::uint32_t>(node.allocated_cpus().size());
 }
 
-void share_out(NodeState& node, const CpuSet& mask, Percent load) {
+// Hands `take` each CPU of `mask` with its part of `load`, in proportion to the work there that is not the job's.
+void share_out(NodeState& node, const CpuSet& mask, Percent load, void (*take)(CpuState&, Percent)) {
   const auto unclaimed = [](const CpuState& cpu) {
     return std::max(0.0F, cpu.busy_percent.value_or(0) - cpu.job_percent.value_or(0));
   };
@@ -62,9 +63,12 @@ void share_out(NodeState& node, const CpuSet& mask, Percent load) {
   for (const auto& cpu : node.cpus) room += mask.contains(cpu.id) ? unclaimed(cpu) : 0;
   if (room <= 0) return;
   for (auto& cpu : node.cpus) {
-    if (cpu.job_percent && mask.contains(cpu.id)) *cpu.job_percent += unclaimed(cpu) * std::min(1.0F, load / room);
+    if (cpu.job_percent && mask.contains(cpu.id)) take(cpu, unclaimed(cpu) * std::min(1.0F, load / room));
   }
 }
+
+void add_to_job(CpuState& cpu, Percent load) { cpu.job_percent = cpu.job_percent.value_or(0) + load; }
+void discount(CpuState& cpu, Percent load) { cpu.busy_percent = cpu.busy_percent.value_or(0) - load; }
 
 }  // namespace
 
@@ -78,8 +82,8 @@ void attribute_job_load(NodeState& node) {
       unlisted -= thread.cpu_percent.value_or(0);
     }
   }
-  for (const auto& [mask, load] : load_by_mask) share_out(node, mask.second, load);
-  if (unlisted > 0) share_out(node, node.allocated_cpus(), unlisted);
+  for (const auto& [mask, load] : load_by_mask) share_out(node, mask.second, load, add_to_job);
+  if (unlisted > 0) share_out(node, node.allocated_cpus(), unlisted, add_to_job);
 }
 
 void CpuMeter::measure_load(Kernel& kernel, NodeState& node) {
@@ -146,7 +150,7 @@ void CpuMeter::find_neighbours(Kernel& kernel, ProcessTable& table, NodeState& n
   if (neighbour_clocks_.empty() || span >= (neighbours_.empty() ? 0.4 : 5)) {
     auto pids = table.foreign_pids();
     for (const auto& entry : table.processes()) {
-      if (node.find(entry.first) == nullptr) pids.push_back(entry.first);
+      if (node.find(entry.first) == nullptr && entry.second.relation != Relation::kJobtops) pids.push_back(entry.first);
     }
     std::map<Pid, std::uint64_t> clocks;
     neighbours_.clear();
@@ -169,9 +173,10 @@ void CpuMeter::find_neighbours(Kernel& kernel, ProcessTable& table, NodeState& n
 }
 
 void CpuMeter::measure_job(Kernel& kernel, const CgroupMounts& mounts, ProcessTable& table, bool is_job,
-                           NodeState& node) {
+                           Percent own_load, NodeState& node) {
   mark_allocation(kernel, mounts, table, is_job, node);
   attribute_job_load(node);
+  share_out(node, kernel.affinity(kernel.own_pid()).value_or(node.allocated_cpus()), own_load, discount);
   measure_quota(kernel, mounts, node);
   find_neighbours(kernel, table, node);
 }

@@ -12,7 +12,9 @@ class CpuMeter {
   // Sets node.cpus, with their topology and load.
   void measure_load(Kernel& kernel, NodeState& node);
   // Sets what is the job's, the quota and the neighbours. The processes and job_cpu_percent must be set.
-  void measure_job(Kernel& kernel, const CgroupMounts& mounts, ProcessTable& table, bool is_job, NodeState& node);
+  // `own_load` is jobtop's, which is taken out of the CPUs' load.
+  void measure_job(Kernel& kernel, const CgroupMounts& mounts, ProcessTable& table, bool is_job, Percent own_load,
+                   NodeState& node);
 
  private:
   void measure_quota(Kernel& kernel, const CgroupMounts& mounts, NodeState& node);

@@ -78,10 +78,12 @@ void MemoryMeter::count_oom_kills(Kernel& kernel, const Cgroup& job, const Proce
   node.memory.unclaimed_oom_kills = saturating_sub(*node.memory.oom_kills, sum(oom_kills_.working));
 }
 
-void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node) {
+void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, Bytes own_bytes,
+                                    NodeState& node) {
   auto& memory = node.memory;
-  const auto usage = read_cgroup_memory(kernel, job);
+  auto usage = read_cgroup_memory(kernel, job);
   if (!usage) return;
+  usage->used_bytes = saturating_sub(usage->used_bytes, own_bytes);
   memory.used_bytes = usage->used_bytes;
   memory.shared_bytes = usage->shared_bytes;
   memory.cache_bytes = usage->cache_bytes;
@@ -112,7 +114,8 @@ void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Pro
   }
 }
 
-void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, NodeState& node) {
+void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, const OwnLoad& own,
+                          NodeState& node) {
   auto& memory = node.memory;
   const auto meminfo = kernel.read("/proc/meminfo", &meminfo_file_).value_or("");
   const auto available = keyed_number(meminfo, "MemAvailable");
@@ -126,7 +129,7 @@ void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const Proc
   auto group = mounts.locate(table.member_cgroups(), "memory");
   const auto job = group && !table.job_directory().empty() ? group->ancestor(table.job_directory()) : std::nullopt;
   if (job) {
-    measure_job_group(kernel, *job, table, node);
+    measure_job_group(kernel, *job, table, own.job_bytes, node);
     group = job->parent();
   }
   if (!memory.used_bytes) add_up_processes(node, node_used);
@@ -137,7 +140,7 @@ void MemoryMeter::measure(Kernel& kernel, const CgroupMounts& mounts, const Proc
       memory.limit_bytes = limit;
     }
   }
-  peak_.measure(job ? read_cgroup_charge(kernel, *job) : std::nullopt, node);
+  peak_.measure(job ? read_cgroup_charge(kernel, *job) : std::nullopt, own, node);
 }
 
 }  // namespace jobtop

@@ -11,11 +11,13 @@ namespace jobtop {
 
 class MemoryMeter {
  public:
-  // Sets node.memory. The processes must be set.
-  void measure(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, NodeState& node);
+  // Sets node.memory. The processes must be set. What is jobtop's `own` is left out.
+  void measure(Kernel& kernel, const CgroupMounts& mounts, const ProcessTable& table, const OwnLoad& own,
+               NodeState& node);
 
  private:
-  void measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node);
+  void measure_job_group(Kernel& kernel, const Cgroup& job, const ProcessTable& table, Bytes own_bytes,
+                         NodeState& node);
   void count_oom_kills(Kernel& kernel, const Cgroup& job, const ProcessTable& table, NodeState& node);
 
   PeakMeter peak_;

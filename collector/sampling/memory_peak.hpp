@@ -2,14 +2,16 @@
 #pragma once
 
 #include "collector/kernel/cgroup_files.hpp"
+#include "collector/sampling/own_load.hpp"
 #include "common/model/node.hpp"
 
 namespace jobtop {
 
 class PeakMeter {
  public:
-  // Sets node.memory's peak from its other figures and the processes. `charge` is that of the job's cgroup.
-  void measure(const std::optional<CgroupCharge>& charge, NodeState& node);
+  // Sets node.memory's peak from its other figures and the processes. `charge` is that of the job's cgroup,
+  // which has jobtop's `own` too.
+  void measure(const std::optional<CgroupCharge>& charge, const OwnLoad& own, NodeState& node);
 
  private:
   Bytes peak_ = 0;
@@ -17,6 +19,7 @@ class PeakMeter {
   // At the last sample.
   Bytes kernel_peak_ = 0;
   std::optional<Bytes> droppable_;
+  Bytes own_peak_ = 0;
 };
 
 }  // namespace jobtop

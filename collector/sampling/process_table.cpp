@@ -269,7 +269,7 @@ const RankClaim* ProcessTable::claim_by_cgroup(const Tracked& process) const {
 void ProcessTable::decide(Tracked& process, Seconds now) {
   process.decided_at = now;
   if (root_ && !descends_from_root(process)) {
-    process.relation = Relation::kStranger;
+    process.relation = is_jobtops(process) ? Relation::kJobtops : Relation::kStranger;
     return;
   }
   identify(process);
@@ -281,7 +281,9 @@ void ProcessTable::decide(Tracked& process, Seconds now) {
       (name_pattern_ && !matches_name(process.meter.stat().name) &&
        !(process.identity && matches_name(process.identity->program->command))) ||
       (!scope_.variables.empty() && !(process.identity && process.identity->has_wanted_variables));
-  if (filtered_out || is_jobtops(process)) {
+  if (is_jobtops(process)) {
+    process.relation = Relation::kJobtops;
+  } else if (filtered_out) {
     process.relation = Relation::kStranger;
   } else {
     process.relation = membership_ != nullptr ? relation_in_job(process) : Relation::kMember;

@@ -17,8 +17,10 @@ enum class Relation : std::uint8_t {
   kMember,
   // The user's, and in no job.
   kOutside,
-  // jobtop's own, another job's, or not asked for.
+  // Another job's, or not asked for.
   kStranger,
+  // This jobtop's or another's, with what they have started.
+  kJobtops,
 };
 
 struct Tracked {

@@ -96,13 +96,19 @@ NodeState Sampler::sample(std::optional<Pid> viewed, std::optional<Seconds> next
   time_.measure(node, next_interval);
   waits_.measure(node, viewed);
   resources_.measure(mounts_, table_, node);
-  cpus_.measure_job(*kernel_, mounts_, table_, is_job_, node);
-  memory_.measure(*kernel_, mounts_, table_, node);
+  own_load_ = own_meter_.measure(*kernel_, table_, node.interval);
+  cpus_.measure_job(*kernel_, mounts_, table_, is_job_, own_load_.cpu_percent, node);
+  memory_.measure(*kernel_, mounts_, table_, own_load_, node);
   links_.measure(table_.blocking_calls(), node);
   storage_.measure(table_.blocking_calls(), node);
   gpus_.measure(node);
   measure_own_cost(node);
   return node;
+}
+
+std::optional<Bytes> Sampler::room_in(const NodeState& node) const {
+  const auto& limit = node.memory.tightest_limit;
+  return limit ? std::optional(saturating_sub(limit->headroom(), own_load_.job_bytes)) : std::nullopt;
 }
 
 }  // namespace jobtop

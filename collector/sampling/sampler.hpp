@@ -7,6 +7,7 @@
 #include "collector/io/storage_meter.hpp"
 #include "collector/sampling/cpu_meter.hpp"
 #include "collector/sampling/memory_meter.hpp"
+#include "collector/sampling/own_load.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/waits/wait_meter.hpp"
 
@@ -21,6 +22,8 @@ class Sampler {
   // sampled until the next call if it is said when that comes.
   NodeState sample(std::optional<Pid> viewed = std::nullopt, std::optional<Seconds> next_interval = std::nullopt);
 
+  // What the job could spare at that sample, less what jobtop holds already; nothing if no limit is known.
+  std::optional<Bytes> room_in(const NodeState& node) const;
   void trace_polling() { waits_.trace_polling(); }
 
  private:
@@ -32,6 +35,8 @@ class Sampler {
   bool is_job_;
   CgroupMounts mounts_;
   ProcessTable table_;
+  OwnLoadMeter own_meter_;
+  OwnLoad own_load_;
   CpuMeter cpus_;
   MemoryMeter memory_;
   GpuMeter gpus_;

@@ -116,7 +116,7 @@ void Streamer::sample() {
       sampler_->sample(viewed && is_for_me(viewed->node) ? std::optional(viewed->pid) : std::nullopt,
                        configuration_.samples_threads ? std::optional(interval_before(sequence_ + 1)) : std::nullopt);
   stack_targets_ = choose_stack_targets(state);
-  headroom_ = state.memory.tightest_limit ? std::optional(state.memory.tightest_limit->headroom()) : std::nullopt;
+  headroom_ = sampler_->room_in(state);
   LivingRanks living;
   for (const auto& process : state.processes) {
     if (!process.leads_rank || process.state == 'Z') continue;
@@ -126,9 +126,9 @@ void Streamer::sample() {
   write_all(STDERR_FILENO, frame_of({"", std::move(living)}));
   if (state.interval <= 0) return;
   if (const auto asked = std::exchange(due_profile_, std::nullopt)) {
-    profiles_.request(*asked, choose_profile_targets(state, asked->ranks), state);
+    profiles_.request(*asked, choose_profile_targets(state, asked->ranks), headroom_);
   }
-  if (configuration_.samples_threads) mpi_stays_.measure(state);
+  if (configuration_.samples_threads) mpi_stays_.measure(state, headroom_);
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {
     rules_ = {};

@@ -4,7 +4,7 @@ import json
 import time
 
 from cluster import wait_for
-from harness import FollowingTest, alarms, main, needs_cgroups, ranks
+from harness import FollowingTest, IdleCpusTest, alarms, main, needs_cgroups, processes, ranks
 
 # Fills the job's memory to a share of its limit, and again whenever that file changes.
 FILL = """import time
@@ -132,6 +132,28 @@ class Memory(FollowingTest):
         self.cluster.run(f"srun --jobid={self.job} --overlap -J jobtop /usr/bin/python3 -c 'b\"x\" * 2**30'")
         self.assertIn("DerivedExitCode=0:125", self.shell(f"scontrol -d show job {self.job}"))
         self.assertNotIn("oom-kill", json.dumps(self.report(self.job, 1)["findings"]))
+
+
+@needs_cgroups
+class OwnLoad(IdleCpusTest):
+    nodes = 1
+
+    def test_another_viewers_debugger_is_neither_the_jobs_nor_a_neighbours(self):
+        job = self.submit("-n1 --mem=400", "echo started; python3 -c 'while True: pass'")
+        (self.home / "load.py").write_text(
+            "import time\nheld, end = [], time.time() + 20\nwhile time.time() < end:\n"
+            "    if len(held) < (time.time() - end + 20) * 12: held.append(b'x' * 2**20)\n"
+        )
+        shell = next(process for process in processes(self.report(job, 0.5)) if process["name"] != "python3")
+        debugger = (
+            f"jobtop gdb {job} --process n1:{shell['pid']} --force -- -batch -ex detach -ex 'shell python3 ~/load.py'"
+        )
+        report = json.loads(
+            self.shell(f"{debugger} >/dev/null & sleep 3; jobtop report {job} --json --duration 13; wait")
+        )
+        self.assertGreater(max(process["wait_percent"] for process in processes(report)), 25)
+        self.assertEqual(report["findings"], [])
+        self.assertLess(report["sizing"]["peak_bytes"], 50 * 2**20)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,13 @@ namespace jobtop {
 namespace {
 
 // In MB: what the job uses, what its process once had, its cache, and the cgroup's peak.
-Bytes peak_of(PeakMeter& meter, Bytes used, Bytes own_peak, Bytes cache, Bytes cgroup_peak) {
+Bytes peak_of(PeakMeter& meter, Bytes used, Bytes own_peak, Bytes cache, Bytes cgroup_peak, Bytes jobtops = 0) {
   auto node = make_node(1, 1);
   auto& process = add_process(node, 50, "solve", "solve", "0");
   process.rss_bytes = node.memory.used_bytes = used * kMiB;
   process.peak_rss_bytes = own_peak * kMiB;
-  meter.measure(CgroupCharge{(used + cache) * kMiB, cgroup_peak * kMiB}, node);
+  meter.measure(CgroupCharge{(used + cache + jobtops) * kMiB, cgroup_peak * kMiB}, {0, jobtops * kMiB, jobtops * kMiB},
+                node);
   return node.memory.peak_bytes.value_or(0) / kMiB;
 }
 
@@ -24,6 +25,12 @@ TEST(MemoryPeak, CountsWhatHasGoneButNotTheCache) {
   EXPECT_EQ(peak_of(meters[2], 20, 20, 300, 700), 700U) << "the cache may have come after the peak";
   EXPECT_EQ(peak_of(meters[3], 20, 20, 1000, 1020), 20U);
   EXPECT_EQ(peak_of(meters[3], 20, 20, 1000, 1500), 500U) << "between two samples";
+}
+
+TEST(MemoryPeak, LeavesOutWhatJobtopHeld) {
+  PeakMeter meter;
+  EXPECT_EQ(peak_of(meter, 20, 20, 0, 120, 100), 20U);
+  EXPECT_EQ(peak_of(meter, 20, 20, 0, 130, 2), 20U) << "its debugger has just gone";
 }
 
 // One busy thread and 300 MB, on 8 CPUs and 8 GB.
