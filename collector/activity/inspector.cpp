@@ -39,18 +39,19 @@ std::vector<std::string> name_addresses(Pid pid, const std::vector<Mapping>& map
                                         const std::vector<Address>& addresses) {
   std::vector<std::string> names(addresses.size());
   for (const auto& mapping : mappings) {
-    std::multimap<Address, std::string*> offsets;
+    const auto place_of = [&](Address address) { return address - mapping.range.start + mapping.file_offset; };
+    std::set<Address> places;
+    for (const auto address : addresses) {
+      if (mapping.range.contains(address)) places.insert(place_of(address));
+    }
+    if (places.empty()) continue;
+    const auto functions = name_places(path_of_mapping(pid, mapping), places);
     for (std::size_t index = 0; index < addresses.size(); ++index) {
       if (!mapping.range.contains(addresses[index])) continue;
-      names[index] = base_name(mapping.path);
-      offsets.emplace(addresses[index] - mapping.range.start + mapping.file_offset, &names[index]);
+      const auto function = functions.find(place_of(addresses[index]));
+      names[index] = function == functions.end() ? std::string(base_name(mapping.path))
+                                                 : demangle(function->second).substr(0, kMostNameBytes);
     }
-    if (offsets.empty()) continue;
-    for_each_function(path_of_mapping(pid, mapping), [&](std::string_view name, AddressRange place) {
-      for (auto hit = offsets.lower_bound(place.start); hit != offsets.end() && hit->first < place.end; ++hit) {
-        *hit->second = demangle(std::string(name)).substr(0, kMostNameBytes);
-      }
-    });
   }
   return names;
 }

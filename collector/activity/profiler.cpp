@@ -27,6 +27,9 @@ constexpr Seconds kTick = 0.04;
 // More threads take turns of this length.
 constexpr std::size_t kMostThreadsAtOnce = 16;
 constexpr Seconds kTurn = 0.2;
+// Of the job's CPUs: for opening its files, and then for each thread that is sampled at a time.
+constexpr Seconds kStartingCpuTime = 0.15;
+constexpr double kMostCpuShare = 0.03;
 constexpr Bytes kPySpyBytes = 16 * kMiB;
 constexpr std::size_t kMostPySpies = 8;
 
@@ -77,6 +80,8 @@ class Profiler {
   void end_turn(ProfiledThread& thread);
   // Returns the share of its time in MPI, if enough of that time is known.
   std::optional<Percent> weigh(const ProfiledThread& thread, bool is_helper, std::vector<WeightedStack>& stacks);
+  Seconds own_cpu_time() { return static_cast<Seconds>(kernel_.cpu_nanoseconds(getpid()).value_or(0)) / 1e9; }
+  void release_pages();
   void start_py_spies(Seconds duration);
   void put_python_frames(Pid pid, std::vector<WeightedStack>& stacks);
 
@@ -189,6 +194,12 @@ std::optional<Percent> Profiler::weigh(const ProfiledThread& thread, bool is_hel
   return known > wall * (1 - kMostUnknownShare) ? std::optional(percent_of(in_mpi, known)) : std::nullopt;
 }
 
+void Profiler::release_pages() {
+  constexpr Bytes kMostMapped = 12 * kMiB;
+  if (keyed_number(kernel_.read("/proc/self/status").value_or(""), "RssFile") <= kMostMapped) return;
+  for (const auto& entry : files_.by_id) entry.second->release_pages();
+}
+
 void Profiler::start_py_spies(Seconds duration) {
   const auto most = std::min<std::size_t>(kMostPySpies, files_.most_bytes / 2 / kPySpyBytes);
   for (const auto& target : targets_) {
@@ -244,7 +255,8 @@ void Profiler::put_python_frames(Pid pid, std::vector<WeightedStack>& stacks) {
 
 Profile Profiler::run(Seconds duration) {
   start_py_spies(duration);
-  const auto end = steady_now() + duration;
+  const auto start = steady_now();
+  const auto end = start + duration;
   const auto count = std::min(threads_.size(), kMostThreadsAtOnce);
   // Every thread gets the same number of turns, as far as the time allows.
   const auto rounds =
@@ -261,11 +273,22 @@ Profile Profiler::run(Seconds duration) {
     for_each_in_turn(&Profiler::begin_turn);
     for (const auto turn_end = std::min(end, steady_now() + duration / turns); steady_now() < turn_end;) {
       usleep(static_cast<useconds_t>(1e6 * std::clamp(turn_end - steady_now(), 0.0, kTick)));
-      for_each_in_turn(&Profiler::sample);
+      // What is not drained is lost, whichever function it was in.
+      if (own_cpu_time() < kStartingCpuTime + kMostCpuShare * (steady_now() - start) * static_cast<double>(count)) {
+        for_each_in_turn(&Profiler::sample);
+      }
+      release_pages();
     }
     for_each_in_turn(&Profiler::end_turn);
   }
 
+  for (const auto& thread : threads_) {
+    for (const auto* counts : {&thread.running, &thread.blocked}) {
+      for (const auto& entry : *counts) {
+        for (const auto& site : entry.first) thread.space->announce(site.address);
+      }
+    }
+  }
   Seconds most_run = 0;
   for (const auto& thread : threads_) most_run = std::max(most_run, thread.observed.run);
   auto thread = threads_.begin();

@@ -1,10 +1,10 @@
 #include "collector/activity/symbols.hpp"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <memory>
 
 #include "collector/kernel/kernel.hpp"
+#include "collector/stacks/symbol_table.hpp"
 
 namespace jobtop {
 
@@ -16,25 +16,19 @@ std::string path_of_mapping(Pid pid, const Mapping& mapping) {
 }
 
 void for_each_function(const std::string& path, const std::function<void(std::string_view, AddressRange)>& visit) {
-  elf_version(EV_CURRENT);
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), &elf_end);
-  for (auto* section = elf_nextscn(elf.get(), nullptr); section != nullptr; section = elf_nextscn(elf.get(), section)) {
-    GElf_Shdr table;
-    if (gelf_getshdr(section, &table) == nullptr || (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM)) {
-      continue;
-    }
-    auto* symbols = elf_getdata(section, nullptr);
-    GElf_Sym symbol;
-    for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
-      const char* name =
-          GELF_ST_TYPE(symbol.st_info) == STT_FUNC ? elf_strptr(elf.get(), table.sh_link, symbol.st_name) : nullptr;
-      GElf_Shdr home;
-      if (name == nullptr || gelf_getshdr(elf_getscn(elf.get(), symbol.st_shndx), &home) == nullptr) continue;
-      const auto start = symbol.st_value - home.sh_addr + home.sh_offset;
-      visit(name, symbol.st_shndx == SHN_UNDEF ? AddressRange() : AddressRange{start, start + symbol.st_size});
-    }
-  }
+  SymbolTable table(file.get());
+  table.for_each(SymbolTable::Which::kAll, [&](const Symbol& symbol) {
+    if (!symbol.is_function) return;
+    const auto name = table.name_of(symbol);
+    visit(name.substr(0, name.find('@')),
+          symbol.is_defined ? AddressRange{symbol.file_offset, symbol.file_offset + symbol.size} : AddressRange());
+  });
+}
+
+std::map<Address, std::string> name_places(const std::string& path, const std::set<Address>& places) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return SymbolTable(file.get()).name_functions({places.begin(), places.end()}, &Symbol::file_offset);
 }
 
 }  // namespace jobtop

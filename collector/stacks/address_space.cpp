@@ -164,6 +164,10 @@ std::optional<AddressRange> AddressSpace::function_at(Address address) {
   return AddressRange{place.loaded_at + range->start, place.loaded_at + range->end};
 }
 
+void AddressSpace::announce(Address address) {
+  if (const auto place = place_of(address); place.file != nullptr) place.file->announce(address - place.loaded_at);
+}
+
 Frame AddressSpace::frame_at(Address address) {
   const auto place = place_of(address);
   return place.file != nullptr ? place.file->frame_at(address - place.loaded_at)

@@ -42,6 +42,8 @@ class AddressSpace {
 
   const CallFrameRule* rule_at(Address address);
   std::optional<AddressRange> function_at(Address address);
+  // As in ProgramFile.
+  void announce(Address address);
   Frame frame_at(Address address);
 
  private:

@@ -3,10 +3,14 @@
 #include <cxxabi.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <cstring>
 
+#include "collector/kernel/proc_files.hpp"
+#include "collector/stacks/symbol_table.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/runtimes.hpp"
 
 namespace jobtop {
 namespace {
@@ -77,6 +81,7 @@ ProgramFile::ProgramFile(Source source) : source_(std::move(source)) {
   if (session_ == nullptr) return;
   first_address_ = segments_.front().p_vaddr - segments_.front().p_offset;
   reads_debug_information_ = may_read_debug_information(elf_);
+  has_packed_sections_ = unpacked_debug_bytes(elf_) > 0;
   const auto span = segments_.back().p_vaddr + segments_.back().p_memsz - first_address_;
   module_ = dwfl_report_module(session_, source_.path.c_str(), source_.loaded_at, source_.loaded_at + span);
   dwfl_report_end(session_, nullptr, nullptr);
@@ -165,27 +170,59 @@ std::optional<AddressRange> ProgramFile::function_at(Address offset) const {
                       next == table.end() ? offset + code(offset, kMiB).size() : start_of(*next)};
 }
 
-const Frame& ProgramFile::frame_at(Address offset) {
-  const auto [entry, is_new] = frames_.try_emplace(offset);
-  auto& frame = entry->second;
-  if (!is_new) return frame;
-  frame.module = base_name(source_.path);
-  frame.offset = offset;
-  if (module_ == nullptr) return frame;
-  const auto address = source_.loaded_at + offset;
-  GElf_Sym symbol{};
-  GElf_Off into = 0;
-  // In a stripped library the nearest symbol may be another function's.
-  const char* name = dwfl_module_addrinfo(module_, address, &into, &symbol, nullptr, nullptr, nullptr);
-  if (name != nullptr && into < symbol.st_size) frame.function = demangle(name);
-  int line = 0;
-  if (auto* row = reads_debug_information_ ? dwfl_module_getsrc(module_, address) : nullptr) {
-    if (const char* file = dwfl_lineinfo(row, nullptr, &line, nullptr, nullptr, nullptr)) {
+void ProgramFile::announce(Address offset) {
+  if (!frames_.contains(offset)) announced_.insert(offset);
+}
+
+// libdw unpacks the table of lines of a whole source file to find one, and keeps it. An interpreter's take 60 MB, and
+// say nothing about the program that it runs.
+bool ProgramFile::has_room_for_lines() const {
+  Kernel kernel;
+  return reads_debug_information_ && !is_interpreter_file(base_name(source_.path)) &&
+         keyed_number(kernel.read("/proc/self/status").value_or(""), "RssAnon") < source_.most_unpacked_bytes / 2;
+}
+
+void ProgramFile::name_announced() {
+  std::vector<Address> linked;
+  for (const auto offset : announced_) linked.push_back(first_address_ + offset);
+  SymbolTable table(source_.file.get());
+  // libdw reads all symbols anew for each address, so it is asked only where it has others: in a separate debug file,
+  // in .gnu_debugdata, or in an image from memory.
+  const bool asks_libdw = module_ != nullptr && table.is_stripped() &&
+                          dwfl_module_getsymtab(module_) > static_cast<int>(table.count(SymbolTable::Which::kAll));
+  auto names = asks_libdw ? std::map<Address, std::string>() : table.name_functions(linked, &Symbol::address);
+  for (const auto offset : std::exchange(announced_, {})) {
+    auto& frame =
+        frames_[offset] = {demangle(names[first_address_ + offset]), std::string(base_name(source_.path)), offset};
+    if (module_ == nullptr) continue;
+    const auto address = source_.loaded_at + offset;
+    GElf_Sym symbol{};
+    GElf_Off into = 0;
+    // In a stripped library the nearest symbol may be another function's.
+    const char* name =
+        asks_libdw ? dwfl_module_addrinfo(module_, address, &into, &symbol, nullptr, nullptr, nullptr) : nullptr;
+    if (name != nullptr && into < symbol.st_size) frame.function = demangle(name);
+    int line = 0;
+    auto* row = has_room_for_lines() ? dwfl_module_getsrc(module_, address) : nullptr;
+    if (const char* file = row != nullptr ? dwfl_lineinfo(row, nullptr, &line, nullptr, nullptr, nullptr) : nullptr) {
       frame.file = base_name(file);
       frame.line = static_cast<std::uint32_t>(line);
     }
   }
-  return frame;
+  release_pages();
+}
+
+const Frame& ProgramFile::frame_at(Address offset) {
+  announce(offset);
+  if (announced_.contains(offset)) name_announced();
+  return frames_[offset];
+}
+
+void ProgramFile::release_pages() const {
+  std::size_t size = 0;
+  char* bytes = source_.file ? elf_rawfile(elf_, &size) : nullptr;
+  // libelf writes to its private mapping only to unpack sections, and that must not be undone.
+  if (bytes != nullptr && !has_packed_sections_) madvise(bytes, size, MADV_DONTNEED);
 }
 
 }  // namespace jobtop

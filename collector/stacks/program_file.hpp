@@ -5,6 +5,7 @@
 #include <elfutils/libdwfl.h>
 
 #include <map>
+#include <set>
 
 #include "collector/stacks/machine.hpp"
 #include "common/model/stack.hpp"
@@ -55,13 +56,19 @@ class ProgramFile {
   const CallFrameRule* rule_at(Address offset);
   // By the unwind tables, which a stripped file has too.
   std::optional<AddressRange> function_at(Address offset) const;
+  // Each pass over the symbols names all that have been announced, so those should come first.
+  void announce(Address offset);
   const Frame& frame_at(Address offset);
+  // Takes the pages that have been read out of our resident memory. The kernel keeps them cached.
+  void release_pages() const;
 
  private:
   static int give_elf(Dwfl_Module* module, void** self, const char* name, Dwarf_Addr base, char** path, Elf** elf);
   static int find_debug_file(Dwfl_Module* module, void** self, const char* name, Dwarf_Addr base, const char* path,
                              const char* link, GElf_Word crc, char** found);
   bool may_read_debug_information(Elf* elf) const;
+  bool has_room_for_lines() const;
+  void name_announced();
 
   Source source_;
   Elf* elf_ = nullptr;
@@ -71,8 +78,10 @@ class ProgramFile {
   Address first_address_ = 0;
   std::optional<Address> unwind_index_;
   bool reads_debug_information_ = false;
+  bool has_packed_sections_ = false;
   std::map<Address, std::optional<CallFrameRule>> rules_;
   std::map<Address, Frame> frames_;
+  std::set<Address> announced_;
 };
 
 // C++ and gfortran's names as their authors wrote them, without parameters.

@@ -247,6 +247,7 @@ std::vector<Frame> unwind(AddressSpace& space, const Snapshot& snapshot, bool ha
 }
 
 std::vector<Frame> name_sites(AddressSpace& space, const std::vector<Site>& sites) {
+  for (const auto& site : sites) space.announce(site.address);
   std::vector<Frame> frames;
   for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
     auto frame = site->address == 0 ? gap_frame() : space.frame_at(site->address);

@@ -62,9 +62,16 @@ Runtime runtime_of(const Frame& frame) {
   return library != Runtime::kOwn || frame.module == kPythonModule ? library : runtime_of_symbol(frame.function);
 }
 
+bool is_interpreter_file(std::string_view name) {
+  return name.starts_with("python") || name.starts_with("libpython") || is_one_of(name, {"libR.so", "R", "libjvm.so"});
+}
+
 std::string mpi_call_of(const Frame& frame) {
   if (runtime_of(frame) != Runtime::kMpi) return "";
   auto name = lower_case(frame.function);
+  // These end by jumping to a function of the library's own, and leave no frame.
+  if (is_one_of(name, {"ompi_mpi_finalize", "mpii_finalize"})) return "MPI_Finalize";
+  if (name == "ompi_mpi_init") return "MPI_Init";
   // Fortran's are pmpi_recv_, MPI_RECV, mpi_recv_f08_ or Open MPI's ompi_recv_f.
   if (name.starts_with("pmpi_") || (name.starts_with("ompi_") && (name.ends_with("_f") || name.ends_with("_f08")))) {
     name.erase(0, 1);

@@ -366,6 +366,37 @@ def profile():
     row("a 10 s profile of 2 ranks, viewer included", f"{ours}; perf record and report {peer}")
 
 
+def conda_environment(name, *packages):
+    folder = BUILD.parent / f"build-{name}"
+    if not folder.exists():
+        subprocess.run(["micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", *packages], check=True)
+    return folder
+
+
+def cost_on_node(command):
+    """Its seconds; and the CPU seconds, and highest sum of RSS in MB, of all that it starts."""
+    start, seconds, peak = time.monotonic(), {}, 0
+    with running(command, stdout=subprocess.DEVNULL) as viewer:
+        while os.waitid(os.P_PID, viewer.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+            with suppress(OSError, TypeError):
+                pids = descendants(viewer.pid)
+                seconds.update({pid: cpu_seconds([pid]) or seconds.get(pid, 0) for pid in pids})
+                peak = max(peak, sum(megabytes(pid, "VmRSS") for pid in pids))
+            time.sleep(0.005)
+    return f"{time.monotonic() - start:.1f} s, {sum(seconds.values()):.2f} s of CPU and {peak:.0f} MB"
+
+
+def pytorch():
+    python = conda_environment("pytorch", "python=3.12", "pytorch-cpu") / "bin/python"
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with running([*one_cpu, python, Path(__file__).with_name("train.py")], stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        time.sleep(2)
+        for command in ("profile", "report"):
+            cost = cost_on_node([*one_cpu, BUILD / "jobtop", command, "--pid", str(job.pid)])
+            row(f"`{command}` of PyTorch, on its one CPU", cost)
+
+
 def many_nodes():
     with job_in_cluster(128, "-N128", "srun sleep 3000 & echo started; wait") as (cluster, _):
         with running(cluster.command("jobtop report 1 --json --follow"), stdout=subprocess.PIPE) as follower:
@@ -390,7 +421,7 @@ def long_runs():
     row("opening a simulated day's recording, and seeking in it", f"{seek['real_time']:.0f} ms")
 
 
-WITHOUT_ROOT = (collector, viewer, many_jobs, large_jobs, long_runs)
+WITHOUT_ROOT = (collector, viewer, many_jobs, large_jobs, long_runs, pytorch)
 for benchmark in (*WITHOUT_ROOT, start_up, array, slowdown, charge, stacks, sampling, profile, many_nodes):
     if not re.search(sys.argv[1], benchmark.__name__):
         continue
