@@ -20,7 +20,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 add_compile_definitions(JOBTOP_VERSION="${PROJECT_VERSION}" _FILE_OFFSET_BITS=64)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
-add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+# Binding lazily would bring the loader and the tables of symbols into the memory of each forked collector.
+add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,now)
 
 if(JOBTOP_SANITIZE OR JOBTOP_FUZZ)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

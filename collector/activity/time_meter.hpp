@@ -45,7 +45,7 @@ class TimeMeter {
     bool ran_unknown_code = false;
     std::map<Pid, Thread> threads;
     Sites sites;
-    std::optional<Inspection> inspection;
+    Rare<Inspection> inspection;
     std::future<Inspection> pending_inspection;
     Seconds inspected_at = 0;
     Seconds inspection_pause = 0;

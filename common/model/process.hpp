@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "common/base/id_set.hpp"
+#include "common/base/rare.hpp"
 #include "common/base/units.hpp"
 #include "common/model/blocker.hpp"
 #include "common/model/time_split.hpp"
@@ -177,7 +178,7 @@ struct ProcessState {
   std::uint32_t sample_count = 0;
   // The part of time[kThreads] that is inside OpenMP.
   std::optional<Percent> barrier_percent;
-  std::optional<Inspection> inspection;
+  Rare<Inspection> inspection;
   // "MPI_Recv at halo.c:41", if every sample has been in that call; and for how long.
   std::string mpi_call;
   Seconds in_mpi_call_for = 0;

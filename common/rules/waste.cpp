@@ -33,7 +33,7 @@ std::optional<Wasters::Now> Wasters::note(const RuleInput& input, const Rule& ru
   streak_.note(matters, input.sample.interval);
   if (!matters || !input.has_cpu_evidence) return std::nullopt;
   const auto order = [&](const ProcessState* process) {
-    return std::pair(process->inspection.has_value(), share_of(*process));
+    return std::pair(static_cast<bool>(process->inspection), share_of(*process));
   };
   std::stable_sort(now.processes.begin(), now.processes.end(), [&](auto* a, auto* b) { return order(a) > order(b); });
   now.first_share = share_of(*now.processes.front());

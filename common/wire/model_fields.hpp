@@ -24,6 +24,19 @@ inline void load(InputArchive& archive, IdSet& set) {
   }
 }
 
+// As a std::optional is stored.
+template <class Value>
+void save(OutputArchive& archive, const Rare<Value>& rare) {
+  archive(rare ? std::optional(*rare) : std::nullopt);
+}
+
+template <class Value>
+void load(InputArchive& archive, Rare<Value>& rare) {
+  std::optional<Value> value;
+  archive(value);
+  rare = value ? Rare(std::move(*value)) : Rare<Value>();
+}
+
 template <OurArchive Archive>
 void serialize(Archive& archive, ProcessId& id) {
   archive.record(id.pid, id.start_ticks);

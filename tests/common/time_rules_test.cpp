@@ -93,7 +93,7 @@ TEST(SeparateCopies, AreSingletonsOrSerialWritersOfOneFileWithOneCommand) {
   auto serial = mpi_node({0, 0}, 0, {.written_file = "/scratch/out"});
   for (auto& rank : serial.processes) rank.uses_mpi = false;
   EXPECT_EQ(verdict_of(judge_for({serial}, 70)), "separate-copies info 0-1");
-  serial.processes[1].inspection = {.written_file = "/scratch/out.1"};
+  serial.processes[1].inspection = Inspection{.written_file = "/scratch/out.1"};
   EXPECT_EQ(verdict_of(judge_for({serial}, 3)), "");
 }
 
@@ -103,7 +103,7 @@ TEST(SmallIo, NamesTheFileAndSparesLargeWrites) {
       process.time = TimeSplit{{30, 0, 0, 70}};
       process.io_calls_per_second = 1000;
       process.write_bytes_per_second = 1000 * bytes_each;
-      process.inspection = {.kernel_call = "write", .io_file = "/scratch/restart.dat"};
+      process.inspection = Inspection{.kernel_call = "write", .io_file = "/scratch/restart.dat"};
     });
   };
   EXPECT_THAT(only_finding({writing(10)}).summary, HasSubstr("tiny writes to /scratch/restart.dat"));
@@ -117,7 +117,7 @@ TEST(SystemTime, NamesYieldingFaultsOrSwitchingAndOtherwiseNoCause) {
       process.time = TimeSplit{{40, 0, 60}};
       std::tie(process.system_percent, process.minor_faults_per_second, process.switches_per_second) =
           std::tuple(60.0F, faults, switches);
-      process.inspection = {.kernel_call = call};
+      process.inspection = Inspection{.kernel_call = call};
     })});
   };
   EXPECT_THAT(finding_with("sched_yield", 0, 2e5).summary, HasSubstr("yielding"));
@@ -155,7 +155,7 @@ TEST(Idleness, NamesTheGilOnlyWhereThreadsTakeTurns) {
 TEST(Memory, ThrashingBlamesTheMappedFileAndNoSmallProcess) {
   auto node = serial_node([](ProcessState& process) {
     process.major_faults_per_second = 900;
-    process.inspection = {.mapped_file = "/data/index.db", .mapped_bytes = 20 * kGiB};
+    process.inspection = Inspection{.mapped_file = "/data/index.db", .mapped_bytes = 20 * kGiB};
   });
   node.memory.stall_percent = 60;
   EXPECT_THAT(only_finding({node}).cause, HasSubstr("/data/index.db"));

@@ -29,7 +29,7 @@ auto members_of(T& value) {
     auto& [BOOST_PP_ENUM_PARAMS(count, member)] = value;              \
     return std::tie(BOOST_PP_ENUM_PARAMS(count, member));             \
   }
-  BOOST_PP_REPEAT_FROM_TO(1, 48, JOBTOP_TIE, )
+  BOOST_PP_REPEAT_FROM_TO(1, 64, JOBTOP_TIE, )
 #undef JOBTOP_TIE
 }
 
@@ -48,6 +48,10 @@ void fill_members(T& value, unsigned& counter) {
     value = {++counter, 90'000};
   } else if constexpr (requires { value.has_value(); }) {
     fill_members(value.emplace(), counter);
+  } else if constexpr (requires { value.value_or({}); }) {
+    auto fresh = value.value_or({});
+    fill_members(fresh, counter);
+    value = fresh;
   } else if constexpr (requires { value.use_count(); }) {
     auto fresh = std::make_shared<std::remove_const_t<typename T::element_type>>();
     fill_members(*fresh, counter);
