@@ -34,8 +34,9 @@ void GpuMeter::keep_the_jobs(GpuReading reading, NodeState& node) {
     if (confined || granted_.contains(index) || used_by_job) node.gpus.push_back(std::move(gpu));
   }
   if (granted_.empty()) return;
-  node.gpu_problem = reading.problem.empty() && node.gpus.empty() ? "the driver lists none of the job's GPUs"
-                                                                  : std::move(reading.problem);
+  node.gpu_problem = reading.problem.empty() && node.gpus.empty()
+                         ? "the driver shows jobtop none of the job's GPUs; try --launcher ssh"
+                         : std::move(reading.problem);
 }
 
 void GpuMeter::measure(NodeState& node) {

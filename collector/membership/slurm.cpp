@@ -109,6 +109,12 @@ class SlurmMembership : public Membership {
     for (const auto* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
       gpus |= IdSet::parse(environment_lookup(environment, name).value_or("")).value_or(IdSet());
     }
+    const auto node = variable_in(environment, "SLURMD_NODENAME");
+    for (const auto entry : words(variable_in(environment, kGpusVariable), ";")) {
+      const auto parts = split(entry, '=');
+      const auto nodes = expand_hosts(parts.front());
+      if (std::count(nodes.begin(), nodes.end(), node) > 0) gpus |= IdSet::parse(parts.back()).value_or(IdSet());
+    }
     return gpus;
   }
 

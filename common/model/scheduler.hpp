@@ -14,4 +14,7 @@ inline constexpr std::array<std::string_view, 6> kSchedulerWords{"auto", "slurm"
 
 enum class JobPhase : std::uint8_t { kPending, kRunning, kSuspended, kEnding, kEnded };
 
+// For a step that holds none of the job's GPUs: their numbers on each node, as in "n[1-2]=0-3;n3=1".
+inline constexpr std::string_view kGpusVariable = "JOBTOP_GPUS";
+
 }  // namespace jobtop

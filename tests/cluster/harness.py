@@ -79,10 +79,14 @@ class ClusterTest(unittest.TestCase):
     cgroups = True
     nodes = 3
     accounting = False
+    # Further lines of slurm.conf.
+    settings = ""
 
     @classmethod
     def make_cluster(cls):
-        return SlurmCluster(cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting)
+        return SlurmCluster(
+            cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting, settings=cls.settings
+        )
 
     @classmethod
     def setUpClass(cls):

@@ -46,8 +46,8 @@ StorageUser=root
 class SlurmCluster(Cluster):
     boot_script = Path(__file__).with_name("boot_slurm.sh")
 
-    def __init__(self, nodes=3, cgroups=True, own_load=False, accounting=False):
-        self.accounting = accounting
+    def __init__(self, nodes=3, cgroups=True, own_load=False, accounting=False, settings=""):
+        self.accounting, self.settings = accounting, settings
         super().__init__(nodes, cgroups, own_load)
 
     def configure(self, etc):
@@ -63,7 +63,8 @@ class SlurmCluster(Cluster):
         for name, text in {
             "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
             "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
-            "slurm/slurm.conf": SLURM_CONF.format(tracking=tracking, nodes=len(self.nodes), hardware=hardware),
+            "slurm/slurm.conf": SLURM_CONF.format(tracking=tracking, nodes=len(self.nodes), hardware=hardware)
+            + self.settings,
         }.items():
             (etc / name).write_text(text)
         if self.accounting:

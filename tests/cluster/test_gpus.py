@@ -71,6 +71,12 @@ class Gpus(ClusterTest):
             self.assertIn(words, node["gpu_problem"])
         self.assert_unharmed(job)
 
+    def test_the_step_takes_no_ports_and_no_gpus_whose_clocks_it_would_reset(self):
+        job = self.submit("-w n1 --gpus=1", "echo started; sleep 100")
+        self.assertNotIn("(null)", self.shell("scontrol show config | grep GpuFreqDef"))
+        self.shell(f"jobtop report {job} --duration 0.5 --log steps.log")
+        self.assertRegex((self.home / "steps.log").read_text(), "run srun .*--resv-ports=0.*--gres=none")
+
     def test_steps_on_some_nodes_and_uneven_gpus(self):
         for options, counts in (
             ("-N2 --gpus=8", [4, 4]),
@@ -89,6 +95,17 @@ class Gpus(ClusterTest):
     def test_a_job_without_gpus_loads_nothing(self):
         node = self.look(self.submit("-n1", "echo started; sleep 100"), "hang")["nodes"][0]
         self.assertEqual((node["gpus"], node["gpu_problem"]), ([], ""))
+
+
+class HeldGpus(Gpus):
+    """Where a step sets no clocks, jobtop's holds the job's GPUs, so that it sees them under ConstrainDevices."""
+
+    settings = 'GpuFreqDef=""\n'
+
+    def test_the_step_takes_no_ports_and_no_gpus_whose_clocks_it_would_reset(self):
+        job = self.submit("-w n1 --gpus=1", "echo started; sleep 100")
+        self.shell(f"jobtop report {job} --duration 0.5 --log steps.log")
+        self.assertRegex((self.home / "steps.log").read_text(), "run srun .*--resv-ports=0.*--gpus=1")
 
 
 if __name__ == "__main__":

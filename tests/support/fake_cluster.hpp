@@ -77,6 +77,9 @@ class FakeCluster : public Transport, public Scheduler, public std::enable_share
   int heartbeats = 0;
   std::size_t most_connections = 0;
 
+  std::optional<RequestAllowance> request_limit;
+  std::optional<RequestAllowance> allowance() const override { return request_limit; }
+
  private:
   class Stream;
   FakeClock& clock_;

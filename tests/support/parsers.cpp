@@ -78,7 +78,7 @@ void feed_parser(unsigned which, std::string_view bytes) {
         parse_silent_nodes(bytes);
         parse_node_shares(bytes, {"7"});
         parse_node_usage(bytes);
-        usage_shows_danger(bytes);
+        parse_site(bytes);
         make_postmortem({}, {.log = std::string(bytes)});
         read_reply("", [&] { return parse_accounted_jobs(bytes, "|"); });
         read_reply("", [&] {

@@ -92,6 +92,7 @@ TEST(Slurm, ReadsWhatAJobHasAndUsesOfEachNode) {
       "     Nodes=n3 CPU_IDs=0-1 Mem=512 GRES=\n",
       {"7"});
   EXPECT_EQ(std::pair(shares["n2"].gpus, shares["n3"].memory_bytes), std::pair(3U, 512 * kMiB));
+  EXPECT_EQ(shares["n1"].gpu_numbers.to_string(), "0,3-4");
   auto usage = parse_node_usage("1.extern|n[1-3]|3|cpu=0,mem=3M|1M\n1.0|n[1-2]|4|cpu=0,mem=524288K,vmem=1G|300M\n");
   EXPECT_EQ(usage["n2"].task_peak_bytes, 300 * kMiB);
   EXPECT_EQ(usage["n1"].resident_bytes, 257 * kMiB);
@@ -171,9 +172,19 @@ TEST(Slurm, TrustsASumOfRssOnlyNearTheLimitAndWithoutCache) {
   EXPECT_THAT((std::array{is_full(240), is_full(265), is_full(3000)}), ElementsAre(false, true, false));
   const std::string limited =
       "\nConstrainRAMSpace = yes\nAllowedRAMSpace = 100.0%\nJobAcctGatherType = jobacct_gather/";
-  EXPECT_TRUE(usage_shows_danger(limited + "linux\n"));
-  EXPECT_FALSE(usage_shows_danger(limited + "cgroup\n"));
-  EXPECT_FALSE(usage_shows_danger("\nJobAcctGatherType = jobacct_gather/linux\n"));
+  EXPECT_TRUE(parse_site(limited + "linux\n").usage_shows_danger);
+  EXPECT_FALSE(parse_site(limited + "cgroup\n").usage_shows_danger);
+  EXPECT_FALSE(parse_site("\nJobAcctGatherType = jobacct_gather/linux\n").usage_shows_danger);
+}
+
+TEST(Slurm, ReadsWhatASideStepMustNotTake) {
+  const auto plain = parse_site("\nGpuFreqDef = (null)\nSlurmctldParameters = (null)\nSwitchType = switch/none\n");
+  EXPECT_FALSE(plain.has_slingshot || plain.sets_gpu_clocks || plain.allowance);
+  const auto strict = parse_site(
+      "\nGpuFreqDef = high\nSlurmctldParameters = rl_enable,rl_refill_period=4\nSwitchType = switch/hpe_slingshot\n");
+  EXPECT_TRUE(strict.has_slingshot && strict.sets_gpu_clocks);
+  EXPECT_EQ(strict.allowance.value_or(RequestAllowance()).per_second, 0.5);
+  EXPECT_TRUE(parse_site("").sets_gpu_clocks) << "unknown is not safe";
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ TEST_F(Survey, OneJobThatCannotBeSeenSpoilsNoOther) {
   EXPECT_EQ(verdict_on(row("7_0")), "it is not yours");
   EXPECT_EQ(verdict_on(row("7_1")), "cannot watch n1: its daemon does not answer");
   EXPECT_EQ(verdict_on(row("7_2")), "no findings");
-  EXPECT_THAT(verdict_on(row("99")), HasSubstr("no such job"));
+  EXPECT_THAT(verdict_on(row("99")), HasSubstr("not in the queue, and there are no accounts"));
   EXPECT_EQ(cluster->open_connections(), "");
 }
 
@@ -160,6 +160,15 @@ TEST(JobTable, KeepsTheChosenJobUnderTheCursorAtAnySize) {
     screen.paint(canvas);
     EXPECT_EQ(canvas.text().find("7_10") != std::string::npos, width > 1) << canvas.text();
   }
+}
+
+TEST_F(Survey, LeavesAnOwnerHalfOfTheirRequests) {
+  cluster->request_limit = {30, 2};
+  start(40, {});
+  clock.pass(62);
+  const auto rows = survey->table().rows;
+  // Of 15 requests, and one more each second, a visit takes 8.
+  EXPECT_EQ(std::count_if(rows.begin(), rows.end(), [](auto& row) { return row.age.has_value(); }), 9);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "common/model/scope.hpp"
 #include "common/settings/settings.hpp"
 #include "viewer/scheduler/job_id.hpp"
+#include "viewer/transport/request_allowance.hpp"
 #include "viewer/transport/subprocess.hpp"
 #include "viewer/transport/transport.hpp"
 
@@ -102,6 +103,9 @@ class Scheduler {
   }
   // Those of our environment without which its commands would not reach it.
   virtual std::vector<const char*> site_variables() const = 0;
+  // Where it limits each user's requests. It is known once jobs have been listed.
+  virtual std::optional<RequestAllowance> allowance() const { return std::nullopt; }
+
   // All in one query.
   virtual Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) = 0;
   // In one query, with those that have ended lately.

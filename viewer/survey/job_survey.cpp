@@ -18,6 +18,8 @@ constexpr Seconds kLeastListPeriod = 5;
 constexpr Seconds kLeastRevisit = 120;
 // Of a job that has ended unasked for.
 constexpr Seconds kLingerTime = 600;
+// For its probe and its step.
+constexpr double kRequestsInVisit = 8;
 // They share one argument of a command.
 constexpr std::size_t kMostAccountedIds = 2000;
 
@@ -258,10 +260,12 @@ void JobSurvey::start_visits() {
     }
   }
   std::stable_sort(due.begin(), due.end(), [](auto* a, auto* b) { return a->due_at < b->due_at; });
+  const auto allowance = group_.scheduler->allowance();
   for (auto* entry : due) {
     const bool takes_step = entry->job.info.is_running();
     auto& count = attached.at(takes_step ? 1 : 0);
     if (count >= settings_.attached_jobs || (takes_step && step_times_.size() >= settings_.steps_per_minute)) continue;
+    if (takes_step && allowance && !budgets_[entry->job.info.user].spend(*allowance, kRequestsInVisit, now)) continue;
     start_visit(*entry);
     if (entry->visit) ++count;
   }

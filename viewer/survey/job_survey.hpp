@@ -82,6 +82,8 @@ class JobSurvey {
   Seconds accounts_due_at_ = 0;
   // Of the last minute's steps.
   std::deque<Seconds> step_times_;
+  // By owner, in whose name a visit asks.
+  std::map<std::string, RequestBudget> budgets_;
   Alarm alarm_{clock_, [this] { advance(); }};
 };
 

@@ -81,8 +81,11 @@ class Slurm : public Scheduler {
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
   std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
-    return make_srun_transport(loop_for(loop_, job), settings, srun_job_of(job));
+    auto parts = srun_job_of(job);
+    parts.site = site_;
+    return make_srun_transport(loop_for(loop_, job), settings, std::move(parts));
   }
+  std::optional<RequestAllowance> allowance() const override { return site_.allowance; }
   ChildSpec follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) override;
 
  private:
@@ -106,6 +109,7 @@ class Slurm : public Scheduler {
   std::optional<std::string> sacct_fields_;
   std::optional<std::string> configuration_;
   std::optional<std::string> node_sizes_;
+  SlurmSite site_;
 };
 
 JobList Slurm::jobs_in(const Captured& squeue_answer, std::string_view separator) const {
@@ -140,7 +144,17 @@ void Slurm::ask_queue(Subscription& held, const JobSelection& selection, const L
   const auto separator = new_separator();
   held = run_query(loop_, slurm_command(squeue_command(selection, separator), cluster_), kSlurmTimeout,
                    [this, &held, selection, separator, then](const Captured& answer) {
-                     ask_owners(held, squeue_owners_command(selection), jobs_in(answer, separator), then);
+                     ask_owners(held, squeue_owners_command(selection), jobs_in(answer, separator),
+                                [this, &held, then](JobList list) {
+                                  if (list.jobs.empty()) return then(std::move(list));
+                                  // The jobs say which cluster is meant where several are named.
+                                  const auto question = slurm_command({"scontrol", "show", "config"},
+                                                                      srun_job_of(list.jobs.front()).cluster);
+                                  remember(configuration_, question, held, [this, list = std::move(list), then] {
+                                    site_ = parse_site(configuration_.value_or(""));
+                                    then(list);
+                                  });
+                                });
                    });
 }
 

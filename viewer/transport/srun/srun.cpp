@@ -42,6 +42,7 @@ class SrunTransport : public ShellTransport {
 
  private:
   Command placement_options(const std::string& node, std::size_t alike_nodes) const;
+  Command gpu_variable(const NodeNames& nodes) const;
   Carrier carrier_for(const NodeNames& nodes, const Command& on_node) const override;
 
   Settings settings_;
@@ -57,13 +58,24 @@ Command SrunTransport::placement_options(const std::string& node, std::size_t al
     options.push_back(fmt::format("--het-group={}", *group->second));
   }
   const auto share = shares_.find(node);
-  if (share != shares_.end() && share->second.gpus > 0) {
+  if (share != shares_.end() && share->second.gpus > 0 && !job_.site.sets_gpu_clocks) {
     // A total is never refused, but Slurm gives all nodes but the last only one GPU of it.
     options.push_back(fmt::format("{}{}", alike_nodes == 1 ? "--gpus=" : "--gres=gpu:", share->second.gpus));
-  } else if (job_.asked_for_gpus) {
+  } else if (job_.asked_for_gpus || (share != shares_.end() && share->second.gpus > 0)) {
     options.emplace_back("--gres=none");
   }
   return options;
+}
+
+Command SrunTransport::gpu_variable(const NodeNames& nodes) const {
+  std::map<std::string, NodeNames> alike;
+  for (const auto& node : job_.site.sets_gpu_clocks ? nodes : NodeNames()) {
+    const auto share = shares_.find(node);
+    if (share != shares_.end() && share->second.gpus > 0) alike[share->second.gpu_numbers.to_string()].push_back(node);
+  }
+  std::string value;
+  for (const auto& [numbers, names] : alike) value += fmt::format("{}={};", compress_hosts(names), numbers);
+  return value.empty() ? Command() : Command{"env", fmt::format("{}={}", kGpusVariable, value)};
 }
 
 std::vector<NodeNames> SrunTransport::split(const NodeNames& nodes) const {
@@ -77,7 +89,7 @@ std::vector<NodeNames> SrunTransport::split(const NodeNames& nodes) const {
       return own != shares_.end() && other.second.gpus < own->second.gpus;
     });
     // Slurm refuses a count for each node unless the step has more nodes than the job has with fewer GPUs.
-    if (poorer < std::ssize(set)) {
+    if (poorer < std::ssize(set) || job_.site.sets_gpu_clocks) {
       sets.push_back(std::move(set));
     } else {
       for (const auto& node : set) sets.push_back({node});
@@ -89,29 +101,18 @@ std::vector<NodeNames> SrunTransport::split(const NodeNames& nodes) const {
 ShellTransport::Carrier SrunTransport::carrier_for(const NodeNames& nodes, const Command& on_node) const {
   // No -c: that would confine the collector to the job's first CPU, where ranks pile up. And the login node's limits
   // would stop the shell from forking on a node where the job has many processes.
-  Command command{"srun",
-                  "--jobid=" + job_.raw_id,
-                  "--job-name=jobtop",
-                  "--overlap",
-                  fmt::format("--nodes={}", nodes.size()),
-                  fmt::format("--ntasks={}", nodes.size()),
-                  "--ntasks-per-node=1",
-                  "--nodelist=" + compress_hosts(nodes),
-                  "--label",
-                  "--input=all",
-                  "--chdir=/",
-                  fmt::format("--immediate={:.0f}", std::max(1.0, settings_.connect_seconds * 2 / 3)),
-                  "--mem=0",
-                  "--cpu-bind=none",
-                  "--mpi=none",
-                  "--kill-on-bad-exit=0",
-                  "--wait=0",
-                  "--no-kill",
-                  "--propagate=NONE",
-                  "--export=ALL"};
+  Command command{
+      "srun", "--jobid=" + job_.raw_id, "--job-name=jobtop", "--overlap", fmt::format("--nodes={}", nodes.size()),
+      fmt::format("--ntasks={}", nodes.size()), "--ntasks-per-node=1", "--nodelist=" + compress_hosts(nodes), "--label",
+      "--input=all", "--chdir=/", fmt::format("--immediate={:.0f}", std::max(1.0, settings_.connect_seconds * 2 / 3)),
+      "--mem=0", "--cpu-bind=none", "--mpi=none",
+      // Under the step manager, every step takes some of the few ports that the job has for MPI.
+      "--resv-ports=0", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--propagate=NONE", "--export=ALL"};
+  if (job_.site.has_slingshot) command.emplace_back("--network=no_vni");
   // Through ~/.slurm/defaults an owner could name programs for srun to run on root's machine.
   if (loop().child_user()) command.insert(command.end(), {"--prolog=none", "--epilog=none"});
-  for (const auto& part : {placement_options(nodes.front(), nodes.size()), settings_.step_options, on_node}) {
+  for (const auto& part :
+       {placement_options(nodes.front(), nodes.size()), settings_.step_options, gpu_variable(nodes), on_node}) {
     command.insert(command.end(), part.begin(), part.end());
   }
   return {kept_srun(std::move(command), job_.cluster, nodes.size()), explain_srun, true, kMostWritesPastAbsence};

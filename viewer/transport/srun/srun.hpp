@@ -2,6 +2,7 @@
 #pragma once
 
 #include "viewer/transport/shell_transport.hpp"
+#include "viewer/transport/srun/slurm_site.hpp"
 
 namespace jobtop {
 
@@ -23,6 +24,8 @@ struct SrunJob {
   bool has_script = false;
   // scontrol prints it raw, before the job's nodes.
   bool has_name_of_several_lines = false;
+  // Set only for a transport.
+  SlurmSite site;
 };
 
 std::shared_ptr<Transport> make_srun_transport(EventLoop& loop, const Settings& settings, SrunJob job);

@@ -165,22 +165,15 @@ void JobProbe::ask_other_nodes() {
 }
 
 void JobProbe::judge_memory() {
-  NodeNames suspects;
   for (const auto& [node, usage] : usage_) {
     const auto limit = shares_.contains(node) ? shares_[node].memory_bytes : 0;
     if (limit == 0 || usage.resident_bytes == 0) continue;
     probe_.nodes[node].has_room = usage.resident_bytes < limit - limit / 4;
-    if (reserve_ > 0 && may_be_full(usage, limit, reserve_)) suspects.push_back(node);
+    if (reserve_ == 0 || !job_.site.usage_shows_danger || !may_be_full(usage, limit, reserve_)) continue;
+    const auto used = static_cast<double>(usage.resident_bytes) - kLeastSharedBytes * usage.tasks;
+    probe_.nodes[node].full_at = {LimitScope::kJob, "", limit, std::min(limit, static_cast<Bytes>(used))};
   }
-  if (suspects.empty()) return wait_for_turn();
-  query(slurm_command({"scontrol", "show", "config"}), &JobProbe::wait_for_turn,
-        [this, suspects](const Captured& answer) {
-          for (const auto& node : usage_shows_danger(answer.output) ? suspects : NodeNames()) {
-            const auto limit = shares_[node].memory_bytes;
-            const auto used = static_cast<double>(usage_[node].resident_bytes) - kLeastSharedBytes * usage_[node].tasks;
-            probe_.nodes[node].full_at = {LimitScope::kJob, "", limit, std::min(limit, static_cast<Bytes>(used))};
-          }
-        });
+  wait_for_turn();
 }
 
 void JobProbe::wait_for_turn() {
@@ -229,6 +222,11 @@ NodeShares parse_node_shares(std::string_view text, const std::vector<std::strin
       share.gpus += parse_number<std::uint32_t>(parts.back())
                         .value_or(parse_number<std::uint32_t>(value_after(resource, "CNT:", ")")).value_or(0));
     }
+    for (const auto resource : split(value_after(line, " GRES="), ')')) {
+      const auto name = resource.substr(0, resource.find('('));
+      if (!name.substr(name.rfind(',') + 1).starts_with("gpu")) continue;
+      share.gpu_numbers |= IdSet::parse(value_after(resource, "(IDX:", "")).value_or(IdSet());
+    }
     for (const auto& node : hosts_in(value_after(line, "Nodes="))) shares.emplace(node, share);
   }
   return shares;
@@ -271,11 +269,6 @@ bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve) {
   const auto excess = static_cast<double>(usage.resident_bytes) - static_cast<double>(limit);
   return excess + static_cast<double>(reserve) >= kLeastSharedBytes * usage.tasks &&
          excess <= kMostSharedBytes * usage.tasks;
-}
-
-bool usage_shows_danger(std::string_view configuration) {
-  return usage_leaves_out_cache(configuration) && setting_of(configuration, "ConstrainRAMSpace") == "yes" &&
-         parse_real(split(setting_of(configuration, "AllowedRAMSpace"), '%').front()).value_or(100) <= 100;
 }
 
 Subscription probe_job(EventLoop& loop, const SrunJob& job, const NodeNames& nodes, Bytes reserve, NodeShares& shares,

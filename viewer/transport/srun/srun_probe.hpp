@@ -14,6 +14,7 @@ std::string lines_of_jobs(std::string_view answer, const std::vector<std::string
 struct NodeGrant {
   Bytes memory_bytes = 0;
   std::uint32_t gpus = 0;
+  IdSet gpu_numbers;
 };
 using NodeShares = std::map<std::string, NodeGrant>;
 // From `scontrol --details show job`, which prints comments and paths raw. Empty unless each of `raw_ids` has one
@@ -35,9 +36,6 @@ NodeNames parse_silent_nodes(std::string_view sstat_errors);
 
 // Whether that may mean under `reserve` to spare. Far beyond the limit it only means that pages are shared.
 bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve);
-// From `scontrol show config`: memory is limited, and sstat's figure leaves out the page cache.
-bool usage_shows_danger(std::string_view configuration);
-
 // Updates `shares`, which must outlive the subscription, before the result.
 Subscription probe_job(EventLoop& loop, const SrunJob& job, const NodeNames& nodes, Bytes reserve, NodeShares& shares,
                        std::function<void(Probe)> on_result);
