@@ -118,6 +118,10 @@ bool tells_of_an_oom_kill(std::string_view log) {
   return contains(log, "oom-kill event") || contains(log, "oom_kill event");
 }
 
+bool tells_of_a_failed_charge(std::string_view log) {
+  return contains(log, "Cgroup mem limit exceeded") || contains(log, "Cgroup memsw limit exceeded");
+}
+
 std::string_view shortage_in_log(const std::vector<std::string_view>& lines) {
   for (auto index = lines.size(); index-- > saturating_sub(lines.size(), kMostLinesBeforeEnd);) {
     if (const auto shortage = shortage_in(lines[index]); !shortage.empty()) return shortage;

@@ -76,6 +76,32 @@ void blame_rank(const Node* node, const RankExit& exit, Postmortem& postmortem) 
   if (exit.rss_bytes) postmortem.known.push_back(fmt::format("Its last RES was {}.", spoken_bytes(*exit.rss_bytes)));
 }
 
+bool ran_out_of_memory(const JobInfo& job, std::string_view log) {
+  return job.outcome == EndCause::kOutOfMemory || tells_of_an_oom_kill(log);
+}
+
+// A node's count of OOM kills has other jobs' too, and a launcher's SIGKILL looks the same. So the launcher's word and
+// the last readings weigh more.
+JobState with_credible_oom_kills(JobState state, const std::optional<LoggedDeath>& logged, bool ran_out) {
+  const bool is_logged = logged && logged->exit.with_oom_kill;
+  const bool any_was_short = std::any_of(state.nodes.begin(), state.nodes.end(), was_short_of_memory);
+  for (auto& node : state.nodes) {
+    const bool is_credible =
+        is_logged ? logged->node == node.name : was_short_of_memory(node) || (ran_out && !any_was_short);
+    const auto counted =
+        std::find_if(node.exits.begin(), node.exits.end(), [](auto& exit) { return exit.with_oom_kill; });
+    if (counted == node.exits.end()) continue;
+    for (auto& exit : node.exits) {
+      // The kernel takes the largest process.
+      const bool is_likelier = is_logged && exit.rank == logged->exit.rank && exit.launch_id == counted->launch_id &&
+                               exit.rss_bytes > counted->rss_bytes;
+      if (is_likelier) std::swap(exit.with_oom_kill, counted->with_oom_kill);
+    }
+    for (auto& exit : node.exits) exit.with_oom_kill = exit.with_oom_kill && is_credible;
+  }
+  return state;
+}
+
 // jobtop leaves a node before its memory is full, so it does not see that kill. The kernel takes the largest process.
 std::optional<Death> likely_oom_victim(const JobState& state) {
   for (const auto& node : state.nodes) {
@@ -98,7 +124,7 @@ bool blame_first_rank(const JobState& state, const Ending& ending, const std::ve
                       Postmortem& postmortem) {
   auto seen = first_death(state);
   const auto logged = death_in_log(lines);
-  const bool ran_out = state.job.outcome == EndCause::kOutOfMemory || tells_of_an_oom_kill(ending.log.value_or(""));
+  const bool ran_out = ran_out_of_memory(state.job, ending.log.value_or(""));
   if (const auto victim = ran_out && !(seen && seen->exit.with_oom_kill) ? likely_oom_victim(state) : std::nullopt) {
     postmortem.node = victim->node->name;
     postmortem.inferred.push_back(fmt::format(
@@ -106,7 +132,7 @@ bool blame_first_rank(const JobState& state, const Ending& ending, const std::ve
     blame_rank(victim->node, victim->exit, postmortem);
     return true;
   }
-  if (seen && !seen->exit.is_abnormal() && logged) {
+  if (seen && logged && (!seen->exit.is_abnormal() || (logged->exit.with_oom_kill && is_cleanup_signal(seen->exit)))) {
     // The kernel told us who and when, but not how; the launcher knows that.
     seen.reset();
   }
@@ -189,7 +215,10 @@ void mention_earlier_death(const JobState& state, Postmortem& postmortem) {
 // When neither the scheduler nor a rank is to blame.
 Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string_view log) {
   const auto& advice = advice_for(job.scheduler);
-  if (job.outcome == EndCause::kOutOfMemory || tells_of_an_oom_kill(log)) {
+  // PBS's hook writes that after any failed charge, also one that the job survived.
+  const int status = ending.wait_status.value_or(0);
+  const bool was_killed = WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL;
+  if (ran_out_of_memory(job, log) || (was_killed && tells_of_a_failed_charge(log))) {
     return {EndCause::kOutOfMemory,
             fmt::format("{}; ask for more with {}.", advice.killed_for_memory, advice.memory_option)};
   }
@@ -197,7 +226,6 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
   if (job.outcome == EndCause::kNoOutput) {
     return {EndCause::kNoOutput, "it could not open its input or output file; check those paths, and submit again."};
   }
-  const int status = ending.wait_status.value_or(0);
   const auto remark = ending.remark.empty() ? "" : " " + ending.remark;
   if (WIFSIGNALED(status)) {
     return {EndCause::kSignal,
@@ -231,6 +259,9 @@ Postmortem find_cause(const JobState& state, const Ending& ending) {
     postmortem.summary = std::move(conclusion.summary);
     return postmortem;
   };
+  if (job.outcome == EndCause::kCancelled && job.elapsed == 0 && !ending.remark.empty()) {
+    return conclude({EndCause::kCancelled, "it never started. " + ending.remark});
+  }
   if (const auto conclusion = ended_by_scheduler(job, log)) {
     if (conclusion->cause == EndCause::kNodeFailure) name_failed_node(state, postmortem);
     mention_earlier_death(state, postmortem);
@@ -265,9 +296,10 @@ Postmortem find_cause(const JobState& state, const Ending& ending) {
 }  // namespace
 
 Postmortem make_postmortem(const JobState& state, const Ending& ending) {
-  auto postmortem = find_cause(state, ending);
   const auto log = ending.log.value_or("");
   const auto lines = words(log, "\r\n");
+  auto postmortem =
+      find_cause(with_credible_oom_kills(state, death_in_log(lines), ran_out_of_memory(state.job, log)), ending);
   const auto cause = postmortem.cause;
   if (cause != EndCause::kExitCode && cause != EndCause::kSignal && cause != EndCause::kUnknown) return postmortem;
   std::string shortage(shortage_in_log(lines));

@@ -34,4 +34,11 @@ QuietClass quiet_class_of(const QuietRank& rank, const Thresholds& limits) {
            has_lasted(rank, limits[kOddRankSeconds]), has_lasted(rank, limits[kSlowRankSeconds])}};
 }
 
+bool was_short_of_memory(const Node& node) {
+  // It may have filled the rest between two samples.
+  constexpr Percent kLeastUsed = 50;
+  return node.left_at_limit || (node.peak && node.peak->limit.used_percent() >= kLeastUsed) ||
+         (node.report && node.report->state.memory.oom_kills > 0U);
+}
+
 }  // namespace jobtop

@@ -33,4 +33,7 @@ QuietClass quiet_class_of(const QuietRank& rank, const Thresholds& limits);
 // "was killed by SIGSEGV", "exited with status 2", "has gone".
 std::string describe_fate(const RankExit& exit);
 
+// By the last readings of the job there.
+bool was_short_of_memory(const Node& node);
+
 }  // namespace jobtop

@@ -1,9 +1,10 @@
 """Real programs with a known right verdict, and remedies that are followed to the letter."""
 
+import json
 import re
 import time
 
-from harness import CPUS, IdleCpusTest, alarms, main, needs_cgroups
+from harness import CPUS, ClusterTest, IdleCpusTest, alarms, main, needs_cgroups
 
 NUMPY = "import numpy; a = numpy.ones((600, 600)); print('started', flush=True)\nwhile True: a @ a"
 POOL = """import multiprocessing, os
@@ -200,6 +201,20 @@ class Remedies(VerdictTest):
         source = "import os\nprint('started', flush=True)\nwhile True: os.sched_setaffinity(0, [0]); sum(range(10**5))"
         job = self.submit("-c2", python(source) + "/usr/bin/python3 program.py & /usr/bin/python3 program.py")
         self.assertIn("has pinned itself again", self.shell(f"jobtop rebind {job} --yes"))
+
+
+@needs_cgroups
+class Deaths(ClusterTest):
+    nodes = 2
+
+    def test_the_rank_that_leaks_is_blamed_and_none_on_another_node(self):
+        (self.home / "leak.py").write_text(
+            "import os, time\nprint('started', flush=True)\nheld = []\nwhile True:\n    time.sleep(0.04)\n"
+            "    if os.environ['SLURM_PROCID'] == '3': held.append(b'x' * 2**20)\n"
+        )
+        job = self.submit("-N2 -n4 -O --mem=300", "srun -O --kill-on-bad-exit=1 python3 leak.py")
+        account = json.loads(self.shell(f"jobtop report {job} --json --follow").splitlines()[-1])["account"]
+        self.assertEqual((account["cause"], account["rank"], account["node"]), ("out-of-memory", 3, "n2"), account)
 
 
 if __name__ == "__main__":

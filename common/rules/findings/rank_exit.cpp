@@ -15,21 +15,21 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
   if (std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.exits.empty(); })) return;
   for (const auto& [launch_id, launch] : launches_of(state)) {
     Finding finding;
-    const RankExit* first = nullptr;
+    std::optional<RankExit> first;
     const Node* first_node = nullptr;
     for (const auto& node : state.nodes) {
-      for (const auto& exit : node.exits) {
+      for (auto exit : node.exits) {
+        exit.with_oom_kill = exit.with_oom_kill && was_short_of_memory(node);
         if (exit.launch_id != launch_id || exit.during_termination || launch.ranks.contains(exit.rank)) continue;
-        if (first == nullptr ||
-            std::pair(!exit.is_abnormal(), exit.time) < std::pair(!first->is_abnormal(), first->time)) {
-          first = &exit;
+        if (!first || std::pair(!exit.is_abnormal(), exit.time) < std::pair(!first->is_abnormal(), first->time)) {
+          first = exit;
           first_node = &node;
         }
         if (finding.nodes.empty() || finding.nodes.back() != node.name) finding.nodes.push_back(node.name);
         finding.ranks.insert(exit.rank);
       }
     }
-    if (first == nullptr) continue;
+    if (!first) continue;
     const auto ago = state.time - first->time;
     if (!first->is_abnormal() && ago < kGrace) continue;
     // The tasks of a farm finish one by one, but an MPI rank that leaves early strands the others.
