@@ -265,5 +265,21 @@ TEST(Memory, GrowthOfAllIsInfoWhileMostOfTheLimitIsFree) {
   EXPECT_EQ(verdict_from(4 * kGiB), "memory-growth critical 0-1");
 }
 
+TEST(Postmortem, WeighsTheLauncherAboveANodesCountOfKills) {
+  auto state = judge_for({busy_node(), busy_node()}, 3);
+  state.job = failed_job();
+  state.nodes[0].exits = {{.rank = 1, .name = "wave", .time = 2.0, .signal = SIGKILL, .with_oom_kill = true}};
+  EXPECT_EQ(make_postmortem(state, {.log = "srun: error: n2: task 3: Out Of Memory\n"}).summary,
+            "rank 3 (n2) was killed by the kernel for memory.");
+  EXPECT_EQ(make_postmortem(state, {}).summary, "rank 1 (wave, n1) was killed by SIGKILL.") << "another job's kill";
+}
+
+TEST(Postmortem, TakesAFailedChargeForTheCauseOnlyWithAKill) {
+  const JobState state{.job = failed_job()};
+  const std::string log = "Cgroup mem limit exceeded\n";
+  EXPECT_EQ(make_postmortem(state, {.wait_status = 1 << 8, .log = log}).cause, EndCause::kExitCode);
+  EXPECT_EQ(make_postmortem(state, {.wait_status = (128 + SIGKILL) << 8, .log = log}).cause, EndCause::kOutOfMemory);
+}
+
 }  // namespace
 }  // namespace jobtop
