@@ -65,6 +65,10 @@ class Membership {
   virtual bool is_first_node() const { return false; }
   // Whether that is the scheduler's launcher, and has not been given the step that it has asked for.
   virtual bool waits_for_step(const NodeState&, const ProcessState&) const { return false; }
+  // How the job of that process has asked for its memory, and how much for each, where that is not for the node.
+  virtual std::optional<std::pair<CountedBy, Bytes>> memory_unit_of(const Program& /*program*/) const {
+    return std::nullopt;
+  }
   // In the order of their bus ids.
   virtual IdSet gpus_in(std::string_view /*environment*/) const { return {}; }
   // What may leave the node of a variable that affects placement; nothing for any other.

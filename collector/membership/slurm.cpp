@@ -104,6 +104,15 @@ class SlurmMembership : public Membership {
            });
   }
 
+  std::optional<std::pair<CountedBy, Bytes>> memory_unit_of(const Program& program) const override {
+    for (const auto& [name, unit] :
+         {std::pair("SLURM_MEM_PER_GPU", CountedBy::kGpu), {"SLURM_MEM_PER_CPU", CountedBy::kCpu}}) {
+      const auto megabytes = parse_number<std::uint32_t>(program.variable(name).value_or("")).value_or(0);
+      if (megabytes > 0) return std::pair(unit, megabytes * kMiB);
+    }
+    return std::nullopt;
+  }
+
   IdSet gpus_in(std::string_view environment) const override {
     IdSet gpus;
     for (const auto* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
@@ -127,10 +136,10 @@ class SlurmMembership : public Membership {
       return masks[task.value_or(0) % masks.size()];
     }
     // srun sets the first for every task, but only a user's option gives it another type.
-    const bool is_kept =
-        (name == "SLURM_CPU_BIND" && !contains(value, "mask_cpu")) ||
-        is_one_of(name, {"SLURM_CPU_BIND_TYPE", "SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK",
-                         "SLURM_LOCALID", "SLURM_HINT", "SLURM_THREADS_PER_CORE", "SLURM_MEM_PER_CPU"});
+    const bool is_kept = (name == "SLURM_CPU_BIND" && !contains(value, "mask_cpu")) ||
+                         is_one_of(name, {"SLURM_CPU_BIND_TYPE", "SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK",
+                                          "SRUN_CPUS_PER_TASK", "SLURM_LOCALID", "SLURM_HINT", "SLURM_THREADS_PER_CORE",
+                                          "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"});
     return is_kept ? std::optional(value) : std::nullopt;
   }
 };

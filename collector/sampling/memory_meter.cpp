@@ -90,7 +90,18 @@ void MemoryMeter::measure_job_group(Kernel& kernel, const Cgroup& job, const Pro
   memory.swap_bytes = usage->swap_bytes;
   if (const auto limit = read_memory_limit(kernel, job)) {
     memory.limit_bytes = limit;
-    consider_limit(memory, {LimitScope::kJob, "", *limit, usage->used_bytes, table.share().memory_parts});
+    MemoryLimit of_job{LimitScope::kJob, "", *limit, usage->used_bytes, table.share().memory_parts};
+    // A step may have asked in another way than its job, so the eldest process is believed.
+    const auto eldest = std::min_element(node.processes.begin(), node.processes.end(), [](auto& a, auto& b) {
+      return std::pair(a.step == "extern" || a.is_outside(), a.id.start_ticks) <
+             std::pair(b.step == "extern" || b.is_outside(), b.id.start_ticks);
+    });
+    if (const auto unit =
+            eldest == node.processes.end() ? std::nullopt : table.membership()->memory_unit_of(*eldest->program)) {
+      of_job.counted_by = unit->first;
+      of_job.parts = static_cast<std::uint32_t>(std::max<Bytes>(1, *limit / unit->second));
+    }
+    consider_limit(memory, std::move(of_job));
   }
   std::set<std::string> steps;
   for (const auto& process : node.processes) {

@@ -18,6 +18,9 @@ struct NextRequest {
   bool needs_one_task = false;
   std::optional<std::uint32_t> node_gpus;
   std::optional<Seconds> time;
+  // What its largest task needs, should it be alone on a node; 0 if unknown.
+  Bytes task_bytes = 0;
+  RequestForm form;
 };
 
 struct SchedulerAdvice {
@@ -28,6 +31,8 @@ struct SchedulerAdvice {
   // The amount for each of MemoryLimit::parts.
   std::string_view more_memory;
   std::string_view more_address_space;
+  std::string_view more_memory_by_cpu;
+  std::string_view more_memory_by_gpu;
   // The step, the amount.
   std::string_view more_step_memory;
   std::string_view more_nodes_for_memory;
@@ -59,6 +64,7 @@ struct SchedulerAdvice {
   std::string_view past_oom_evidence;
   // A job that asks for memory by the CPU has this variable.
   std::string_view memory_per_cpu_variable;
+
   // How a job ends that has passed its limit.
   std::string_view killed_for_memory;
   // What it runs, and whose exit status is the job's.
@@ -69,7 +75,7 @@ struct SchedulerAdvice {
   bool accounts_miss_ssh = false;
   // Its options; null without a scheduler.
   std::vector<std::string> (*options_for)(const NextRequest&, const HeldResources&) = nullptr;
-  // A sentence on what its option for memory cannot stand beside.
+  // A sentence on what its option for memory cannot stand beside, for a job whose own is unknown.
   std::string_view request_memory_caveat;
 };
 

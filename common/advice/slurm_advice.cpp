@@ -1,21 +1,8 @@
 
 #include "common/advice/scheduler_advice.hpp"
+#include "common/advice/slurm_options.hpp"
 
 namespace jobtop {
-
-namespace {
-
-std::vector<std::string> slurm_options(const NextRequest& request, const HeldResources& /*held*/) {
-  std::vector<std::string> options;
-  if (request.memory_bytes) options.push_back("--mem=" + memory_amount(*request.memory_bytes));
-  if (request.needs_one_task) options.emplace_back("--ntasks=1");
-  if (request.task_cpus) options.push_back(fmt::format("--cpus-per-task={}", *request.task_cpus));
-  if (request.node_gpus) options.push_back(fmt::format("--gpus-per-node={}", *request.node_gpus));
-  if (request.time) options.push_back("--time=" + clock_time(*request.time));
-  return options;
-}
-
-}  // namespace
 
 extern const SchedulerAdvice kSlurmAdvice{
     .name = "Slurm",
@@ -23,11 +10,13 @@ extern const SchedulerAdvice kSlurmAdvice{
     .memory_option = "--mem",
     .larger_request = "a larger --mem",
     .more_memory = "Ask for more: sbatch --mem={}.",
+    .more_memory_by_cpu = "Ask for more: sbatch --mem-per-cpu={}.",
+    .more_memory_by_gpu = "Ask for more: sbatch --mem-per-gpu={}.",
     .more_step_memory = "Give step {} more: srun --mem={}, or --mem=0 for all of the job's.",
     .more_nodes_for_memory = "Spread the job over more nodes (--nodes), or use nodes with more memory.",
     .more_cpus = ", or ask Slurm for {} CPUs on this node",
     .fewer_cpus_options = "--cpus-per-task, --ntasks-per-node",
-    .fewer_gpus = "--gpus-per-node={}",
+
     .use_all_nodes =
         "Start the program on all nodes (srun --nodes={} ..., or mpirun without -np), or ask for fewer: sbatch "
         "--nodes={}.",
@@ -50,8 +39,9 @@ extern const SchedulerAdvice kSlurmAdvice{
     .continue_job = "scancel --full --signal=CONT {}",
     .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",
     .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
+
     .killed_for_memory = "the kernel killed a process of it for memory",
     .options_for = slurm_options,
-    .request_memory_caveat = "Drop any --mem-per-cpu."};
+    .request_memory_caveat = "Drop any --mem-per-cpu or --mem-per-gpu."};
 
 }  // namespace jobtop

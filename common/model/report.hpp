@@ -140,6 +140,8 @@ struct JobFacts {
   SchedulerKind scheduler = SchedulerKind::kNone;
   // False where GPUs merely came with a whole node.
   bool asked_for_gpus = true;
+  // As in HeldResources.
+  std::string request_form;
 };
 
 }  // namespace jobtop

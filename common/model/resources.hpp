@@ -18,8 +18,28 @@ struct HeldResources {
   // As in MemoryLimit, on the node that has most; memory_bytes is that node's.
   std::uint32_t memory_parts = 1;
   bool limits_address_space = false;
-  // What a new request must repeat: PBS's select, Grid Engine's parallel environment.
+  // What a new request must repeat: PBS's select, Grid Engine's parallel environment, or Slurm's option for GPUs up to
+  // their number.
   std::string form;
+};
+
+// How a job has worded its request, which the next one must keep to. A count of 0 is unknown.
+struct RequestForm {
+  CountedBy memory = CountedBy::kUnknown;
+  // For each CPU or GPU, where it is counted so.
+  Bytes cpu_bytes = 0;
+  Bytes gpu_bytes = 0;
+  // For each GPU, where they are counted so.
+  std::uint32_t gpu_cpus = 0;
+  // It may hold more, since it gets whole cores.
+  std::uint32_t cpus = 0;
+  std::uint32_t tasks = 0;
+  // How closely the scheduler may pack it next time.
+  std::uint32_t least_nodes = 0;
+  std::uint32_t most_node_tasks = 0;
+  std::uint32_t most_node_cpus = 0;
+  // That its partition allows.
+  std::optional<Seconds> longest_time;
 };
 
 // From its scheduler's accounts.
@@ -37,6 +57,9 @@ struct AccountedUsage {
   std::string problem;
   // The most that the scheduler grants on the job's first node.
   std::optional<Bytes> grantable_bytes;
+  // The highest of any one task.
+  Bytes task_peak_bytes = 0;
+  RequestForm request;
 };
 
 // The most that one node has shown while it was watched.
@@ -51,6 +74,8 @@ struct NodeDemand {
   // Its memory at the first sample, and that time on JobState's clock.
   std::optional<Bytes> first_bytes;
   Seconds first_at = 0;
+  // The highest peak of a process.
+  Bytes process_bytes = 0;
 
   void note(const NodeReport& report, Seconds time);
 };

@@ -24,7 +24,8 @@ void serialize(Archive& archive, Scope& scope) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, JobFacts& facts) {
-  archive.record(facts.elapsed, facts.time_left, facts.node_count, facts.scheduler, facts.asked_for_gpus);
+  archive.record(facts.elapsed, facts.time_left, facts.node_count, facts.scheduler, facts.asked_for_gpus,
+                 facts.request_form);
 }
 
 template <OurArchive Archive>

@@ -131,7 +131,8 @@ void serialize(Archive& archive, CpuState& cpu) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, MemoryLimit& limit) {
-  archive.record(limit.scope, limit.step, limit.limit_bytes, limit.used_bytes, limit.parts, limit.is_address_space);
+  archive.record(limit.scope, limit.step, limit.limit_bytes, limit.used_bytes, limit.parts, limit.is_address_space,
+                 limit.counted_by, limit.is_estimate);
   archive.require(limit.scope <= LimitScope::kCgroup);
 }
 
@@ -291,15 +292,21 @@ void serialize(Archive& archive, HeldResources& held) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, RequestForm& form) {
+  archive.record(form.memory, form.cpu_bytes, form.gpu_bytes, form.gpu_cpus, form.cpus, form.tasks, form.least_nodes,
+                 form.most_node_tasks, form.most_node_cpus, form.longest_time);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, AccountedUsage& usage) {
   archive.record(usage.cpu_time, usage.peak_bytes, usage.may_include_cache, usage.sampling_period, usage.most_tasks,
-                 usage.problem, usage.grantable_bytes);
+                 usage.problem, usage.grantable_bytes, usage.task_peak_bytes, usage.request);
 }
 
 template <OurArchive Archive>
 void serialize(Archive& archive, NodeDemand& demand) {
   archive.record(demand.peak_bytes, demand.peak_source, tenths(demand.cpus), demand.ranks, demand.gpus,
-                 demand.first_bytes, tenths(demand.first_at));
+                 demand.first_bytes, tenths(demand.first_at), demand.process_bytes);
 }
 
 template <OurArchive Archive>

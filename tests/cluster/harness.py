@@ -81,11 +81,17 @@ class ClusterTest(unittest.TestCase):
     accounting = False
     # Further lines of slurm.conf.
     settings = ""
+    node_settings = ""
 
     @classmethod
     def make_cluster(cls):
         return SlurmCluster(
-            cls.nodes, cgroups=cls.cgroups, own_load=OwnLoad.AVAILABLE, accounting=cls.accounting, settings=cls.settings
+            cls.nodes,
+            cgroups=cls.cgroups,
+            own_load=OwnLoad.AVAILABLE,
+            accounting=cls.accounting,
+            settings=cls.settings,
+            node_settings=cls.node_settings,
         )
 
     @classmethod

@@ -46,8 +46,8 @@ StorageUser=root
 class SlurmCluster(Cluster):
     boot_script = Path(__file__).with_name("boot_slurm.sh")
 
-    def __init__(self, nodes=3, cgroups=True, own_load=False, accounting=False, settings=""):
-        self.accounting, self.settings = accounting, settings
+    def __init__(self, nodes=3, cgroups=True, own_load=False, accounting=False, settings="", node_settings=""):
+        self.accounting, self.settings, self.node_settings = accounting, settings, node_settings
         super().__init__(nodes, cgroups, own_load)
 
     def configure(self, etc):
@@ -63,7 +63,9 @@ class SlurmCluster(Cluster):
         for name, text in {
             "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainCores=yes\nConstrainRAMSpace=yes\n",
             "slurm/gres.conf": "Name=gpu File=/run/gpu[0-3]\n",
-            "slurm/slurm.conf": SLURM_CONF.format(tracking=tracking, nodes=len(self.nodes), hardware=hardware)
+            "slurm/slurm.conf": SLURM_CONF.format(
+                tracking=tracking, nodes=len(self.nodes), hardware=hardware + self.node_settings
+            )
             + self.settings,
         }.items():
             (etc / name).write_text(text)

@@ -20,7 +20,9 @@
 #include "common/wire/frames.hpp"
 #include "viewer/scheduler/job_records.hpp"
 #include "viewer/scheduler/replies.hpp"
+#include "viewer/scheduler/slurm/slurm_accounts.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
 
 namespace jobtop {
@@ -86,6 +88,13 @@ void feed_parser(unsigned which, std::string_view bytes) {
           confirm_owners(jobs, bytes);
           return jobs;
         });
+        {
+          RequestForm form;
+          read_directives(bytes, form);
+          read_job_record(bytes, form);
+        }
+        gpu_option_of(bytes, "", "");
+        parse_node_kinds(bytes);
         parse_job_id(bytes);
         tasks_in(bytes, 1000);
         parse_pbs_jobs(bytes, "|");

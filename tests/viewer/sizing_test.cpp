@@ -56,8 +56,9 @@ JobState ended(EndCause outcome, Seconds elapsed, Bytes megabytes) {
 
 TEST(Sizing, CutsOnlyASettledJob) {
   EXPECT_EQ(size_job(running_for(3600)).options, "--mem=400M --cpus-per-task=1");
-  EXPECT_EQ(size_job(running_for(100)).options, "--mem=8G --cpus-per-task=8");
-  EXPECT_EQ(size_job(running_for(3600, 5 * kMiB)).options, "--mem=8G --cpus-per-task=1");
+  EXPECT_THAT(sizing_lines(running_for(100)), IsEmpty());
+  EXPECT_EQ(size_job(running_for(100)).memory_bytes, 8 * kGiB);
+  EXPECT_EQ(size_job(running_for(3600, 5 * kMiB)).options, "--cpus-per-task=1");
   auto partly_seen = running_for(3600);
   partly_seen.nodes.push_back({.name = "n2", .status = NodeStatus::kLost});
   EXPECT_EQ(size_job(partly_seen).memory_bytes, 8 * kGiB);
@@ -76,13 +77,42 @@ TEST(Sizing, NeverAdvisesLessThanAKnownPeak) {
 TEST(Sizing, JudgesAnEndedJobByHowItEnded) {
   EXPECT_EQ(size_job(ended(EndCause::kCompleted, 600, 700)).options, "--mem=900M --cpus-per-task=1 --time=0:13:00");
   EXPECT_EQ(size_job(ended(EndCause::kCompleted, 20, 3)).memory_bytes, 8 * kGiB) << "read only as it began";
-  EXPECT_EQ(size_job(ended(EndCause::kExitCode, 600, 700)).options, "--mem=8G --cpus-per-task=8");
+  EXPECT_EQ(size_job(ended(EndCause::kExitCode, 600, 700)).options, "");
   EXPECT_EQ(size_job(ended(EndCause::kOutOfMemory, 600, 700)).memory_bytes, 16 * kGiB);
   auto on_a_small_node = ended(EndCause::kOutOfMemory, 600, 700);
   on_a_small_node.job.usage.grantable_bytes = 10 * kGiB;
   EXPECT_EQ(size_job(on_a_small_node).memory_bytes, 10 * kGiB);
   EXPECT_EQ(size_job(ended(EndCause::kTimeLimit, 7210, 700)).time, 14400);
   EXPECT_EQ(sizing_lines(ended(EndCause::kCompleted, 1800, 2048)).at(0), "Efficiency: CPU 12%, memory 25%, time 25%");
+}
+
+TEST(Sizing, KeepsTheFormOfTheRequestForAnyLayout) {
+  // Two tasks of 700 MB, each with one busy thread on a node of its own.
+  const auto options = [](const RequestForm& form, std::uint32_t cpus = 2, Bytes task_megabytes = 700) {
+    auto state = ended(EndCause::kCompleted, 7000, 700);
+    state.job.held = {.nodes = 2, .tasks = 2, .cpus = cpus, .gpus = 4, .memory_bytes = 4 * kGiB};
+    state.job.usage.cpu_time = 14000;
+    state.job.usage.task_peak_bytes = task_megabytes * kMiB;
+    state.job.usage.request = form;
+    return size_job(state).options;
+  };
+  EXPECT_EQ(options({.memory = CountedBy::kCpu}), "--mem-per-cpu=900M");
+  EXPECT_EQ(options({.memory = CountedBy::kGpu}), "--mem-per-gpu=450M");
+  EXPECT_EQ(options({.memory = CountedBy::kNode, .least_nodes = 2}), "--mem=900M");
+  EXPECT_EQ(options({.memory = CountedBy::kNode, .least_nodes = 1}), "--mem=1800M");
+  EXPECT_EQ(options({.memory = CountedBy::kNode, .most_node_tasks = 1}), "--mem=900M");
+  EXPECT_EQ(options({.memory = CountedBy::kCpu}, 16), "--mem-per-cpu=900M --cpus-per-task=1");
+  EXPECT_EQ(options({.memory = CountedBy::kGpu, .gpu_cpus = 4}, 16), "--mem-per-gpu=450M --cpus-per-gpu=1");
+  EXPECT_EQ(options({.memory = CountedBy::kCpu, .cpus = 2}, 4), "--mem-per-cpu=900M") << "--hint=nomultithread";
+  EXPECT_EQ(options({.memory = CountedBy::kCpu, .cpus = 8}, 16), "--mem-per-cpu=900M --cpus-per-task=1");
+}
+
+TEST(Sizing, AsksForNoMoreTimeThanThePartitionAllows) {
+  auto state = ended(EndCause::kTimeLimit, 7210, 700);
+  state.job.usage.request.longest_time = 3 * 3600;
+  EXPECT_EQ(size_job(state).options, "--time=3:00:00");
+  state.job.usage.request.longest_time = 7200;
+  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("Efficiency"), HasSubstr("allows only 2:00:00")));
 }
 
 TEST(Sizing, DoesNotTrustAccountsThatMissRanksOnOtherNodes) {
@@ -117,8 +147,8 @@ TEST(Sizing, FitsAllTasksOfAnArray) {
   EXPECT_EQ(size_array({&small, &cancelled_late}).time, std::nullopt);
   auto unmeasured = small;
   unmeasured.job.usage = {};
-  EXPECT_EQ(size_array({&small, &unmeasured}).options, "--mem=8G --time=0:25:00");
-  EXPECT_EQ(size_array({&small, &young}).options, "--mem=8G --cpus-per-task=8");
+  EXPECT_EQ(size_array({&small, &unmeasured}).options, "--time=0:25:00");
+  EXPECT_EQ(size_array({&small, &young}).options, "");
 }
 
 }  // namespace

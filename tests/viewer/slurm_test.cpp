@@ -4,6 +4,7 @@
 #include "viewer/scheduler/job_records.hpp"
 #include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
 
 namespace jobtop {
@@ -185,6 +186,28 @@ TEST(Slurm, ReadsWhatASideStepMustNotTake) {
   EXPECT_TRUE(strict.has_slingshot && strict.sets_gpu_clocks);
   EXPECT_EQ(strict.allowance.value_or(RequestAllowance()).per_second, 0.5);
   EXPECT_TRUE(parse_site("").sets_gpu_clocks) << "unknown is not safe";
+}
+
+TEST(Slurm, ReadsHowAJobAsked) {
+  RequestForm form;
+  read_directives(
+      "#!/bin/sh\r\n\r\n#SBATCH -N 2-4 --mem-per-cpu 1G # not --mem\r\n##SBATCH --mem=1\r\n#SBATCH -n8\r\nx\n#SBATCH "
+      "-n9\n",
+      form);
+  EXPECT_EQ(std::tuple(form.memory, form.least_nodes, form.tasks), std::tuple(CountedBy::kCpu, 2U, 8U));
+  read_job_record("JobId=7 MinMemoryNode=1G\n Comment=a MinMemoryCPU=9M\n", form);
+  EXPECT_EQ(form.cpu_bytes, 0U);
+  EXPECT_EQ(gpu_option_of("gres:gpu:a100:4", "N/A", "N/A"), "--gres=gpu:a100:");
+  EXPECT_EQ(gpu_option_of("N/A", "gres/gpu=4", "N/A"), "--gpus=");
+  EXPECT_EQ(gpu_option_of("N/A", "N/A", "gres/gpu:1"), "");
+  EXPECT_EQ(gpu_option_of("gres:gpu:a;b:4", "N/A", "N/A"), "");
+}
+
+TEST(Slurm, TakesNoDaemonsForTasksAndNoMissedDeadlineForATimeout) {
+  const auto jobs =
+      accounted("JobID|JobIDRaw|State|JobName|Elapsed|NTasks\n7|7|DEADLINE|a|00:00|\n7.0|7.0|FAILED|orted|00:00|2");
+  EXPECT_EQ(jobs.at(0).info.usage.most_tasks, 0U);
+  EXPECT_EQ(jobs.at(0).info.outcome, EndCause::kCancelled);
 }
 
 }  // namespace

@@ -68,8 +68,8 @@ std::vector<std::string> request_lines(const JobTable& table) {
       lines.push_back(fmt::format("Efficiency of the ended tasks of {}: CPU {:.0f}%, memory at most {:.0f}%", id,
                                   percent_of(cpu_time[0], cpu_time[1]), *memory));
     }
-    lines.push_back(
-        fmt::format("Next time, for all tasks of {}: {}", id, sizing.options.empty() ? "unknown" : sizing.options));
+    if (sizing.options.empty()) continue;
+    lines.push_back(fmt::format("Next time, for all tasks of {}: {}", id, sizing.options));
     lines.push_back("  " + join(sizing.basis, " "));
   }
   for (const auto& row : table.rows) {

@@ -66,6 +66,7 @@ void add_node(const JobState& state, const Node& node, Evidence& all) {
     all.even_peak_bytes =
         std::max(all.even_peak_bytes, demand.peak_bytes.value_or(0) / limit->parts * state.job.held.memory_parts);
   }
+  all.demand.process_bytes = std::max(all.demand.process_bytes, demand.process_bytes);
   all.demand.cpus = std::max(all.demand.cpus, demand.cpus);
   all.demand.ranks = std::max(all.demand.ranks, demand.ranks);
   all.demand.gpus = std::max(all.demand.gpus, report.state.gpu_problem.empty() ? demand.gpus : UINT32_MAX);
@@ -117,6 +118,9 @@ Evidence evidence_of(const JobState& state) {
   if (job.held.memory_bytes) all.memory_limit = job.held.memory_bytes;
   if (usage.grantable_bytes) all.node_ram = std::max(usage.grantable_bytes, all.memory_limit);
   if (job.held.cpus > 0) all.cpus = job.held.cpus;
+  // It holds the hyperthreads of the cores that it asked for.
+  if (usage.request.cpus > 0)
+    all.cpus_in_core = std::max(all.cpus_in_core, std::floor(percent_of(all.cpus, usage.request.cpus) / 100));
   if (job.held.nodes > 0) all.node_gpus = std::max(all.node_gpus, divided_up(job.held.gpus, job.held.nodes));
   all.is_growing = job.is_alive() && (all.is_growing || has_kind(state.findings, kMemoryGrowth));
   all.caution = caution_about(state, all.was_watched);
@@ -192,7 +196,8 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
   if (seen.cpus == 0 || !seen.cpu_time || job.elapsed.value_or(0) <= 0) return;
   const auto nodes = std::max({1U, job.held.nodes, static_cast<std::uint32_t>(state.nodes.size())});
   const auto running_tasks = std::max({1U, job.usage.most_tasks, seen.demand.ranks});
-  const auto tasks = job.held.tasks > 0 ? job.held.tasks : job.usage.most_tasks;
+  const auto asked_tasks = job.held.tasks > 0 ? job.held.tasks : job.usage.request.tasks;
+  const auto tasks = asked_tasks > 0 ? asked_tasks : job.usage.most_tasks;
   const auto average = *seen.cpu_time / job.elapsed.value_or(1);
   const auto busy = std::max(average / nodes * kAverageMargin, double{seen.demand.cpus});
   const auto threads = std::max({1.0, std::ceil(busy - kNoiseCpus), static_cast<double>(seen.demand.ranks)});
@@ -224,6 +229,7 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
 }
 
 void size_gpus(const Evidence& seen, Sizing& sizing) {
+  sizing.held_node_gpus = seen.node_gpus;
   if (seen.node_gpus == 0) return;
   // A job that has opened none may not have come to them yet.
   const bool cuts = seen.caution.empty() && seen.demand.gpus > 0 && seen.demand.gpus < seen.node_gpus;
@@ -243,13 +249,42 @@ void size_time(const JobInfo& job, Sizing& sizing) {
     sizing.time = job.time_limit >= job.elapsed ? std::min(wanted, job.time_limit.value_or(wanted)) : wanted;
   } else if (job.outcome == EndCause::kTimeLimit) {
     sizing.time = 2 * job.time_limit.value_or(*job.elapsed);
-    sizing.basis.emplace_back("Time ran out, so the need is unknown; this is twice as much.");
+    const auto longest = job.usage.request.longest_time;
+    const bool is_capped = longest && longest < sizing.time;
+    if (is_capped) sizing.time = std::max(longest, job.time_limit);
+    sizing.basis.emplace_back(!is_capped
+                                  ? "Time ran out, so the need is unknown; this is twice as much."
+                                  : "Time ran out, and its partition allows only " + clock_time(*longest) +
+                                        "; if that is too little, restart from checkpoints or use another partition.");
   }
 }
 
-std::string options_for(const JobInfo& job, const Sizing& sizing) {
-  if (job.scheduler == SchedulerKind::kNone || job.held.has_parts) return "";
-  return join(advice_for(job.scheduler).options_for(sizing, job.held), " ");
+// Only what changes. A job's memory may come with its CPUs or GPUs, so with those it is always weighed anew.
+std::string options_for(const JobInfo& job, Sizing request) {
+  auto held = job.held;
+  // Slurm's accounts count GPUs only where the site has asked for that.
+  const auto& form = job.usage.request;
+  if (held.gpus == 0) {
+    held.gpus = form.gpu_bytes > 0
+                    ? static_cast<std::uint32_t>(held.memory_bytes.value_or(0) * held.nodes / form.gpu_bytes)
+                : form.gpu_cpus > 0 ? held.cpus / form.gpu_cpus
+                                    : request.held_node_gpus * held.nodes;
+  }
+  if (job.scheduler == SchedulerKind::kNone || held.has_parts) return "";
+  if (request.cpus >= held.cpus) request.cpus = request.task_cpus = std::nullopt;
+  if (request.node_gpus >= divided_up(held.gpus, std::max(1U, held.nodes))) request.node_gpus.reset();
+  if (request.time == job.time_limit) request.time.reset();
+  const bool is_coupled = job.scheduler != SchedulerKind::kLsf && (request.cpus || request.node_gpus);
+  if (request.memory_bytes == held.memory_bytes && !is_coupled) request.memory_bytes.reset();
+  if (!request.memory_bytes && is_coupled) request.memory_bytes = held.memory_bytes;
+  request.form = form;
+  return join(advice_for(job.scheduler).options_for(request, held), " ");
+}
+
+bool is_stuck(const JobState& state) {
+  return state.job.is_alive() && std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
+           return (finding.kind == kStalled.id || finding.kind == kIoStall.id) && finding.severity > Severity::kInfo;
+         });
 }
 
 Sizing size_by(const JobState& state, const Evidence& seen) {
@@ -269,9 +304,15 @@ Sizing size_by(const JobState& state, const Evidence& seen) {
   if (state.job.held.has_parts) {
     sizing.basis.emplace_back("Its parts have requests of their own, so no options are given.");
   }
-  sizing.options = options_for(state.job, sizing);
+  if (const auto task = std::max(seen.demand.process_bytes, state.job.usage.task_peak_bytes); task > 0) {
+    sizing.task_bytes = memory_to_request(static_cast<double>(task));
+  }
+  if (!is_stuck(state)) sizing.options = options_for(state.job, sizing);
   const auto caveat = advice_for(state.job.scheduler).request_memory_caveat;
-  if (sizing.memory_bytes && !sizing.options.empty() && !caveat.empty()) sizing.basis.emplace_back(caveat);
+  if (contains(sizing.options, advice_for(state.job.scheduler).memory_option) && !caveat.empty() &&
+      state.job.usage.request.memory == CountedBy::kUnknown) {
+    sizing.basis.emplace_back(caveat);
+  }
   return sizing;
 }
 
@@ -312,7 +353,9 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
     }
     all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
     all.memory_bytes = std::max(all.memory_bytes, own.memory_bytes);
+    all.task_bytes = std::max(all.task_bytes, own.task_bytes > 0 ? own.task_bytes : own.memory_bytes.value_or(0));
     all.node_gpus = std::max(all.node_gpus, own.node_gpus);
+    all.held_node_gpus = std::max(all.held_node_gpus, own.held_node_gpus);
     all.time = std::max(all.time, own.time);
     auto& longest = own.time ? longest_whole : longest_broken;
     longest = std::max(longest, job.elapsed);
@@ -351,7 +394,10 @@ std::vector<std::string> sizing_lines(const JobState& state) {
   }
   const auto sizing = size_job(state);
   if (!sizing.options.empty()) lines.push_back("Next time: " + sizing.options);
-  if (!lines.empty() && !sizing.basis.empty()) lines.push_back("  " + join(sizing.basis, " "));
+  // Without options, the basis still says why a figure is unknown, or why no request would do.
+  const bool has_ended_badly = state.job.outcome == EndCause::kTimeLimit || ran_out_of_memory(state);
+  const bool tells = !sizing.options.empty() || (!lines.empty() && (!sizing.peak_bytes || has_ended_badly));
+  if (tells && !sizing.basis.empty()) lines.push_back("  " + join(sizing.basis, " "));
   return lines;
 }
 

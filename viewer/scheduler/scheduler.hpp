@@ -66,13 +66,18 @@ struct Accounts : JobList {
   bool may_include_cache = true;
   // What each node has to grant.
   std::map<std::string, Bytes> node_memory;
+  // Of the one job that was asked for, if the accounts do not list it.
+  RequestForm request;
+  // Otherwise their trouble is only that the site has none.
+  bool are_kept = true;
 
   // What they say of a job without listing it.
   AccountedUsage usage_without_record(const NodeNames& nodes) const {
     const auto first = nodes.empty() ? node_memory.end() : node_memory.find(nodes.front());
     return {.may_include_cache = may_include_cache,
             .problem = trouble.empty() ? "the accounts have no record of it yet" : trouble,
-            .grantable_bytes = first == node_memory.end() ? std::nullopt : std::optional(first->second)};
+            .grantable_bytes = first == node_memory.end() ? std::nullopt : std::optional(first->second),
+            .request = request};
   }
 };
 

@@ -69,7 +69,7 @@ void JobSession::start_pool() {
                     .orphan_seconds = settings_.orphan_seconds,
                     .thresholds = settings_.thresholds,
                     .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
-                              job.info.scheduler, job.asked_for_gpus},
+                              job.info.scheduler, job.asked_for_gpus, job.info.held.form},
                     .detailed = job.nodes.size() <= mode_.detail_nodes,
                     .memory_reserve = settings_.memory_reserve_mb * kMiB,
                     .samples_threads = settings_.samples_threads,
@@ -115,7 +115,12 @@ void JobSession::refresh() {
   if (pool_) {
     tracker_.state().lost_frames = std::max(tracker_.missed_samples(), pool_->damaged_frames());
     auto& accounted_peak = tracker_.state().job.usage.peak_bytes;
-    if (pool_->probed_peak_bytes() > accounted_peak.value_or(0)) accounted_peak = pool_->probed_peak_bytes();
+    // A probe cannot tell another viewer's step from the job's, so it counts only where no cgroup knows the peak.
+    const bool lacks_cgroups = std::any_of(state().nodes.begin(), state().nodes.end(), [](const Node& node) {
+      return node.report ? node.demand.peak_source == PeakSource::kProcesses : node.status == NodeStatus::kLost;
+    });
+    if (lacks_cgroups && pool_->probed_peak_bytes() > accounted_peak.value_or(0))
+      accounted_peak = pool_->probed_peak_bytes();
     configuration_.facts.elapsed = state().job.elapsed;
     configuration_.facts.time_left = state().job.time_left();
     pool_->configure(configuration_, false);

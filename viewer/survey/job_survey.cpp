@@ -194,11 +194,13 @@ void JobSurvey::note_missing_ids(const Accounts& accounts) {
         std::any_of(entries_.begin(), entries_.end(), [&](auto& entry) { return is_named_by(entry.second.job, id); })) {
       continue;
     }
-    entries_[id] = {.job = {.info = {.id = id, .state = std::string(kUnknownState), .phase = JobPhase::kEnded}},
-                    .row = {.problem = "the scheduler knows no such job" +
-                                       (accounts.trouble.empty() ? "" : ", and " + accounts.trouble)},
-                    .due_at = kForever * kForever,
-                    .account_tries = 0};
+    entries_[id] = {
+        .job = {.info = {.id = id, .state = std::string(kUnknownState), .phase = JobPhase::kEnded}},
+        .row = {.problem = (accounts.trouble.empty() || !accounts.are_kept ? "the scheduler knows no such job"
+                                                                           : "it is not in the queue") +
+                           (accounts.trouble.empty() ? "" : ", and " + accounts.trouble)},
+        .due_at = kForever * kForever,
+        .account_tries = 0};
   }
 }
 

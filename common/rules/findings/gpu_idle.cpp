@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "common/advice/slurm_options.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/gpus.hpp"
 #include "common/rules/rule_list.hpp"
@@ -30,9 +31,12 @@ std::optional<Finding> find_idle_gpus(const RuleInput& input, const IdleGpus::No
   const bool unopened =
       std::all_of(idle.begin(), idle.end(), [](auto* gpu) { return gpu->users && gpu->users->empty(); });
   if (unopened) finding.cause = fmt::format("No process of the job has opened {}.", idle.size() == 1 ? "it" : "them");
+  const auto& facts = input.facts;
+  const auto option = facts.scheduler == SchedulerKind::kSlurm
+                          ? slurm_gpu_option(facts.request_form, static_cast<std::uint32_t>(used), facts.node_count)
+                          : word(input.advice().fewer_gpus, used);
   finding.remedy =
-      used > 0
-          ? fmt::format("Start one rank for each GPU, or ask for fewer: {}.", word(input.advice().fewer_gpus, used))
+      used > 0   ? fmt::format("Start one rank for each GPU, or ask for fewer{}{}.", option.empty() ? "" : ": ", option)
       : unopened ? "Check that the program is built with GPU support and told to use it; or ask for no GPU."
                  : "Find what the GPU waits for with jobtop stacks; often it is the loading of data.";
   finding.weight = static_cast<float>(idle.size());

@@ -147,7 +147,15 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
 // A collector that has left to make room takes the evidence with it, but not the fault.
 std::optional<Finding> find_lack_of_room(const JobState& state, const Node& node) {
   if (!node.left_at_limit) return std::nullopt;
-  const auto& limit = *node.left_at_limit;
+  auto limit = *node.left_at_limit;
+  // Whoever measured that knew only the cgroup.
+  if (const auto& form = state.job.usage.request; form.memory == CountedBy::kCpu && form.cpu_bytes > 0) {
+    limit.counted_by = form.memory;
+    limit.parts = static_cast<std::uint32_t>(limit.limit_bytes / form.cpu_bytes);
+  } else if (form.memory == CountedBy::kGpu) {
+    limit.counted_by = form.memory;
+    limit.parts = state.job.held.gpus / std::max(1U, state.job.held.nodes);
+  }
   Finding finding{
       .kind = kMemoryPressure.id,
       .remedy = ask_for_more(advice_for(state.job.scheduler), limit, static_cast<double>(limit.limit_bytes))};

@@ -9,6 +9,7 @@
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/replies.hpp"
+#include "viewer/scheduler/slurm/slurm_accounts.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
@@ -33,35 +34,6 @@ std::string squeue_trouble(const Captured& answer) {
                      answer.status ? " (" + complaint + ")" : "");
 }
 
-// Empty if sacct answered.
-std::string sacct_trouble(const Captured& answer) {
-  if (answer.status == 0) return "";
-  if (answer.status == 127 || contains(answer.errors, "disabled")) return "Slurm keeps no accounts here";
-  return fmt::format("Slurm's accounts do not answer{}",
-                     answer.status ? " (" + last_complaint(answer.errors) + ")" : "");
-}
-
-// What the figures in the accounts mean depends on how the site gathers them.
-void qualify_usage(AccountedUsage& usage, std::string_view configuration) {
-  // "30", or "task=30,energy=0".
-  const auto periods = setting_of(configuration, "JobAcctGatherFrequency");
-  usage.sampling_period =
-      parse_real(contains(periods, "=") ? value_after(periods, "task=", ",") : periods).value_or(30);
-  usage.may_include_cache = !usage_leaves_out_cache(configuration);
-  if (!usage.peak_bytes) usage.problem = "Slurm's accounts hold no reading of it";
-}
-
-// From lines of "2048 n[1-4]".
-std::map<std::string, Bytes> parse_node_memory(std::string_view sinfo_output) {
-  std::map<std::string, Bytes> memory;
-  for (const auto line : words(sinfo_output, "\n")) {
-    const auto fields = words(line);
-    const auto megabytes = fields.size() == 2 ? parse_number<std::uint32_t>(fields[0]) : std::nullopt;
-    for (const auto& node : megabytes ? hosts_in(fields[1]) : NodeNames()) memory[node] = megabytes.value_or(0) * kMiB;
-  }
-  return memory;
-}
-
 class Slurm : public Scheduler {
  public:
   Slurm(EventLoop& loop, const std::string& cluster)
@@ -77,7 +49,9 @@ class Slurm : public Scheduler {
   }
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
   Subscription list(const JobSelection& selection, std::function<void(JobList)> on_result) override;
-  Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override;
+  Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override {
+    return accounts_.ask(ids, cluster_, std::move(on_result));
+  }
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
   std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
@@ -90,25 +64,15 @@ class Slurm : public Scheduler {
 
  private:
   Captured run(Command command) { return ask(loop_, slurm_command(std::move(command), cluster_), kSlurmTimeout); }
-  using ListHandler = std::function<void(JobList)>;
-  // `held` keeps the command that runs now.
-  void ask_queue(Subscription& held, const JobSelection& selection, const ListHandler& then);
-  void ask_owners(Subscription& held, const Command& question, JobList list, const ListHandler& then);
+  Subscription ask_queue(const JobSelection& selection, std::function<void(JobList)> on_result);
   std::vector<ScheduledJob> queued(const JobSelection& selection);
   JobList jobs_in(const Captured& squeue_answer, std::string_view separator) const;
   std::vector<ScheduledJob> look_up(const std::string& id, bool is_raw_id);
   ScheduledJob with_sluid(ScheduledJob job, const Command& question);
 
-  Accounts accounts_of(JobList list) const;
-  // Calls `then` with `answer` set, and asks for it only the first time.
-  void remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
-                std::function<void()> then);
-
   EventLoop& loop_;
   std::string cluster_;
-  std::optional<std::string> sacct_fields_;
-  std::optional<std::string> configuration_;
-  std::optional<std::string> node_sizes_;
+  SlurmAccounts accounts_{loop_};
   SlurmSite site_;
 };
 
@@ -125,43 +89,40 @@ JobList Slurm::jobs_in(const Captured& squeue_answer, std::string_view separator
   return list;
 }
 
-// Root becomes whom the list names. A separator shows in ps for a moment, so that is not left to it.
-void Slurm::ask_owners(Subscription& held, const Command& question, JobList list, const ListHandler& then) {
-  if (getuid() != 0 || list.jobs.empty()) return then(std::move(list));
-  const bool is_queue = question.front() == "squeue";
-  held = run_query(loop_, slurm_command(question, cluster_), kSlurmTimeout,
-                   [this, is_queue, list = std::move(list), then](const Captured& answer) {
-                     const auto trouble = is_queue ? squeue_trouble(answer) : sacct_trouble(answer);
-                     then(read_reply(list.trouble.empty() ? trouble : list.trouble, [&] {
-                       auto jobs = list.jobs;
-                       confirm_owners(jobs, fmt::format("CLUSTER: {}\n{}", is_queue ? cluster_ : "", answer.output));
-                       return jobs;
-                     }));
-                   });
-}
-
-void Slurm::ask_queue(Subscription& held, const JobSelection& selection, const ListHandler& then) {
-  const auto separator = new_separator();
-  held = run_query(loop_, slurm_command(squeue_command(selection, separator), cluster_), kSlurmTimeout,
-                   [this, &held, selection, separator, then](const Captured& answer) {
-                     ask_owners(held, squeue_owners_command(selection), jobs_in(answer, separator),
-                                [this, &held, then](JobList list) {
-                                  if (list.jobs.empty()) return then(std::move(list));
-                                  // The jobs say which cluster is meant where several are named.
-                                  const auto question = slurm_command({"scontrol", "show", "config"},
-                                                                      srun_job_of(list.jobs.front()).cluster);
-                                  remember(configuration_, question, held, [this, list = std::move(list), then] {
-                                    site_ = parse_site(configuration_.value_or(""));
-                                    then(list);
-                                  });
-                                });
-                   });
+Subscription Slurm::ask_queue(const JobSelection& selection, std::function<void(JobList)> on_result) {
+  const auto list = std::make_shared<JobList>();
+  const auto ask_jobs = [this, list, selection](QueryChain& chain) {
+    const auto separator = new_separator();
+    chain.ask(loop_, slurm_command(squeue_command(selection, separator), cluster_), kSlurmTimeout,
+              [this, list, separator](const Captured& answer) { *list = jobs_in(answer, separator); });
+  };
+  // Root becomes whom the list names. A separator shows in ps for a moment, so that is not left to it.
+  const auto ask_owners = [this, list, selection](QueryChain& chain) {
+    if (getuid() != 0 || list->jobs.empty()) return;
+    chain.ask(loop_, slurm_command(squeue_owners_command(selection), cluster_), kSlurmTimeout,
+              [this, list](const Captured& answer) {
+                *list = read_reply(list->trouble.empty() ? squeue_trouble(answer) : list->trouble, [&] {
+                  confirm_owners(list->jobs, fmt::format("CLUSTER: {}\n{}", cluster_, answer.output));
+                  return std::move(list->jobs);
+                });
+              });
+  };
+  const auto ask_site = [this, list](QueryChain& chain) {
+    if (list->jobs.empty() || accounts_.configuration) return;
+    // The jobs say which cluster is meant where several are named.
+    chain.ask(loop_, slurm_command({"scontrol", "show", "config"}, srun_job_of(list->jobs.front()).cluster),
+              kSlurmTimeout, [this](const Captured& answer) { accounts_.configuration = answer.output; });
+  };
+  return QueryChain::start(
+      loop_, {ask_jobs, ask_owners, ask_site, [this, list, on_result = std::move(on_result)](QueryChain& /*chain*/) {
+                site_ = parse_site(accounts_.configuration.value_or(""));
+                on_result(std::move(*list));
+              }});
 }
 
 std::vector<ScheduledJob> Slurm::queued(const JobSelection& selection) {
   std::optional<JobList> answer;
-  Subscription held;
-  ask_queue(held, selection, [&](JobList list) { answer = std::move(list); });
+  const auto query = ask_queue(selection, [&](JobList list) { answer = std::move(list); });
   loop_.run_until([&] { return answer.has_value(); });
   loop_.check_stop();
   auto list = std::move(answer).value_or(JobList());
@@ -209,6 +170,9 @@ std::vector<ScheduledJob> Slurm::look_up(const std::string& id, bool is_raw_id) 
   // Whoever owns the folder can put a link in the place of a file of root's.
   struct stat folder {};
   if (lstat(log.c_str(), &facts) != 0 || stat(".", &folder) != 0) {
+    if (accounts && accounts->are_kept && !accounts->trouble.empty()) {
+      throw Failure(fmt::format("job {} is not in the queue, and {}; try again later", id, accounts->trouble));
+    }
     throw Failure(fmt::format("Slurm knows no job {}; list yours with squeue --me", id));
   }
   return {{.info = {.id = id,
@@ -265,8 +229,7 @@ Subscription Slurm::poll(const std::vector<ScheduledJob>& jobs, std::function<vo
 }
 
 Subscription Slurm::list(const JobSelection& selection, std::function<void(JobList)> on_result) {
-  auto query = std::make_shared<Subscription>();
-  ask_queue(*query, selection, [on_result = std::move(on_result)](JobList list) {
+  return ask_queue(selection, [on_result = std::move(on_result)](JobList list) {
     const auto& jobs = list.jobs;
     if (!jobs.empty() && srun_job_of(jobs.front()).cluster != srun_job_of(jobs.back()).cluster) {
       list = {"the jobs are on several clusters, whose ids may clash; name one with -M"};
@@ -277,50 +240,6 @@ Subscription Slurm::list(const JobSelection& selection, std::function<void(JobLi
     }
     on_result(std::move(list));
   });
-  return query;
-}
-
-void Slurm::remember(std::optional<std::string>& answer, const ChildSpec& question, Subscription& query,
-                     std::function<void()> then) {
-  query = answer ? loop_.after(0, std::move(then))
-                 : run_query(loop_, question, kSlurmTimeout, [&answer, then = std::move(then)](const Captured& said) {
-                     answer = said.output;
-                     then();
-                   });
-}
-
-Accounts Slurm::accounts_of(JobList list) const {
-  const auto configuration = configuration_.value_or("");
-  Accounts accounts{std::move(list), !usage_leaves_out_cache(configuration),
-                    parse_node_memory(node_sizes_.value_or(""))};
-  for (auto& job : accounts.jobs) {
-    qualify_usage(job.info.usage, configuration);
-    job.info.usage.grantable_bytes = accounts.usage_without_record(job.nodes).grantable_bytes;
-    if (!cluster_.empty()) job.info.target = shell_command({"-M", cluster_});
-  }
-  return accounts;
-}
-
-Subscription Slurm::account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) {
-  auto query = std::make_shared<Subscription>();
-  const auto take = [this, &held = *query, on_result = std::move(on_result)](const JobList& list) {
-    const auto finish = [this, list, on_result] { on_result(accounts_of(list)); };
-    remember(configuration_, slurm_command({"scontrol", "show", "config"}, cluster_), held, [this, &held, finish] {
-      remember(node_sizes_, slurm_command({"sinfo", "--noheader", "--exact", "--format=%m %N"}, cluster_), held,
-               finish);
-    });
-  };
-  remember(sacct_fields_, slurm_command({"sacct", "--helpformat"}), *query, [this, &held = *query, ids, take] {
-    const auto separator = new_separator();
-    held = run_query(
-        loop_, slurm_command(sacct_command(ids, sacct_fields_.value_or(""), separator), cluster_), kSlurmTimeout,
-        [this, &held, ids, separator, take](const Captured& answer) {
-          ask_owners(held, sacct_owners_command(ids),
-                     read_reply(sacct_trouble(answer), [&] { return parse_accounted_jobs(answer.output, separator); }),
-                     take);
-        });
-  });
-  return query;
 }
 
 // slurmstepd tells of a kill in its step's own output, and srun in the script's. jobtop's steps write to neither.

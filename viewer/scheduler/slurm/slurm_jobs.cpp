@@ -12,6 +12,7 @@
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_pending.hpp"
+#include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/scheduler/slurm/slurm_usage.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
 
@@ -188,6 +189,23 @@ void set_parts(ScheduledJob& job, SrunJob parts) {
   job.details = std::move(parts);
 }
 
+// Slurm gives that state also to a job that never ran.
+void note_missed_deadline(ScheduledJob& job) {
+  if (job.info.state != "DEADLINE" || job.info.elapsed > 0) return;
+  job.info.outcome = EndCause::kCancelled;
+  job.end_remark = "Its time limit no longer fitted before its --deadline; ask for less time, or a later deadline.";
+}
+
+// All that the accounts show is what the request came to, for its own counts and for those that were granted.
+RequestForm request_in(Row& row, const HeldResources& held) {
+  const auto asked = held_in(row["ReqTRES"]);
+  RequestForm form{.cpus = asked.cpus, .least_nodes = asked.nodes};
+  if (!asked.memory_bytes || !held.memory_bytes || asked.cpus == 0) return form;
+  form.cpu_bytes = *asked.memory_bytes * asked.nodes / asked.cpus;
+  if (asked.memory_bytes != held.memory_bytes && held.gpus == 0) form.memory = CountedBy::kCpu;
+  return form;
+}
+
 ScheduledJob job_of(Row& row) {
   const auto het_group = parse_number<std::uint32_t>(row["HetJobOffset"]);
   ScheduledJob job{.info = info_of(row[het_group ? "HetJobID" : "JobArrayID"], row["Name"], row["State"]),
@@ -203,6 +221,9 @@ ScheduledJob job_of(Row& row) {
   job.info.time_limit = parse_slurm_time(row["TimeLimit"]);
   job.info.held = het_group ? HeldResources{.has_parts = true} : held_in(row["tres-alloc"]);
   if (!het_group) job.info.held.tasks = parse_number<std::uint32_t>(row["NumTasks"]).value_or(0);
+  job.info.held.form = gpu_option_of(row["tres-per-node"], row["tres-per-job"],
+                                     fmt::format("{}{}", row["tres-per-task"], row["tres-per-socket"]));
+  note_missed_deadline(job);
   const bool asked_for_gpus = std::any_of(row.begin(), row.end(), [](auto& field) {
     return field.first.starts_with("tres-per-") && contains(field.second, "gpu");
   });
@@ -225,10 +246,14 @@ ScheduledJob accounted_job_of(Row& row) {
   job.info.user = row["User"];
   job.info.held = held_in(row["AllocTRES"]);
   job.info.held.has_parts = contains(row["JobID"], "+");
+  job.info.usage.request = request_in(row, job.info.held);
+  note_missed_deadline(job);
   set_parts(
       job,
       {std::string(row["JobIDRaw"]), "", {{std::string(row["JobIDRaw"]), std::nullopt, nodes_in(row["NodeList"])}}});
 
+  std::any_cast<SrunJob&>(job.details).submission = {std::string(row["Partition"]), std::string(row["WorkDir"]),
+                                                     std::string(row["SubmitLine"])};
   // Before 24.05 the paths are not kept, but the command line may have named them.
   const auto ids = split(row["JobID"], '_');
   auto output = row["StdOut"].empty() ? option_in(row["SubmitLine"], "-o", "--output") : row["StdOut"];
@@ -253,6 +278,8 @@ AccountedStep accounted_step_of(Row& row) {
   const auto point = std::min(cpu_time.find('.'), cpu_time.size());
   auto seconds = parse_slurm_time(cpu_time.substr(0, point));
   if (seconds) *seconds += parse_real(fmt::format("0{}", cpu_time.substr(point))).value_or(0);
+  // mpirun starts one on each node, and the ranks under it are no tasks.
+  const bool is_daemon = is_one_of(row["JobName"], {"orted", "prted"}) || row["JobName"].starts_with("hydra_");
   return {std::string(row["Start"]),
           std::string(row["End"]),
           hosts_in(row["NodeList"]),
@@ -260,7 +287,7 @@ AccountedStep accounted_step_of(Row& row) {
           seconds,
           parse_bytes(row["MaxRSS"]),
           parse_bytes(value_after(row["TRESUsageInTot"], ",mem=", ",")),
-          !row["JobID"].ends_with(".batch") && !row["JobID"].ends_with(".extern")};
+          !row["JobID"].ends_with(".batch") && !row["JobID"].ends_with(".extern") && !is_daemon};
 }
 
 }  // namespace
@@ -335,7 +362,7 @@ std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std
 Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields, std::string_view separator) {
   std::string format =
       "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,AllocTRES,Start,End,NTasks,TotalCPU,"
-      "MaxRSS,TRESUsageInTot,WorkDir,JobName";
+      "MaxRSS,TRESUsageInTot,ReqTRES,Partition,WorkDir,JobName";
   const auto known = words(known_fields);
   for (const auto* field : {"Restarts", "StdOut", "StdErr", "SubmitLine"}) {
     if (std::find(known.begin(), known.end(), field) != known.end()) format += fmt::format(",{}", field);
@@ -357,7 +384,11 @@ std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output, st
       steps[std::string(ids.front())].push_back(accounted_step_of(row));
     }
   }
-  for (auto& job : jobs) job.info.usage = usage_of(steps[srun_job_of(job).raw_id]);
+  for (auto& job : jobs) {
+    const auto request = job.info.usage.request;
+    job.info.usage = usage_of(steps[srun_job_of(job).raw_id]);
+    job.info.usage.request = request;
+  }
   return jobs;
 }
 

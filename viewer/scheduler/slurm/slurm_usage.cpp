@@ -23,6 +23,7 @@ AccountedUsage usage_of(const std::vector<AccountedStep>& steps) {
   for (const auto& step : steps) {
     if (step.is_launch) usage.most_tasks = std::max(usage.most_tasks, step.tasks);
     if (step.task_peak_bytes == 0) continue;
+    usage.task_peak_bytes = std::max(usage.task_peak_bytes, step.task_peak_bytes);
     edges.emplace_back(step.start, kStart, &step);
     edges.emplace_back(std::max<std::string_view>(step.start, step.end), step.end > step.start ? kEnd : kInstantEnd,
                        &step);

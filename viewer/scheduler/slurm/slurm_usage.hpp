@@ -16,7 +16,7 @@ struct AccountedStep {
   // The highest peak of a task, and the sum of the peaks of all. 0 where the site gathers none.
   Bytes task_peak_bytes = 0;
   Bytes summed_peak_bytes = 0;
-  // It is neither the batch script nor the keeper of logins.
+  // Its tasks are the job's own: not the batch script, the keeper of logins or a launcher's daemons.
   bool is_launch = false;
 };
 

@@ -46,4 +46,10 @@ bool usage_leaves_out_cache(std::string_view configuration) {
          contains(setting_of(configuration, "JobAcctGatherParams"), "no_file_cache");
 }
 
+bool accounts_have_kernel_peak(std::string_view configuration) {
+  return setting_of(configuration, "SLURM_VERSION") >= "24.11" &&
+         setting_of(configuration, "JobAcctGatherType").ends_with("cgroup") &&
+         !contains(setting_of(configuration, "JobAcctGatherParams"), "no_file_cache");
+}
+
 }  // namespace jobtop

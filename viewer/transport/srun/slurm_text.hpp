@@ -17,4 +17,7 @@ std::string_view setting_of(std::string_view configuration, std::string_view key
 // Whether the memory that sstat and sacct report is without the page cache.
 bool usage_leaves_out_cache(std::string_view configuration);
 
+// Whether the accounts have the cgroup's own peak, which misses no spike but has the page cache.
+bool accounts_have_kernel_peak(std::string_view configuration);
+
 }  // namespace jobtop

@@ -24,6 +24,12 @@ struct SrunJob {
   bool has_script = false;
   // scontrol prints it raw, before the job's nodes.
   bool has_name_of_several_lines = false;
+  // Only from the accounts.
+  struct {
+    std::string partition;
+    std::string folder;
+    std::string command_line;
+  } submission;
   // Set only for a transport.
   SlurmSite site;
 };

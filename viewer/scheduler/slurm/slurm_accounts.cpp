@@ -1,0 +1,172 @@
+#include "viewer/scheduler/slurm/slurm_accounts.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/base/strings.hpp"
+#include "viewer/scheduler/replies.hpp"
+#include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/scheduler/slurm/slurm_request.hpp"
+#include "viewer/transport/srun/slurm_command.hpp"
+#include "viewer/transport/srun/slurm_text.hpp"
+
+namespace jobtop {
+namespace {
+
+void set_sacct_trouble(Accounts& accounts, const Captured& answer) {
+  if (answer.status == 0 || !accounts.trouble.empty()) return;
+  accounts.are_kept = answer.status != 127 && !contains(answer.errors, "disabled");
+  accounts.trouble = !accounts.are_kept ? "Slurm keeps no accounts here"
+                     : answer.status ? fmt::format("Slurm's accounts do not answer ({})", last_complaint(answer.errors))
+                                     : "Slurm's accounts do not answer in time";
+}
+
+// What the figures in the accounts mean depends on how the site gathers them.
+void qualify_usage(AccountedUsage& usage, std::string_view configuration) {
+  // "30", or "task=30,energy=0".
+  const auto periods = setting_of(configuration, "JobAcctGatherFrequency");
+  usage.sampling_period =
+      parse_real(contains(periods, "=") ? value_after(periods, "task=", ",") : periods).value_or(30);
+  usage.may_include_cache = !usage_leaves_out_cache(configuration);
+  if (accounts_have_kernel_peak(configuration)) {
+    usage.sampling_period = 0;
+    usage.may_include_cache = true;
+  }
+  if (!usage.peak_bytes) usage.problem = "Slurm's accounts hold no reading of it";
+}
+
+}  // namespace
+
+Command node_kinds_command() { return {"sinfo", "--noheader", "--all", "--exact", "--format=%m %c %l %R %N"}; }
+
+std::vector<NodeKind> parse_node_kinds(std::string_view sinfo_output) {
+  std::vector<NodeKind> kinds;
+  for (const auto line : words(sinfo_output, "\n")) {
+    const auto fields = words(line);
+    const auto megabytes = fields.size() == 5 ? parse_number<std::uint32_t>(fields[0]) : std::nullopt;
+    if (!megabytes) continue;
+    kinds.push_back({*megabytes * kMiB, parse_number<std::uint32_t>(fields[1]).value_or(0), parse_slurm_time(fields[2]),
+                     std::string(fields[3]), hosts_in(fields[4])});
+  }
+  return kinds;
+}
+
+struct SlurmAccounts::Inquiry {
+  std::vector<std::string> ids;
+  std::string cluster;
+  Accounts accounts;
+  // These three only for a single job or array.
+  std::string record;
+  std::string script;
+  std::string first_node;
+
+  ChildSpec command(Command words) const { return slurm_command(std::move(words), cluster); }
+};
+
+void SlurmAccounts::ask_sacct(QueryChain& chain, Inquiry& inquiry) const {
+  const auto separator = new_separator();
+  chain.ask(loop_, inquiry.command(sacct_command(inquiry.ids, sacct_fields_.value_or(""), separator)), kSlurmTimeout,
+            [&accounts = inquiry.accounts, separator](const Captured& answer) {
+              set_sacct_trouble(accounts, answer);
+              static_cast<JobList&>(accounts) =
+                  read_reply(accounts.trouble, [&] { return parse_accounted_jobs(answer.output, separator); });
+            });
+}
+
+void SlurmAccounts::ask_owners(QueryChain& chain, Inquiry& inquiry) const {
+  if (getuid() != 0 || inquiry.accounts.jobs.empty()) return;
+  chain.ask(loop_, inquiry.command(sacct_owners_command(inquiry.ids)), kSlurmTimeout,
+            [&accounts = inquiry.accounts](const Captured& answer) {
+              set_sacct_trouble(accounts, answer);
+              static_cast<JobList&>(accounts) = read_reply(accounts.trouble, [&] {
+                confirm_owners(accounts.jobs, answer.output);
+                return std::move(accounts.jobs);
+              });
+            });
+}
+
+// Once the controller has forgotten a job, only its script says how it asked, and that is what will be submitted again.
+void SlurmAccounts::read_script(QueryChain& chain, Inquiry& inquiry) const {
+  constexpr Seconds kTimeout = 1;
+  constexpr std::size_t kMostCandidates = 16;
+  const auto& jobs = inquiry.accounts.jobs;
+  if (inquiry.ids.size() != 1 || jobs.empty() || !jobs.front().owner ||
+      (getuid() != 0 && jobs.front().owner != getuid()))
+    return;
+  const auto& submission = srun_job_of(jobs.front()).submission;
+  Command command{"head", "-v", "-c", "8192", "--", "/dev/null"};
+  for (const auto word : words(submission.command_line)) {
+    if (word.starts_with("--wrap") || command.size() > kMostCandidates) break;
+    if (!word.starts_with('-') && !word.ends_with("sbatch"))
+      command.push_back(std::filesystem::path(submission.folder) / word);
+  }
+  chain.ask(loop_for(loop_, jobs.front()), {command}, kTimeout, [&inquiry](const Captured& answer) {
+    if (const auto start = answer.output.find("<==\n#!"); start != std::string::npos)
+      inquiry.script = answer.output.substr(start + 4);
+  });
+}
+
+Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
+  auto& accounts = inquiry.accounts;
+  const auto settings = configuration.value_or("");
+  const auto kinds = parse_node_kinds(node_kinds_.value_or(""));
+  // A node keeps that much for Slurm's daemons.
+  const auto reserved = parse_number<std::uint32_t>(field_of(inquiry.first_node, "MemSpecLimit")).value_or(0) * kMiB;
+  for (const auto& kind : kinds) {
+    for (const auto& node : kind.nodes) accounts.node_memory[node] = saturating_sub(kind.memory_bytes, reserved);
+  }
+  const auto complete = [&](RequestForm& form, std::string_view command_line, std::string_view partition) {
+    read_directives(inquiry.script, form);
+    read_submit_options(command_line, form);
+    read_job_record(inquiry.record, form);
+    for (const auto& kind : kinds) {
+      if (kind.partition != partition) continue;
+      form.longest_time = kind.longest_time;
+      form.most_node_cpus = std::max(form.most_node_cpus, kind.cpus);
+    }
+  };
+  accounts.may_include_cache = !usage_leaves_out_cache(settings);
+  complete(accounts.request, "", field_of(inquiry.record, "Partition"));
+  for (auto& job : accounts.jobs) {
+    auto& usage = job.info.usage;
+    qualify_usage(usage, settings);
+    usage.grantable_bytes = accounts.usage_without_record(job.nodes).grantable_bytes;
+    complete(usage.request, srun_job_of(job).submission.command_line, srun_job_of(job).submission.partition);
+    if (!inquiry.cluster.empty()) job.info.target = shell_command({"-M", inquiry.cluster});
+  }
+  return std::move(accounts);
+}
+
+Subscription SlurmAccounts::ask(const std::vector<std::string>& ids, const std::string& cluster,
+                                std::function<void(Accounts)> on_result) {
+  const auto inquiry = std::make_shared<Inquiry>(Inquiry{ids, cluster});
+  const auto once = [this](std::optional<std::string>& answer, const ChildSpec& question) {
+    return [this, &answer, question](QueryChain& chain) {
+      if (!answer) chain.ask(loop_, question, kSlurmTimeout, [&answer](const Captured& said) { answer = said.output; });
+    };
+  };
+  const auto show = [this, inquiry](QueryChain& chain, const char* what, const std::string& name, std::string& answer) {
+    if (inquiry->ids.size() != 1 || name.empty()) return;
+    chain.ask(loop_, inquiry->command({"scontrol", "show", what, name}), kSlurmTimeout,
+              [&answer](const Captured& said) { answer = said.output; });
+  };
+  const auto show_first_node = [show, inquiry](QueryChain& chain) {
+    const auto& jobs = inquiry->accounts.jobs;
+    const auto nodes = jobs.empty() ? hosts_in(field_of(inquiry->record, "NodeList")) : jobs.front().nodes;
+    show(chain, "node", nodes.empty() ? "" : nodes.front(), inquiry->first_node);
+  };
+  return QueryChain::start(
+      loop_,
+      {once(sacct_fields_, slurm_command({"sacct", "--helpformat"})),
+       [show, inquiry](QueryChain& chain) { show(chain, "job", inquiry->ids.front(), inquiry->record); },
+       [this, inquiry](QueryChain& chain) { ask_sacct(chain, *inquiry); },
+       [this, inquiry](QueryChain& chain) { ask_owners(chain, *inquiry); },
+       [this, inquiry](QueryChain& chain) { read_script(chain, *inquiry); },
+       once(configuration, inquiry->command({"scontrol", "show", "config"})),
+       once(node_kinds_, inquiry->command(node_kinds_command())), show_first_node,
+       [this, inquiry, on_result = std::move(on_result)](QueryChain& /*chain*/) { on_result(conclude(*inquiry)); }});
+}
+
+}  // namespace jobtop

@@ -1,0 +1,41 @@
+// What jobs have used, how they asked for it, and what the site would grant them next time.
+#pragma once
+
+#include "viewer/scheduler/scheduler.hpp"
+#include "viewer/transport/query_chain.hpp"
+
+namespace jobtop {
+
+// From `sinfo --format="%m %c %l %R %N"`.
+struct NodeKind {
+  Bytes memory_bytes = 0;
+  std::uint32_t cpus = 0;
+  std::optional<Seconds> longest_time;
+  std::string partition;
+  NodeNames nodes;
+};
+std::vector<NodeKind> parse_node_kinds(std::string_view sinfo_output);
+Command node_kinds_command();
+
+class SlurmAccounts {
+ public:
+  explicit SlurmAccounts(EventLoop& loop) : loop_(loop) {}
+
+  Subscription ask(const std::vector<std::string>& ids, const std::string& cluster,
+                   std::function<void(Accounts)> on_result);
+  // The answer of `scontrol show config`, once somebody has asked for it.
+  std::optional<std::string> configuration;
+
+ private:
+  struct Inquiry;
+  void ask_sacct(QueryChain& chain, Inquiry& inquiry) const;
+  void ask_owners(QueryChain& chain, Inquiry& inquiry) const;
+  void read_script(QueryChain& chain, Inquiry& inquiry) const;
+  Accounts conclude(Inquiry& inquiry) const;
+
+  EventLoop& loop_;
+  std::optional<std::string> sacct_fields_;
+  std::optional<std::string> node_kinds_;
+};
+
+}  // namespace jobtop
