@@ -171,6 +171,7 @@ TEST(Slurm, BelievesNoOwnerThatTheNumbersDeny) {
 TEST(Slurm, TrustsASumOfRssOnlyNearTheLimitAndWithoutCache) {
   const auto is_full = [](Bytes megabytes) { return may_be_full({true, megabytes * kMiB, 2}, 256 * kMiB, 6 * kMiB); };
   EXPECT_THAT((std::array{is_full(240), is_full(265), is_full(3000)}), ElementsAre(false, true, false));
+  EXPECT_FALSE(may_be_full({true, 265 * kMiB, 2, 0, 2 * kGiB}, 256 * kMiB, 6 * kMiB)) << "large libraries";
   const std::string limited =
       "\nConstrainRAMSpace = yes\nAllowedRAMSpace = 100.0%\nJobAcctGatherType = jobacct_gather/";
   EXPECT_TRUE(parse_site(limited + "linux\n").usage_shows_danger);

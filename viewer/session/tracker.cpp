@@ -100,8 +100,10 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
     }
   } else if (const auto* goodbye = std::get_if<Goodbye>(&body); goodbye != nullptr && goodbye->limit) {
     state_.nodes[node].left_at_limit = goodbye->limit;
-    lose(node, fmt::format("the job is within {} of its memory limit, so jobtop stays away to make room",
-                           spoken_bytes(goodbye->limit->headroom())));
+    lose(node,
+         fmt::format("the job {} its memory limit, so jobtop stays away to make room",
+                     goodbye->limit->is_estimate ? "may be at"
+                                                 : "is within " + spoken_bytes(goodbye->limit->headroom()) + " of"));
   } else if (goodbye != nullptr &&
              // Without a scheduler, a signal to the collector says nothing of what it watches.
              goodbye->why == (state_.job.id.empty() ? ExitReason::kNothingLeft : ExitReason::kTerminated)) {

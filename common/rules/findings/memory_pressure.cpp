@@ -149,12 +149,13 @@ std::optional<Finding> find_lack_of_room(const JobState& state, const Node& node
   if (!node.left_at_limit) return std::nullopt;
   auto limit = *node.left_at_limit;
   // Whoever measured that knew only the cgroup.
-  if (const auto& form = state.job.usage.request; form.memory == CountedBy::kCpu && form.cpu_bytes > 0) {
+  const auto& form = state.job.usage.request;
+  if (const auto unit = form.memory == CountedBy::kCpu   ? form.cpu_bytes
+                        : form.memory == CountedBy::kGpu ? form.gpu_bytes
+                                                         : 0;
+      unit > 0) {
     limit.counted_by = form.memory;
-    limit.parts = static_cast<std::uint32_t>(limit.limit_bytes / form.cpu_bytes);
-  } else if (form.memory == CountedBy::kGpu) {
-    limit.counted_by = form.memory;
-    limit.parts = state.job.held.gpus / std::max(1U, state.job.held.nodes);
+    limit.parts = static_cast<std::uint32_t>(limit.limit_bytes / unit);
   }
   Finding finding{
       .kind = kMemoryPressure.id,
@@ -167,6 +168,13 @@ std::optional<Finding> find_lack_of_room(const JobState& state, const Node& node
                                 spoken_bytes(limit.limit_bytes), limit.name());
   finding.evidence = fmt::format("Only {} was left when jobtop last looked, so it stays away from the node.",
                                  spoken_bytes(limit.headroom()));
+  if (limit.is_estimate) {
+    finding.summary =
+        fmt::format("memory is probably full: about {} ({})", spoken_bytes(limit.limit_bytes), limit.name());
+    finding.evidence =
+        "The scheduler's sum of the job's RSS is at its limit, so jobtop stays away from the node. Shared libraries "
+        "count in that sum, so some room may be left.";
+  }
   return finding;
 }
 

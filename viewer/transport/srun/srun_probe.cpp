@@ -171,7 +171,10 @@ void JobProbe::judge_memory() {
     probe_.nodes[node].has_room = usage.resident_bytes < limit - limit / 4;
     if (reserve_ == 0 || !job_.site.usage_shows_danger || !may_be_full(usage, limit, reserve_)) continue;
     const auto used = static_cast<double>(usage.resident_bytes) - kLeastSharedBytes * usage.tasks;
-    probe_.nodes[node].full_at = {LimitScope::kJob, "", limit, std::min(limit, static_cast<Bytes>(used))};
+    probe_.nodes[node].full_at = {.scope = LimitScope::kJob,
+                                  .limit_bytes = limit,
+                                  .used_bytes = std::min(limit, static_cast<Bytes>(used)),
+                                  .is_estimate = true};
   }
   wait_for_turn();
 }
@@ -243,6 +246,7 @@ std::map<std::string, NodeUsage> parse_node_usage(std::string_view text) {
       const auto count = static_cast<double>(nodes.size());
       sum.has_step = sum.has_step || !fields[0].ends_with(".extern");
       sum.resident_bytes += parse_bytes(value_after(fields[3], ",mem=", ",")) / nodes.size();
+      sum.mapped_bytes += parse_bytes(value_after(fields[3], ",vmem=", ",")) / nodes.size();
       sum.task_peak_bytes = std::max(sum.task_peak_bytes, parse_bytes(fields[4]));
       sum.tasks += parse_number<std::uint32_t>(fields[2]).value_or(0) / count;
     }
@@ -266,6 +270,10 @@ NodeNames parse_silent_nodes(std::string_view sstat_errors) {
 }
 
 bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve) {
+  // PyTorch's RSS has over 100 MB of its libraries, which it maps by the gigabyte.
+  constexpr double kMostUntouchedBytes = 300 * kMiB;
+  if (static_cast<double>(saturating_sub(usage.mapped_bytes, usage.resident_bytes)) > kMostUntouchedBytes * usage.tasks)
+    return false;
   const auto excess = static_cast<double>(usage.resident_bytes) - static_cast<double>(limit);
   return excess + static_cast<double>(reserve) >= kLeastSharedBytes * usage.tasks &&
          excess <= kMostSharedBytes * usage.tasks;

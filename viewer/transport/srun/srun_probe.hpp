@@ -29,12 +29,15 @@ struct NodeUsage {
   double tasks = 0;
   // The highest that a task of one of them has had, on any node.
   Bytes task_peak_bytes = 0;
+  // A sum of address spaces.
+  Bytes mapped_bytes = 0;
 };
 // From sstat, for each node that answered.
 std::map<std::string, NodeUsage> parse_node_usage(std::string_view text);
 NodeNames parse_silent_nodes(std::string_view sstat_errors);
 
-// Whether that may mean under `reserve` to spare. Far beyond the limit it only means that pages are shared.
+// Whether that may mean under `reserve` to spare. Far beyond the limit it only means that pages are shared, and of a
+// program with large libraries it means nothing.
 bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve);
 // Updates `shares`, which must outlive the subscription, before the result.
 Subscription probe_job(EventLoop& loop, const SrunJob& job, const NodeNames& nodes, Bytes reserve, NodeShares& shares,
