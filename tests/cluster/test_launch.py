@@ -1,6 +1,7 @@
 """Reaching a job, finding exactly its processes, and leaving no trace."""
 
 import json
+import time
 
 from cluster import wait_for
 from harness import ClusterTest, IdleCpusTest, alarms, main, processes, ranks
@@ -175,6 +176,17 @@ class WithoutCgroups(IdleCpusTest):
         self.assertEqual(
             [p["command"] for p in processes(self.report(neighbour, 0.5)) if p["name"] == "sleep"], ["sleep 200"]
         )
+
+
+class PastItsLimit(ClusterTest):
+    nodes = 1
+
+    def test_it_is_not_told_to_try_ssh(self):
+        job = self.submit("--time=1", "echo started; sleep 200")
+        time.sleep(61)
+        result = self.cluster.run(f"jobtop report {job} --duration 0.5")
+        self.assertIn("time limit", result.stdout + result.stderr)
+        self.assertNotIn("--launcher", result.stdout + result.stderr)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,10 @@ std::string explain_srun(const std::string& complaint, std::optional<int> status
   if (status.value_or(0) > 128) {
     return fmt::format("srun was killed by {}; jobtop will try again", signal_name(*status - 128));
   }
+  if (contains(complaint, "already completing") || contains(complaint, "has expired")) {
+    return "the job is ending or has passed its time limit, so Slurm starts no step in it; a report in a minute will "
+           "say how it ended";
+  }
   return fmt::format("Slurm did not run jobtop's step ({}); try --launcher ssh", complaint);
 }
 
