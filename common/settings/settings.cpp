@@ -154,6 +154,12 @@ std::string unknown_setting_advice(const std::map<std::string, Setter>& setters,
 }  // namespace
 
 void apply_settings(Settings& settings, std::string_view text, std::string_view file) {
+  // toml++ recurses for each part of a dotted key, without a limit.
+  constexpr std::ptrdiff_t kMostDots = 5000;
+  if (std::count(text.begin(), text.end(), '.') > kMostDots) {
+    throw UsageError(
+        fmt::format("{} has over {} dots, which no settings need; check that it is the right file", file, kMostDots));
+  }
   toml::table root;
   try {
     root = toml::parse(text);

@@ -153,5 +153,14 @@ TEST(Settings, ExpandTheHomeFolder) {
   EXPECT_THAT(settings.debugger, ElementsAre("/usr/gdb"));
 }
 
+TEST(Settings, RefuseAKeyOfEndlessParts) {
+  const auto error_with = [](std::size_t parts) {
+    auto settings = default_settings();
+    return error_of([&] { apply_settings(settings, join(std::vector<std::string>(parts, "a"), ".") + " = 1", "f"); });
+  };
+  EXPECT_THAT(error_with(5000), HasSubstr("there is no setting a.a"));
+  EXPECT_THAT(error_with(300'000), HasSubstr("over 5000 dots"));
+}
+
 }  // namespace
 }  // namespace jobtop

@@ -10,6 +10,8 @@ namespace jobtop {
 struct Sizing : NextRequest {
   // The highest known on any node.
   std::optional<Bytes> peak_bytes;
+  // The most that a node has held.
+  std::uint32_t held_node_gpus = 0;
   // In the scheduler's words; empty without one.
   std::string options;
   // What it rests on, in sentences.
