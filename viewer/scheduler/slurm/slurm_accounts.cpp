@@ -121,6 +121,8 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
     read_directives(inquiry.script, form);
     read_submit_options(command_line, form);
     read_job_record(inquiry.record, form);
+    // The accounts leave those out of what it asked for.
+    if (form.gpu_cpus > 0) form.cpus = 0;
     for (const auto& kind : kinds) {
       if (kind.partition != partition) continue;
       form.longest_time = kind.longest_time;
