@@ -62,6 +62,17 @@ class Root(ClusterTest):
         self.assertEqual([node["status"] for node in report["nodes"]], ["ok"])
         self.assertFalse((self.home / "ran").exists())
 
+    def test_no_port_is_opened_and_no_file_left(self):
+        job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        files = "find ~tester /dev/shm -newer job.sh -type f ! -name 'slurm-*' ! -path '*pmix*' ! -path '*ompi*' | sort"
+        before = self.shell(files, "n1")
+        self.as_root(f"jobtop report {job} --duration 4 >/dev/null 2>&1 & sleep 2")
+        for host in self.cluster.hosts:
+            self.assertNotIn("jobtop", self.shell("ss -Htulp", host, root=True))
+        self.assertIn("jobtop", self.shell("ps -u tester -o comm=", "n1"))
+        self.assert_unharmed(job)
+        self.assertEqual(self.shell(files, "n1"), before)
+
     def test_the_scheduler_is_asked_as_root(self):
         job = self.submit("", "echo started; sleep 4")
         self.as_root(f"jobtop report {job} --json --follow --log /run/root.log")
