@@ -1,4 +1,4 @@
-// From a thread's counters, and a few glimpses of where it is, to the split of its time.
+// From a thread's counters, and a few samples of where it is, to the split of its time.
 #pragma once
 
 #include "collector/activity/code_map.hpp"

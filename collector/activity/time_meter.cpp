@@ -18,8 +18,8 @@ constexpr std::size_t kMostEvents = 24;
 constexpr Seconds kLeastPeriod = 1.0 / 97;
 // Enough to reach from a function of the C library to its caller.
 constexpr std::size_t kSampledStackBytes = 256;
-constexpr std::size_t kGlimpsedStackBytes = 1024;
-constexpr std::size_t kMostGlimpses = 8;
+constexpr std::size_t kBlockedStackBytes = 1024;
+constexpr std::size_t kMostBlockedSamples = 8;
 constexpr std::size_t kMostSites = 64;
 // A turn ends with this many samples, or this long.
 constexpr float kSamplesInTurn = 30;
@@ -54,20 +54,20 @@ bool kernel_does_io(const ProcessState& process) {
   return io >= least || (process.inspection && is_file_call(process.inspection->kernel_call));
 }
 
-struct Glimpse {
+struct BlockedSample {
   BlockedCall call;
   Snapshot snapshot;
 };
 
 // Can block.
-std::optional<Glimpse> glimpse_of(Kernel& kernel, Pid pid, Pid tid) {
+std::optional<BlockedSample> sample_if_blocked(Kernel& kernel, Pid pid, Pid tid) {
   const auto call = read_thread_activity(kernel, pid, tid).blocked;
   if (!call) return std::nullopt;
-  Glimpse glimpse{*call, {{.pc = call->program_counter}, std::string(kGlimpsedStackBytes, '\0')}};
+  BlockedSample sample{*call, {{.pc = call->program_counter}, std::string(kBlockedStackBytes, '\0')}};
   const Descriptor memory(open(thread_path(pid, tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
   const auto count =
-      pread(memory.get(), glimpse.snapshot.stack.data(), kGlimpsedStackBytes, static_cast<off_t>(call->stack_pointer));
-  return count > 0 && read_thread_activity(kernel, pid, tid).blocked == call ? std::optional(std::move(glimpse))
+      pread(memory.get(), sample.snapshot.stack.data(), kBlockedStackBytes, static_cast<off_t>(call->stack_pointer));
+  return count > 0 && read_thread_activity(kernel, pid, tid).blocked == call ? std::optional(std::move(sample))
                                                                              : std::nullopt;
 }
 
@@ -117,19 +117,20 @@ void TimeMeter::take_samples(Process& process, Thread& thread) {
 }
 
 // Those that have gone longest without, and none that has not run since.
-void TimeMeter::glimpse_blocked(std::vector<Subject>& subjects, Seconds now) {
+void TimeMeter::sample_blocked(std::vector<Measured>& all_measured, Seconds now) {
   constexpr Percent kLeastBlocked = 5;
   constexpr Seconds kTimeout = 0.1;
-  std::multimap<Seconds, std::pair<Subject*, Pid>> due;
-  for (auto& subject : subjects) {
-    for (const auto& state : subject.threads) {
-      const auto glimpsed_at = subject.kept.threads[state.tid].glimpsed_at;
-      const bool is_parked = state.tid == subject.state.id.pid && glimpsed_at > now - subject.state.still_for;
-      if (state.demand() <= 100 - kLeastBlocked && !is_parked) due.emplace(glimpsed_at, std::pair(&subject, state.tid));
+  std::multimap<Seconds, std::pair<Measured*, Pid>> due;
+  for (auto& measured : all_measured) {
+    for (const auto& state : measured.threads) {
+      const auto blocked_sampled_at = measured.kept.threads[state.tid].blocked_sampled_at;
+      const bool is_parked = state.tid == measured.state.id.pid && blocked_sampled_at > now - measured.state.still_for;
+      if (state.demand() <= 100 - kLeastBlocked && !is_parked)
+        due.emplace(blocked_sampled_at, std::pair(&measured, state.tid));
     }
   }
   // The first look at a thread is made only once, so a few more of those are within the budget.
-  const auto most = due.count(0) > 0 ? 4 * kMostGlimpses : kMostGlimpses;
+  const auto most = due.count(0) > 0 ? 4 * kMostBlockedSamples : kMostBlockedSamples;
   std::vector<std::pair<Pid, Pid>> ids;
   for (const auto& entry : due) {
     if (ids.size() < most) ids.emplace_back(entry.second.first->state.id.pid, entry.second.second);
@@ -138,32 +139,32 @@ void TimeMeter::glimpse_blocked(std::vector<Subject>& subjects, Seconds now) {
   auto pending = blocking_calls_.run(
       [ids] {
         Kernel kernel;
-        std::vector<std::optional<Glimpse>> glimpses;
-        glimpses.reserve(ids.size());
-        for (const auto& [pid, tid] : ids) glimpses.push_back(glimpse_of(kernel, pid, tid));
-        return glimpses;
+        std::vector<std::optional<BlockedSample>> blocked_samples;
+        blocked_samples.reserve(ids.size());
+        for (const auto& [pid, tid] : ids) blocked_samples.push_back(sample_if_blocked(kernel, pid, tid));
+        return blocked_samples;
       },
       kTimeout);
   auto entry = due.begin();
-  for (const auto& glimpse : is_ready(pending) ? pending.get() : std::vector<std::optional<Glimpse>>(ids.size())) {
-    const auto [subject, tid] = entry++->second;
-    auto& thread = subject->kept.threads[tid];
-    const auto& code = subject->kept.code;
-    thread.glimpsed_at = now;
-    if (!glimpse || !code) continue;
-    const auto wait = wait_of(code->runtime_of(glimpse->snapshot), glimpse->call);
+  for (const auto& sample : is_ready(pending) ? pending.get() : std::vector<std::optional<BlockedSample>>(ids.size())) {
+    const auto [measured, tid] = entry++->second;
+    auto& thread = measured->kept.threads[tid];
+    const auto& code = measured->kept.code;
+    thread.blocked_sampled_at = now;
+    if (!sample || !code) continue;
+    const auto wait = wait_of(code->runtime_of(sample->snapshot), sample->call);
     // In state D outside any call it waits for a page.
-    const bool pages_in = wait == Wait::kSleep && subject->state.state == 'D';
+    const bool pages_in = wait == Wait::kSleep && measured->state.state == 'D';
     thread.samples.add_wait(pages_in ? Wait::kIo : wait);
     if (wait == Wait::kIo) {
-      keep_recent(subject->kept.sites.calls, {glimpse->call.program_counter, glimpse->call.arguments[0]});
+      keep_recent(measured->kept.sites.calls, {sample->call.program_counter, sample->call.arguments[0]});
     }
   }
 }
 
-void TimeMeter::set_figures(Subject& subject) {
-  auto& state = subject.state;
-  auto& kept = subject.kept;
+void TimeMeter::set_figures(Measured& measured) {
+  auto& state = measured.state;
+  auto& kept = measured.kept;
   if (is_ready(kept.pending_inspection)) kept.inspection = kept.pending_inspection.get();
   state.inspection = kept.inspection;
   if (!kept.code) return;
@@ -174,10 +175,10 @@ void TimeMeter::set_figures(Subject& subject) {
   if (!state.cpu_percent) return;
 
   const auto is_busy = [](const ThreadState& thread) { return thread.demand() >= kBusyThreadDemand; };
-  const bool any_busy = std::any_of(subject.threads.begin(), subject.threads.end(), is_busy);
+  const bool any_busy = std::any_of(measured.threads.begin(), measured.threads.end(), is_busy);
   MeanSplit mean;
   std::vector<Percent> barriers;
-  for (const auto& thread : subject.threads) {
+  for (const auto& thread : measured.threads) {
     const auto& samples = kept.threads[thread.tid].samples;
     const auto [split, barrier_percent] = split_time(thread, samples, code, kernel_does_io(state));
     const bool is_known = split[Activity::kUnknown] <= kMostUnknown;
@@ -192,25 +193,25 @@ void TimeMeter::set_figures(Subject& subject) {
   }
   state.time = mean.mean();
   // While its threads take turns, a few of them say little of all.
-  if (2 * barriers.size() > subject.threads.size() && code.has_openmp) {
+  if (2 * barriers.size() > measured.threads.size() && code.has_openmp) {
     state.barrier_percent =
         std::accumulate(barriers.begin(), barriers.end(), 0.0F) / static_cast<float>(barriers.size());
   }
 }
 
 // Only threads whose counters leave something open need an event. If they are too many, the longest waiting go next.
-void TimeMeter::pass_turns(std::vector<Subject>& subjects, Seconds now, Seconds next_interval) {
+void TimeMeter::pass_turns(std::vector<Measured>& all_measured, Seconds now, Seconds next_interval) {
   constexpr Seconds kPauseAfterRefusal = 60;
   std::multimap<Seconds, std::pair<Pid, Thread*>> queue;
-  for (auto& subject : subjects) {
-    const auto& code = subject.kept.code;
+  for (auto& measured : all_measured) {
+    const auto& code = measured.kept.code;
     const bool is_open =
-        code && (code->mpi != MpiLibrary::kNone || code->has_openmp || is_much_in_kernel(subject.state));
-    for (const auto& state : subject.threads) {
-      auto& thread = subject.kept.threads[state.tid];
-      const bool is_main = state.tid == subject.state.id.pid;
+        code && (code->mpi != MpiLibrary::kNone || code->has_openmp || is_much_in_kernel(measured.state));
+    for (const auto& state : measured.threads) {
+      auto& thread = measured.kept.threads[state.tid];
+      const bool is_main = state.tid == measured.state.id.pid;
       // Before the first rates, a rank that runs is taken to be busy.
-      if (!is_open || (state.cpu_percent ? state.demand() < kBusyThreadDemand : subject.state.state != 'R')) {
+      if (!is_open || (state.cpu_percent ? state.demand() < kBusyThreadDemand : measured.state.state != 'R')) {
         thread.event.reset();
         continue;
       }
@@ -242,37 +243,37 @@ void TimeMeter::pass_turns(std::vector<Subject>& subjects, Seconds now, Seconds 
   }
 }
 
-void TimeMeter::start_inspection(Subject& subject, Seconds now) {
+void TimeMeter::start_inspection(Measured& measured, Seconds now) {
   constexpr Seconds kFirstPause = 1;
   constexpr Seconds kLongestPause = 60;
   constexpr Seconds kTimeout = 0.1;
-  auto& kept = subject.kept;
+  auto& kept = measured.kept;
   if (inspections_left_ < 1 || kept.pending_inspection.valid() || now - kept.inspected_at < kept.inspection_pause) {
     return;
   }
   --inspections_left_;
   kept.inspected_at = now;
   kept.inspection_pause = std::clamp(4 * kept.inspection_pause, kFirstPause, kLongestPause);
-  kept.pending_inspection = blocking_calls_.run([kernel = kernel_->for_another_thread(), state = subject.state,
+  kept.pending_inspection = blocking_calls_.run([kernel = kernel_->for_another_thread(), state = measured.state,
                                                  sites = kept.sites] { return inspect(*kernel, state, sites); },
                                                 kTimeout);
-  if (is_ready(kept.pending_inspection)) subject.state.inspection = kept.inspection = kept.pending_inspection.get();
+  if (is_ready(kept.pending_inspection)) measured.state.inspection = kept.inspection = kept.pending_inspection.get();
 }
 
 // Noise alone would change which is best at every sample, so one that was inspected before is favoured.
-void TimeMeter::inspect_best(std::vector<Subject>& subjects, Seconds now,
+void TimeMeter::inspect_best(std::vector<Measured>& all_measured, Seconds now,
                              const std::function<std::optional<Percent>(const ProcessState&)>& score) {
   constexpr Percent kFavour = 15;
-  const auto favoured = [&](const Subject& subject) {
-    const auto plain = score(subject.state);
-    return plain ? std::optional(*plain + (subject.kept.inspection ? kFavour : 0)) : std::nullopt;
+  const auto favoured = [&](const Measured& measured) {
+    const auto plain = score(measured.state);
+    return plain ? std::optional(*plain + (measured.kept.inspection ? kFavour : 0)) : std::nullopt;
   };
-  const auto best =
-      std::max_element(subjects.begin(), subjects.end(), [&](auto& a, auto& b) { return favoured(a) < favoured(b); });
-  if (best != subjects.end() && score(best->state)) start_inspection(*best, now);
+  const auto best = std::max_element(all_measured.begin(), all_measured.end(),
+                                     [&](auto& a, auto& b) { return favoured(a) < favoured(b); });
+  if (best != all_measured.end() && score(best->state)) start_inspection(*best, now);
 }
 
-void TimeMeter::inspect_few(std::vector<Subject>& subjects, const NodeState& node) {
+void TimeMeter::inspect_few(std::vector<Measured>& all_measured, const NodeState& node) {
   constexpr double kMostAtOnce = 8;
   constexpr Seconds kRefillPeriod = 15;
   static constexpr float kManyMajorFaults = 20;
@@ -288,23 +289,23 @@ void TimeMeter::inspect_few(std::vector<Subject>& subjects, const NodeState& nod
   inspections_left_ = std::min(kMostAtOnce, inspections_left_ + (now - *refilled_at_) / kRefillPeriod);
   refilled_at_ = now;
 
-  inspect_best(subjects, now, [](const ProcessState& process) {
+  inspect_best(all_measured, now, [](const ProcessState& process) {
     return process.major_faults_per_second >= kManyMajorFaults ? process.major_faults_per_second : Score();
   });
-  inspect_best(subjects, now, [](const ProcessState& process) {
+  inspect_best(all_measured, now, [](const ProcessState& process) {
     const auto split = process.time.value_or(TimeSplit());
     const auto share = std::max({split[Activity::kKernel], split[Activity::kIo], process.barrier_percent.value_or(0),
                                  split[Activity::kUnknown] > kMostUnknown ? process.system_percent.value_or(0) : 0});
     return share >= kTellingShare && process.cpu_percent > 0 ? share : Score();
   });
-  std::map<std::uint32_t, std::vector<Subject*>> launches;
-  for (auto& subject : subjects) {
-    if (subject.state.leads_rank && subject.kept.code) launches[subject.state.launch_id].push_back(&subject);
+  std::map<std::uint32_t, std::vector<Measured*>> launches;
+  for (auto& measured : all_measured) {
+    if (measured.state.leads_rank && measured.kept.code) launches[measured.state.launch_id].push_back(&measured);
   }
   for (const auto& [launch_id, ranks] : launches) {
     if (ranks.front()->state.uses_mpi) {
       // Whoever holds up the others is least in MPI.
-      inspect_best(subjects, now, [id = launch_id](const ProcessState& process) {
+      inspect_best(all_measured, now, [id = launch_id](const ProcessState& process) {
         return process.leads_rank && process.launch_id == id
                    ? std::min(100.0F, process.demand()) - process.mpi_percent.value_or(50)
                    : Score();
@@ -320,7 +321,7 @@ void TimeMeter::measure(NodeState& node, std::optional<Seconds> next_interval) {
   // Younger, it is still loading its libraries, or is one of many that come and go.
   constexpr Seconds kLeastAge = 1;
   auto before = std::exchange(processes_, {});
-  std::vector<Subject> subjects;
+  std::vector<Measured> all_measured;
   for (auto& state : node.processes) {
     auto known = before.extract(state.id);
     const bool is_busy = state.demand() >= kBusyThreadDemand || state.major_faults_per_second > 0 ||
@@ -331,7 +332,7 @@ void TimeMeter::measure(NodeState& node, std::optional<Seconds> next_interval) {
     kept.program = state.program;
     map_code(state, kept, node.time);
 
-    auto& threads = subjects.emplace_back(Subject{state, kept, state.threads}).threads;
+    auto& threads = all_measured.emplace_back(Measured{state, kept, state.threads}).threads;
     if (std::none_of(threads.begin(), threads.end(), [&](auto& thread) { return thread.tid == state.id.pid; })) {
       threads.push_back({.tid = state.id.pid, .cpu_percent = state.cpu_percent ? std::optional(0.0F) : std::nullopt});
     }
@@ -344,10 +345,10 @@ void TimeMeter::measure(NodeState& node, std::optional<Seconds> next_interval) {
     for (auto& entry : kept.threads) take_samples(kept, entry.second);
   }
   const bool is_real = kernel_->is_real();
-  if (is_real) glimpse_blocked(subjects, node.time);
-  for (auto& subject : subjects) set_figures(subject);
-  if (is_real && next_interval) pass_turns(subjects, node.time, *next_interval);
-  if (is_real) inspect_few(subjects, node);
+  if (is_real) sample_blocked(all_measured, node.time);
+  for (auto& measured : all_measured) set_figures(measured);
+  if (is_real && next_interval) pass_turns(all_measured, node.time, *next_interval);
+  if (is_real) inspect_few(all_measured, node);
 }
 
 }  // namespace jobtop

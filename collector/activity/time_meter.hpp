@@ -1,7 +1,7 @@
 // Where the time of ranks and busy processes goes, within a budget for the node that does not grow with their number.
 //
 // Counters say how long a thread ran, in the kernel or not. Perf events, which take turns among the threads, say whose
-// code that was, and a glimpse of a blocked thread what it waits in. No thread is ever stopped.
+// code that was, and a sample of a blocked thread what it waits in. No thread is ever stopped.
 #pragma once
 
 #include <functional>
@@ -32,7 +32,7 @@ class TimeMeter {
     std::size_t ring_bytes = 0;
     // When its event was last opened, and when it was last looked at while blocked.
     Seconds turn_at = 0;
-    Seconds glimpsed_at = 0;
+    Seconds blocked_sampled_at = 0;
     float taken_in_turn = 0;
     bool is_listed = false;
   };
@@ -51,7 +51,7 @@ class TimeMeter {
     Seconds inspection_pause = 0;
   };
   // One that is measured in this sample.
-  struct Subject {
+  struct Measured {
     ProcessState& state;
     Process& kept;
     // Its busy threads, and its main one.
@@ -60,13 +60,13 @@ class TimeMeter {
 
   void map_code(const ProcessState& state, Process& process, Seconds now);
   static void take_samples(Process& process, Thread& thread);
-  void glimpse_blocked(std::vector<Subject>& subjects, Seconds now);
-  static void set_figures(Subject& subject);
-  void pass_turns(std::vector<Subject>& subjects, Seconds now, Seconds next_interval);
-  void inspect_few(std::vector<Subject>& subjects, const NodeState& node);
-  void inspect_best(std::vector<Subject>& subjects, Seconds now,
+  void sample_blocked(std::vector<Measured>& all_measured, Seconds now);
+  static void set_figures(Measured& measured);
+  void pass_turns(std::vector<Measured>& all_measured, Seconds now, Seconds next_interval);
+  void inspect_few(std::vector<Measured>& all_measured, const NodeState& node);
+  void inspect_best(std::vector<Measured>& all_measured, Seconds now,
                     const std::function<std::optional<Percent>(const ProcessState&)>& score);
-  void start_inspection(Subject& subject, Seconds now);
+  void start_inspection(Measured& measured, Seconds now);
 
   std::shared_ptr<Kernel> kernel_;
   BlockingCalls& blocking_calls_;

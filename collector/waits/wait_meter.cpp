@@ -10,12 +10,12 @@ namespace {
 
 // In a sample: of those whose main thread has not run in it, and of those that block only now and then.
 constexpr std::size_t kMostStillAsked = 96;
-constexpr std::size_t kMostRestlessAsked = 4;
+constexpr std::size_t kMostIntermittentAsked = 4;
 // Whoever holds what a still process waits for can change without its running.
 constexpr Seconds kRereadPeriod = 30;
 constexpr std::size_t kMostRereads = 16;
 // One that wants more of a CPU is not held up.
-constexpr Percent kMostRestlessDemand = 80;
+constexpr Percent kMostIntermittentDemand = 80;
 constexpr Percent kMostPollingDemand = 2;
 
 bool is_asleep(const ProcessState& process) { return process.state != 'R' && process.state != 'Z'; }
@@ -98,7 +98,7 @@ void WaitMeter::ask(const NodeState& node, std::optional<Pid> viewed) {
   // By when they were last asked about.
   std::multimap<Seconds, Question> fresh;
   std::multimap<Seconds, Question> stale;
-  std::multimap<Seconds, Question> restless;
+  std::multimap<Seconds, Question> intermittent;
   std::vector<Question> questions;
   for (std::size_t index = 0; index < node.processes.size(); ++index) {
     const auto& state = node.processes[index];
@@ -116,12 +116,12 @@ void WaitMeter::ask(const NodeState& node, std::optional<Pid> viewed) {
       fresh.emplace(state.leads_rank ? -1 : asked_at, question);
     } else if (is_still && node.time - asked_at > kRereadPeriod) {
       stale.emplace(asked_at, question);
-    } else if (!is_still && state.demand() < kMostRestlessDemand && !is_launcher_name(state.name)) {
-      restless.emplace(asked_at, question);
+    } else if (!is_still && state.demand() < kMostIntermittentDemand && !is_launcher_name(state.name)) {
+      intermittent.emplace(asked_at, question);
     }
   }
   for (const auto& [queue, most] :
-       {std::pair(&fresh, kMostStillAsked), {&stale, kMostRereads}, {&restless, kMostRestlessAsked}}) {
+       {std::pair(&fresh, kMostStillAsked), {&stale, kMostRereads}, {&intermittent, kMostIntermittentAsked}}) {
     const auto count = static_cast<std::ptrdiff_t>(std::min(most, queue->size()));
     std::for_each_n(queue->begin(), count, [&](auto& entry) { questions.push_back(entry.second); });
   }

@@ -87,7 +87,7 @@ std::string memory_amount(Bytes bytes, std::uint32_t parts = 1);
 std::string hours_and_minutes(Seconds time);
 
 template <class... Figures>
-std::string word(std::string_view advice, const Figures&... figures) {
+std::string format_advice(std::string_view advice, const Figures&... figures) {
   return fmt::format(fmt::runtime(advice), figures...);
 }
 

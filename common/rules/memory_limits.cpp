@@ -16,13 +16,13 @@ Bytes memory_to_request(double needed_bytes) {
 
 std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes) {
   const auto request = memory_amount(memory_to_request(needed_bytes), limit.parts);
-  if (limit.is_address_space) return word(advice.more_address_space, request);
-  if (limit.scope == LimitScope::kStep) return word(advice.more_step_memory, limit.step, request);
+  if (limit.is_address_space) return format_advice(advice.more_address_space, request);
+  if (limit.scope == LimitScope::kStep) return format_advice(advice.more_step_memory, limit.step, request);
   if (limit.scope == LimitScope::kJob) {
-    return word(limit.counted_by == CountedBy::kCpu   ? advice.more_memory_by_cpu
-                : limit.counted_by == CountedBy::kGpu ? advice.more_memory_by_gpu
-                                                      : advice.more_memory,
-                request);
+    return format_advice(limit.counted_by == CountedBy::kCpu   ? advice.more_memory_by_cpu
+                         : limit.counted_by == CountedBy::kGpu ? advice.more_memory_by_gpu
+                                                               : advice.more_memory,
+                         request);
   }
   if (limit.scope == LimitScope::kCgroup) return fmt::format("Have the cgroup's limit raised to {}.", request);
   return std::string(advice.more_nodes_for_memory);

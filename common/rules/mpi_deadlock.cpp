@@ -29,7 +29,7 @@ CallClass class_of(std::string_view function) {
 }
 
 // After how long these calls, from which no rank has returned, are a deadlock; nothing if they need never be.
-std::optional<Seconds> patience_with(const std::vector<MpiStay>& stays, const Thresholds& limits) {
+std::optional<Seconds> deadlock_timeout(const std::vector<MpiStay>& stays, const Thresholds& limits) {
   std::set<CallClass> classes;
   std::set<std::string_view> functions;
   for (const auto& stay : stays) classes.insert(class_of(*functions.insert(function_of(stay.call)).first));
@@ -89,10 +89,10 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     const auto stays = stays_of(launch);
     Seconds duration = kEndless;
     for (const auto& stay : stays) duration = std::min(duration, stay.duration);
-    const auto patience = patience_with(stays, limits);
-    if (stays.empty() || duration < (patience ? kLeastStay : limits[kOddRankSeconds])) continue;
+    const auto timeout = deadlock_timeout(stays, limits);
+    if (stays.empty() || duration < (timeout ? kLeastStay : limits[kOddRankSeconds])) continue;
 
-    const bool is_sure = patience && duration >= *patience * kDurationTolerance;
+    const bool is_sure = timeout && duration >= *timeout * kDurationTolerance;
     Finding finding{.severity = is_sure ? Severity::kWarning : Severity::kInfo,
                     .ranks = stays.front().ranks,
                     .summary = describe_stays(stays),
@@ -102,8 +102,8 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     }
     finding.evidence =
         fmt::format("No rank has been seen outside its call for {}. MPI spins while it waits, so they look busy.{}",
-                    spoken_duration(duration), patience ? "" : " A long transfer looks the same.");
-    if (patience) {
+                    spoken_duration(duration), timeout ? "" : " A long transfer looks the same.");
+    if (timeout) {
       finding.cause = fmt::format("These calls cannot complete each other: {}a deadlock.", is_sure ? "" : "probably ");
     }
     finding.remedy = fmt::format(

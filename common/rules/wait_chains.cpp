@@ -194,8 +194,8 @@ std::string remedy_for_waiting_step(const SchedulerAdvice& advice, const NodeSta
   const auto at_once = std::clamp<Bytes>(steps, 1, std::max<Bytes>(2, node.granted_cores()));
   const auto tasks =
       std::count_if(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
-  return word(tasks < node.granted_cores() ? advice.share_among_steps : advice.overlap_steps,
-              node.memory.limit_bytes.value_or(0) / at_once / kMiB);
+  return format_advice(tasks < node.granted_cores() ? advice.share_among_steps : advice.overlap_steps,
+                       node.memory.limit_bytes.value_or(0) / at_once / kMiB);
 }
 
 void explain_wait(const JobState& state, const WaitChain& chain, Finding& finding) {
@@ -220,7 +220,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
       finding.action = RemedyAction::kContinue;
       return say(fmt::format("A signal such as SIGSTOP stopped {}, or a debugger left it so.", describe(process)),
                  state.job.id.empty() ? fmt::format("Run kill -CONT {} on {}.", process.id.pid, root.node->name)
-                                      : "Let it go on: " + word(advice.continue_job, state.job.id));
+                                      : "Let it go on: " + format_advice(advice.continue_job, state.job.id));
     case BlockerKind::kDebugger:
       return say(fmt::format("A debugger holds {}.", describe(process)), "Continue it there, or detach.");
     case BlockerKind::kDeadlock:

@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-Finding Wasters::Now::finding(const Rule& rule) const {
+Finding WasteTracker::Now::finding(const Rule& rule) const {
   auto finding = finding_about(rule, severity, processes);
   // A node that can name the cause speaks for the others.
   finding.weight = first_share + (processes.front()->inspection ? 100.0F : 0.0F);
@@ -15,8 +15,8 @@ Finding Wasters::Now::finding(const Rule& rule) const {
   return finding;
 }
 
-std::optional<Wasters::Now> Wasters::note(const RuleInput& input, const Rule& rule,
-                                          const std::function<Percent(const ProcessState&)>& share_of) {
+std::optional<WasteTracker::Now> WasteTracker::note(const RuleInput& input, const Rule& rule,
+                                                    const std::function<Percent(const ProcessState&)>& share_of) {
   const auto least = input.with_hysteresis(rule, input.limits[kWastePercent]);
   Now now;
   Percent demand = 0;

@@ -11,7 +11,7 @@ inline constexpr RuleSetting kWasteSeconds{"waste_seconds", 1, kWeekSeconds};
 inline constexpr RuleSetting kWastePercent{"waste_percent", 5, 100};
 
 // The busy processes of a node that lose much of their time in one way, and how long some have.
-class Wasters {
+class WasteTracker {
  public:
   struct Now {
     // The worst first, but one that has been inspected before any other.

@@ -14,8 +14,8 @@ with multiprocessing.Pool({workers}) as pool:
     print('started', flush=True)
     while True: pool.map(spin, range(400), 20)
 """
-# One minute's patience becomes three seconds'.
-IMPATIENT = "[findings]\nidle_seconds = 3\nstall_seconds = 3\nodd_rank_seconds = 3\ngrowth_seconds = 4\n"
+# A finding is a warning after three seconds, not a minute.
+SHORT_LIMITS = "[findings]\nidle_seconds = 3\nstall_seconds = 3\nodd_rank_seconds = 3\ngrowth_seconds = 4\n"
 
 
 def python(source):
@@ -24,10 +24,10 @@ def python(source):
 
 class VerdictTest(IdleCpusTest):
     def verdict(self, options, script, seconds=3):
-        (self.home / "impatient.toml").write_text(IMPATIENT)
+        (self.home / "short.toml").write_text(SHORT_LIMITS)
         job = self.submit(options, script)
         time.sleep(0.5)
-        found = alarms(self.report(f"{job} --config impatient.toml", seconds))
+        found = alarms(self.report(f"{job} --config short.toml", seconds))
         self.cancel_jobs()
         return found
 

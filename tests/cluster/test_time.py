@@ -8,8 +8,8 @@ import unittest
 
 from harness import IdleCpusTest, alarms, main, needs_cgroups, processes, ranks
 
-# One minute's patience becomes two seconds'.
-IMPATIENT = "[findings]\nwaste_seconds = 2\nidle_seconds = 2\n"
+# A finding is a warning after two seconds, not a minute.
+SHORT_LIMITS = "[findings]\nwaste_seconds = 2\nidle_seconds = 2\n"
 NO_PERF = "stack-shapes no-perf"
 
 
@@ -23,7 +23,7 @@ def python(source, launcher=""):
 
 class TimeTest(IdleCpusTest):
     def setUp(self):
-        (self.home / "impatient.toml").write_text(IMPATIENT)
+        (self.home / "short.toml").write_text(SHORT_LIMITS)
 
     def start(self, options, script):
         self.cancel_jobs()
@@ -32,7 +32,7 @@ class TimeTest(IdleCpusTest):
         time.sleep(1.2)
 
     def only(self, kind, before=""):
-        command = f"{before} jobtop report {self.job} --json --duration 4 --config impatient.toml"
+        command = f"{before} jobtop report {self.job} --json --duration 4 --config short.toml"
         report = json.loads(self.shell(command))
         self.assertEqual(list(alarms(report)), [kind], report["findings"])
         return alarms(report)[kind]
@@ -114,7 +114,7 @@ int main() { for (FILE *out = fopen("restart.dat", "w");; rewind(out))
 
     def test_without_perf_events_counters_still_tell(self):
         self.start("-n1", compiled(self.FLUSHING))
-        local = f"{NO_PERF} jobtop report --local --json --duration 4 --config impatient.toml"
+        local = f"{NO_PERF} jobtop report --local --json --duration 4 --config short.toml"
         self.assertIn("restart.dat", alarms(json.loads(self.shell(local, "n1")))["small-io"]["summary"])
         self.start("-N1 -n2", "srun --mpi=pmix wave spare=80")
         report = json.loads(self.shell(local, "n1"))

@@ -8,8 +8,8 @@ import unittest
 from cluster import BUILD, wait_for
 from harness import ClusterTest, IdleCpusTest, alarms, main, needs_cgroups, processes
 
-# One minute's patience becomes four seconds'.
-IMPATIENT = "[findings]\nstall_seconds = 4\nodd_rank_seconds = 3\n"
+# A stall is a warning after four seconds, not a minute.
+SHORT_LIMITS = "[findings]\nstall_seconds = 4\nodd_rank_seconds = 3\n"
 
 
 class WaitingTest(ClusterTest):
@@ -21,8 +21,8 @@ class WaitingTest(ClusterTest):
         self.job = self.submit(options, f"{before} /usr/bin/python3 program.py")
 
     def look(self, seconds=3):
-        (self.home / "impatient.toml").write_text(IMPATIENT)
-        return self.report(f"{self.job} --config impatient.toml", seconds)
+        (self.home / "short.toml").write_text(SHORT_LIMITS)
+        return self.report(f"{self.job} --config short.toml", seconds)
 
     def only(self, kind, seconds=3):
         report = self.look(seconds)

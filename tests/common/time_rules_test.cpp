@@ -56,9 +56,9 @@ TEST(Imbalance, TellsASlowerNodeAndASharedCoreFromMoreWork) {
 
 TEST(Imbalance, SparesEvenWorkChanceANappingManagerAndRank0Preparing) {
   EXPECT_EQ(verdict_of(judge_for({mpi_node({10, 20, 15, 25})}, 70)), "");
-  auto glimpsed = mpi_node({40, 10, 40, 40});
-  for (auto& rank : glimpsed.processes) rank.sample_count = 10;
-  EXPECT_EQ(verdict_of(judge_for({glimpsed}, 3)), "");
+  auto sparse = mpi_node({40, 10, 40, 40});
+  for (auto& rank : sparse.processes) rank.sample_count = 10;
+  EXPECT_EQ(verdict_of(judge_for({sparse}, 3)), "");
   auto farm = mpi_node({0, 0, 0, 0});
   farm.processes[0].time = TimeSplit{{0, 0, 0, 0, 0, 100}};
   EXPECT_EQ(verdict_of(judge_for({farm}, 70)), "");

@@ -286,7 +286,7 @@ std::string html_report(const ReportData& data) {
     html += "<h2>The request</h2>";
     for (const auto& line : request) html += "<p>" + escape_html(line) + "</p>";
   }
-  html += time_section(totals_of(state).time_split ? state : data.exhibit);
+  html += time_section(totals_of(state).time_split ? state : data.worst_moment);
   if (data.profile) {
     html +=
         R"(<h2>Profile</h2><p class="muted">Callers are above what they call, and MPI is blue. Click a box to zoom in, and the top one to zoom out.</p>)" +
@@ -294,11 +294,11 @@ std::string html_report(const ReportData& data) {
     for (const auto& line : describe_profile(*data.profile, 30)) html += '\n' + escape_html(line);
     html += "</pre>";
   }
-  html += placement(data.exhibit);
+  html += placement(data.worst_moment);
   if (!timeline.empty()) html += "<h2>Over time</h2>" + plots(timeline);
   if (!data.stack_lines.empty()) html += "<h2>Stacks</h2><pre>";
   for (const auto& line : data.stack_lines) html += escape_html(line) + '\n';
-  return html + (data.stack_lines.empty() ? "" : "</pre>") + process_table(data.exhibit) + "</html>\n";
+  return html + (data.stack_lines.empty() ? "" : "</pre>") + process_table(data.worst_moment) + "</html>\n";
 }
 
 }  // namespace jobtop

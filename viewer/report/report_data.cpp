@@ -183,7 +183,7 @@ void ReportData::note(const JobState& moment) {
     const auto worst = worst_severity(candidate.findings).value_or(Severity::kInfo);
     return std::tuple(has_work, worst, totals_of(candidate).live_nodes);
   };
-  if (merit(moment) >= merit(exhibit)) exhibit = moment;
+  if (merit(moment) >= merit(worst_moment)) worst_moment = moment;
 }
 
 }  // namespace jobtop

@@ -100,12 +100,12 @@ struct ReportData {
   JobState state;
   JobHistory history;
   // The moment that shows the worst finding best; else the last with processes.
-  JobState exhibit;
+  JobState worst_moment;
   // The last stacks that were taken, if any.
   std::vector<std::string> stack_lines;
   std::optional<Profile> profile;
 
-  // Keeps `exhibit` and `history` up to date.
+  // Keeps `worst_moment` and `history` up to date.
   void note(const JobState& moment);
 };
 

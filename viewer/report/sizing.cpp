@@ -13,7 +13,7 @@ namespace jobtop {
 namespace {
 
 // What all nodes, the kernel and the scheduler know of a job.
-struct Evidence {
+struct JobUsage {
   NodeDemand demand;
   // Where demand's peak is from, if not from the nodes.
   std::string accounts_source;
@@ -49,7 +49,7 @@ bool creeps(const JobState& state, const Node& node) {
   return gain > kNoise && expected > (1 + kMargin) * static_cast<double>(node.demand.peak_bytes.value_or(0));
 }
 
-void add_node(const JobState& state, const Node& node, Evidence& all) {
+void add_node(const JobState& state, const Node& node, JobUsage& all) {
   const auto& report = *node.report;
   const auto& memory = report.state.memory;
   auto demand = node.demand;
@@ -97,9 +97,9 @@ std::string caution_about(const JobState& state, bool was_watched) {
   return is_held_up ? "the job is stalled" : "";
 }
 
-Evidence evidence_of(const JobState& state) {
+JobUsage usage_of_job(const JobState& state) {
   const auto& job = state.job;
-  Evidence all{.cpu_time = job.usage.cpu_time};
+  JobUsage all{.cpu_time = job.usage.cpu_time};
   for (const auto& node : state.nodes) {
     if (node.report) add_node(state, node, all);
   }
@@ -132,7 +132,7 @@ bool ran_out_of_memory(const JobState& state) {
          state.job.had_oom_killed_step || (state.postmortem && state.postmortem->cause == EndCause::kOutOfMemory);
 }
 
-void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
+void size_memory(const JobState& state, const JobUsage& seen, Sizing& sizing) {
   // One reading at the start and none after it says nothing.
   constexpr double kLeastReadings = 2;
   const auto limit = seen.memory_limit;
@@ -186,7 +186,7 @@ void size_memory(const JobState& state, const Evidence& seen, Sizing& sizing) {
   sizing.memory_bytes = request;
 }
 
-void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
+void size_cpus(const JobState& state, const JobUsage& seen, Sizing& sizing) {
   // A job that uses more of its CPUs than this keeps them all.
   constexpr double kMostUseForCut = 0.5;
   // An average hides bursts, and a sample has noise.
@@ -228,7 +228,7 @@ void size_cpus(const JobState& state, const Evidence& seen, Sizing& sizing) {
   }
 }
 
-void size_gpus(const Evidence& seen, Sizing& sizing) {
+void size_gpus(const JobUsage& seen, Sizing& sizing) {
   sizing.held_node_gpus = seen.node_gpus;
   if (seen.node_gpus == 0) return;
   // A job that has opened none may not have come to them yet.
@@ -287,7 +287,7 @@ bool is_stuck(const JobState& state) {
          });
 }
 
-Sizing size_by(const JobState& state, const Evidence& seen) {
+Sizing size_by(const JobState& state, const JobUsage& seen) {
   Sizing sizing;
   if (state.job.phase == JobPhase::kPending) return sizing;
   size_memory(state, seen, sizing);
@@ -318,7 +318,7 @@ Sizing size_by(const JobState& state, const Evidence& seen) {
 
 }  // namespace
 
-Sizing size_job(const JobState& state) { return size_by(state, evidence_of(state)); }
+Sizing size_job(const JobState& state) { return size_by(state, usage_of_job(state)); }
 
 Sizing size_array(const std::vector<const JobState*>& tasks) {
   const bool any_completed =
@@ -335,7 +335,7 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
     all_have_time = all_have_time && !job.is_alive();
     if (job.phase == JobPhase::kPending || (job.outcome == EndCause::kCancelled && job.elapsed == 0)) continue;
     ++started;
-    auto seen = evidence_of(*task);
+    auto seen = usage_of_job(*task);
     // Beside tasks that show a whole run, one that crashed or was cancelled only adds its peak.
     const bool broke_off = !job.is_alive() && job.outcome != EndCause::kTimeLimit && !ran_out_of_memory(*task);
     if (any_completed && broke_off) seen.caution.clear();
@@ -372,7 +372,7 @@ Sizing size_array(const std::vector<const JobState*>& tasks) {
 std::optional<Efficiency> efficiency_of(const JobState& state) {
   const auto& job = state.job;
   if (job.is_alive() || job.id.empty()) return std::nullopt;
-  const auto seen = evidence_of(state);
+  const auto seen = usage_of_job(state);
   Efficiency used{.cpu_time = job.usage.cpu_time};
   if (used.cpu_time && seen.cpus > 0 && job.elapsed > 0) {
     used.cpu_percent = percent_of(*used.cpu_time, seen.cpus * job.elapsed.value_or(0));

@@ -62,7 +62,7 @@ void JobSurvey::advance() {
       std::count_if(entries_.begin(), entries_.end(), [](auto& entry) { return entry.second.job.info.is_running(); });
   std::vector<std::string> unaccounted;
   for (auto& [id, entry] : entries_) {
-    if (entry.visit) tend(entry, plan_.goes_on && running <= settings_.attached_jobs);
+    if (entry.visit) update_visit(entry, plan_.goes_on && running <= settings_.attached_jobs);
     if (entry.job.info.phase == JobPhase::kEnded && entry.account_tries > 0 && unaccounted.size() < kMostAccountedIds) {
       unaccounted.push_back(id);
     }
@@ -84,8 +84,9 @@ void JobSurvey::list_jobs() {
 void JobSurvey::take_job(ScheduledJob job) {
   const auto id = job.info.id;
   const bool is_new = !entries_.contains(id);
-  if (is_new && !job.info.is_alive() && group_.selection.ids.empty() && (listings_ == 0 || bygone_.contains(id))) {
-    return void(bygone_.insert(id));
+  if (is_new && !job.info.is_alive() && group_.selection.ids.empty() &&
+      (listings_ == 0 || ended_earlier_.contains(id))) {
+    return void(ended_earlier_.insert(id));
   }
   auto& entry = entries_[id];
   if (is_new) entry.is_in_first_round = listings_ == 0;
@@ -124,7 +125,7 @@ void JobSurvey::take_list(JobList list) {
     }
     take_job(std::move(job));
   }
-  std::erase_if(bygone_, [&](auto& id) { return !listed.contains(id); });
+  std::erase_if(ended_earlier_, [&](auto& id) { return !listed.contains(id); });
   std::erase_if(entries_, [&](const auto& held) {
     const auto& info = held.second.job.info;
     // Tasks that waited in one row have started, so that the row has another name now.
@@ -204,7 +205,7 @@ void JobSurvey::note_missing_ids(const Accounts& accounts) {
   }
 }
 
-void JobSurvey::tend(Entry& entry, bool may_stay) {
+void JobSurvey::update_visit(Entry& entry, bool may_stay) {
   const auto now = clock_.now();
   auto& session = entry.visit->session();
   for (; entry.counted_launches < session.launch_count(); ++entry.counted_launches) step_times_.push_back(now);

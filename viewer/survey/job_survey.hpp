@@ -60,7 +60,7 @@ class JobSurvey {
   void ask_accounts(const std::vector<std::string>& ids);
   void take_accounts(const Accounts& accounts, const std::vector<std::string>& ids);
   void note_missing_ids(const Accounts& accounts);
-  void tend(Entry& entry, bool may_stay);
+  void update_visit(Entry& entry, bool may_stay);
   void start_visits();
   void start_visit(Entry& entry);
 
@@ -70,7 +70,7 @@ class JobSurvey {
   SurveyPlan plan_;
   std::map<std::string, Entry> entries_;
   // Those that had ended before we came, and were not asked for.
-  std::set<std::string> bygone_;
+  std::set<std::string> ended_earlier_;
   std::set<std::string> arrays_;
   std::string left_alone_;
   std::string trouble_;

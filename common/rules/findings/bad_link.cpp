@@ -77,7 +77,7 @@ void find_bad_links(const JobState& state, const Thresholds& limits, Findings& f
   }
   if (!worst) return;
   worst->remedy = "Send this finding to your site's support. " +
-                  word(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(worst->nodes));
+                  format_advice(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(worst->nodes));
   findings.push_back(std::move(*worst));
 }
 

@@ -43,8 +43,8 @@ std::optional<Bytes> heap_limit(const ProcessState& process) {
   return limit;
 }
 
-std::optional<Finding> find_gc_thrash(const RuleInput& input, Wasters& wasters) {
-  const auto now = wasters.note(input, kGcThrash, time_collecting);
+std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& tracker) {
+  const auto now = tracker.note(input, kGcThrash, time_collecting);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   const auto heap = heap_limit(first);
@@ -78,6 +78,8 @@ const Rule kGcThrash{
     .of_many = "do little but collect garbage",
     .settings = {&kWastePercent, &kWasteSeconds},
     .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kIdleCores}, {&kSystemTime}},
-    .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_gc_thrash(input, wasters); }};
+    .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable {
+      return find_gc_thrash(input, tracker);
+    }};
 
 }  // namespace jobtop

@@ -34,7 +34,7 @@ std::optional<Finding> find_idle_gpus(const RuleInput& input, const IdleGpus::No
   const auto& facts = input.facts;
   const auto option = facts.scheduler == SchedulerKind::kSlurm
                           ? slurm_gpu_option(facts.request_form, static_cast<std::uint32_t>(used), facts.node_count)
-                          : word(input.advice().fewer_gpus, used);
+                          : format_advice(input.advice().fewer_gpus, used);
   finding.remedy =
       used > 0   ? fmt::format("Start one rank for each GPU, or ask for fewer{}{}.", option.empty() ? "" : ": ", option)
       : unopened ? "Check that the program is built with GPU support and told to use it; or ask for no GPU."

@@ -14,7 +14,7 @@ constexpr RuleSetting kIdleCoresPercent{"idle_cores_percent", 1, 100};
 // Of that setting; fewer idle cores are not even mentioned.
 constexpr float kMentionedShare = 0.5;
 // Ranks may wait for others this many times as long as cores may otherwise idle.
-constexpr float kPatienceWithRanks = 10;
+constexpr float kGraceFactorForRanks = 10;
 
 // How long half the cores must have been idle. The processes' own CPU time reaches back to before we looked.
 Seconds idle_duration(const RuleInput& input, const Processes& busy, Seconds watched) {
@@ -42,7 +42,7 @@ std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
       return "The job may hold these CPUs for their memory.";
     }
   }
-  if (!input.history.quiet_ranks.empty() && duration < kPatienceWithRanks * input.limits[kIdleSeconds]) {
+  if (!input.history.quiet_ranks.empty() && duration < kGraceFactorForRanks * input.limits[kIdleSeconds]) {
     return "Some ranks wait for the others.";
   }
   return "";

@@ -16,7 +16,7 @@ constexpr RuleSetting kImbalancePercent{"imbalance_percent", 5, 100};
 // Ranks that work less than this only wait.
 constexpr Percent kNoWork = 5;
 // Rank 0 may prepare data for the others this many times as long as work may otherwise be uneven.
-constexpr float kPatienceWithRank0 = 10;
+constexpr float kGraceFactorForRank0 = 10;
 // An imbalance that is not seen for a moment has not ended.
 constexpr Seconds kLongestLapse = 10;
 // A node whose clock is below this share of the others' is slower.
@@ -114,8 +114,9 @@ void explain_unevenness(const JobState& state, const LaunchWork& launch, const U
   } else if (clock && other_clock && static_cast<float>(*clock) < kSlowClock * static_cast<float>(*other_clock)) {
     finding.cause = fmt::format("{} is slower: its CPUs run at {} MHz, and the others' at {}.", finding.nodes.front(),
                                 *clock, *other_clock);
-    finding.remedy = fmt::format("Send this finding to your site's support. {}",
-                                 word(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(finding.nodes)));
+    finding.remedy =
+        fmt::format("Send this finding to your site's support. {}",
+                    format_advice(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(finding.nodes)));
   } else {
     finding.evidence += fmt::format(" No rank on {} waits, so it may be the node that is slow.", nodes);
     finding.remedy += " If they are in the same functions, try other nodes.";
@@ -173,7 +174,7 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     span.last = state.time;
     const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;
     auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
-    if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kPatienceWithRank0 : 1)) {
+    if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kGraceFactorForRank0 : 1)) {
       finding.severity = Severity::kWarning;
     }
   }
@@ -186,8 +187,8 @@ Percent time_at_barriers(const ProcessState& process) {
                      : process.barrier_percent.value_or(0) - process.mpi_percent.value_or(0) * (workers - 1) / workers;
 }
 
-std::optional<Finding> find_thread_imbalance(const RuleInput& input, Wasters& wasters) {
-  const auto now = wasters.note(input, kImbalance, time_at_barriers);
+std::optional<Finding> find_thread_imbalance(const RuleInput& input, WasteTracker& tracker) {
+  const auto now = tracker.note(input, kImbalance, time_at_barriers);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   auto finding = now->finding(kImbalance);
@@ -211,8 +212,8 @@ const Rule kImbalance{
     .of_many = "spread their work unevenly",
     .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
     .hides = {{&kMpiBound, Hiding::kWholeJob}},
-    .check_node = [wasters =
-                       Wasters()](const RuleInput& input) mutable { return find_thread_imbalance(input, wasters); },
+    .check_node =
+        [tracker = WasteTracker()](const RuleInput& input) mutable { return find_thread_imbalance(input, tracker); },
     .check_job = RankImbalanceCheck()};
 
 }  // namespace jobtop

@@ -21,7 +21,8 @@ struct Reading {
   std::uint64_t used = 0;
 };
 
-// A second; 0 unless it has risen in each half of the time, and has never been higher.
+// How much the resource rises in a second. That is 0 unless it has risen in each half of the time, and has never been
+// higher.
 double rise_of(const std::deque<Reading>& readings) {
   const auto first = readings.front();
   const auto middle = readings[readings.size() / 2];

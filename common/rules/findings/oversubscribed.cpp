@@ -76,7 +76,7 @@ std::optional<Finding> find_oversubscription(const RuleInput& input) {
   if (at_once > cpus) {
     finding.remedy +=
         fmt::format("{}Run at most {} at a time (the pool size, -j or -np){}.", finding.remedy.empty() ? "" : " ", cpus,
-                    input.has_allocation() ? word(input.advice().more_cpus, at_once) : "");
+                    input.has_allocation() ? format_advice(input.advice().more_cpus, at_once) : "");
   }
   finding.weight = threads.wait_share();
   return finding;

@@ -28,7 +28,7 @@ void describe_singletons(const JobState& state, const InspectedRank& rank, std::
                   is_schedulers(rank.source) ? advice.lacks_pmi : "was started by the launcher of another MPI");
   finding.remedy = is_schedulers(rank.source) && !advice.launch_with_pmi.empty()
                        ? fmt::format("Start it with {}, or with {}.",
-                                     word(advice.launch_with_pmi, is_open_mpi ? "pmix" : "pmi2"), own_launcher)
+                                     format_advice(advice.launch_with_pmi, is_open_mpi ? "pmix" : "pmi2"), own_launcher)
                        : fmt::format("Start it with {}.", own_launcher);
   finding.remedy += " The copies overwrite each other's results.";
 }

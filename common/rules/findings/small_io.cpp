@@ -41,8 +41,8 @@ Percent time_in_small_io(const ProcessState& process) {
   return (*process.time)[Activity::kIo] + unsampled;
 }
 
-std::optional<Finding> find_small_io(const RuleInput& input, Wasters& wasters) {
-  const auto now = wasters.note(input, kSmallIo, time_in_small_io);
+std::optional<Finding> find_small_io(const RuleInput& input, WasteTracker& tracker) {
+  const auto now = tracker.note(input, kSmallIo, time_in_small_io);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   const auto found = first.inspection.value_or(Inspection());
@@ -87,6 +87,6 @@ const Rule kSmallIo{
     .of_many = "lose their time to small I/O",
     .settings = {&kWastePercent, &kWasteSeconds},
     .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
-    .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_small_io(input, wasters); }};
+    .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable { return find_small_io(input, tracker); }};
 
 }  // namespace jobtop

@@ -12,7 +12,7 @@ namespace {
 
 constexpr RuleSetting kSpinSeconds{"spin_seconds", 1, kWeekSeconds};
 // A process that will wake on a timer may sleep this many times as long as a job may otherwise stand still.
-constexpr float kPatienceWithTimers = 10;
+constexpr float kGraceFactorForTimers = 10;
 
 // The least over all nodes.
 struct Standstill {
@@ -69,7 +69,7 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
   });
   const auto duration = std::max(still.inactive_for, still.asleep_for);
   const bool is_hopeless = chain && cannot_end(*chain, limits);
-  if (is_hopeless || still.asleep_for >= limits[kStallSeconds] * (still.wakes_on_timer ? kPatienceWithTimers : 1)) {
+  if (is_hopeless || still.asleep_for >= limits[kStallSeconds] * (still.wakes_on_timer ? kGraceFactorForTimers : 1)) {
     finding.severity = Severity::kWarning;
   }
   finding.summary = fmt::format("the job has computed and moved next to nothing for {}", spoken_duration(duration));
@@ -82,7 +82,7 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
   }
   if (still.is_stopped) {
     finding.cause = "Its processes are stopped by a signal (state T).";
-    finding.remedy = "Let them go on: " + word(advice_for(state.job.scheduler).continue_job, state.job.id);
+    finding.remedy = "Let them go on: " + format_advice(advice_for(state.job.scheduler).continue_job, state.job.id);
     finding.action = RemedyAction::kContinue;
   }
 }

@@ -18,8 +18,8 @@ Percent time_in_kernel(const ProcessState& process) {
   return process.time && process.demand() >= kWorkingDemand ? (*process.time)[Activity::kKernel] : 0;
 }
 
-std::optional<Finding> find_system_time(const RuleInput& input, Wasters& wasters) {
-  const auto now = wasters.note(input, kSystemTime, time_in_kernel);
+std::optional<Finding> find_system_time(const RuleInput& input, WasteTracker& tracker) {
+  const auto now = tracker.note(input, kSystemTime, time_in_kernel);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   const auto found = first.inspection.value_or(Inspection());
@@ -59,11 +59,12 @@ std::optional<Finding> find_system_time(const RuleInput& input, Wasters& wasters
 
 }  // namespace
 
-const Rule kSystemTime{
-    .id = FindingKind{24},
-    .name = "system-time",
-    .of_many = "lose their time in the kernel",
-    .settings = {&kWastePercent, &kWasteSeconds},
-    .check_node = [wasters = Wasters()](const RuleInput& input) mutable { return find_system_time(input, wasters); }};
+const Rule kSystemTime{.id = FindingKind{24},
+                       .name = "system-time",
+                       .of_many = "lose their time in the kernel",
+                       .settings = {&kWastePercent, &kWasteSeconds},
+                       .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable {
+                         return find_system_time(input, tracker);
+                       }};
 
 }  // namespace jobtop
