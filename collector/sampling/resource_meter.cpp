@@ -47,14 +47,14 @@ std::optional<Resource> count_open_files(Kernel& kernel, Pid pid, Seconds now) {
 
 // The process with most threads and children, and which of them they are.
 void blame_for_tasks(const NodeState& node, Resource& resource) {
-  std::map<std::pair<Pid, std::string_view>, std::uint64_t> counts;
+  std::map<std::pair<Pid, TaskKind>, std::uint64_t> counts;
   for (const auto& process : node.processes) {
-    ++counts[{process.ppid, process.state == 'Z' ? "zombies" : "processes"}];
-    counts[{process.id.pid, "threads"}] += saturating_sub(process.thread_count, 1);
+    ++counts[{process.ppid, process.state == 'Z' ? TaskKind::kZombies : TaskKind::kProcesses}];
+    counts[{process.id.pid, TaskKind::kThreads}] += saturating_sub(process.thread_count, 1);
   }
   const auto most =
       std::max_element(counts.begin(), counts.end(), [](auto& a, auto& b) { return a.second < b.second; });
-  if (most != counts.end() && most->second >= resource.used / 4) std::tie(resource.pid, resource.detail) = most->first;
+  if (most != counts.end() && most->second >= resource.used / 4) std::tie(resource.pid, resource.tasks) = most->first;
 }
 
 struct Writer {

@@ -298,10 +298,11 @@ std::optional<Blocker> BlockerReader::find_deadlock() const {
   const bool is_forked = std::any_of(members.begin(), members.end(), [&](const Member& parent) {
     return parent.id.pid == process_.ppid && parent.program->command == process_.program->command;
   });
-  return Blocker{
-      BlockerKind::kDeadlock, pid_,
-      owners_.size() == 1 ? "a lock or queue that no other thread can serve" : "its other threads, which all wait too",
-      owners_.size() == 1 && is_forked ? std::string(kLockFromFork) : ""};
+  return Blocker{.kind = BlockerKind::kDeadlock,
+                 .tid = pid_,
+                 .what = owners_.size() == 1 ? "a lock or queue that no other thread can serve"
+                                             : "its other threads, which all wait too",
+                 .detail = owners_.size() == 1 && is_forked ? BlockerDetail::kLockFromFork : BlockerDetail::kNone};
 }
 
 std::optional<Blocker> BlockerReader::of_process() {
@@ -320,7 +321,7 @@ std::optional<Blocker> BlockerReader::of_process() {
     auto other = thread.number == pid_ ? std::nullopt : of_thread(thread.number);
     // A library's own threads listen and poll all the time, and that holds up nobody.
     if (other && other->holder != pid_ && other->kind != BlockerKind::kListen &&
-        (!blocker || other->kind > blocker->kind)) {
+        (!blocker || says_more(other->kind, blocker->kind))) {
       blocker = std::move(other);
     }
   }

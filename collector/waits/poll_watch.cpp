@@ -110,7 +110,7 @@ std::string loop_of_shell(Kernel& kernel, Pid pid) {
   return loop_at_end_of(kernel.read_slowly(process_path(pid, "fd/255"), *position).value_or(""));
 }
 
-std::string PollWatch::target() {
+PollWatch::Target PollWatch::target() {
   for (const auto& probe : probes_) {
     probe.event->drain([&](const Snapshot& snapshot) {
       const auto pointer = argument_at_entry(snapshot.registers, probe.argument).value_or(0);
@@ -119,12 +119,12 @@ std::string PollWatch::target() {
           probe.is_address
               ? describe_socket_address(offset < snapshot.stack.size() ? snapshot.stack.substr(offset) : "")
               : path_at_entry(tid_, snapshot, pointer);
-      if (!seen.empty() && !is_of_the_system(seen)) ++counts_[(probe.is_address ? "the port " : "") + seen];
+      if (!seen.empty() && !is_of_the_system(seen)) ++counts_[{seen, probe.is_address}];
     });
   }
   const auto most =
       std::max_element(counts_.begin(), counts_.end(), [](auto& a, auto& b) { return a.second < b.second; });
-  return most != counts_.end() && most->second > 1 ? most->first : "";
+  return most != counts_.end() && most->second > 1 ? most->first : Target();
 }
 
 }  // namespace jobtop

@@ -13,8 +13,15 @@ namespace jobtop {
 class PollWatch {
  public:
   PollWatch(Kernel& kernel, Pid pid, Pid tid);
-  // A path, or an address that it connects to, once it has been seen more than once; else empty.
-  std::string target();
+  struct Target {
+    // A path, or an address that it connects to.
+    std::string name;
+    bool is_port = false;
+
+    auto operator<=>(const Target&) const = default;
+  };
+  // Empty until one has been seen more than once.
+  Target target();
 
  private:
   struct Probe {
@@ -25,7 +32,7 @@ class PollWatch {
   };
   Pid tid_;
   std::vector<Probe> probes_;
-  std::map<std::string, int> counts_;
+  std::map<Target, int> counts_;
 };
 
 // "until [ -e ready ]", if the shell runs such a loop; else empty. A shell's memory keeps no name for long enough.

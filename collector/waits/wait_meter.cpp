@@ -51,9 +51,11 @@ void WaitMeter::Reader::name_polled(const Member& member, Blocker& blocker) {
   if (poller == pollers.end()) return;
   auto& [watch, since, target] = poller->second;
   if (watch) target = watch->target();
-  if (target.empty()) return;
+  if (target.name.empty()) return;
   watch.reset();
-  blocker = {BlockerKind::kTimer, blocker.tid, "a timer, and tries " + target + " each time it wakes", target};
+  const auto words = (target.is_port ? "the port " : "") + target.name;
+  blocker = {BlockerKind::kTimer, blocker.tid, "a timer, and tries " + words + " each time it wakes", target.name};
+  blocker.detail = target.is_port ? BlockerDetail::kPolledPort : BlockerDetail::kPolledPath;
 }
 
 std::vector<WaitMeter::Answer> WaitMeter::Reader::answer(std::vector<Member> members,
@@ -72,6 +74,7 @@ std::vector<WaitMeter::Answer> WaitMeter::Reader::answer(std::vector<Member> mem
       const auto loop = loop_of_shell(files.kernel(), member.id.pid);
       if (!loop.empty()) {
         answer.blocker = {BlockerKind::kTimer, member.id.pid, "a timer, in the loop `" + loop + "`", loop};
+        answer.blocker->detail = BlockerDetail::kShellLoop;
       }
     } else if (question.may_poll && answer.blocker) {
       name_polled(member, *answer.blocker);
@@ -163,7 +166,7 @@ void WaitMeter::measure(NodeState& node, std::optional<Pid> viewed) {
     kept.known.connections.clear();
     // One that only polls goes back to the same sleep.
     const auto& blocker = kept.known.blocker;
-    if (state.demand() >= kMostPollingDemand || (blocker && blocker->kind > BlockerKind::kTimer)) {
+    if (state.demand() >= kMostPollingDemand || (blocker && says_more(blocker->kind, BlockerKind::kTimer))) {
       kept.known.blocker.reset();
     }
   }

@@ -52,7 +52,7 @@ class WaitMeter {
     struct Poller {
       std::unique_ptr<PollWatch> watch;
       Seconds since = 0;
-      std::string target;
+      PollWatch::Target target;
     };
     OpenFiles files;
     LastRuns last_runs;

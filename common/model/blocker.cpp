@@ -2,7 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 namespace jobtop {
+
+int precedence_of(BlockerKind kind) {
+  using enum BlockerKind;
+  constexpr std::array kRising{kOther,   kChild,    kEvents,   kThreadLock, kTimer,   kEmptyPipe, kListen,
+                               kReceive, kSend,     kInput,    kConnect,    kStep,    kFifo,      kFullPipe,
+                               kFile,    kFileLock, kDeadlock, kStop,       kDebugger};
+  const auto* place = std::find(kRising.begin(), kRising.end(), kind);
+  return place == kRising.end() ? 0 : static_cast<int>(place - kRising.begin());
+}
 
 std::string describe(const Blocker& blocker) {
   auto text = (blocker.is_sure ? "" : "probably ") + blocker.what;

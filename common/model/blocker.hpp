@@ -10,7 +10,7 @@ namespace jobtop {
 
 using Pid = std::int32_t;
 
-// A later kind says more about a hang than an earlier one. The numbers are stored in recordings.
+// The numbers are stored in recordings.
 enum class BlockerKind : std::uint8_t {
   kOther,
   kChild,
@@ -34,6 +34,22 @@ enum class BlockerKind : std::uint8_t {
   kDebugger,
 };
 
+// The higher it is, the more a wait of that kind says about a hang.
+int precedence_of(BlockerKind kind);
+inline bool says_more(BlockerKind kind, BlockerKind than) { return precedence_of(kind) > precedence_of(than); }
+inline bool says_as_much(BlockerKind kind, BlockerKind as) { return !says_more(as, kind); }
+
+// What a blocker's object is, where its kind does not tell. The numbers are stored in recordings.
+enum class BlockerDetail : std::uint8_t {
+  kNone,
+  // What a loop tries each time that its timer wakes it.
+  kPolledPath,
+  kPolledPort,
+  kShellLoop,
+  // A deadlock in a process that has inherited the lock from its parent.
+  kLockFromFork,
+};
+
 struct Blocker {
   BlockerKind kind = BlockerKind::kOther;
   Pid tid = 0;
@@ -48,10 +64,8 @@ struct Blocker {
   bool is_sure = true;
   // The call returns by itself within this many seconds.
   std::optional<float> timeout;
+  BlockerDetail detail = BlockerDetail::kNone;
 };
-
-// The object of a deadlock in a process that has inherited the lock from its parent.
-inline constexpr std::string_view kLockFromFork = "fork";
 
 // "a lock on /data/cache.lock, held by PID 412".
 std::string describe(const Blocker& blocker);

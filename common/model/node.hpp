@@ -126,6 +126,9 @@ struct GpuState {
 // The numbers are stored in recordings.
 enum class ResourceKind : std::uint8_t { kOpenFiles, kUserTasks, kCgroupTasks, kSpace, kInodes };
 
+// Which of its tasks a job has most of. The numbers are stored in recordings.
+enum class TaskKind : std::uint8_t { kUnknown, kZombies, kThreads, kProcesses };
+
 // Something that the job can run out of, and of which much is used.
 struct Resource {
   ResourceKind kind = ResourceKind::kOpenFiles;
@@ -137,12 +140,13 @@ struct Resource {
   Pid pid = 0;
   // A file system's mount point.
   std::string place;
-  // What is used: the commonest open file, the file that is written, "zombies", "threads" or "processes".
+  // The commonest open file, or the file that is written.
   std::string detail;
   // Of a file system that others may fill too, the most that the job itself adds in a second.
   std::optional<float> own_rate;
   // When it was read, on NodeState's clock.
   Seconds time = 0;
+  TaskKind tasks = TaskKind::kUnknown;
 };
 
 struct NodeState {

@@ -249,7 +249,7 @@ NodeReport abridge(const NodeReport& report) {
       return process.blocker && process.still_for > 0 && !is_launcher_name(process.name) ? process.blocker->kind
                                                                                          : BlockerKind::kOther;
     };
-    return kind(a) < kind(b);
+    return says_more(kind(b), kind(a));
   });
   const auto* link = waiter == all.end() || report.summary.working ? nullptr : &*waiter;
   for (int count = 0; count < kMostWaiters && link != nullptr && link->blocker; ++count) {

@@ -16,8 +16,8 @@ BlockerKind kind_of(WaitLink link) { return link.process->blocker.value_or(Block
 // Shells and launchers only pass a wait on. A launcher's own sockets and pipes say nothing.
 bool only_passes_on(const ProcessState& process) {
   const auto kind = process.blocker ? process.blocker->kind : BlockerKind::kOther;
-  return kind <= BlockerKind::kChild ||
-         (is_launcher_name(process.name) && kind != BlockerKind::kStep && kind < BlockerKind::kStop);
+  return !says_more(kind, BlockerKind::kChild) ||
+         (is_launcher_name(process.name) && kind != BlockerKind::kStep && says_more(BlockerKind::kStop, kind));
 }
 
 class WaitGraph {
@@ -80,7 +80,7 @@ std::string_view relation_to_waiter(BlockerKind kind) {
 // The last that is more than a link.
 WaitLink root_cause_of(const WaitChain& chain) {
   const auto root = std::find_if(chain.links.rbegin(), chain.links.rend(),
-                                 [](WaitLink link) { return kind_of(link) >= BlockerKind::kListen; });
+                                 [](WaitLink link) { return says_as_much(kind_of(link), BlockerKind::kListen); });
   return root == chain.links.rend() || chain.is_cycle ? chain.links.front() : *root;
 }
 
@@ -111,15 +111,15 @@ void explain_cycle(const WaitChain& chain, Finding& finding) {
 
 void explain_timer(const JobState& state, const ProcessState& process, const Blocker& blocker, Finding& finding) {
   constexpr Seconds kLongestPollingPause = 10;
-  if (blocker.object.empty()) {
+  if (blocker.detail == BlockerDetail::kNone) {
     if (process.name == "sleep" || blocker.timeout.value_or(kEndless) > kLongestPollingPause) return;
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
-  } else if (blocker.object.starts_with("the port ")) {
-    finding.cause =
-        fmt::format("It keeps connecting to {}, where either nobody listens or it is turned away.", blocker.object);
+  } else if (blocker.detail == BlockerDetail::kPolledPort) {
+    finding.cause = fmt::format("It keeps connecting to the port {}, where either nobody listens or it is turned away.",
+                                blocker.object);
     finding.remedy = "Check that the server has started, and that this is its address and port.";
-  } else if (blocker.object.starts_with("while ") || blocker.object.starts_with("until ")) {
+  } else if (blocker.detail == BlockerDetail::kShellLoop) {
     finding.cause = "Its script polls, and the loop's condition has not changed.";
     finding.remedy = "Check on the job or program that should change it.";
   } else {
@@ -140,8 +140,8 @@ std::optional<WaitChain> find_wait_chain(const JobState& state, const std::funct
   const auto standing = [](const WaitChain& chain) {
     const auto& first = *chain.links.front().process;
     const auto blocker = first.blocker.value_or(Blocker());
-    return std::tuple(chain.is_cycle, blocker.kind, !blocker.object.empty(), -std::ssize(chain.links), first.leads_rank,
-                      first.still_for);
+    return std::tuple(chain.is_cycle, precedence_of(blocker.kind), !blocker.object.empty(), -std::ssize(chain.links),
+                      first.leads_rank, first.still_for);
   };
   for (const auto link : graph.starts()) {
     auto chain = graph.follow(link);
@@ -224,7 +224,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
     case BlockerKind::kDebugger:
       return say(fmt::format("A debugger holds {}.", describe(process)), "Continue it there, or detach.");
     case BlockerKind::kDeadlock:
-      if (blocker.object != kLockFromFork) {
+      if (blocker.detail != BlockerDetail::kLockFromFork) {
         return say("No thread is left to wake it: a deadlock, unless it waits for a signal.", "");
       }
       return say(

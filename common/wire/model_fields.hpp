@@ -88,7 +88,7 @@ void serialize(Archive& archive, Inspection& found) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Blocker& blocker) {
   archive.record(blocker.kind, blocker.tid, blocker.what, blocker.object, blocker.holder, blocker.holder_name,
-                 blocker.is_sure, blocker.timeout);
+                 blocker.is_sure, blocker.timeout, blocker.detail);
 }
 
 // Those of kFigures, in a record of their own.
@@ -168,7 +168,7 @@ void serialize(Archive& archive, GpuState& gpu) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Resource& resource) {
   archive.record(resource.kind, resource.used, resource.limit, resource.hard_limit, resource.pid, resource.place,
-                 resource.detail, resource.own_rate, resource.time);
+                 resource.detail, resource.own_rate, resource.time, resource.tasks);
 }
 
 template <OurArchive Archive>

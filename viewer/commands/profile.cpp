@@ -51,9 +51,9 @@ int run_profile(EventLoop& loop, const Options& options) {
   }
   if (!options.html.empty()) replace_file(options.html, html_report(data));
   for (const auto& problem : options.folded ? profile.problems : std::vector<std::string>()) remark(problem);
-  print(loop, options.json     ? json_profile(profile)
-              : options.folded ? folded_stacks(profile)
-                               : printable_lines(describe_profile(profile, kMostFunctions)));
+  std::vector<std::string> lines;
+  for (const auto& line : describe_profile(profile, kMostFunctions)) lines.push_back(line.text);
+  print(loop, options.json ? json_profile(profile) : options.folded ? folded_stacks(profile) : printable_lines(lines));
   return 0;
 }
 

@@ -291,7 +291,7 @@ std::string html_report(const ReportData& data) {
     html +=
         R"(<h2>Profile</h2><p class="muted">Callers are above what they call, and MPI is blue. Click a box to zoom in, and the top one to zoom out.</p>)" +
         flame_graph(*data.profile) + "<pre>";
-    for (const auto& line : describe_profile(*data.profile, 30)) html += '\n' + escape_html(line);
+    for (const auto& line : describe_profile(*data.profile, 30)) html += '\n' + escape_html(line.text);
     html += "</pre>";
   }
   html += placement(data.worst_moment);

@@ -42,7 +42,7 @@ struct Tally {
   std::map<std::string, float> by_location;
 };
 
-void add_comparison(const ProfileSummary& summary, std::vector<std::string>& lines) {
+void add_comparison(const ProfileSummary& summary, std::vector<ProfileLine>& lines) {
   constexpr std::size_t kMostEachWay = 4;
   constexpr Percent kLeastDifference = 3;
   auto functions = summary.functions;
@@ -52,11 +52,13 @@ void add_comparison(const ProfileSummary& summary, std::vector<std::string>& lin
   if (functions.size() > 2 * kMostEachWay) {
     functions.erase(functions.begin() + kMostEachWay, functions.end() - kMostEachWay);
   }
-  lines.insert(lines.end(), {"", fmt::format("Slow {} against the typical rank:", describe_ranks(summary.slow_ranks)),
-                             " SLOW% TYPICAL%  FUNCTION, with what it calls"});
+  lines.insert(lines.end(), {{""},
+                             {fmt::format("Slow {} against the typical rank:", describe_ranks(summary.slow_ranks)),
+                              ProfileLine::kHeading},
+                             {" SLOW% TYPICAL%  FUNCTION, with what it calls", ProfileLine::kHeading}});
   for (const auto& function : functions) {
-    lines.push_back(fmt::format("{:6.1f} {:8.1f}  {}  {}", function.slow_percent, function.typical_percent,
-                                function.name, function.location));
+    lines.push_back({fmt::format("{:6.1f} {:8.1f}  {}  {}", function.slow_percent, function.typical_percent,
+                                 function.name, function.location)});
   }
 }
 
@@ -130,26 +132,26 @@ std::string folded_stacks(const Profile& profile) {
   return text;
 }
 
-std::vector<std::string> describe_profile(const Profile& profile, std::size_t most_functions) {
+std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t most_functions) {
   constexpr Percent kLeastShown = 0.5;
   const auto summary = summarise(profile);
   RankSet ranks;
   for (const auto& process : profile.processes) {
     if (process.rank) ranks.insert(*process.rank);
   }
-  std::vector<std::string> lines{
-      fmt::format("{:.0f} samples of {}.", summary.samples,
-                  ranks.empty() ? counted(profile.processes.size(), "process") : describe_ranks(ranks))};
-  if (profile.stacks.empty()) lines = {"Nothing was sampled. If the job only waits, its stacks show where."};
-  for (const auto& problem : profile.problems) lines.push_back(fmt::format("Note: {}.", problem));
+  std::vector<ProfileLine> lines{
+      {fmt::format("{:.0f} samples of {}.", summary.samples,
+                   ranks.empty() ? counted(profile.processes.size(), "process") : describe_ranks(ranks))}};
+  if (profile.stacks.empty()) lines.front().text = "Nothing was sampled. If the job only waits, its stacks show where.";
+  for (const auto& problem : profile.problems) lines.push_back({fmt::format("Note: {}.", problem), ProfileLine::kNote});
   if (!summary.slow_ranks.empty()) add_comparison(summary, lines);
-  if (summary.samples > 0) lines.insert(lines.end(), {"", " SELF%   TOTAL%  FUNCTION"});
+  if (summary.samples > 0) lines.insert(lines.end(), {{""}, {" SELF%   TOTAL%  FUNCTION", ProfileLine::kHeading}});
   for (const auto& function : std::span(summary.functions).first(std::min(summary.functions.size(), most_functions))) {
     if (function.self_percent < kLeastShown) break;
-    lines.push_back(fmt::format("{:6.1f} {:8.1f}  {}  {}", function.self_percent, function.total_percent, function.name,
-                                function.location));
+    lines.push_back({fmt::format("{:6.1f} {:8.1f}  {}  {}", function.self_percent, function.total_percent,
+                                 function.name, function.location)});
   }
-  for (auto& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  for (auto& line : lines) line.text.erase(line.text.find_last_not_of(' ') + 1);
   return lines;
 }
 

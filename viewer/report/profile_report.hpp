@@ -32,7 +32,13 @@ ProfileSummary summarise(const Profile& profile);
 std::map<std::vector<std::string>, float> fold_profile(const Profile& profile);
 // "main;solve;react 480", as flamegraph.pl reads it. Safe to print.
 std::string folded_stacks(const Profile& profile);
-// Raw lines, with at most that many functions.
-std::vector<std::string> describe_profile(const Profile& profile, std::size_t most_functions);
+struct ProfileLine {
+  enum Role : std::uint8_t { kPlain, kNote, kHeading };
+  // Raw.
+  std::string text;
+  Role role = kPlain;
+};
+// With at most that many functions.
+std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t most_functions);
 
 }  // namespace jobtop

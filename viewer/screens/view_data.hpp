@@ -5,6 +5,7 @@
 #include <set>
 
 #include "viewer/report/columns.hpp"
+#include "viewer/report/profile_report.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/report/stack_groups.hpp"
 #include "viewer/screens/keys.hpp"
@@ -79,7 +80,7 @@ struct ViewData {
   std::vector<std::vector<ProcessStacks>> stack_samples;
   bool awaiting_stacks = false;
   // The last that was taken, and while another is being taken, how long that lasts and when it began.
-  std::vector<std::string> profile_lines;
+  std::vector<ProfileLine> profile_lines;
   std::optional<std::pair<Seconds, Seconds>> profiling;
   // The last time in a recording that is being replayed.
   std::optional<Seconds> replay_end;

@@ -64,13 +64,14 @@ void explain_resource(const Resource& resource, const std::string& who, Finding&
         fmt::format("Delete or move files from {} now; next time write {}, or elsewhere.", shell_quote(resource.place),
                     resource.kind == ResourceKind::kSpace ? "less" : "fewer files");
   } else {
-    if (!detail.empty()) {
-      finding.cause = detail == "zombies"
-                          ? fmt::format("{} does not wait for its children, and each zombie counts.", who)
-                          : fmt::format("{} keeps starting {}.", who, detail);
+    const bool has_zombies = resource.tasks == TaskKind::kZombies;
+    if (resource.tasks != TaskKind::kUnknown) {
+      finding.cause = has_zombies ? fmt::format("{} does not wait for its children, and each zombie counts.", who)
+                                  : fmt::format("{} keeps starting {}.", who,
+                                                resource.tasks == TaskKind::kThreads ? "threads" : "processes");
     }
     finding.remedy =
-        fmt::format("{}, or {}", detail == "zombies" ? "Wait for each child" : "Use a pool of a fixed size",
+        fmt::format("{}, or {}", has_zombies ? "Wait for each child" : "Use a pool of a fixed size",
                     resource.kind == ResourceKind::kUserTasks ? raise('u') : "ask your site for a higher pids.max.");
   }
 }

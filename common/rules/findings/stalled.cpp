@@ -51,7 +51,7 @@ bool something_wakes(const JobState& state, Seconds watched) {
 
 // Whatever else in the job wakes. Another thread might still break a cycle, so that takes longer.
 bool cannot_end(const WaitChain& chain, const Thresholds& limits) {
-  return (chain.is_cycle || chain.kind() >= BlockerKind::kDeadlock) &&
+  return (chain.is_cycle || says_as_much(chain.kind(), BlockerKind::kDeadlock)) &&
          std::all_of(chain.links.begin(), chain.links.end(), [&](WaitLink link) {
            const bool is_certain = chain.is_cycle && link.process->thread_count == 1;
            return !link.process->blocker.value_or(Blocker()).timeout &&
@@ -63,8 +63,9 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
   const bool has_traffic = something_wakes(state, still.inactive_for);
   // Beside a process that wakes, waiting for a caller or for data is a server's or a pipeline's daily life.
   const auto chain = find_wait_chain(state, [&](const WaitChain& found) {
-    const bool polls = found.kind() == BlockerKind::kTimer && !found.first().blocker.value_or(Blocker()).object.empty();
-    return !has_traffic || polls || found.kind() >= BlockerKind::kInput ||
+    const bool polls =
+        found.kind() == BlockerKind::kTimer && found.first().blocker.value_or(Blocker()).detail != BlockerDetail::kNone;
+    return !has_traffic || polls || says_as_much(found.kind(), BlockerKind::kInput) ||
            found.first().still_for >= limits[kStallSeconds];
   });
   const auto duration = std::max(still.inactive_for, still.asleep_for);

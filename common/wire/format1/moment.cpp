@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "common/base/strings.hpp"
-#include "common/rules/engine.hpp"
 #include "common/wire/format1/reader.hpp"
 
 namespace jobtop::format1 {
@@ -112,8 +111,9 @@ void fields(Reader& read, NodeState& node) {
 void fields(Reader& read, NodePid& process) { read(process.node, process.pid); }
 
 void fields(Reader& read, Finding& finding) {
-  read(choice(finding.kind, kOutsideJob.id), choice(finding.severity, Severity::kCritical), finding.nodes,
-       finding.ranks, finding.processes, finding.summary, finding.evidence, finding.cause, finding.remedy,
+  constexpr FindingKind kLastKind{19};
+  read(choice(finding.kind, kLastKind), choice(finding.severity, Severity::kCritical), finding.nodes, finding.ranks,
+       finding.processes, finding.summary, finding.evidence, finding.cause, finding.remedy,
        choice(finding.variant, FindingVariant::kKilledForMemory), finding.weight);
 }
 

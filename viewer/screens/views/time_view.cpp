@@ -85,12 +85,11 @@ Page TimeView::page(const ViewData& data, Size size) const {
   }
   page.head.push_back(Line(title).fit(size.width).restyle({Tone::kHeading}));
   Lines lines;
-  for (const auto& text : data.profile_lines) {
-    if (text.starts_with("Note: ")) {
+  for (const auto& [text, role] : data.profile_lines) {
+    if (role == ProfileLine::kNote) {
       append(lines, Line(" " + text, {Tone::kWarning}).wrapped(size.width, 1));
     } else {
-      lines.push_back(Line(" " + text, text.starts_with(" S") || text.starts_with("Slow") ? kBold : Style())
-                          .drop_left(viewport.shift));
+      lines.push_back(Line(" " + text, role == ProfileLine::kHeading ? kBold : Style()).drop_left(viewport.shift));
     }
   }
   page.set_lines(std::move(lines));
