@@ -32,14 +32,14 @@ void add_range(std::vector<CodeRange>& ranges, Address start, Address end, Runti
 
 }  // namespace
 
-std::vector<CodeRange> LinkedRuntimes::of(Pid pid, const Mapping& program) {
+std::vector<CodeRange> LinkedRuntimes::of(const Kernel& kernel, Pid pid, const Mapping& program) {
   constexpr std::size_t kMostFiles = 16;
   const std::lock_guard lock(mutex_);
   if (const auto known = by_file_.find(program.file_id); known != by_file_.end()) return known->second;
   std::vector<CodeRange> functions;
   bool has_mpi = false;
   Address entry = 0;
-  for_each_function(path_of_mapping(pid, program), [&](std::string_view name, AddressRange place) {
+  for_each_function(open_mapping(kernel, pid, program), [&](std::string_view name, AddressRange place) {
     has_mpi = has_mpi || (place.end > 0 && is_one_of(name, {"PMPI_Init", "PMPI_Init_thread", "ncclCommInitRank"}));
     if (name == "_start") entry = place.start;
     add_range(functions, place.start, place.end, runtime_of_symbol(name));
@@ -129,7 +129,8 @@ std::vector<Mapping> read_mappings(const Kernel& kernel, Pid pid) {
 CodeMap read_code_map(const Kernel& kernel, Pid pid, LinkedRuntimes& linked) {
   const auto program = kernel.link_target(process_path(pid, "exe"));
   return make_code_map(read_mappings(kernel, pid), [&](const Mapping& mapping) {
-    return mapping.inode != 0 && program.starts_with(mapping.path) ? linked.of(pid, mapping) : std::vector<CodeRange>();
+    return mapping.inode != 0 && program.starts_with(mapping.path) ? linked.of(kernel, pid, mapping)
+                                                                   : std::vector<CodeRange>();
   });
 }
 

@@ -19,7 +19,7 @@ struct CodeRange {
 // The runtimes that are linked into programs, by place in the file. Ranks share them, so each file is read once.
 class LinkedRuntimes {
  public:
-  std::vector<CodeRange> of(Pid pid, const Mapping& program);
+  std::vector<CodeRange> of(const Kernel& kernel, Pid pid, const Mapping& program);
 
  private:
   std::mutex mutex_;

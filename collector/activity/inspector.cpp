@@ -35,7 +35,7 @@ std::string plain_call(std::string_view name) {
 }
 
 // For each address its function, or without symbols its file.
-std::vector<std::string> name_addresses(Pid pid, const std::vector<Mapping>& mappings,
+std::vector<std::string> name_addresses(const Kernel& kernel, Pid pid, const std::vector<Mapping>& mappings,
                                         const std::vector<Address>& addresses) {
   std::vector<std::string> names(addresses.size());
   for (const auto& mapping : mappings) {
@@ -45,7 +45,7 @@ std::vector<std::string> name_addresses(Pid pid, const std::vector<Mapping>& map
       if (mapping.range.contains(address)) places.insert(place_of(address));
     }
     if (places.empty()) continue;
-    const auto functions = name_places(path_of_mapping(pid, mapping), places);
+    const auto functions = name_places(open_mapping(kernel, pid, mapping), places);
     for (std::size_t index = 0; index < addresses.size(); ++index) {
       if (!mapping.range.contains(addresses[index])) continue;
       const auto function = functions.find(place_of(addresses[index]));
@@ -108,7 +108,7 @@ void name_calls(Kernel& kernel, Pid pid, const std::vector<Mapping>& mappings, c
   std::vector<Address> addresses;
   addresses.reserve(sites.calls.size());
   for (const auto& call : sites.calls) addresses.push_back(call.address);
-  auto names = name_addresses(pid, mappings, addresses);
+  auto names = name_addresses(kernel, pid, mappings, addresses);
   std::vector<std::string> files;
   for (std::size_t index = 0; index < names.size(); ++index) {
     names[index] = plain_call(names[index]);
@@ -152,9 +152,9 @@ std::string unused_fabric(Kernel& kernel, const std::vector<Mapping>& mappings) 
 }
 
 // Libraries such as HDF5 bring MPI into programs that never start it.
-bool starts_mpi(Pid pid, const std::vector<Mapping>& mappings) {
+bool starts_mpi(const Kernel& kernel, Pid pid, const std::vector<Mapping>& mappings) {
   bool starts = maps_any(mappings, {"/mpi4py/MPI."});
-  for_each_function(process_path(pid, "exe"), [&](std::string_view name, AddressRange /*place*/) {
+  for_each_function(kernel.open_file(process_path(pid, "exe")), [&](std::string_view name, AddressRange /*place*/) {
     starts = starts || name.starts_with("MPI_Init") || name.starts_with("mpi_init");
   });
   return starts;
@@ -201,7 +201,7 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
   const Pid pid = process.id.pid;
   const auto mappings = read_mappings(kernel, pid);
   Inspection found;
-  std::tie(found.function, found.function_percent) = commonest(name_addresses(pid, mappings, sites.computing));
+  std::tie(found.function, found.function_percent) = commonest(name_addresses(kernel, pid, mappings, sites.computing));
   if (found.function.starts_with("_PyEval") || found.function.starts_with("python") ||
       found.function.starts_with("libpython")) {
     found.function = "Python code";
@@ -223,7 +223,7 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
   // Each may read an input of its own, as pMatlab's ranks do, or find the others through torch.distributed.
   const bool may_be_meant = files.contains(STDIN_FILENO) || environment_lookup(environment, "MASTER_ADDR").has_value();
   found.is_singleton = !environment.empty() && !may_be_meant &&
-                       lacks_peers(process.mpi_library, mappings, environment) && starts_mpi(pid, mappings);
+                       lacks_peers(process.mpi_library, mappings, environment) && starts_mpi(kernel, pid, mappings);
   if (found.is_singleton) found.own_launcher = own_launcher(pid, process.mpi_library, mappings);
   found.unused_fabric = unused_fabric(kernel, mappings);
   const auto khz = kernel.read_number(

@@ -118,7 +118,7 @@ std::optional<Counters> Profiler::counters_of(const ProfiledThread& thread) {
 }
 
 void Profiler::begin_turn(ProfiledThread& thread) {
-  thread.event = PerfEvent::open(thread.tid, kProfileEvent);
+  thread.event = PerfEvent::open(kernel_, thread.tid, kProfileEvent);
   if (!thread.event && errno != ESRCH) {
     builder_.add_problem(
         errno == ENOMEM

@@ -8,15 +8,15 @@
 
 namespace jobtop {
 
-std::string path_of_mapping(Pid pid, const Mapping& mapping) {
-  auto program = process_path(pid, "exe");
-  if (mapping.inode == 0) return "";
-  if (Kernel().link_target(program) == mapping.path + (mapping.is_deleted ? " (deleted)" : "")) return program;
-  return mapping.is_deleted ? "" : process_path(pid, "root") + mapping.path;
+Descriptor open_mapping(const Kernel& kernel, Pid pid, const Mapping& mapping) {
+  const auto program = process_path(pid, "exe");
+  if (mapping.inode == 0) return {};
+  if (kernel.link_target(program) == mapping.path + (mapping.is_deleted ? " (deleted)" : ""))
+    return kernel.open_file(program);
+  return mapping.is_deleted ? Descriptor() : kernel.open_file(process_path(pid, "root") + mapping.path);
 }
 
-void for_each_function(const std::string& path, const std::function<void(std::string_view, AddressRange)>& visit) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+void for_each_function(const Descriptor& file, const std::function<void(std::string_view, AddressRange)>& visit) {
   SymbolTable table(file.get());
   table.for_each(SymbolTable::Which::kAll, [&](const Symbol& symbol) {
     if (!symbol.is_function) return;
@@ -26,8 +26,7 @@ void for_each_function(const std::string& path, const std::function<void(std::st
   });
 }
 
-std::map<Address, std::string> name_places(const std::string& path, const std::set<Address>& places) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+std::map<Address, std::string> name_places(const Descriptor& file, const std::set<Address>& places) {
   return SymbolTable(file.get()).name_functions({places.begin(), places.end()}, &Symbol::file_offset);
 }
 

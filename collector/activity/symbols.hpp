@@ -4,18 +4,18 @@
 #include <functional>
 #include <set>
 
+#include "collector/kernel/kernel.hpp"
 #include "collector/stacks/address_space.hpp"
 
 namespace jobtop {
 
-// Where the process's file for `mapping` can be opened; empty if it cannot.
-std::string path_of_mapping(Pid pid, const Mapping& mapping);
-
+// The process's file for `mapping`; invalid if it cannot be opened.
+Descriptor open_mapping(const Kernel& kernel, Pid pid, const Mapping& mapping);
 // Calls `visit` with each function's place in the file, as mappings count it. One that is only imported has none.
-void for_each_function(const std::string& path,
+void for_each_function(const Descriptor& file,
                        const std::function<void(std::string_view name, AddressRange place)>& visit);
 
 // The functions at those places in the file; one without a symbol is left out.
-std::map<Address, std::string> name_places(const std::string& path, const std::set<Address>& places);
+std::map<Address, std::string> name_places(const Descriptor& file, const std::set<Address>& places);
 
 }  // namespace jobtop

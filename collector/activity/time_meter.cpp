@@ -63,12 +63,11 @@ struct BlockedSample {
 std::optional<BlockedSample> sample_if_blocked(Kernel& kernel, Pid pid, Pid tid) {
   const auto call = read_thread_activity(kernel, pid, tid).blocked;
   if (!call) return std::nullopt;
-  BlockedSample sample{*call, {{.pc = call->program_counter}, std::string(kBlockedStackBytes, '\0')}};
-  const Descriptor memory(open(thread_path(pid, tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
-  const auto count =
-      pread(memory.get(), sample.snapshot.stack.data(), kBlockedStackBytes, static_cast<off_t>(call->stack_pointer));
-  return count > 0 && read_thread_activity(kernel, pid, tid).blocked == call ? std::optional(std::move(sample))
-                                                                             : std::nullopt;
+  BlockedSample sample{
+      *call, {{.pc = call->program_counter}, kernel.read_memory(tid, call->stack_pointer, kBlockedStackBytes)}};
+  return !sample.snapshot.stack.empty() && read_thread_activity(kernel, pid, tid).blocked == call
+             ? std::optional(std::move(sample))
+             : std::nullopt;
 }
 
 }  // namespace
@@ -137,11 +136,10 @@ void TimeMeter::sample_blocked(std::vector<Measured>& all_measured, Seconds now)
   }
   if (ids.empty()) return;
   auto pending = blocking_calls_.run(
-      [ids] {
-        Kernel kernel;
+      [kernel = kernel_->for_another_thread(), ids] {
         std::vector<std::optional<BlockedSample>> blocked_samples;
         blocked_samples.reserve(ids.size());
-        for (const auto& [pid, tid] : ids) blocked_samples.push_back(sample_if_blocked(kernel, pid, tid));
+        for (const auto& [pid, tid] : ids) blocked_samples.push_back(sample_if_blocked(*kernel, pid, tid));
         return blocked_samples;
       },
       kTimeout);
@@ -234,7 +232,7 @@ void TimeMeter::pass_turns(std::vector<Measured>& all_measured, Seconds now, Sec
     const auto [tid, thread] = entry->second;
     if (thread->event && thread->period == options.period && thread->ring_bytes == options.ring_bytes) continue;
     thread->event.reset();
-    thread->event = PerfEvent::open(tid, options);
+    thread->event = PerfEvent::open(*kernel_, tid, options);
     if (!thread->event && (errno == ENOSYS || errno == EPERM || errno == EACCES)) {
       refused_until_ = now + kPauseAfterRefusal;
     }
@@ -344,11 +342,10 @@ void TimeMeter::measure(NodeState& node, std::optional<Seconds> next_interval) {
     }
     for (auto& entry : kept.threads) take_samples(kept, entry.second);
   }
-  const bool is_real = kernel_->is_real();
-  if (is_real) sample_blocked(all_measured, node.time);
+  sample_blocked(all_measured, node.time);
   for (auto& measured : all_measured) set_figures(measured);
-  if (is_real && next_interval) pass_turns(all_measured, node.time, *next_interval);
-  if (is_real) inspect_few(all_measured, node);
+  if (next_interval) pass_turns(all_measured, node.time, *next_interval);
+  inspect_few(all_measured, node);
 }
 
 }  // namespace jobtop

@@ -134,6 +134,27 @@ std::optional<std::string> Kernel::read_slowly(const std::string& path, Bytes li
   return content;
 }
 
+Descriptor Kernel::open_perf_event(const perf_event_attr& wanted, Pid tid) {
+  return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &wanted, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+std::string Kernel::read_memory(Pid tid, std::uint64_t address, std::size_t bytes) const {
+  std::string content(bytes, '\0');
+  const auto count =
+      pread(open_file(process_path(tid, "mem")).get(), content.data(), bytes, static_cast<off_t>(address));
+  content.resize(count > 0 ? static_cast<std::size_t>(count) : 0);
+  return content;
+}
+
+Descriptor Kernel::open_file(const std::string& path) const {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+std::optional<struct statvfs> Kernel::file_system_of(const std::string& path) const {
+  struct statvfs facts {};
+  return statvfs(path.c_str(), &facts) == 0 ? std::optional(facts) : std::nullopt;
+}
+
 std::string Kernel::link_target(const std::string& path) const {
   std::error_code ignored;
   return std::filesystem::read_symlink(path, ignored);

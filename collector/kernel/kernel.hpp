@@ -1,6 +1,9 @@
 // The one way to /proc and /sys. Tests replace it with files in memory.
 #pragma once
 
+#include <linux/perf_event.h>
+#include <sys/statvfs.h>
+
 #include <sys/types.h>
 
 #include <string>
@@ -46,13 +49,18 @@ class Kernel {
   virtual Seconds now();
   virtual Pid own_pid();
   virtual uid_t own_uid();
-  // False for a kernel in memory, whose PIDs must not be taken to the real one.
-  virtual bool is_real() const { return true; }
+  // perf_event_open for a thread. Invalid, with errno set, if it is refused.
+  virtual Descriptor open_perf_event(const perf_event_attr& wanted, Pid tid);
 
   // These may block for as long as another process or a file server likes: call them only from an BlockingCalls thread.
   virtual std::optional<std::string> read_slowly(const std::string& path, Bytes limit) const;
   virtual std::string link_target(const std::string& path) const;
 
+  // Fewer bytes, or none, where the memory ends or may not be read.
+  virtual std::string read_memory(Pid tid, std::uint64_t address, std::size_t bytes) const;
+  // For reading at any place. Invalid if it cannot be opened.
+  virtual Descriptor open_file(const std::string& path) const;
+  virtual std::optional<struct statvfs> file_system_of(const std::string& path) const;
   // The same files, with a buffer of its own.
   virtual std::shared_ptr<Kernel> for_another_thread() { return std::make_shared<Kernel>(); }
 

@@ -82,9 +82,10 @@ std::vector<Resource> read_file_systems(Kernel& kernel, const std::vector<Writer
       }
       counted_mounts.push_back(mount.point);
       const auto link = process_path(writer.pid, number < 0 ? "cwd" : fmt::format("fd/{}", number));
-      struct statvfs facts {};
       if (!by_mount.contains(mount.point)) {
-        if (statvfs(link.c_str(), &facts) != 0 || (facts.f_flag & ST_RDONLY) != 0) continue;
+        const auto found = kernel.file_system_of(link);
+        if (!found || (found->f_flag & ST_RDONLY) != 0) continue;
+        const auto& facts = *found;
         // What is reserved for root is not to be had.
         const auto blocks = facts.f_blocks - facts.f_bfree;
         const auto inodes = facts.f_files - facts.f_ffree;
@@ -209,7 +210,7 @@ void ResourceMeter::measure_file_systems(BlockingCalls& blocking_calls, NodeStat
 void ResourceMeter::measure(const CgroupMounts& mounts, ProcessTable& table, NodeState& node) {
   measure_open_files(node);
   measure_tasks(mounts, table, node);
-  if (kernel_->is_real()) measure_file_systems(table.blocking_calls(), node);
+  measure_file_systems(table.blocking_calls(), node);
 }
 
 }  // namespace jobtop

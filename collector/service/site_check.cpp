@@ -52,7 +52,8 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
         "other users' processes are hidden, so cpu-contention cannot name them");
   check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach",
         "note", explain_trace_refusal(kernel));
-  check("perf", PerfEvent::open(self, kOneSnapshot) != nullptr, "running threads can be sampled without a stop", "note",
+  check("perf", PerfEvent::open(kernel, self, kOneSnapshot) != nullptr, "running threads can be sampled without a stop",
+        "note",
         fmt::format("perf events are forbidden (kernel.perf_event_paranoid is {}), so MPI% is unknown, jobtop profile "
                     "sees only blocked threads, and jobtop stacks stops running ones "
                     "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",

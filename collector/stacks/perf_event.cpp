@@ -17,7 +17,7 @@ std::size_t register_count() { return static_cast<std::size_t>(std::popcount(per
 
 }  // namespace
 
-std::unique_ptr<PerfEvent> PerfEvent::open(Pid tid, const Options& options) {
+std::unique_ptr<PerfEvent> PerfEvent::open(Kernel& kernel, Pid tid, const Options& options) {
   perf_event_attr wanted{};
   wanted.size = sizeof wanted;
   wanted.type = PERF_TYPE_SOFTWARE;
@@ -38,7 +38,7 @@ std::unique_ptr<PerfEvent> PerfEvent::open(Pid tid, const Options& options) {
     wanted.bp_len = kHasLinkRegister ? std::size_t{HW_BREAKPOINT_LEN_4} : sizeof(long);
   }
   wanted.exclude_kernel = wanted.exclude_hv = 1;
-  Descriptor event(static_cast<int>(syscall(SYS_perf_event_open, &wanted, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  auto event = kernel.open_perf_event(wanted, tid);
   if (!event) return nullptr;
   const std::size_t size = page_bytes() + std::max<std::size_t>(options.ring_bytes, page_bytes());
   void* ring = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);

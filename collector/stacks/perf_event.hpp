@@ -24,7 +24,7 @@ class PerfEvent {
     Address breakpoint = 0;
   };
   // Null, with errno set, if the kernel refuses. ENOMEM means that others must be closed first.
-  static std::unique_ptr<PerfEvent> open(Pid tid, const Options& options);
+  static std::unique_ptr<PerfEvent> open(Kernel& kernel, Pid tid, const Options& options);
   // How many snapshots its ring holds.
   static std::size_t capacity(const Options& options);
 

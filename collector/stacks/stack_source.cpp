@@ -94,7 +94,7 @@ void StackSource::poll_by_stopping(Process& process, Thread& thread) {
 
 void StackSource::poll_running(Process& process, Thread& thread, StackOptions options) {
   if (!thread.event && !thread.counters) {
-    if (open_events_ < kMostOpenEvents) thread.event = PerfEvent::open(thread.stack.tid, kOneSnapshot);
+    if (open_events_ < kMostOpenEvents) thread.event = PerfEvent::open(kernel_, thread.stack.tid, kOneSnapshot);
     if (thread.event) {
       ++open_events_;
     } else if (open_events_ == kMostOpenEvents || (errno == ENOMEM && open_events_ > 0)) {

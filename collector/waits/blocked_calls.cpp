@@ -36,17 +36,17 @@ struct PolledFile {
 };
 
 template <class Value>
-std::vector<Value> read_array(Pid tid, std::uint64_t address, std::uint64_t count) {
-  const auto bytes = read_memory_of(tid, address, std::min<std::uint64_t>(count, kMostPolled) * sizeof(Value));
+std::vector<Value> read_array(const Kernel& kernel, Pid tid, std::uint64_t address, std::uint64_t count) {
+  const auto bytes = kernel.read_memory(tid, address, std::min<std::uint64_t>(count, kMostPolled) * sizeof(Value));
   std::vector<Value> values(bytes.size() / sizeof(Value));
   if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(Value));
   return values;
 }
 
-std::optional<float> timeout_of(Pid tid, const BlockedCall& call) {
+std::optional<float> timeout_of(const Kernel& kernel, Pid tid, const BlockedCall& call) {
   const auto& [number, arguments, stack_pointer, program_counter] = call;
   const auto in_memory = [&](std::uint64_t address, std::optional<clockid_t> counted_on = {}) -> std::optional<float> {
-    const auto time = read_array<timespec>(tid, address, 1);
+    const auto time = read_array<timespec>(kernel, tid, address, 1);
     timespec now{};
     if (time.empty() || (counted_on && clock_gettime(*counted_on, &now) != 0)) return std::nullopt;
     return static_cast<float>(
@@ -85,6 +85,7 @@ class BlockerReader {
     return kernel_.link_target(process_path(pid_, fmt::format("fd/{}", static_cast<int>(number))));
   }
   Blocker on_descriptor(Pid tid, PolledFile file);
+  Blocker on_target(Pid tid, PolledFile file);
   Blocker on_socket(const std::string& target, bool writes);
   Blocker on_several(Pid tid, const std::vector<PolledFile>& polled);
   Blocker on_file_lock(std::uint64_t descriptor);
@@ -117,7 +118,15 @@ Blocker BlockerReader::on_socket(const std::string& target, bool writes) {
   return blocker;
 }
 
+// Whatever standard input is made of, unless another program of the job feeds it. Launchers only pass it on.
 Blocker BlockerReader::on_descriptor(Pid tid, PolledFile file) {
+  auto blocker = on_target(tid, file);
+  const bool is_input = file.number == STDIN_FILENO && !file.writes && blocker.kind != BlockerKind::kFile &&
+                        (blocker.holder == 0 || is_launcher_name(blocker.holder_name));
+  return is_input ? Blocker{BlockerKind::kInput, 0, "standard input", blocker.object} : blocker;
+}
+
+Blocker BlockerReader::on_target(Pid tid, PolledFile file) {
   const auto target = target_of(static_cast<std::uint64_t>(file.number));
   if (target.starts_with("socket:")) return on_socket(target, file.writes);
   if (target.starts_with("/dev/pts/") || target.starts_with("/dev/tty")) {
@@ -132,7 +141,6 @@ Blocker BlockerReader::on_descriptor(Pid tid, PolledFile file) {
   Blocker blocker{file.writes ? BlockerKind::kFullPipe : BlockerKind::kEmptyPipe, 0,
                   (file.writes ? "room in " : "data from ") + pipe, target};
   set_holder(blocker, files_.other_end_of_pipe(process_, target, file.writes));
-  if (file.number == STDIN_FILENO && blocker.holder == 0) return {BlockerKind::kInput, 0, "standard input", target};
   return blocker;
 }
 
@@ -140,13 +148,13 @@ std::vector<PolledFile> BlockerReader::polled_by(Pid tid, const BlockedCall& cal
   const auto& [number, arguments, stack_pointer, program_counter] = call;
   std::vector<PolledFile> polled;
   if (number == kPollCall || number == SYS_ppoll) {
-    for (const auto& entry : read_array<pollfd>(tid, arguments[0], arguments[1])) {
+    for (const auto& entry : read_array<pollfd>(kernel_, tid, arguments[0], arguments[1])) {
       if (entry.fd >= 0) polled.push_back({entry.fd, (entry.events & POLLOUT) != 0});
     }
   } else if (number == kSelectCall || number == SYS_pselect6) {
     const auto count = static_cast<std::uint32_t>(arguments[0]);
     for (const bool writes : {false, true}) {
-      const auto set = read_array<unsigned char>(tid, arguments.at(writes ? 2 : 1), (count + 7) / 8);
+      const auto set = read_array<unsigned char>(kernel_, tid, arguments.at(writes ? 2 : 1), (count + 7) / 8);
       for (unsigned bit = 0; bit < count && bit / 8 < set.size(); ++bit) {
         if ((set[bit / 8] >> bit % 8 & 1) != 0) polled.push_back({static_cast<int>(bit), writes});
       }
@@ -206,7 +214,7 @@ Blocker BlockerReader::on_futex(Pid tid, const BlockedCall& call) {
                                       : "a lock or queue that it shares with other processes"};
   }
   // A contended mutex of glibc is the word 2, a count, and its owner's id.
-  const auto mutex = read_array<Pid>(tid, call.arguments[0], 3);
+  const auto mutex = read_array<Pid>(kernel_, tid, call.arguments[0], 3);
   const bool has_owner = (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && mutex.size() == 3 && mutex[0] == 2 &&
                          mutex[2] > 0 && kernel_.owner(thread_path(pid_, mutex[2], ""));
   owners_[tid] = has_owner ? mutex[2] : 0;
@@ -227,7 +235,7 @@ Blocker BlockerReader::on_child(std::string otherwise) const {
 }
 
 Blocker BlockerReader::on_path(Pid tid, std::uint64_t address) {
-  auto path = read_path_of(tid, address);
+  auto path = read_path_of(kernel_, tid, address);
   if (path.empty()) return {.what = "a file"};
   if (!path.starts_with('/')) path = kernel_.link_target(process_path(pid_, "cwd")) + "/" + path;
   const auto wchan = read_wchan(kernel_, thread_path(pid_, tid, "wchan"));
@@ -276,7 +284,7 @@ std::optional<Blocker> BlockerReader::of_thread(Pid tid) {
                                   : blocker_from_wchan(read_wchan(kernel_, thread_path(pid_, tid, "wchan")));
   if (!activity.blocked && blocker.kind == BlockerKind::kChild) blocker = on_child("a child");
   blocker.tid = tid;
-  if (activity.blocked) blocker.timeout = timeout_of(tid, *activity.blocked);
+  if (activity.blocked) blocker.timeout = timeout_of(kernel_, tid, *activity.blocked);
   // Its arguments may have come to mean something else meanwhile.
   const bool has_stayed = read_thread_activity(kernel_, pid_, tid).blocked == activity.blocked;
   return has_stayed && !blocker.what.empty() ? std::optional(std::move(blocker)) : std::nullopt;
@@ -363,17 +371,9 @@ Blocker blocker_from_wchan(std::string_view wchan) {
   return {.what = wchan.empty() ? "" : fmt::format("the kernel, in {}", wchan)};
 }
 
-std::string read_memory_of(Pid tid, std::uint64_t address, std::size_t bytes) {
-  std::string content(bytes, '\0');
-  const Descriptor memory(open(process_path(tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
-  const auto count = pread(memory.get(), content.data(), bytes, static_cast<off_t>(address));
-  content.resize(count > 0 ? static_cast<std::size_t>(count) : 0);
-  return content;
-}
-
-std::string read_path_of(Pid tid, std::uint64_t address) {
+std::string read_path_of(const Kernel& kernel, Pid tid, std::uint64_t address) {
   constexpr std::size_t kMostPathBytes = 512;
-  const auto bytes = read_memory_of(tid, address, kMostPathBytes);
+  const auto bytes = kernel.read_memory(tid, address, kMostPathBytes);
   const auto end = std::find_if(bytes.begin(), bytes.end(), [](unsigned char byte) { return byte < ' '; });
   return end != bytes.end() && *end == '\0' ? std::string(bytes.begin(), end) : "";
 }

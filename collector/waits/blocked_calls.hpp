@@ -11,9 +11,7 @@ std::optional<Blocker> find_blocker(OpenFiles& files, const Member& process, boo
 // For a thread whose call may not be read.
 Blocker blocker_from_wchan(std::string_view wchan);
 
-// Fewer bytes, or none, where the memory ends or may not be read.
-std::string read_memory_of(Pid tid, std::uint64_t address, std::size_t bytes);
 // A path that the process has given the kernel; empty if there is none at that address.
-std::string read_path_of(Pid tid, std::uint64_t address);
+std::string read_path_of(const Kernel& kernel, Pid tid, std::uint64_t address);
 
 }  // namespace jobtop

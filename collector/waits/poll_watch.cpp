@@ -40,25 +40,25 @@ bool looks_like_path(std::string_view text) {
 
 // Python passes a copy, which it frees at once. On its stack, the pointer to that is followed by a descriptor, the
 // length, and the original: a str, whose characters follow a header of 40 or 48 bytes.
-std::string python_original_of(Pid tid, const std::string& stack, std::uint64_t copy) {
+std::string python_original_of(const Kernel& kernel, Pid tid, const std::string& stack, std::uint64_t copy) {
   constexpr std::uint64_t kMostLength = 500;
   std::array<std::uint64_t, 4> path{};
   for (std::size_t at = 0; at + sizeof path <= stack.size(); at += sizeof copy) {
     std::memcpy(path.data(), &stack[at], sizeof path);
     if (path[0] != copy || path[2] > kMostLength) continue;
     for (const unsigned header : {48U, 40U}) {
-      auto text = read_path_of(tid, path[3] + header);
+      auto text = read_path_of(kernel, tid, path[3] + header);
       if (!text.empty() && text.size() == path[2]) return text;
     }
   }
   return "";
 }
 
-std::string path_at_entry(Pid tid, const Snapshot& snapshot, std::uint64_t pointer) {
+std::string path_at_entry(const Kernel& kernel, Pid tid, const Snapshot& snapshot, std::uint64_t pointer) {
   const auto offset = pointer - snapshot.registers.values[kStackPointer].value_or(0);
   if (offset < snapshot.stack.size()) return &snapshot.stack[offset];
-  auto text = python_original_of(tid, snapshot.stack, pointer);
-  if (text.empty()) text = read_path_of(tid, pointer);
+  auto text = python_original_of(kernel, tid, snapshot.stack, pointer);
+  if (text.empty()) text = read_path_of(kernel, tid, pointer);
   return looks_like_path(text) ? text : "";
 }
 
@@ -72,7 +72,7 @@ PollWatch::PollWatch(Kernel& kernel, Pid pid, Pid tid) : tid_(tid) {
   });
   if (libc == mappings.end()) return;
   std::map<std::string, Address, std::less<>> entries;
-  for_each_function(path_of_mapping(pid, *libc), [&](std::string_view name, AddressRange place) {
+  for_each_function(open_mapping(kernel, pid, *libc), [&](std::string_view name, AddressRange place) {
     const auto has_name = [&](const WatchedFunction& function) {
       return std::count(function.names.begin(), function.names.end(), name) > 0;
     };
@@ -84,7 +84,8 @@ PollWatch::PollWatch(Kernel& kernel, Pid pid, Pid tid) : tid_(tid) {
     const std::size_t which = entries.contains(names[0]) ? 0 : 1;
     const auto entry = entries.find(names.at(which));
     if (entry == entries.end()) continue;
-    auto event = PerfEvent::open(tid, {.stack_bytes = kKiB, .ring_bytes = 16 * kKiB, .breakpoint = entry->second});
+    auto event =
+        PerfEvent::open(kernel, tid, {.stack_bytes = kKiB, .ring_bytes = 16 * kKiB, .breakpoint = entry->second});
     if (event) probes_.push_back({std::move(event), arguments.at(which), names[0] == "connect"});
   }
 }
@@ -110,7 +111,7 @@ std::string loop_of_shell(Kernel& kernel, Pid pid) {
   return loop_at_end_of(kernel.read_slowly(process_path(pid, "fd/255"), *position).value_or(""));
 }
 
-PollWatch::Target PollWatch::target() {
+PollWatch::Target PollWatch::target(const Kernel& kernel) {
   for (const auto& probe : probes_) {
     probe.event->drain([&](const Snapshot& snapshot) {
       const auto pointer = argument_at_entry(snapshot.registers, probe.argument).value_or(0);
@@ -118,7 +119,7 @@ PollWatch::Target PollWatch::target() {
       const auto seen =
           probe.is_address
               ? describe_socket_address(offset < snapshot.stack.size() ? snapshot.stack.substr(offset) : "")
-              : path_at_entry(tid_, snapshot, pointer);
+              : path_at_entry(kernel, tid_, snapshot, pointer);
       if (!seen.empty() && !is_of_the_system(seen)) ++counts_[{seen, probe.is_address}];
     });
   }

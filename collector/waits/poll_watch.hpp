@@ -21,7 +21,7 @@ class PollWatch {
     auto operator<=>(const Target&) const = default;
   };
   // Empty until one has been seen more than once.
-  Target target();
+  Target target(const Kernel& kernel);
 
  private:
   struct Probe {

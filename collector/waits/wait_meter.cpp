@@ -25,7 +25,7 @@ bool is_asleep(const ProcessState& process) { return process.state != 'R' && pro
 WaitMeter::WaitMeter(const std::shared_ptr<Kernel>& kernel, BlockingCalls& blocking_calls, const Membership* membership)
     : blocking_calls_(blocking_calls),
       membership_(membership),
-      is_real_(kernel->is_real()),
+
       reader_(std::make_shared<Reader>(Reader{OpenFiles(kernel->for_another_thread())})) {}
 
 void WaitMeter::Reader::read_last_run(const Member& member, Answer& answer) {
@@ -50,7 +50,7 @@ void WaitMeter::Reader::name_polled(const Member& member, Blocker& blocker) {
   const auto poller = pollers.find(member.id);
   if (poller == pollers.end()) return;
   auto& [watch, since, target] = poller->second;
-  if (watch) target = watch->target();
+  if (watch) target = watch->target(kernel);
   if (target.name.empty()) return;
   watch.reset();
   const auto words = (target.is_port ? "the port " : "") + target.name;
@@ -151,7 +151,6 @@ void WaitMeter::ask(const NodeState& node, std::optional<Pid> viewed) {
 }
 
 void WaitMeter::measure(NodeState& node, std::optional<Pid> viewed) {
-  if (!is_real_) return;
   take_answers();
   // Both are in the order of their PIDs.
   auto before = std::exchange(processes_, {});

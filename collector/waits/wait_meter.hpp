@@ -68,7 +68,7 @@ class WaitMeter {
 
   BlockingCalls& blocking_calls_;
   const Membership* membership_;
-  bool is_real_;
+
   bool traces_polling_ = false;
   std::shared_ptr<Reader> reader_;
   std::future<std::vector<Answer>> pending_;

@@ -250,7 +250,10 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
       return say("That address does not answer; compute nodes often cannot reach the internet.",
                  "Check the address, or fetch what it needs before the job.");
     case BlockerKind::kInput:
-      return say("It reads input that nobody gives.", "Give it a file, or < /dev/null.");
+      return say(
+          "It reads input that nobody gives, so it may be asking a question.",
+          fmt::format("Read the end of {}. Answer with an option of the program, or give it a file or < /dev/null.",
+                      log_of(state)));
     case BlockerKind::kListen:
       return say(blocker.object.starts_with("127.") || blocker.object.starts_with("[::1]")
                      ? fmt::format("Nobody connects, and {} can be reached only from its own node.", blocker.object)

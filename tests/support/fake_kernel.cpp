@@ -1,5 +1,6 @@
 #include "tests/support/fake_kernel.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -110,5 +111,15 @@ std::optional<std::string> FakeKernel::read_slowly(const std::string& path, Byte
 }
 
 std::string FakeKernel::link_target(const std::string& path) const { return read_slowly(path, 0).value_or(""); }
+
+Descriptor FakeKernel::open_perf_event(const perf_event_attr& wanted, Pid tid) {
+  perf_periods[tid] = wanted.sample_period;
+  return Descriptor(open("/dev/zero", O_RDWR | O_CLOEXEC));
+}
+
+std::string FakeKernel::read_memory(Pid /*tid*/, std::uint64_t address, std::size_t bytes) const {
+  const auto piece = memory.find(address);
+  return piece == memory.end() ? "" : piece->second.substr(0, bytes);
+}
 
 }  // namespace jobtop

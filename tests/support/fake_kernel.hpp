@@ -44,7 +44,10 @@ class FakeKernel : public Kernel, public std::enable_shared_from_this<FakeKernel
   std::optional<uid_t> owner(const std::string& path) override;
   std::optional<CpuSet> affinity(Pid tid) override;
   std::optional<std::uint64_t> cpu_nanoseconds(Pid pid) override;
-  bool is_real() const override { return false; }
+  Descriptor open_perf_event(const perf_event_attr& wanted, Pid tid) override;
+  std::string read_memory(Pid tid, std::uint64_t address, std::size_t bytes) const override;
+  Descriptor open_file(const std::string& /*path*/) const override { return {}; }
+  std::optional<struct statvfs> file_system_of(const std::string& /*path*/) const override { return std::nullopt; }
   Seconds now() override { return time; }
   Pid own_pid() override { return kOwnPid; }
   uid_t own_uid() override { return 1000; }
@@ -55,6 +58,10 @@ class FakeKernel : public Kernel, public std::enable_shared_from_this<FakeKernel
   // Links are kept here too, as their targets.
   std::map<std::string, std::string> files;
   std::map<std::string, int> reads;
+  // Of all processes alike, by the address at which each piece starts.
+  std::map<std::uint64_t, std::string> memory;
+  // The period in nanoseconds of each thread's last perf event. They never take a sample.
+  std::map<Pid, std::uint64_t> perf_periods;
   Seconds time = 1000;
   // Reading this PID's memory blocks until it is changed.
   std::atomic<Pid> blocking_pid = 0;
