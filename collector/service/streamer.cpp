@@ -58,7 +58,7 @@ class Streamer {
   std::optional<Bytes> headroom_;
   std::uint32_t sequence_ = 0;
   Seconds sampled_at_ = 0;
-  std::vector<std::pair<FindingKind, Severity>> told_findings_;
+  std::vector<std::tuple<FindingKind, FindingVariant, Severity>> told_findings_;
   // It has just been asked for, so the next sample comes early.
   bool owes_detail_ = false;
   bool done_ = false;
@@ -95,8 +95,8 @@ void Streamer::handle(const Body& order) {
 void Streamer::send_report(NodeReport report) {
   constexpr std::uint32_t kTextPeriod = 15;
   owes_detail_ = false;
-  std::vector<std::pair<FindingKind, Severity>> findings;
-  for (const auto& finding : report.findings) findings.emplace_back(finding.kind, finding.severity);
+  std::vector<std::tuple<FindingKind, FindingVariant, Severity>> findings;
+  for (const auto& finding : report.findings) findings.emplace_back(finding.kind, finding.variant, finding.severity);
   const bool same_findings = std::exchange(told_findings_, findings) == findings;
   if (!is_detailed()) {
     report = abridge(report);

@@ -9,8 +9,19 @@ enum class FindingKind : std::uint8_t {};
 
 enum class Severity : std::uint8_t { kInfo, kWarning, kCritical };
 
-// Cases of odd-rank and rank-exit that another finding may explain better.
-enum class FindingVariant : std::uint8_t { kPlain, kMerelySlow, kKilledForMemory };
+// Cases of one kind that are told apart, or that other findings explain differently. The numbers are stored in
+// recordings.
+enum class FindingVariant : std::uint8_t {
+  kPlain,
+  kMerelySlow,
+  kKilledForMemory,
+  // A standstill whose cause is known, and one that nothing yet speaks against.
+  kHang,
+  kQuiet,
+  kOpenFiles,
+  kTasks,
+  kSpace,
+};
 
 // What the screen offers a key for, beside a remedy. The numbers are stored in recordings.
 enum class RemedyAction : std::uint8_t { kNone, kStacks, kLog, kContinue, kProfile };
@@ -40,6 +51,10 @@ struct Finding {
   // Larger is worse. Picks the node that speaks for a fault that several share.
   float weight = 0;
   RemedyAction action = RemedyAction::kNone;
+  // It is over, so it explains nothing that goes on.
+  bool is_past = false;
+  // Some seconds more of watching would clear it or make it a warning.
+  bool is_unsettled = false;
 };
 
 using Findings = std::vector<Finding>;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <set>
+
 #include "common/model/average.hpp"
 #include "common/rules/piles.hpp"
 #include "common/rules/rule_list.hpp"
@@ -29,12 +31,13 @@ Percent foreign_load(const NodeState& node, const CpuSet& cpus) {
 
 Crowding find_crowding(const RuleInput& input) {
   const auto& node = input.node;
+  const auto piles = find_piled_threads(input);
+  std::set<const ProcessState*> piled;
+  for (const auto* threads : {&piles.across_processes, &piles.within_processes}) {
+    for (const auto& worker : threads->workers()) piled.insert(worker.process);
+  }
   const auto is_piled = [&](const Worker& worker) {
-    return std::any_of(input.found.begin(), input.found.end(), [&](const Finding& finding) {
-      return (finding.kind == kCorePileup.id || finding.kind == kThreadPileup.id) &&
-             (worker.process->state == kDepartedState ||
-              std::count(finding.processes.begin(), finding.processes.end(), NodePid{"", worker.process->id.pid}) > 0);
-    });
+    return piled.contains(worker.process) || (!piled.empty() && worker.process->state == kDepartedState);
   };
   const auto& all = input.busy;
   const auto least_wait = std::min(input.with_hysteresis(kOversubscribed, input.limits[kWaitPercent]),

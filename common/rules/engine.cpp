@@ -7,6 +7,7 @@
 #include <map>
 
 #include "common/base/host_list.hpp"
+#include "common/rules/hiding.hpp"
 #include "common/rules/node_summary.hpp"
 
 namespace jobtop {
@@ -19,23 +20,6 @@ constexpr std::array kRules{JOBTOP_RULES(JOBTOP_LIST_RULE)};
 std::size_t place_of(FindingKind kind) {
   return static_cast<std::size_t>(
       std::find_if(kRules.begin(), kRules.end(), [&](auto* rule) { return rule->id == kind; }) - kRules.begin());
-}
-
-const Rule& rule_of(FindingKind kind) {
-  static const Rule unknown{.name = "unknown"};
-  return place_of(kind) < kRules.size() ? *kRules.at(place_of(kind)) : unknown;
-}
-
-// `scope` is what `findings` cover. One that is hidden still hides others.
-void hide_effects(Findings& findings, Hiding::Reach scope) {
-  std::erase_if(findings, [scope, causes = findings](const Finding& effect) {
-    for (const auto& cause : causes) {
-      for (const auto& [rule, reach, applies] : rule_of(cause.kind).hides) {
-        if (rule->id == effect.kind && reach >= scope && (applies == nullptr || applies(cause, effect))) return true;
-      }
-    }
-    return false;
-  });
 }
 
 Findings check_absent_node(const JobState& state, const Node& node) {
@@ -53,12 +37,12 @@ Findings merge_node_findings(const JobState& state) {
     const Finding* speaker = nullptr;
     Finding all;
   };
-  std::map<FindingKind, Merged> by_kind;
+  std::map<std::pair<FindingKind, FindingVariant>, Merged> by_kind;
   std::list<Findings> of_absent_nodes;
   for (const auto& node : state.nodes) {
     for (const auto& finding :
          node.is_live() ? node.report->findings : of_absent_nodes.emplace_back(check_absent_node(state, node))) {
-      auto& merged = by_kind[finding.kind];
+      auto& merged = by_kind[{finding.kind, finding.variant}];
       if (merged.speaker == nullptr ||
           std::pair(finding.severity, finding.weight) > std::pair(merged.speaker->severity, merged.speaker->weight)) {
         merged.speaker = &finding;
@@ -90,6 +74,11 @@ Findings merge_node_findings(const JobState& state) {
 }  // namespace
 
 std::span<const Rule* const> all_rules() { return kRules; }
+
+const Rule& rule_of(FindingKind kind) {
+  static const Rule unknown{.name = "unknown"};
+  return place_of(kind) < kRules.size() ? *kRules.at(place_of(kind)) : unknown;
+}
 
 std::vector<const RuleSetting*> rule_settings() {
   std::vector settings{&kWindowSeconds};
@@ -138,24 +127,20 @@ NodeReport NodeRules::check(NodeState sample, const std::string& node_name, cons
       recent.interval >= kIntervalTolerance * std::min<Seconds>(kLeastCpuEvidence, limits[kWindowSeconds]);
 
   Findings found;
-  const RuleInput input{recent,
-                        sample,
-                        has_cpu_evidence,
-                        has_cpu_evidence ? busy_threads_of(recent) : BusyThreads(),
-                        history_,
-                        limits,
-                        facts,
-                        standing_,
-                        found};
+  const RuleInput input{
+      recent, sample, has_cpu_evidence, has_cpu_evidence ? busy_threads_of(recent) : BusyThreads(), history_,
+      limits, facts,  standing_};
   for (const auto& check : checks_) {
     if (auto finding = check(input)) found.push_back(std::move(*finding));
   }
-  hide_effects(found, Hiding::kSameNode);
+
   for (auto& finding : found) {
     finding.nodes = {node_name};
     for (auto& process : finding.processes) process.node = node_name;
   }
   standing_ = found;
+  drop_silenced(found, limits);
+  hide_symptoms(found);
   auto summary = summarise(sample, recent, history_, limits);
   return {std::move(sample), true, std::move(summary), std::move(found)};
 }
@@ -170,9 +155,8 @@ Findings JobRules::check(const JobState& state, const Thresholds& limits) {
   if (!state.job.is_running()) return {};
   auto findings = merge_node_findings(state);
   for (const auto& check : checks_) check(state, limits, findings);
-  hide_effects(findings, Hiding::kWholeJob);
   drop_silenced(findings, limits);
-  sort_findings(findings);
+  hide_symptoms(findings);
   return findings;
 }
 

@@ -9,6 +9,7 @@
 namespace jobtop {
 
 std::span<const Rule* const> all_rules();
+const Rule& rule_of(FindingKind kind);
 std::vector<const RuleSetting*> rule_settings();
 
 // "unknown" for a kind from a later jobtop's recording.

@@ -96,6 +96,7 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     Finding finding{.severity = is_sure ? Severity::kWarning : Severity::kInfo,
                     .ranks = stays.front().ranks,
                     .summary = describe_stays(stays),
+                    .variant = timeout ? FindingVariant::kHang : FindingVariant::kPlain,
                     .action = RemedyAction::kStacks};
     for (const auto& part : launch.parts) {
       if (part.group->ranks.intersects(finding.ranks)) finding.nodes.push_back(part.node->name);

@@ -20,9 +20,4 @@ PiledThreads find_piled_threads(const RuleInput& input);
 // `who` is the subject of its summary.
 Finding describe_pile(const RuleInput& input, const Rule& rule, const BusyThreads& threads, const std::string& who);
 
-// For Hiding::applies: a rank in a pile is slow, and that is no second fault.
-inline bool explains_slowness(const Finding& /*pile*/, const Finding& odd) {
-  return odd.variant == FindingVariant::kMerelySlow;
-}
-
 }  // namespace jobtop

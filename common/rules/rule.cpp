@@ -25,8 +25,6 @@ bool has_kind(const Findings& findings, const Rule& rule) {
   return std::any_of(findings.begin(), findings.end(), [&](const auto& finding) { return finding.kind == rule.id; });
 }
 
-bool is_pressing(const Finding& cause, const Finding& /*effect*/) { return cause.severity > Severity::kInfo; }
-
 float RuleInput::with_hysteresis(const Rule& rule, float threshold, float factor) const {
   return has_kind(standing, rule) ? threshold * factor : threshold;
 }

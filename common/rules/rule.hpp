@@ -45,9 +45,8 @@ struct RuleInput {
   const NodeHistory& history;
   const Thresholds& limits;
   JobFacts facts;
-  // At the last sample; and at this one, by the rules before this one in the list.
+  // At the last sample.
   const Findings& standing;
-  const Findings& found;
 
   // `threshold`, lowered if that rule's finding stands.
   float with_hysteresis(const Rule& rule, float threshold, float factor = kHysteresis) const;
@@ -56,13 +55,27 @@ struct RuleInput {
   const SchedulerAdvice& advice() const { return advice_for(facts.scheduler); }
 };
 
-// One fault gives one finding, so a cause hides its effects.
-struct Hiding {
-  enum Reach : std::uint8_t { kSameNode, kWholeJob };
-  const Rule* effect = nullptr;
-  Reach reach = kSameNode;
-  // Always, if null.
-  bool (*applies)(const Finding& cause, const Finding& effect) = nullptr;
+// What a finding shows that another may explain. One fault gives one finding, so a cause hides its symptoms.
+enum class Symptom : std::uint8_t {
+  kNone,
+  // Some ranks or threads hold up the rest.
+  kSlowRanks,
+  // All ranks wait for each other.
+  kMpiTime,
+  kIdleCores,
+  kIdleGpus,
+  kIdleNodes,
+  // Nothing moves: which may be no fault, for no reason that shows, or for one that does.
+  kQuiet,
+  kStandstill,
+  kHang,
+  kBlockedInKernel,
+  kKernelTime,
+  kIoTime,
+  // Threads wait for a CPU.
+  kCrowding,
+  kPoorPlacement,
+  kLostToMemory,
 };
 
 struct Rule {
@@ -72,7 +85,11 @@ struct Rule {
   // What follows "41 of 200 tasks".
   std::string_view of_many;
   std::vector<const RuleSetting*> settings;
-  std::vector<Hiding> hides;
+  // By variant, of which kPlain stands for any that is not named.
+  std::vector<std::pair<FindingVariant, Symptom>> shows;
+  std::vector<Symptom> explains;
+  // As a warning it holds up every rank, so it also explains waiting and idleness elsewhere in the job.
+  bool holds_up_job = false;
   // A new placement can repair it in the running job.
   bool rebinding_helps = false;
   // Runs in the collector at every sample. Each node has a copy, so a function object's members are its history.
@@ -86,9 +103,6 @@ struct Rule {
 // A finding that names `culprits`. Node names are filled in later.
 Finding finding_about(const Rule& rule, Severity severity, const Processes& culprits);
 bool has_kind(const Findings& findings, const Rule& rule);
-// For Hiding::applies.
-bool is_pressing(const Finding& cause, const Finding& effect);
-
 // "ranks 4-7", "python3 (PID 52)", "8 python3 processes".
 std::string name_processes(const Processes& processes);
 // Whether that name takes a plural verb.

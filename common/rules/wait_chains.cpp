@@ -84,15 +84,6 @@ WaitLink root_cause_of(const WaitChain& chain) {
   return root == chain.links.rend() || chain.is_cycle ? chain.links.front() : *root;
 }
 
-bool is_idle_pool(const WaitChain& chain) {
-  const auto& master = chain.first();
-  const auto worker = chain.links.back();
-  return chain.links.size() == 2 && chain.kind() == BlockerKind::kEmptyPipe && master.thread_count > 1 &&
-         worker.process->ppid == master.id.pid && worker.process->program->command == master.program->command &&
-         (chain.is_cycle || kind_of(worker) == BlockerKind::kThreadLock) &&
-         !worker.process->blocker.value_or(Blocker()).timeout;
-}
-
 void explain_cycle(const WaitChain& chain, Finding& finding) {
   const auto kind = chain.kind();
   finding.cause =
@@ -131,6 +122,15 @@ void explain_timer(const JobState& state, const ProcessState& process, const Blo
 }
 
 }  // namespace
+
+bool is_idle_pool(const WaitChain& chain) {
+  const auto& master = chain.first();
+  const auto worker = chain.links.back();
+  return chain.links.size() == 2 && chain.kind() == BlockerKind::kEmptyPipe && master.thread_count > 1 &&
+         worker.process->ppid == master.id.pid && worker.process->program->command == master.program->command &&
+         (chain.is_cycle || kind_of(worker) == BlockerKind::kThreadLock) &&
+         !worker.process->blocker.value_or(Blocker()).timeout;
+}
 
 std::optional<WaitChain> find_wait_chain(const JobState& state, const std::function<bool(const WaitChain&)>& wanted) {
   const WaitGraph graph(state);

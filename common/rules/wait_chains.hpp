@@ -28,6 +28,8 @@ std::optional<WaitChain> find_wait_chain(const JobState& state, const std::funct
 
 // "seq (PID 88) has waited 3 h for room in a full pipe; python3 (PID 87) holds the other end, and ..."
 std::string describe(const WaitChain& chain, bool names_nodes);
+// A master waits for results while its workers wait for tasks, as after a worker's death.
+bool is_idle_pool(const WaitChain& chain);
 // Sets the cause, and the remedy where there is a better one than looking at the stacks.
 void explain_wait(const JobState& state, const WaitChain& chain, Finding& finding);
 // For a launcher whose step cannot start.

@@ -203,7 +203,8 @@ void serialize(Archive& archive, NodePid& process) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Finding& finding) {
   archive.record(finding.kind, finding.severity, finding.nodes, finding.ranks, finding.processes, finding.summary,
-                 finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action);
+                 finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action,
+                 finding.is_past, finding.is_unsettled);
   archive.require(finding.severity <= Severity::kCritical);
 }
 

@@ -13,6 +13,11 @@ void add_known(std::optional<Number>& sum, std::optional<Number> figure) {
   if (figure) sum = sum.value_or(0) + *figure;
 }
 
+// Two limits are two faults. Any other finding may change its variant as it lasts.
+std::pair<FindingKind, FindingVariant> fault_of(const Finding& finding) {
+  return {finding.kind, finding.kind == kLimit.id ? finding.variant : FindingVariant::kPlain};
+}
+
 }  // namespace
 
 Totals totals_of(const JobState& state) {
@@ -115,7 +120,7 @@ void JobHistory::note(const JobState& state) {
 
   for (const auto& finding : state.findings) {
     const auto open = std::find_if(episodes_.begin(), episodes_.end(), [&](auto& episode) {
-      return !episode.is_over && episode.finding.kind == finding.kind;
+      return !episode.is_over && fault_of(episode.finding) == fault_of(finding);
     });
     auto& episode = open != episodes_.end() ? *open : episodes_.emplace_back(Episode{finding, state.time});
     if (finding.severity >= episode.finding.severity) episode.finding = finding;
@@ -131,16 +136,16 @@ void JobHistory::note(const JobState& state) {
 }
 
 std::vector<Finding> JobHistory::verdict() const {
-  std::map<FindingKind, const Episode*> worst;
+  std::map<std::pair<FindingKind, FindingVariant>, const Episode*> worst;
   for (const auto& episode : episodes_) {
-    auto*& held = worst[episode.finding.kind];
+    auto*& held = worst[fault_of(episode.finding)];
     if (held == nullptr || episode.finding.severity >= held->finding.severity) held = &episode;
   }
   std::vector<Finding> findings;
-  for (const auto& [kind, episode] : worst) {
+  for (const auto& [fault, episode] : worst) {
     // A climb that a kill or the job's end cut short matters, even if it had not lasted long.
     const bool telling =
-        kind == kMemoryGrowth.id && episode->last_seen + 10 > (timeline_.empty() ? 0 : timeline_.back().time);
+        fault.first == kMemoryGrowth.id && episode->last_seen + 10 > (timeline_.empty() ? 0 : timeline_.back().time);
     if (!episode->is_over || episode->finding.severity > Severity::kInfo || telling) {
       findings.push_back(episode->finding);
     }

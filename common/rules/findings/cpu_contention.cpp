@@ -39,7 +39,8 @@ const Rule kCpuContention{.id = FindingKind{10},
                           .name = "cpu-contention",
                           .of_many = "wait for CPUs that others use",
                           .settings = {&kWaitPercent},
-                          .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
+                          .shows = {{FindingVariant::kPlain, Symptom::kCrowding}},
+                          .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime},
                           .check_node = find_contention};
 
 }  // namespace jobtop

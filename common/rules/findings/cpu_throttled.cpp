@@ -41,11 +41,7 @@ const Rule kCpuThrottled{.id = FindingKind{9},
                          .name = "cpu-throttled",
                          .of_many = "are held back by a CPU quota",
                          .settings = {&kThrottledPercent, &kWaitPercent},
-                         .hides = {{&kImbalance, Hiding::kWholeJob},
-                                   {&kMpiBound, Hiding::kWholeJob},
-                                   {&kOversubscribed},
-                                   {&kCpuContention},
-                                   {&kIdleCores}},
+                         .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kCrowding, Symptom::kIdleCores},
                          .check_node = find_throttling};
 
 }  // namespace jobtop

@@ -72,14 +72,13 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& trac
 
 }  // namespace
 
-const Rule kGcThrash{
-    .id = FindingKind{25},
-    .name = "gc-thrash",
-    .of_many = "do little but collect garbage",
-    .settings = {&kWastePercent, &kWasteSeconds},
-    .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kIdleCores}, {&kSystemTime}},
-    .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable {
-      return find_gc_thrash(input, tracker);
-    }};
+const Rule kGcThrash{.id = FindingKind{25},
+                     .name = "gc-thrash",
+                     .of_many = "do little but collect garbage",
+                     .settings = {&kWastePercent, &kWasteSeconds},
+                     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kKernelTime},
+                     .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable {
+                       return find_gc_thrash(input, tracker);
+                     }};
 
 }  // namespace jobtop

@@ -49,6 +49,7 @@ const Rule kGpuIdle{.id = FindingKind{13},
                     .name = "gpu-idle",
                     .of_many = "leave GPUs idle",
                     .settings = {&kIdleSeconds},
+                    .shows = {{FindingVariant::kPlain, Symptom::kIdleGpus}},
                     .check_node = [idle = IdleGpus()](const RuleInput& input) mutable {
                       return find_idle_gpus(input, idle.note(input));
                     }};

@@ -68,7 +68,7 @@ std::optional<Finding> find_gpu_pileup(const NodeState& node, std::size_t idle) 
 const Rule kGpuPileup{.id = FindingKind{12},
                       .name = "gpu-pileup",
                       .of_many = "have ranks piled on one GPU",
-                      .hides = {{&kGpuIdle}},
+                      .explains = {Symptom::kIdleGpus},
                       .check_node = [idle = IdleGpus()](const RuleInput& input) mutable {
                         return find_gpu_pileup(input.node, idle.note(input).gpus.size());
                       }};

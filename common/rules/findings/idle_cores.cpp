@@ -146,6 +146,7 @@ const Rule kIdleCores{.id = FindingKind{17},
                       .name = "idle-cores",
                       .of_many = "leave cores idle",
                       .settings = {&kIdleCoresPercent, &kIdleSeconds},
+                      .shows = {{FindingVariant::kPlain, Symptom::kIdleCores}},
                       .check_node = IdleCoresCheck()};
 
 }  // namespace jobtop

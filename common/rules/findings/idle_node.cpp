@@ -70,6 +70,7 @@ const Rule kIdleNode{.id = FindingKind{16},
                      .name = "idle-node",
                      .of_many = "leave nodes idle",
                      .settings = {&kEmptyNodeSeconds, &kSleepingNodeSeconds},
+                     .shows = {{FindingVariant::kPlain, Symptom::kIdleNodes}},
                      .check_job = find_idle_nodes};
 
 }  // namespace jobtop

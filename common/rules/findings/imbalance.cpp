@@ -211,7 +211,8 @@ const Rule kImbalance{
     .name = "imbalance",
     .of_many = "spread their work unevenly",
     .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
-    .hides = {{&kMpiBound, Hiding::kWholeJob}},
+    .shows = {{FindingVariant::kPlain, Symptom::kSlowRanks}},
+    .explains = {Symptom::kMpiTime},
     .check_node =
         [tracker = WasteTracker()](const RuleInput& input) mutable { return find_thread_imbalance(input, tracker); },
     .check_job = RankImbalanceCheck()};

@@ -91,10 +91,10 @@ const Rule kIoStall{.id = FindingKind{14},
                     .name = "io-stall",
                     .of_many = "wait for a disk or a file system",
                     .settings = {&kStallSeconds},
-                    .hides = {{&kImbalance, Hiding::kWholeJob},
-                              {&kMpiBound, Hiding::kWholeJob},
-                              {&kIdleCores},
-                              {&kStalled, Hiding::kWholeJob}},
+                    .shows = {{FindingVariant::kPlain, Symptom::kBlockedInKernel}},
+                    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kQuiet,
+                                 Symptom::kStandstill, Symptom::kHang},
+                    .holds_up_job = true,
                     .check_node = IoStallCheck()};
 
 }  // namespace jobtop

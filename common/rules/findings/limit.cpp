@@ -93,6 +93,9 @@ Finding describe_resource(const RuleInput& input, const Resource& resource, doub
                   spoken_amount(resource, static_cast<double>(resource.limit)),
                   rise > 0 ? fmt::format(", and {} more each second", spoken_amount(resource, rise)) : "");
   explain_resource(resource, who, finding);
+  finding.variant = resource.kind == ResourceKind::kOpenFiles ? FindingVariant::kOpenFiles
+                    : resource.place.empty()                  ? FindingVariant::kTasks
+                                                              : FindingVariant::kSpace;
   finding.weight = static_cast<float>(1 / (time_left + 1));
   return finding;
 }
@@ -138,12 +141,11 @@ std::optional<Finding> LimitCheck::operator()(const RuleInput& input) {
 
 }  // namespace
 
-const Rule kLimit{
-    .id = FindingKind{26},
-    .name = "limit",
-    .of_many = "are running out of files, processes or space",
-    .settings = {&kLimitPercent},
-    .hides = {{&kSmallIo, Hiding::kSameNode, is_pressing}, {&kSystemTime, Hiding::kSameNode, is_pressing}},
-    .check_node = LimitCheck()};
+const Rule kLimit{.id = FindingKind{26},
+                  .name = "limit",
+                  .of_many = "are running out of files, processes or space",
+                  .settings = {&kLimitPercent},
+                  .explains = {Symptom::kIoTime, Symptom::kKernelTime},
+                  .check_node = LimitCheck()};
 
 }  // namespace jobtop

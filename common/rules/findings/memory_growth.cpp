@@ -3,71 +3,32 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-#include "common/rules/memory_limits.hpp"
+#include "common/rules/memory_forecast.hpp"
 #include "common/rules/rule_list.hpp"
 
 namespace jobtop {
 namespace {
 
-constexpr RuleSetting kGrowthSeconds{"growth_seconds", 3, 600};
-
 std::optional<Finding> find_memory_growth(const RuleInput& input) {
-  constexpr Seconds kHorizonWithoutTimeLimit = 86400;
-  // A climb is trusted to last this many times as long as it has been seen to.
-  constexpr double kMostExtrapolation = 200;
-  // Of the setting; a climb this short is mentioned.
-  constexpr double kEarlyShare = 0.45;
   constexpr Seconds kImminent = 300;
-  constexpr Percent kMostlyUsed = 50;
-  const auto& node = input.node;
-  const auto growth = input.history.memory.steady_growth(node, input.limits[kGrowthSeconds] * kEarlyShare);
-  if (!growth || !node.memory.tightest_limit) return std::nullopt;
-  const auto& limit = *node.memory.tightest_limit;
-  const auto until_full = static_cast<double>(limit.headroom()) / growth->bytes_per_second;
+  const auto forecast = forecast_memory(input);
+  if (!forecast) return std::nullopt;
+  const auto& [growth, growers, until_full, is_trusted, cause, remedy] = *forecast;
+  const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());
   const auto time_left = input.facts.time_left;
-  if (until_full >= time_left.value_or(kHorizonWithoutTimeLimit)) return std::nullopt;
-
-  Processes growers;
-  for (const auto& grower : growth->growers) {
-    if (const auto* process = node.find(grower.pid)) growers.push_back(process);
-  }
-  const auto ranks = rank_activities(node).size();
-  // A buffer that is being filled looks the same, and mostly stops well short of the limit.
-  const bool grows_alone = !growers.empty() && growers.front()->rank && 2 * growers.size() <= ranks;
-  const bool is_suspect = limit.used_percent() >= kMostlyUsed || grows_alone;
-  auto severity = Severity::kInfo;
-  if (is_suspect &&
-      growth->span >= std::max(input.limits[kGrowthSeconds] * kDurationTolerance, until_full / kMostExtrapolation)) {
-    severity = until_full < kImminent ? Severity::kCritical : Severity::kWarning;
-  }
+  const auto severity = !is_trusted              ? Severity::kInfo
+                        : until_full < kImminent ? Severity::kCritical
+                                                 : Severity::kWarning;
   auto finding = finding_about(kMemoryGrowth, severity, growers);
-  const auto rate = spoken_bytes(growth->bytes_per_second) + "/s";
+  const auto rate = spoken_bytes(growth.bytes_per_second) + "/s";
   finding.summary =
       fmt::format("{} grow{} {}, and will reach {} in about {}", growers.empty() ? "memory" : name_processes(growers),
                   growers.size() > 1 ? "" : "s", rate, limit.name(), spoken_duration(until_full));
-  finding.evidence = fmt::format("Memory has risen steadily for {}, to {} of {}{}.", spoken_duration(growth->span),
+  finding.evidence = fmt::format("Memory has risen steadily for {}, to {} of {}{}.", spoken_duration(growth.span),
                                  spoken_bytes(limit.used_bytes), spoken_bytes(limit.limit_bytes),
                                  time_left ? fmt::format("; the job has {} left", spoken_duration(*time_left)) : "");
-  std::string search;
-  if (growth->shared_bytes_per_second > growth->bytes_per_second / 2) {
-    finding.cause = "The growth is in shared memory or tmpfs (/dev/shm, perhaps /tmp).";
-    search = "Look for files that pile up (du -sh /dev/shm/*), and delete them or write them to disk.";
-  } else if (growers.empty()) {
-    finding.cause = "No process's RSS shows it, so it is kernel memory, such as page tables or socket buffers.";
-    search = "Look for mappings, pipes or sockets that are never closed.";
-  } else {
-    if (growers.size() < ranks) {
-      finding.cause = fmt::format("Only {} grow{}, which points to a leak.", name_processes(growers),
-                                  is_plural(growers) ? "" : "s");
-    }
-    search = fmt::format("Look for a leak in {} (heaptrack, or tracemalloc for Python).", growers.front()->name);
-  }
-  const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
-  const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));
-  finding.remedy = fmt::format("{} {}", search,
-                               would_fit ? "Or is the growth meant? " + ask_for_more(input.advice(), limit, needed)
-                                         : fmt::format("Save a checkpoint now; at this rate {} only delays the kill.",
-                                                       input.advice().larger_request));
+  finding.cause = cause;
+  finding.remedy = remedy;
   finding.weight = static_cast<float>(1 / (until_full + 1));
   return finding;
 }
@@ -78,7 +39,7 @@ const Rule kMemoryGrowth{.id = FindingKind{3},
                          .name = "memory-growth",
                          .of_many = "will run out of memory",
                          .settings = {&kGrowthSeconds},
-                         .hides = {{&kSystemTime}},
+                         .explains = {Symptom::kKernelTime, Symptom::kQuiet},
                          .check_node = find_memory_growth};
 
 }  // namespace jobtop

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/model/average.hpp"
+#include "common/rules/memory_forecast.hpp"
 #include "common/rules/memory_limits.hpp"
 #include "common/rules/rule_list.hpp"
 
@@ -137,7 +138,7 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
                                 spoken_bytes(private_bytes(*culprits.front())), is_plural(culprits) ? " each" : "");
   }
   // A request that fits the present would not last.
-  if (const auto growth = kMemoryGrowth.check_node(input); growth && growth->severity > Severity::kInfo) {
+  if (const auto growth = forecast_memory(input); growth && growth->is_trusted) {
     finding.remedy = growth->remedy;
   }
   finding.weight = percent;
@@ -184,7 +185,7 @@ const Rule kMemoryPressure{.id = FindingKind{2},
                            .name = "memory-pressure",
                            .of_many = "are short of memory",
                            .settings = {&kMemoryPercent, &kCriticalMemoryPercent, &kMemoryStallPercent},
-                           .hides = {{&kSystemTime}, {&kSmallIo}},
+                           .explains = {Symptom::kKernelTime, Symptom::kIoTime},
                            .check_node = find_memory_pressure,
                            .check_absent_node = find_lack_of_room};
 

@@ -71,6 +71,7 @@ const Rule kMpiBound{.id = FindingKind{21},
                      .name = "mpi-bound",
                      .of_many = "spend most of their time in MPI",
                      .settings = {&kMpiBoundPercent},
+                     .shows = {{FindingVariant::kPlain, Symptom::kMpiTime}},
                      .check_job = find_mpi_bound};
 
 }  // namespace jobtop

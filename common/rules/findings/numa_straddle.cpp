@@ -49,6 +49,7 @@ std::optional<Finding> find_numa_straddle(const RuleInput& input) {
 const Rule kNumaStraddle{.id = FindingKind{18},
                          .name = "numa-straddle",
                          .of_many = "have ranks across NUMA nodes",
+                         .shows = {{FindingVariant::kPlain, Symptom::kPoorPlacement}},
                          .check_node = find_numa_straddle};
 
 }  // namespace jobtop

@@ -112,23 +112,17 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
   }
 }
 
-bool is_about_the_same_ranks(const Finding& cause, const Finding& effect) {
-  return is_pressing(cause, effect) && !effect.ranks.empty() && cause.ranks.contains(effect.ranks);
-}
-
 }  // namespace
 
-const Rule kOddRank{.id = FindingKind{4},
-                    .name = "odd-rank",
-                    .of_many = "have a rank that is out of step",
-                    .settings = {&kOddRankSeconds, &kSlowRankSeconds},
-                    .hides = {{&kImbalance, Hiding::kWholeJob},
-                              {&kMpiBound, Hiding::kWholeJob},
-                              {&kIdleCores, Hiding::kWholeJob},
-                              {&kGpuIdle, Hiding::kWholeJob},
-                              {&kIdleNode, Hiding::kWholeJob, is_pressing},
-                              {&kStalled, Hiding::kWholeJob, is_pressing},
-                              {&kIoStall, Hiding::kWholeJob, is_about_the_same_ranks}},
-                    .check_job = find_odd_ranks};
+const Rule kOddRank{
+    .id = FindingKind{4},
+    .name = "odd-rank",
+    .of_many = "have a rank that is out of step",
+    .settings = {&kOddRankSeconds, &kSlowRankSeconds},
+    .shows = {{FindingVariant::kMerelySlow, Symptom::kSlowRanks}},
+    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus, Symptom::kIdleNodes,
+                 Symptom::kQuiet, Symptom::kStandstill, Symptom::kHang, Symptom::kBlockedInKernel},
+    .holds_up_job = true,
+    .check_job = find_odd_ranks};
 
 }  // namespace jobtop

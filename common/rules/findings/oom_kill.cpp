@@ -9,9 +9,25 @@
 namespace jobtop {
 namespace {
 
-std::optional<Finding> find_oom_kills(const RuleInput& input) {
+// The count says nothing of when, so that is known only of a kill that we have seen.
+struct LastKill {
+  std::optional<std::uint64_t> count;
+  std::optional<Seconds> time;
+};
+
+// Work that has started since, or that goes on after a kill of unknown age, has outlived it.
+bool has_outlived(const NodeState& node, std::optional<Seconds> killed_at) {
+  return std::any_of(node.processes.begin(), node.processes.end(), [&](const ProcessState& process) {
+    const bool is_busy = process.demand() >= kWorkingDemand;
+    return killed_at ? (is_busy || process.leads_rank) && process.age < node.time - *killed_at
+                     : is_busy && !process.leads_rank;
+  });
+}
+
+std::optional<Finding> find_oom_kills(const RuleInput& input, LastKill& last) {
   const auto& memory = input.node.memory;
   const auto kills = saturating_sub(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
+  if (const auto before = std::exchange(last.count, kills); before && kills > *before) last.time = input.sample.time;
   if (kills == 0) return std::nullopt;
   auto finding = finding_about(kOomKill, Severity::kCritical, {});
   const auto limit =
@@ -26,8 +42,15 @@ std::optional<Finding> find_oom_kills(const RuleInput& input) {
   finding.remedy = ask_for_more(input.advice(), limit, kUnmetNeed * static_cast<double>(limit.limit_bytes)) +
                    " How much it wanted is not known. Results of this run may be incomplete.";
   finding.weight = static_cast<float>(kills);
+  finding.is_past = has_outlived(input.sample, last.time);
   return finding;
 }
+
+struct OomKillCheck {
+  LastKill last;
+
+  std::optional<Finding> operator()(const RuleInput& input) { return find_oom_kills(input, last); }
+};
 
 // cgroup v1 forgets a kill when its step ends.
 void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
@@ -41,11 +64,8 @@ void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Fin
        .cause = "That step needed more memory than it was allowed.",
        .remedy = fmt::format("Ask for more with {}; results of this run may be incomplete. The step is named in {}.",
                              advice.memory_option, log_of(state)),
-       .action = RemedyAction::kLog});
-}
-
-bool is_the_same_kill(const Finding& /*cause*/, const Finding& exit) {
-  return exit.variant == FindingVariant::kKilledForMemory;
+       .action = RemedyAction::kLog,
+       .is_past = true});
 }
 
 }  // namespace
@@ -53,14 +73,10 @@ bool is_the_same_kill(const Finding& /*cause*/, const Finding& exit) {
 const Rule kOomKill{.id = FindingKind{0},
                     .name = "oom-kill",
                     .of_many = "have had a process killed for memory",
-                    .hides = {{&kImbalance, Hiding::kWholeJob},
-                              {&kMpiBound, Hiding::kWholeJob},
-                              {&kRankExit, Hiding::kWholeJob, is_the_same_kill},
-                              {&kIdleCores, Hiding::kWholeJob},
-                              {&kGpuIdle, Hiding::kWholeJob},
-                              {&kIdleNode, Hiding::kWholeJob},
-                              {&kStalled, Hiding::kWholeJob}},
-                    .check_node = find_oom_kills,
+                    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus,
+                                 Symptom::kIdleNodes, Symptom::kQuiet, Symptom::kStandstill, Symptom::kLostToMemory},
+                    .holds_up_job = true,
+                    .check_node = OomKillCheck(),
                     .check_job = find_past_oom_kill};
 
 }  // namespace jobtop

@@ -88,7 +88,8 @@ const Rule kOversubscribed{.id = FindingKind{7},
                            .name = "oversubscribed",
                            .of_many = "run more threads than they have CPUs",
                            .settings = {&kWaitPercent},
-                           .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
+                           .shows = {{FindingVariant::kPlain, Symptom::kCrowding}},
+                           .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime},
                            .check_node = find_oversubscription};
 
 }  // namespace jobtop

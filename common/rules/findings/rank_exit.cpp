@@ -59,12 +59,10 @@ const Rule kRankExit{.id = FindingKind{1},
                      .name = "rank-exit",
                      .of_many = "have lost a rank",
                      .settings = {&kOddRankSeconds},
-                     .hides = {{&kImbalance, Hiding::kWholeJob},
-                               {&kMpiBound, Hiding::kWholeJob},
-                               {&kIdleCores, Hiding::kWholeJob, is_pressing},
-                               {&kGpuIdle, Hiding::kWholeJob, is_pressing},
-                               {&kIdleNode, Hiding::kWholeJob, is_pressing},
-                               {&kStalled, Hiding::kWholeJob, is_pressing}},
+                     .shows = {{FindingVariant::kKilledForMemory, Symptom::kLostToMemory}},
+                     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus,
+                                  Symptom::kIdleNodes, Symptom::kQuiet, Symptom::kStandstill, Symptom::kHang},
+                     .holds_up_job = true,
                      .check_job = find_rank_exits};
 
 }  // namespace jobtop

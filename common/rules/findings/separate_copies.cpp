@@ -77,7 +77,7 @@ void find_separate_copies(const JobState& state, const Thresholds& /*limits*/, F
 const Rule kSeparateCopies{.id = FindingKind{22},
                            .name = "separate-copies",
                            .of_many = "run as unconnected copies",
-                           .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}},
+                           .explains = {Symptom::kSlowRanks, Symptom::kMpiTime},
                            .check_job = find_separate_copies};
 
 }  // namespace jobtop

@@ -86,7 +86,8 @@ const Rule kSmallIo{
     .name = "small-io",
     .of_many = "lose their time to small I/O",
     .settings = {&kWastePercent, &kWasteSeconds},
-    .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kSystemTime}},
+    .shows = {{FindingVariant::kPlain, Symptom::kIoTime}},
+    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime},
     .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable { return find_small_io(input, tracker); }};
 
 }  // namespace jobtop

@@ -67,7 +67,8 @@ const Rule kSmtPacking{
     .name = "smt-packing",
     .of_many = "are packed onto hyperthreads",
     .settings = {&kFreeCorePercent},
-    .hides = {{&kImbalance, Hiding::kWholeJob}, {&kMpiBound, Hiding::kWholeJob}, {&kNumaStraddle}, {&kIdleCores}},
+    .shows = {{FindingVariant::kPlain, Symptom::kPoorPlacement}},
+    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kPoorPlacement, Symptom::kIdleCores},
     .rebinding_helps = true,
     .check_node = find_smt_packing};
 

@@ -80,6 +80,7 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
     finding.summary = describe(*chain, state.nodes.size() > 1);
     name_waiters(*chain, finding);
     explain_wait(state, *chain, finding);
+    if (!finding.cause.empty() && !is_idle_pool(*chain)) finding.variant = FindingVariant::kHang;
   }
   if (still.is_stopped) {
     finding.cause = "Its processes are stopped by a signal (state T).";
@@ -114,10 +115,8 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
   } else if (still.has_work && still.inactive_for > 0 &&
              std::max(still.inactive_for, still.asleep_for) >= kLeastPause) {
     describe_standstill(state, limits, still, finding);
-    // Memory that grows is movement, unless something speaks for a hang.
-    const bool only_grows =
-        finding.severity == Severity::kInfo && finding.cause.empty() && has_kind(findings, kMemoryGrowth);
-    if (!only_grows) findings.push_back(std::move(finding));
+    if (finding.severity == Severity::kInfo && finding.cause.empty()) finding.variant = FindingVariant::kQuiet;
+    findings.push_back(std::move(finding));
   } else if (still.ranks > 1 && still.spinning_for >= limits[kSpinSeconds]) {
     finding.summary = fmt::format("all ranks have spun for {} with no I/O and no change in memory",
                                   spoken_duration(still.spinning_for));
@@ -132,7 +131,10 @@ const Rule kStalled{.id = FindingKind{15},
                     .name = "stalled",
                     .of_many = "are not moving",
                     .settings = {&kStallSeconds, &kSpinSeconds},
-                    .hides = {{&kMpiBound, Hiding::kWholeJob}},
+                    .shows = {{FindingVariant::kPlain, Symptom::kStandstill},
+                              {FindingVariant::kHang, Symptom::kHang},
+                              {FindingVariant::kQuiet, Symptom::kQuiet}},
+                    .explains = {Symptom::kMpiTime},
                     .check_job = find_standstill};
 
 }  // namespace jobtop

@@ -63,6 +63,7 @@ const Rule kSystemTime{.id = FindingKind{24},
                        .name = "system-time",
                        .of_many = "lose their time in the kernel",
                        .settings = {&kWastePercent, &kWasteSeconds},
+                       .shows = {{FindingVariant::kPlain, Symptom::kKernelTime}},
                        .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable {
                          return find_system_time(input, tracker);
                        }};

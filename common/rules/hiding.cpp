@@ -1,0 +1,58 @@
+#include "common/rules/hiding.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "common/rules/engine.hpp"
+
+namespace jobtop {
+namespace {
+
+Symptom symptom_of(const Finding& finding) {
+  auto symptom = Symptom::kNone;
+  for (const auto& [variant, shown] : rule_of(finding.kind).shows) {
+    if (variant == finding.variant) return shown;
+    if (variant == FindingVariant::kPlain) symptom = shown;
+  }
+  return symptom;
+}
+
+bool concerns_the_same(const Finding& cause, const Finding& effect, Symptom symptom) {
+  // These name the ranks that suffer. The others name bystanders, such as the ranks that work beside idle cores.
+  const bool names_victims =
+      symptom == Symptom::kSlowRanks || symptom == Symptom::kMpiTime || symptom == Symptom::kBlockedInKernel;
+  const bool is_local = symptom == Symptom::kBlockedInKernel || symptom == Symptom::kLostToMemory;
+  if (rule_of(cause.kind).holds_up_job && cause.severity > Severity::kInfo && !is_local) return true;
+  if (names_victims && !cause.ranks.empty() && !effect.ranks.empty()) {
+    return is_local ? cause.ranks.contains(effect.ranks) : cause.ranks.intersects(effect.ranks);
+  }
+  const std::set<std::string_view> nodes(cause.nodes.begin(), cause.nodes.end());
+  const auto shared =
+      std::count_if(effect.nodes.begin(), effect.nodes.end(), [&](auto& node) { return nodes.contains(node); });
+  // One node holds up all ranks, but leaves only its own cores idle.
+  const bool is_by_node = symptom == Symptom::kIdleCores || symptom == Symptom::kIdleGpus ||
+                          symptom == Symptom::kKernelTime || symptom == Symptom::kIoTime ||
+                          symptom == Symptom::kCrowding || symptom == Symptom::kPoorPlacement;
+  return is_by_node ? shared == std::ssize(effect.nodes) : shared > 0;
+}
+
+bool explains(const Finding& cause, const Finding& effect) {
+  const auto& explained = rule_of(cause.kind).explains;
+  const auto symptom = symptom_of(effect);
+  return cause.kind != effect.kind && !cause.is_past && cause.severity >= effect.severity &&
+         std::count(explained.begin(), explained.end(), symptom) > 0 && concerns_the_same(cause, effect, symptom);
+}
+
+}  // namespace
+
+void hide_symptoms(Findings& findings) {
+  // One at a time, so that of two that explain each other one stays. The list has causes before their symptoms.
+  sort_findings(findings);
+  for (auto index = findings.size(); index-- > 0;) {
+    if (std::any_of(findings.begin(), findings.end(), [&](auto& cause) { return explains(cause, findings[index]); })) {
+      findings.erase(findings.begin() + static_cast<std::ptrdiff_t>(index));
+    }
+  }
+}
+
+}  // namespace jobtop

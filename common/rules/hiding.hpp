@@ -1,0 +1,12 @@
+// One fault gives one finding. No rule knows another: each says what it shows, and what it explains.
+#pragma once
+
+#include "common/rules/rule.hpp"
+
+namespace jobtop {
+
+// Drops the findings that another explains. That one must be current, at least as severe, and about the same ranks or
+// nodes. Silenced ones must have been dropped first. The rest are sorted.
+void hide_symptoms(Findings& findings);
+
+}  // namespace jobtop
