@@ -111,6 +111,8 @@ ProcessState ProcessMeter::measure(Kernel& kernel, SampleTime time, bool viewed)
   if (ran_nanoseconds_ > 0U) process.idle_seconds = 0;
   process.age = age(time.now);
   process.cpu_time = cpu_time();
+  process.system_time = static_cast<float>(static_cast<Seconds>(stat_.system_ticks) / ticks_per_second());
+  process.io_calls = static_cast<float>(traffic_.calls.value_or(0));
   threads_.measure(kernel, stat_, {time, ran_nanoseconds_, viewed}, process);
 
   if (process.state == 'Z' && process.thread_count > 1) process.state = process.threads.empty() ? 'S' : 'R';

@@ -108,6 +108,7 @@ void ThreadMeter::measure(Kernel& kernel, const TaskStat& stat, const Request& r
     if (!own || !affinity) continue;
     auto& listed = process.threads.emplace_back(
         ThreadState{tid, own->name, own->state, thread.cpu_percent, thread.wait_percent, *affinity, own->last_cpu, ""});
+    if (thread.times) listed.cpu_time = static_cast<float>(thread.times->run_nanoseconds) / 1e9F;
     if (request.viewed && own->state != 'R') listed.wchan = read_wchan(kernel, thread_path(pid, tid, "wchan"));
     if (tid == pid) continue;
     const auto before = std::exchange(thread.last_stat, std::make_unique<TaskStat>(*own));

@@ -23,7 +23,8 @@ bool is_asleep(const ProcessState& process) { return process.state != 'R' && pro
 }  // namespace
 
 WaitMeter::WaitMeter(const std::shared_ptr<Kernel>& kernel, BlockingCalls& blocking_calls, const Membership* membership)
-    : blocking_calls_(blocking_calls),
+    : kernel_(kernel),
+      blocking_calls_(blocking_calls),
       membership_(membership),
 
       reader_(std::make_shared<Reader>(Reader{OpenFiles(kernel->for_another_thread())})) {}
@@ -154,11 +155,15 @@ void WaitMeter::measure(NodeState& node, std::optional<Pid> viewed) {
   take_answers();
   // Both are in the order of their PIDs.
   auto before = std::exchange(processes_, {});
+  std::vector<Pid> woken;
   for (const auto& state : node.processes) {
     auto old = before.extract(state.id);
     auto& kept = old ? processes_.insert(processes_.end(), std::move(old))->second
                      : processes_[state.id] = {.seen_at = node.time};
-    if (state.idle_seconds) kept.known.ran_at = node.time;
+    if (state.idle_seconds) {
+      kept.known.ran_at = node.time;
+      woken.push_back(state.id.pid);
+    }
     if (state.still_for > 0 || !state.cpu_percent) continue;
     kept.known.main_ran_at = node.time;
     kept.was_still = false;
@@ -187,6 +192,7 @@ void WaitMeter::measure(NodeState& node, std::optional<Pid> viewed) {
     state.connections = known.connections;
     if (state.id.pid == viewed) state.open_files = known.open_files;
   }
+  refusals_.measure(*kernel_, node, woken);
 }
 
 }  // namespace jobtop

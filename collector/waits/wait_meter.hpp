@@ -6,6 +6,7 @@
 #include "collector/waits/last_run.hpp"
 #include "collector/waits/open_files.hpp"
 #include "collector/waits/poll_watch.hpp"
+#include "collector/waits/refusals.hpp"
 #include "common/model/node.hpp"
 
 namespace jobtop {
@@ -66,6 +67,8 @@ class WaitMeter {
   void ask(const NodeState& node, std::optional<Pid> viewed);
   void take_answers();
 
+  std::shared_ptr<Kernel> kernel_;
+  RefusalMeter refusals_;
   BlockingCalls& blocking_calls_;
   const Membership* membership_;
 

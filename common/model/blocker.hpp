@@ -48,6 +48,9 @@ enum class BlockerDetail : std::uint8_t {
   kShellLoop,
   // A deadlock in a process that has inherited the lock from its parent.
   kLockFromFork,
+  // Each time that its timer has woken it, a connection from its node has failed: once or twice so far, and often.
+  kMayBeRefused,
+  kRefused,
 };
 
 struct Blocker {

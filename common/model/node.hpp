@@ -178,6 +178,8 @@ struct NodeState {
   std::string local_scratch;
   // The files that the job's stdout and stderr really go to.
   std::vector<std::string> log_paths;
+  // No rank is known to do anything but MPI, and their calls are being looked up.
+  bool awaits_mpi_calls = false;
   // What jobtop itself costs here.
   std::optional<Percent> collector_cpu_percent;
   std::optional<Bytes> collector_rss_bytes;

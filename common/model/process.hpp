@@ -81,6 +81,8 @@ struct ThreadState {
   std::string wchan;
   // Part of cpu_percent.
   std::optional<Percent> system_percent;
+  // Over its whole life.
+  float cpu_time = 0;
 
   // The CPU time that the thread would use if it never had to wait.
   Percent demand() const { return cpu_percent.value_or(0) + wait_percent.value_or(0); }
@@ -146,8 +148,10 @@ struct ProcessState {
   std::optional<float> write_bytes_per_second;
   std::optional<float> major_faults_per_second;
   Seconds age = 0;
-  // Over its whole life.
+  // Over its whole life: its CPU time, the part of that in the kernel, and its reads and writes.
   Seconds cpu_time = 0;
+  float system_time = 0;
+  float io_calls = 0;
   // How long the main thread has not run at all, and how long no thread has. Both reach back to before we came where
   // the kernel tells; otherwise the first counts from then, and the second is unknown until a thread runs.
   Seconds still_for = 0;

@@ -13,6 +13,8 @@ namespace {
 // One profile of a second has been taken by then.
 constexpr Seconds kLeastStay = 1.5;
 
+constexpr std::string_view kFinalize = "MPI_Finalize";
+
 enum class CallClass : std::uint8_t { kReceives, kSends, kEither, kCollective, kSlowAnyway };
 
 std::string_view function_of(std::string_view call) { return call.substr(0, call.find(' ')); }
@@ -29,7 +31,8 @@ CallClass class_of(std::string_view function) {
 }
 
 // After how long these calls, from which no rank has returned, are a deadlock; nothing if they need never be.
-std::optional<Seconds> deadlock_timeout(const std::vector<MpiStay>& stays, const Thresholds& limits) {
+std::optional<Seconds> deadlock_timeout(const std::vector<MpiStay>& stays, bool moves_nothing,
+                                        const Thresholds& limits) {
   std::set<CallClass> classes;
   std::set<std::string_view> functions;
   for (const auto& stay : stays) classes.insert(class_of(*functions.insert(function_of(stay.call)).first));
@@ -39,8 +42,19 @@ std::optional<Seconds> deadlock_timeout(const std::vector<MpiStay>& stays, const
     return std::nullopt;
   }
   if (has(CallClass::kSends) || has(CallClass::kReceives)) return limits[kOddRankSeconds];
-  // Ranks leave a slow collective at different times, and then wait in the next.
-  return functions.size() > 1 ? std::optional<Seconds>(limits[kStallSeconds]) : std::nullopt;
+  if (functions.size() == 1) return std::nullopt;
+  // Ranks leave a slow collective at different times, and then wait in the next. That moves data, though.
+  return limits[moves_nothing || functions.contains(kFinalize) ? kOddRankSeconds : kStallSeconds];
+}
+
+// No rank reads, writes or touches new memory, no link carries much, and the work is past its start.
+bool moves_nothing(const LaunchWork& launch, const Thresholds& limits) {
+  return std::all_of(launch.parts.begin(), launch.parts.end(), [&](const LaunchWork::Part& part) {
+    const auto& report = *part.node->report;
+    return report.summary.spinning_for >= kLeastStay && report.summary.work_age >= limits[kStallSeconds] &&
+           std::none_of(report.state.links.begin(), report.state.links.end(),
+                        [](auto& link) { return link.sent_bytes_per_second > static_cast<float>(kMiB); });
+  });
 }
 
 // The fewest first. Empty unless they account for every rank.
@@ -89,7 +103,7 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     const auto stays = stays_of(launch);
     Seconds duration = kEndless;
     for (const auto& stay : stays) duration = std::min(duration, stay.duration);
-    const auto timeout = deadlock_timeout(stays, limits);
+    const auto timeout = deadlock_timeout(stays, moves_nothing(launch, limits), limits);
     if (stays.empty() || duration < (timeout ? kLeastStay : limits[kOddRankSeconds])) continue;
 
     const bool is_sure = timeout && duration >= *timeout * kDurationTolerance;
@@ -97,7 +111,8 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
                     .ranks = stays.front().ranks,
                     .summary = describe_stays(stays),
                     .variant = timeout ? FindingVariant::kHang : FindingVariant::kPlain,
-                    .action = RemedyAction::kStacks};
+                    .action = RemedyAction::kStacks,
+                    .is_unsettled = !is_sure && timeout && *timeout <= limits[kOddRankSeconds]};
     for (const auto& part : launch.parts) {
       if (part.group->ranks.intersects(finding.ranks)) finding.nodes.push_back(part.node->name);
     }
@@ -111,6 +126,15 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
         "Make every rank send, receive and call collectives in matching order. See the callers with {}; then {} --rank "
         "{}",
         command_for(state, "stacks"), command_for(state, "gdb"), finding.ranks.ranges().front().first);
+    const auto leavers =
+        std::find_if(stays.begin(), stays.end(), [](auto& stay) { return function_of(stay.call) == kFinalize; });
+    if (timeout && leavers != stays.end()) {
+      finding.cause = fmt::format("The others wait for {}, which only waits in {} for them to end too: {}a deadlock.",
+                                  describe_ranks(leavers->ranks), kFinalize, is_sure ? "" : "probably ");
+      finding.remedy = fmt::format("Read in {} why it gave up. After an error, call MPI_Abort in place of {}.",
+                                   log_of(state), kFinalize);
+      finding.action = RemedyAction::kLog;
+    }
     return finding;
   }
   return std::nullopt;

@@ -102,7 +102,12 @@ void explain_cycle(const WaitChain& chain, Finding& finding) {
 
 void explain_timer(const JobState& state, const ProcessState& process, const Blocker& blocker, Finding& finding) {
   constexpr Seconds kLongestPollingPause = 10;
-  if (blocker.detail == BlockerDetail::kNone) {
+  if (blocker.detail == BlockerDetail::kRefused) {
+    finding.cause = "It probably keeps connecting to an address where nobody listens.";
+    finding.remedy = fmt::format(
+        "Check that its server has started, and the address and port that it was given. {} --trace-polling names them.",
+        command_for(state, "report"));
+  } else if (blocker.detail == BlockerDetail::kNone || blocker.detail == BlockerDetail::kMayBeRefused) {
     if (process.name == "sleep" || blocker.timeout.value_or(kEndless) > kLongestPollingPause) return;
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
@@ -140,7 +145,8 @@ std::optional<WaitChain> find_wait_chain(const JobState& state, const std::funct
   const auto standing = [](const WaitChain& chain) {
     const auto& first = *chain.links.front().process;
     const auto blocker = first.blocker.value_or(Blocker());
-    return std::tuple(chain.is_cycle, precedence_of(blocker.kind), !blocker.object.empty(), -std::ssize(chain.links),
+    return std::tuple(chain.is_cycle, precedence_of(blocker.kind),
+                      !blocker.object.empty() || blocker.detail != BlockerDetail::kNone, -std::ssize(chain.links),
                       first.leads_rank, first.still_for);
   };
   for (const auto link : graph.starts()) {

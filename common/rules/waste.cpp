@@ -15,8 +15,8 @@ Finding WasteTracker::Now::finding(const Rule& rule) const {
   return finding;
 }
 
-std::optional<WasteTracker::Now> WasteTracker::note(const RuleInput& input, const Rule& rule,
-                                                    const std::function<Percent(const ProcessState&)>& share_of) {
+std::optional<WasteTracker::Now> WasteTracker::note(const RuleInput& input, const Rule& rule, Share share_of,
+                                                    Share kept_up) {
   const auto least = input.with_hysteresis(rule, input.limits[kWastePercent]);
   Now now;
   Percent demand = 0;
@@ -37,8 +37,21 @@ std::optional<WasteTracker::Now> WasteTracker::note(const RuleInput& input, cons
   };
   std::stable_sort(now.processes.begin(), now.processes.end(), [&](auto* a, auto* b) { return order(a) > order(b); });
   now.first_share = share_of(*now.processes.front());
-  now.severity = streak_.duration() >= input.limits[kWasteSeconds] ? Severity::kWarning : Severity::kInfo;
+  // With less, this may be one of many short phases.
+  constexpr Percent kLeastKeptUp = 50;
+  const auto* first = now.processes.front();
+  const auto pace = kept_up != nullptr ? std::min(100.0F, kept_up(*first)) : 0;
+  const auto before = pace >= kLeastKeptUp ? first->age * pace / 100 : 0;
+  // A process that keeps its pace shows a little less over its life, for its start.
+  const bool has_lasted =
+      std::max(streak_.duration(), std::min(first->age, before / kHysteresis)) >= input.limits[kWasteSeconds];
+  now.severity = has_lasted ? Severity::kWarning : Severity::kInfo;
+  now.seen_for = streak_.duration();
   return now;
+}
+
+Percent kernel_time_kept_up(const ProcessState& process) {
+  return percent_of(percent_of(process.system_time, process.age), process.system_percent.value_or(0));
 }
 
 std::string describe_gain(Percent saved) {

@@ -10,6 +10,10 @@ inline constexpr RuleSetting kWasteSeconds{"waste_seconds", 1, kWeekSeconds};
 // The share of a process's time from which it is reported.
 inline constexpr RuleSetting kWastePercent{"waste_percent", 5, 100};
 
+// What no counter remembers is a warning once it has held steadily for this long, in work that is older than
+// kWasteSeconds. A plain report watches as long.
+inline constexpr Seconds kSteadySeconds = 10;
+
 // The busy processes of a node that lose much of their time in one way, and how long some have.
 class WasteTracker {
  public:
@@ -18,16 +22,21 @@ class WasteTracker {
     Processes processes;
     Percent first_share = 0;
     Severity severity = Severity::kInfo;
+    Seconds seen_for = 0;
 
     Finding finding(const Rule& rule) const;
   };
-  // To be called at every sample. `share_of` gives what a process loses. Nothing if none loses much.
-  std::optional<Now> note(const RuleInput& input, const Rule& rule,
-                          const std::function<Percent(const ProcessState&)>& share_of);
+  using Share = Percent (*)(const ProcessState&);
+  // To be called at every sample. `share_of` gives what a process loses, and `kept_up` how much of its present pace in
+  // that the kernel's counters show over its whole life; null where they show nothing. Nothing if none loses much.
+  std::optional<Now> note(const RuleInput& input, const Rule& rule, Share share_of, Share kept_up);
 
  private:
   Streak streak_;
 };
+
+// For WasteTracker::note: by its time in the kernel.
+Percent kernel_time_kept_up(const ProcessState& process);
 
 // "up to 2.5 times as fast", for a job that would save that share of its time.
 std::string describe_gain(Percent saved);

@@ -70,7 +70,8 @@ inline void load(InputArchive& archive, std::shared_ptr<const Program>& program)
 template <OurArchive Archive>
 void serialize(Archive& archive, ThreadState& thread) {
   archive.record(thread.tid, thread.name, thread.state, thread.affinity, thread.last_cpu, thread.wchan,
-                 tenths(thread.cpu_percent), tenths(thread.wait_percent), tenths(thread.system_percent));
+                 tenths(thread.cpu_percent), tenths(thread.wait_percent), tenths(thread.system_percent),
+                 tenths(thread.cpu_time));
 }
 
 template <OurArchive Archive>
@@ -118,7 +119,7 @@ void serialize(Archive& archive, ProcessState& process) {
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
                  StoredFigures{process}, process.runs_python, process.time, process.sample_count, process.inspection,
                  process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
-                 tenths(process.in_mpi_call_for));
+                 tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls));
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 
@@ -191,7 +192,7 @@ void serialize(Archive& archive, NodeState& node) {
                  node.memory, node.quota, node.processes, node.job_cpu_percent, node.neighbours, node.gpus,
                  node.gpu_problem, node.log_paths, node.collector_cpu_percent, node.collector_rss_bytes,
                  tenths(node.job_cpu_time), node.scheduler_cpus, node.resources, node.links, node.file_systems,
-                 node.local_scratch);
+                 node.local_scratch, node.awaits_mpi_calls);
   archive.require(node.allocation <= Allocation::kCountOnly);
 }
 

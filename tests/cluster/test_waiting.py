@@ -1,5 +1,6 @@
 """What a stuck job waits for, and what it runs out of: real programs in real Slurm."""
 
+import json
 import re
 import subprocess
 import time
@@ -121,6 +122,14 @@ class Sockets(WaitingTest):
         self.python("socket.create_server(('127.0.0.1', 7002)).accept()")
         self.assertIn("127.0.0.1:7002 can be reached only", self.only("stalled")["cause"])
 
+    def test_a_plain_report_warns_of_a_worker_that_never_gets_through(self):
+        self.python("while socket.socket().connect_ex(('127.0.0.1', 7003)): time.sleep(2)")
+        time.sleep(4)
+        (self.home / "short.toml").write_text(SHORT_LIMITS)
+        result = self.cluster.run(f"jobtop report {self.job} --check --config short.toml")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("nobody listens", result.stdout)
+
     def test_loops_that_poll_and_traffic_stay_info(self):
         self.python("open('build.lock', 'w').close()\nwhile os.path.exists('build.lock'): time.sleep(0.1)")
         finding = self.only("stalled", 5)
@@ -152,6 +161,16 @@ class Breakpoints(WaitingTest):
         ):
             self.python(source)
             wait_for(lambda: target in str(self.report(f"{self.job} --trace-polling", 5)["findings"]), 30)
+
+
+class CrowdedNode(IdleCpusTest):
+    nodes = 1
+
+    def test_a_plain_report_names_a_deadlock_among_48_ranks(self):
+        job = self.submit("-n48 -O --mem=2000", "OMPI_MCA_mpi_yield_when_idle=1 srun -O --mpi=pmix wave deadlock=2")
+        time.sleep(3)
+        finding = alarms(json.loads(self.shell(f"jobtop report {job} --json")))["stalled"]
+        self.assertRegex(finding["summary"], "^rank 2 is in MPI_Recv .* the other 47 are in MPI_")
 
 
 class Limits(WaitingTest):

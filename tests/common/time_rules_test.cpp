@@ -162,6 +162,27 @@ TEST(Memory, ThrashingBlamesTheMappedFileAndNoSmallProcess) {
   EXPECT_THAT(only_finding({node}).remedy, HasSubstr("--mem=27G"));
 }
 
+TEST(OneLook, WarnsOfWasteThatTheCountersShowForALife) {
+  const auto verdict = [](Seconds age, float calls_in_life) {
+    return verdict_of(judge_for({serial_node([&](ProcessState& process) {
+                                  process.time = TimeSplit{{30, 0, 0, 70}};
+                                  process.io_calls_per_second = process.write_bytes_per_second = 1000;
+                                  std::tie(process.age, process.io_calls) = std::pair(age, calls_in_life);
+                                })},
+                                3));
+  };
+  EXPECT_EQ(verdict(120, 110'000), "small-io warning");
+  EXPECT_EQ(verdict(30, 30'000), "small-io info");
+  EXPECT_EQ(verdict(36'000, 360'000), "small-io info") << "a hundredth of its life";
+}
+
+TEST(OneLook, WatchesAnOldImbalanceUntilItIsSettled) {
+  auto node = mpi_node({80, 0, 80, 80});
+  for (auto& rank : node.processes) rank.age = 120;
+  EXPECT_TRUE(judge_for({node}, 3).findings.at(0).is_unsettled);
+  EXPECT_EQ(verdict_of(judge_for({node}, 12)), "imbalance warning 1");
+}
+
 }  // namespace
 
 }  // namespace jobtop

@@ -83,6 +83,7 @@ TEST(MpiDeadlock, IsOnlyInCallsThatCannotCompleteEachOther) {
   ASSERT_EQ(verdict_of(state), "stalled warning 2");
   EXPECT_EQ(state.findings[0].summary, "rank 2 is in MPI_Recv at halo.c:41; the other 3 are in MPI_Allreduce");
   EXPECT_EQ(verdict_of(ranks_in({"MPI_Send", "MPI_Send"}, 3)), "stalled info 0-1");
+  EXPECT_THAT(ranks_in({"MPI_Finalize", "MPI_Bcast"}, 10).findings.at(0).remedy, HasSubstr("MPI_Abort"));
   EXPECT_EQ(verdict_of(ranks_in({"MPI_Bcast", "MPI_Barrier"}, 30)), "stalled info 1");
   EXPECT_EQ(verdict_of(ranks_in({"MPI_Alltoall", "MPI_Alltoall"}, 999)), "stalled info 0-1");
   EXPECT_EQ(verdict_of(ranks_in({"MPI_Send", "MPI_Recv"}, 999)), "stalled info 1");

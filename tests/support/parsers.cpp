@@ -12,6 +12,7 @@
 #include "collector/stacks/python_stack.hpp"
 #include "collector/waits/last_run.hpp"
 #include "collector/waits/open_files.hpp"
+#include "collector/waits/refusals.hpp"
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
@@ -52,6 +53,7 @@ void feed_parser(unsigned which, std::string_view bytes) {
         describe_socket_address(bytes);
         holder_of_lock(bytes, 1);
         parse_last_run(bytes);
+        parse_failed_connects(bytes);
         parse_limit(bytes, "Max");
         mount_of(parse_mounts(bytes), bytes);
         parse_interface_counters(bytes, "eth0");

@@ -106,7 +106,8 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   auto* json = report.add_flag("--json", options.json, "One JSON object on one line");
   report.add_flag("--csv", options.csv, "The process table as CSV")->excludes(json);
   auto* html = report.add_option("--html", options.html, "Also write a self-contained page")->type_name("FILE");
-  report.add_option("--duration", options.duration, "Seconds to watch (3)")->type_name("S");
+  report.add_option("--duration", options.duration, "Seconds to watch (3, or up to 15 to settle a suspicion)")
+      ->type_name("S");
   report.add_flag("--follow", options.follow, "Print again every interval until the job ends")->excludes("--csv");
   add_notify(report, options)->needs("--follow")->excludes("--replay");
   report.add_flag("--trace-polling", words.traces_polling,

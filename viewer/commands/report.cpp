@@ -99,11 +99,12 @@ void settle(EventLoop& loop, JobSession& session) {
 }
 
 // Runs the loop for `duration` or until the job has ended, handing over each new verdict.
-void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std::function<void()>& on_change) {
+void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std::function<void()>& on_change,
+               const std::function<bool()>& is_done = nullptr) {
   auto seen = session.version() - 1;
   const auto is_over = [&] {
     if (std::exchange(seen, session.version()) != session.version()) on_change();
-    return session.has_ended();
+    return session.has_ended() || (is_done && is_done());
   };
   loop.run_until(is_over, duration);
   session.refresh();
@@ -164,9 +165,14 @@ int run_report(EventLoop& loop, const Options& options) {
     if (!session.has_ended()) notifier.note(session.state());
   };
   {
-    const Progress progress(loop, fmt::format("watching for {}", spoken_duration(duration)));
+    std::optional<Progress> progress(std::in_place, loop, fmt::format("watching for {}", spoken_duration(duration)));
     settle(loop, session);
     watch_for(loop, session, duration, note);
+    if (!options.duration && !options.follow && !session.has_ended() && has_suspicion(session.state())) {
+      progress.emplace(
+          loop, fmt::format("watching for up to {} to settle a suspicion", spoken_duration(settings.longest_look)));
+      watch_for(loop, session, settings.longest_look - duration, note, [&] { return !has_suspicion(session.state()); });
+    }
     loop.run_until([&] { return !session.awaits_accounts(); }, 1);
     // Nodes that have all been told to end are no report; the scheduler will say what became of the job.
     const auto is_ending = [&] {

@@ -32,4 +32,7 @@ class Visit {
 // For a look of that length, which takes at least six samples unless the job is very large.
 Settings settings_for_look(Settings settings, Seconds duration, const ScheduledJob& job);
 
+// Whether some seconds more of watching would raise a warning, or rule one out.
+bool has_suspicion(const JobState& state);
+
 }  // namespace jobtop

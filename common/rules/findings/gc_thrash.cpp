@@ -30,6 +30,17 @@ Percent time_collecting(const ProcessState& process) {
   return collecting >= kWorkingDemand && share >= kLeastGarbageShare ? share : 0;
 }
 
+Percent collecting_kept_up(const ProcessState& process) {
+  float in_life = 0;
+  Percent now = 0;
+  for (const auto& thread : process.threads) {
+    if (!collects_garbage(thread)) continue;
+    in_life += thread.cpu_time;
+    now += thread.cpu_percent.value_or(0);
+  }
+  return percent_of(percent_of(in_life, process.age), now);
+}
+
 // The last -Xmx on its command line.
 std::optional<Bytes> heap_limit(const ProcessState& process) {
   std::optional<Bytes> limit;
@@ -44,7 +55,7 @@ std::optional<Bytes> heap_limit(const ProcessState& process) {
 }
 
 std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& tracker) {
-  const auto now = tracker.note(input, kGcThrash, time_collecting);
+  const auto now = tracker.note(input, kGcThrash, time_collecting, collecting_kept_up);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   const auto heap = heap_limit(first);

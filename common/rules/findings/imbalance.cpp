@@ -166,7 +166,9 @@ class RankImbalanceCheck {
 void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& limits, Findings& findings) {
   std::erase_if(seen_,
                 [&](const auto& entry) { return state.time - entry.second.last > kLongestLapse + state.interval; });
-  for (const auto& [launch_id, launch] : work_by_launch(state)) {
+  for (const auto& entry : work_by_launch(state)) {
+    const auto launch_id = entry.first;
+    const auto& launch = entry.second;
     const auto uneven =
         find_unevenness(launch, limits[kImbalancePercent] * (seen_.contains(launch_id) ? kHysteresis : 1));
     if (!uneven) continue;
@@ -176,6 +178,14 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
     if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kGraceFactorForRank0 : 1)) {
       finding.severity = Severity::kWarning;
+    }
+    // Where the others do nothing at all, it may be a serial phase.
+    const bool is_old = std::all_of(launch.parts.begin(), launch.parts.end(), [&](auto& part) {
+      return part.node->report->summary.work_age >= limits[kWasteSeconds];
+    });
+    if (is_old && uneven->other_work >= kNoWork) {
+      if (span.last - span.first >= kSteadySeconds) finding.severity = Severity::kWarning;
+      finding.is_unsettled = finding.severity == Severity::kInfo;
     }
   }
 }
@@ -188,10 +198,16 @@ Percent time_at_barriers(const ProcessState& process) {
 }
 
 std::optional<Finding> find_thread_imbalance(const RuleInput& input, WasteTracker& tracker) {
-  const auto now = tracker.note(input, kImbalance, time_at_barriers);
+  const auto now = tracker.note(input, kImbalance, time_at_barriers, nullptr);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   auto finding = now->finding(kImbalance);
+  // Where the other threads do nothing at all, it may be a serial phase.
+  const auto threads = static_cast<float>(first.threads.size());
+  if (first.age >= input.limits[kWasteSeconds] && 100 * (threads - 1) / threads - now->first_share >= kNoWork) {
+    if (now->seen_for >= kSteadySeconds) finding.severity = Severity::kWarning;
+    finding.is_unsettled = finding.severity == Severity::kInfo;
+  }
   finding.summary = fmt::format("the OpenMP threads of {} wait for each other {:.0f}% of the time",
                                 name_processes(now->processes), now->first_share);
   finding.evidence = fmt::format(

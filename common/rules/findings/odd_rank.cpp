@@ -82,6 +82,14 @@ void add_wait(const JobState& state, const QuietRank& rank, Finding& finding) {
   finding.remedy = trim(fmt::format("{} {}", explained.remedy, finding.remedy));
 }
 
+bool waits_in_mpi(const Node& node, std::uint32_t launch_id, Rank rank) {
+  for (const auto& group : node.report->summary.groups) {
+    const auto holds = [&](const MpiStay& stay) { return stay.ranks.contains(rank); };
+    if (group.launch_id == launch_id) return std::any_of(group.mpi_calls.begin(), group.mpi_calls.end(), holds);
+  }
+  return false;
+}
+
 void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings) {
   for (const auto& entry : launches_of(state)) {
     const auto& launch = entry.second;
@@ -89,6 +97,8 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
     finding.kind = kOddRank.id;
     const QuietRank* speaker = nullptr;
     for (const auto& [node, rank] : launch.quiet) {
+      // One that dozes in a call of MPI waits for the others, as in MPI_Finalize.
+      if (rank->how < IdleState::kInKernel && waits_in_mpi(*node, entry.first, rank->rank)) continue;
       const auto severity = oddness(launch, *rank, limits);
       if (!severity || *severity < finding.severity) continue;
       if (speaker == nullptr || *severity > finding.severity) {
@@ -108,6 +118,9 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
     if (speaker == nullptr) continue;
     describe_oddness(state, launch, *speaker, finding);
     add_wait(state, *speaker, finding);
+    auto later = *speaker;
+    later.duration += limits[kOddRankSeconds];
+    finding.is_unsettled = finding.severity == Severity::kInfo && oddness(launch, later, limits) > Severity::kInfo;
     findings.push_back(std::move(finding));
   }
 }

@@ -41,8 +41,14 @@ Percent time_in_small_io(const ProcessState& process) {
   return (*process.time)[Activity::kIo] + unsampled;
 }
 
+Percent small_io_kept_up(const ProcessState& process) {
+  const auto calls = process.io_calls_per_second.value_or(0);
+  return calls < kLeastCallsPerSecond ? kernel_time_kept_up(process)
+                                      : percent_of(process.io_calls, calls * process.age);
+}
+
 std::optional<Finding> find_small_io(const RuleInput& input, WasteTracker& tracker) {
-  const auto now = tracker.note(input, kSmallIo, time_in_small_io);
+  const auto now = tracker.note(input, kSmallIo, time_in_small_io, small_io_kept_up);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   const auto found = first.inspection.value_or(Inspection());

@@ -59,6 +59,16 @@ bool cannot_end(const WaitChain& chain, const Thresholds& limits) {
          });
 }
 
+// It tries again and again, so it never sleeps for long. But it has hardly computed in all its life.
+bool has_never_got_through(const WaitChain& chain, const Thresholds& limits) {
+  constexpr double kMostCpuShare = 0.1;
+  const auto& process = chain.first();
+  const auto detail = process.blocker.value_or(Blocker()).detail;
+  return (chain.kind() == BlockerKind::kConnect || detail == BlockerDetail::kRefused ||
+          detail == BlockerDetail::kMayBeRefused || detail == BlockerDetail::kPolledPort) &&
+         process.age >= limits[kStallSeconds] && process.cpu_time < kMostCpuShare * process.age;
+}
+
 void describe_standstill(const JobState& state, const Thresholds& limits, const Standstill& still, Finding& finding) {
   const bool has_traffic = something_wakes(state, still.inactive_for);
   // Beside a process that wakes, waiting for a caller or for data is a server's or a pipeline's daily life.
@@ -69,10 +79,17 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
            found.first().still_for >= limits[kStallSeconds];
   });
   const auto duration = std::max(still.inactive_for, still.asleep_for);
-  const bool is_hopeless = chain && cannot_end(*chain, limits);
+  const bool is_locked_out = chain && has_never_got_through(*chain, limits);
+  // One slow connection is no fault, so it must be seen to go on.
+  const bool is_proven =
+      is_locked_out && (chain->kind() == BlockerKind::kConnect
+                            ? duration >= limits[kOddRankSeconds] * kDurationTolerance
+                            : chain->first().blocker.value_or(Blocker()).detail != BlockerDetail::kMayBeRefused);
+  const bool is_hopeless = chain && (cannot_end(*chain, limits) || is_proven);
   if (is_hopeless || still.asleep_for >= limits[kStallSeconds] * (still.wakes_on_timer ? kGraceFactorForTimers : 1)) {
     finding.severity = Severity::kWarning;
   }
+  finding.is_unsettled = is_locked_out && finding.severity == Severity::kInfo;
   finding.summary = fmt::format("the job has computed and moved next to nothing for {}", spoken_duration(duration));
   finding.evidence = "On every node it uses under 2% of a CPU, and reads and writes under 16 KB/s.";
   if (chain) {

@@ -19,7 +19,7 @@ Percent time_in_kernel(const ProcessState& process) {
 }
 
 std::optional<Finding> find_system_time(const RuleInput& input, WasteTracker& tracker) {
-  const auto now = tracker.note(input, kSystemTime, time_in_kernel);
+  const auto now = tracker.note(input, kSystemTime, time_in_kernel, kernel_time_kept_up);
   if (!now) return std::nullopt;
   const auto& first = *now->processes.front();
   const auto found = first.inspection.value_or(Inspection());
