@@ -8,6 +8,7 @@
 #include <cmath>
 #include <list>
 
+#include "collector/activity/sampling_plan.hpp"
 #include "collector/activity/thread_samples.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "collector/stacks/perf_event.hpp"
@@ -24,9 +25,12 @@ namespace {
 constexpr PerfEvent::Options kProfileEvent{1 / kProfileHertz, 15 * kKiB, 128 * kKiB};
 // Well within the time in which such a ring fills.
 constexpr Seconds kTick = 0.04;
-// More threads take turns of this length.
-constexpr std::size_t kMostThreadsAtOnce = 16;
+// More threads take turns, of at least this length.
+constexpr std::size_t kLeastThreadsAtOnce = 16;
+constexpr std::size_t kMostThreadsAtOnce = 64;
 constexpr Seconds kTurn = 0.2;
+// Their maps of memory take 100 KB each, so more processes are profiled one batch after the other.
+constexpr std::size_t kMostProcessesAtOnce = 64;
 // Of the job's CPUs: for opening its files, and then for each thread that is sampled at a time.
 constexpr Seconds kStartingCpuTime = 0.15;
 constexpr double kMostCpuShare = 0.03;
@@ -52,6 +56,7 @@ struct ProfiledThread {
   Pid pid = 0;
   Pid tid = 0;
   AddressSpace* space = nullptr;
+  Seconds period = 0;
   std::unique_ptr<PerfEvent> event;
   std::optional<Counters> at_turn_start;
   // Summed over its turns.
@@ -70,8 +75,8 @@ struct WeightedStack {
 
 class Profiler {
  public:
-  Profiler(const std::vector<ProfileTarget>& targets, Bytes budget);
-  Profile run(Seconds duration);
+  Profiler(std::span<const ProfileTarget> targets, ProgramFiles& files, ProfileBuilder& builder);
+  void run(Seconds duration);
 
  private:
   std::optional<Counters> counters_of(const ProfiledThread& thread);
@@ -82,29 +87,32 @@ class Profiler {
   std::optional<Percent> weigh(const ProfiledThread& thread, bool is_helper, std::vector<WeightedStack>& stacks);
   Seconds own_cpu_time() { return static_cast<Seconds>(kernel_.cpu_nanoseconds(getpid()).value_or(0)) / 1e9; }
   void release_pages();
+  void take_turns(Seconds duration);
   void start_py_spies(Seconds duration);
   void put_python_frames(Pid pid, std::vector<WeightedStack>& stacks);
 
-  const std::vector<ProfileTarget>& targets_;
+  std::span<const ProfileTarget> targets_;
   Kernel kernel_;
-  ProgramFiles files_;
+  ProgramFiles& files_;
   std::list<AddressSpace> spaces_;
   std::vector<ProfiledThread> threads_;
   std::map<Pid, Child> py_spies_;
-  ProfileBuilder builder_;
+  ProfileBuilder& builder_;
 };
 
-Profiler::Profiler(const std::vector<ProfileTarget>& targets, Bytes budget)
-    : targets_(targets), files_{.most_bytes = budget} {
+Profiler::Profiler(std::span<const ProfileTarget> targets, ProgramFiles& files, ProfileBuilder& builder)
+    : targets_(targets), files_(files), builder_(builder) {
   for (const auto& target : targets) {
     const auto stat = read_stat_of(kernel_, target.id);
     if (!stat) continue;
     const Pid pid = target.id.pid;
     auto& space = spaces_.emplace_back(files_, pid, living_thread_of(kernel_, pid, *stat));
-    for (const Pid tid : target.threads) {
+    for (const auto& thread : target.threads) {
+      const Pid tid = thread.tid;
       threads_.push_back({.pid = pid,
                           .tid = tid,
                           .space = &space,
+                          .period = period_for(thread, kProfileEvent.period),
                           .first_stat = read_task_stat(kernel_, thread_path(pid, tid, "stat")).value_or(TaskStat())});
     }
   }
@@ -118,7 +126,9 @@ std::optional<Counters> Profiler::counters_of(const ProfiledThread& thread) {
 }
 
 void Profiler::begin_turn(ProfiledThread& thread) {
-  thread.event = PerfEvent::open(kernel_, thread.tid, kProfileEvent);
+  auto options = kProfileEvent;
+  options.period = thread.period;
+  thread.event = PerfEvent::open(kernel_, thread.tid, options);
   if (!thread.event && errno != ESRCH) {
     builder_.add_problem(
         errno == ENOMEM
@@ -253,35 +263,46 @@ void Profiler::put_python_frames(Pid pid, std::vector<WeightedStack>& stacks) {
   }
 }
 
-Profile Profiler::run(Seconds duration) {
-  start_py_spies(duration);
+void Profiler::take_turns(Seconds duration) {
   const auto start = steady_now();
-  const auto end = start + duration;
-  const auto count = std::min(threads_.size(), kMostThreadsAtOnce);
-  // Every thread gets the same number of turns, as far as the time allows.
+  const auto cpu_before = own_cpu_time();
+  const auto affordable = std::clamp<std::size_t>(files_.most_bytes / 8 / kProfileEvent.ring_bytes, kLeastThreadsAtOnce,
+                                                  kMostThreadsAtOnce);
+  // Every thread gets the same number of turns, and at least one.
+  const auto groups = (threads_.size() + affordable - 1) / affordable;
   const auto rounds =
-      std::max(1.0, std::floor(duration / kTurn * static_cast<double>(count) / static_cast<double>(threads_.size())));
-  const auto turns = count == threads_.size()
-                         ? 1
-                         : std::ceil(rounds * static_cast<double>(threads_.size()) / static_cast<double>(count));
-  for (std::size_t first = 0; count > 0 && steady_now() < end; first += count) {
-    const auto for_each_in_turn = [&](void (Profiler::*action)(ProfiledThread&)) {
-      for (std::size_t index = first; index < first + count; ++index) {
-        (this->*action)(threads_[index % threads_.size()]);
-      }
+      groups <= 1 ? 1 : static_cast<std::size_t>(std::max(1.0, duration / kTurn / static_cast<double>(groups)));
+  const auto turn = duration / static_cast<double>(rounds * groups);
+  for (std::size_t number = 0; number < rounds * groups; ++number) {
+    const auto first = number % groups * threads_.size() / groups;
+    const auto group = std::span(threads_).subspan(first, (number % groups + 1) * threads_.size() / groups - first);
+    for (auto& thread : group) begin_turn(thread);
+    const auto end = steady_now() + turn;
+    // On a crowded node a thread may wait long for a CPU, and none is to go unseen.
+    const auto awaits_first_sample = [&] {
+      return steady_now() < end + kTurn && std::any_of(group.begin(), group.end(), [](auto& thread) {
+               return thread.event && thread.running.empty() && thread.blocked.empty();
+             });
     };
-    for_each_in_turn(&Profiler::begin_turn);
-    for (const auto turn_end = std::min(end, steady_now() + duration / turns); steady_now() < turn_end;) {
-      usleep(static_cast<useconds_t>(1e6 * std::clamp(turn_end - steady_now(), 0.0, kTick)));
+    for (bool is_over = false; !is_over;) {
+      usleep(static_cast<useconds_t>(1e6 * (steady_now() < end ? std::clamp(end - steady_now(), 0.0, kTick) : kTick)));
+      is_over = steady_now() >= end;
       // What is not drained is lost, whichever function it was in.
-      if (own_cpu_time() < kStartingCpuTime + kMostCpuShare * (steady_now() - start) * static_cast<double>(count)) {
-        for_each_in_turn(&Profiler::sample);
+      const auto allowed =
+          kStartingCpuTime + kMostCpuShare * (steady_now() - start) * static_cast<double>(group.size());
+      if (is_over || own_cpu_time() - cpu_before < allowed) {
+        for (auto& thread : group) sample(thread);
       }
       release_pages();
+      is_over = is_over && !awaits_first_sample();
     }
-    for_each_in_turn(&Profiler::end_turn);
+    for (auto& thread : group) end_turn(thread);
   }
+}
 
+void Profiler::run(Seconds duration) {
+  start_py_spies(duration);
+  take_turns(duration);
   for (const auto& thread : threads_) {
     for (const auto* counts : {&thread.running, &thread.blocked}) {
       for (const auto& entry : *counts) {
@@ -305,10 +326,19 @@ Profile Profiler::run(Seconds duration) {
     const auto number = builder_.add_process(std::move(process));
     for (auto& stack : stacks) builder_.add_samples(number, simplify_stack(std::move(stack.frames)), stack.samples);
   }
-  return builder_.profile();
 }
 
 }  // namespace
+
+ProfileTarget profile_target(const ProcessState& process, const std::vector<Pid>& threads) {
+  ProfileTarget target{process.id, process.name, process.rank, process.runs_python};
+  for (const Pid tid : threads) {
+    const auto listed =
+        std::find_if(process.threads.begin(), process.threads.end(), [&](auto& thread) { return thread.tid == tid; });
+    target.threads.push_back(listed != process.threads.end() ? *listed : ThreadState{tid});
+  }
+  return target;
+}
 
 std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const RankSet& ranks) {
   std::vector<ProfileTarget> targets;
@@ -319,13 +349,21 @@ std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const R
       continue;
     }
     if (threads.empty()) threads.push_back(process.id.pid);
-    targets.push_back({process.id, process.name, process.rank, process.runs_python, std::move(threads)});
+    targets.push_back(profile_target(process, threads));
   }
   return targets;
 }
 
 Profile take_profile(const std::vector<ProfileTarget>& targets, Seconds duration, Bytes budget) {
-  return targets.empty() ? Profile() : Profiler(targets, budget).run(duration);
+  ProgramFiles files{.most_bytes = budget};
+  ProfileBuilder builder;
+  const auto batches = (targets.size() + kMostProcessesAtOnce - 1) / kMostProcessesAtOnce;
+  for (std::size_t batch = 0; batch < batches; ++batch) {
+    const auto first = batch * targets.size() / batches;
+    Profiler(std::span(targets).subspan(first, (batch + 1) * targets.size() / batches - first), files, builder)
+        .run(duration / static_cast<double>(batches));
+  }
+  return builder.profile();
 }
 
 }  // namespace jobtop

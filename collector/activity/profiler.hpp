@@ -11,9 +11,10 @@ struct ProfileTarget {
   std::string name;
   std::optional<Rank> rank;
   bool runs_python = false;
-  std::vector<Pid> threads;
+  std::vector<ThreadState> threads;
 };
 
+ProfileTarget profile_target(const ProcessState& process, const std::vector<Pid>& threads);
 // The ranks, and every other busy process; or only what belongs to `ranks`.
 std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const RankSet& ranks);
 

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace jobtop {
@@ -12,6 +13,7 @@ constexpr float kLeastSamples = 8;
 constexpr float kMostSamples = 150;
 // So much time that is neither running nor waiting for a CPU may be an error of the counters.
 constexpr Percent kBlockedNoise = 10;
+constexpr float kNearlyAll = 0.95F;
 
 }  // namespace
 
@@ -26,15 +28,26 @@ Wait wait_of(Runtime caller, const BlockedCall& call) {
   return std::count(kFileCalls.begin(), kFileCalls.end(), call.number) > 0 ? Wait::kIo : Wait::kSleep;
 }
 
-void ThreadSamples::add_running(const RuntimeCounts& fresh, const RuntimeCounts& fresh_at_calls) {
-  // A thread whose turn comes seldom would otherwise be judged by samples that are minutes old.
-  constexpr float kMostOldPerFresh = 3;
-  const auto kept = std::min(std::max(0.0F, kMostSamples - fresh.total()),
-                             std::max(kMostOldPerFresh * fresh.total(), running.total() * 0.8F));
-  const auto fade = kept >= running.total() ? 1 : kept / running.total();
+void ThreadSamples::scale(float factor) {
   for (const auto member : {&RuntimeCounts::own, &RuntimeCounts::mpi, &RuntimeCounts::openmp}) {
-    running.*member = running.*member * fade + fresh.*member;
-    at_calls.*member = at_calls.*member * fade + fresh_at_calls.*member;
+    running.*member *= factor;
+    at_calls.*member *= factor;
+  }
+}
+
+void ThreadSamples::fade(Seconds elapsed) {
+  constexpr Seconds kMemory = 3;
+  // One that waits for its turn keeps enough to be known.
+  const auto least = running.total() > 0 ? std::min(1.0F, 1.01F * kLeastSamples / running.total()) : 1;
+  scale(std::max(least, static_cast<float>(std::exp(-elapsed / kMemory))));
+}
+
+void ThreadSamples::add_running(const RuntimeCounts& fresh, const RuntimeCounts& fresh_at_calls) {
+  const auto room = std::max(0.0F, kMostSamples - fresh.total());
+  if (room < running.total()) scale(room / running.total());
+  for (const auto member : {&RuntimeCounts::own, &RuntimeCounts::mpi, &RuntimeCounts::openmp}) {
+    running.*member += fresh.*member;
+    at_calls.*member += fresh_at_calls.*member;
   }
 }
 
@@ -72,6 +85,9 @@ ThreadTime split_time(const ThreadState& thread, const ThreadSamples& samples, c
   }
   if (is_sampled && calls_explain_kernel_time(samples.at_calls.total(), samples.running.total())) {
     share_out(in_kernel, samples.at_calls, own_kernel);
+  } else if (is_sampled && samples.running.mpi >= kNearlyAll * samples.running.total()) {
+    // Page faults of its own would come with samples of its own.
+    split[Activity::kMpi] += in_kernel;
   } else {
     // MPI polls through the kernel too.
     split[is_sampled || code.mpi == MpiLibrary::kNone ? own_kernel : Activity::kUnknown] += in_kernel;

@@ -26,8 +26,11 @@ struct ThreadSamples {
   RuntimeCounts at_calls;
   std::array<float, 5> waits{};
 
+  // By time and not by turn, so that a change shows as soon among many threads as among few.
+  void fade(Seconds elapsed);
   void add_running(const RuntimeCounts& fresh, const RuntimeCounts& fresh_at_calls);
   void add_wait(Wait wait);
+  void scale(float factor);
 };
 
 // Whether so many of a thread's samples are at system calls that its time in the kernel is theirs, not page faults'.

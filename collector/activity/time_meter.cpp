@@ -7,17 +7,12 @@
 #include <cerrno>
 #include <numeric>
 
+#include "collector/activity/sampling_plan.hpp"
 #include "collector/kernel/proc_files.hpp"
 
 namespace jobtop {
 namespace {
 
-// The node's budget: the rings of all events, how many threads have one at a time, and how often one is interrupted.
-constexpr std::size_t kRingBudget = 480 * kKiB;
-constexpr std::size_t kMostEvents = 24;
-constexpr Seconds kLeastPeriod = 1.0 / 97;
-// Enough to reach from a function of the C library to its caller.
-constexpr std::size_t kSampledStackBytes = 256;
 constexpr std::size_t kBlockedStackBytes = 1024;
 constexpr std::size_t kMostBlockedSamples = 8;
 constexpr std::size_t kMostSites = 64;
@@ -91,7 +86,8 @@ void TimeMeter::map_code(const ProcessState& state, Process& process, Seconds no
   if (auto code = process.pending_code.get(); !code.ranges.empty()) process.code = std::move(code);
 }
 
-void TimeMeter::take_samples(Process& process, Thread& thread) {
+void TimeMeter::take_samples(Process& process, Thread& thread, Seconds interval) {
+  thread.samples.fade(interval);
   if (!thread.event || !process.code) return;
   const auto& code = *process.code;
   RuntimeCounts fresh;
@@ -129,7 +125,7 @@ void TimeMeter::sample_blocked(std::vector<Measured>& all_measured, Seconds now)
     }
   }
   // The first look at a thread is made only once, so a few more of those are within the budget.
-  const auto most = due.count(0) > 0 ? 4 * kMostBlockedSamples : kMostBlockedSamples;
+  const auto most = std::max(cpus, due.count(0) > 0 ? 4 * kMostBlockedSamples : kMostBlockedSamples);
   std::vector<std::pair<Pid, Pid>> ids;
   for (const auto& entry : due) {
     if (ids.size() < most) ids.emplace_back(entry.second.first->state.id.pid, entry.second.second);
@@ -198,9 +194,10 @@ void TimeMeter::set_figures(Measured& measured) {
 }
 
 // Only threads whose counters leave something open need an event. If they are too many, the longest waiting go next.
-void TimeMeter::pass_turns(std::vector<Measured>& all_measured, Seconds now, Seconds next_interval) {
+void TimeMeter::pass_turns(std::vector<Measured>& all_measured, const NodeState& node, Seconds next_interval) {
   constexpr Seconds kPauseAfterRefusal = 60;
-  std::multimap<Seconds, std::pair<Pid, Thread*>> queue;
+  const auto now = node.time;
+  std::multimap<Seconds, std::pair<const ThreadState*, Thread*>> queue;
   for (auto& measured : all_measured) {
     const auto& code = measured.kept.code;
     const bool is_open =
@@ -216,23 +213,20 @@ void TimeMeter::pass_turns(std::vector<Measured>& all_measured, Seconds now, Sec
       const bool keeps_turn =
           thread.event && thread.taken_in_turn < kSamplesInTurn && now - thread.turn_at < kLongestTurn;
       // MPI's share is the main thread's, so its turn comes twice as often.
-      queue.emplace(keeps_turn ? -1e18 : (thread.turn_at - now) * (is_main ? 2 : 1), std::pair(state.tid, &thread));
+      queue.emplace(keeps_turn ? -1e18 : (thread.turn_at - now) * (is_main ? 2 : 1), std::pair(&state, &thread));
     }
   }
   if (queue.empty() || now < refused_until_) return;
-  const auto count = std::min({queue.size(), kMostEvents, std::max<std::size_t>(1, kRingBudget / (2 * page_bytes()))});
-  PerfEvent::Options options{
-      .stack_bytes = kSampledStackBytes,
-      .ring_bytes = std::min<std::size_t>(64 * kKiB, std::bit_floor(kRingBudget / count - page_bytes()))};
-  // The ring must last until the next call, so nothing needs to wake us in between.
-  options.period = std::max(kLeastPeriod, 1.03 * next_interval / static_cast<double>(PerfEvent::capacity(options)));
+  const auto [count, planned] = plan_sampling(queue.size(), cpus, page_bytes(), next_interval);
   const auto last = std::next(queue.begin(), static_cast<std::ptrdiff_t>(count));
   for (auto entry = last; entry != queue.end(); ++entry) entry->second.second->event.reset();
   for (auto entry = queue.begin(); entry != last; ++entry) {
-    const auto [tid, thread] = entry->second;
+    const auto [state, thread] = entry->second;
+    auto options = planned;
+    options.period = period_for(*state, planned.period);
     if (thread->event && thread->period == options.period && thread->ring_bytes == options.ring_bytes) continue;
     thread->event.reset();
-    thread->event = PerfEvent::open(*kernel_, tid, options);
+    thread->event = PerfEvent::open(*kernel_, state->tid, options);
     if (!thread->event && (errno == ENOSYS || errno == EPERM || errno == EACCES)) {
       refused_until_ = now + kPauseAfterRefusal;
     }
@@ -340,11 +334,11 @@ void TimeMeter::measure(NodeState& node, std::optional<Seconds> next_interval) {
     for (auto entry = kept.threads.begin(); entry != kept.threads.end();) {
       entry = std::exchange(entry->second.is_listed, false) ? std::next(entry) : kept.threads.erase(entry);
     }
-    for (auto& entry : kept.threads) take_samples(kept, entry.second);
+    for (auto& entry : kept.threads) take_samples(kept, entry.second, node.interval);
   }
   sample_blocked(all_measured, node.time);
   for (auto& measured : all_measured) set_figures(measured);
-  if (next_interval) pass_turns(all_measured, node.time, *next_interval);
+  if (next_interval) pass_turns(all_measured, node, *next_interval);
   inspect_few(all_measured, node);
 }
 

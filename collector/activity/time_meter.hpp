@@ -1,4 +1,4 @@
-// Where the time of ranks and busy processes goes, within a budget for the node that does not grow with their number.
+// Where the time of ranks and busy processes goes, within a budget that grows only with the job's CPUs.
 //
 // Counters say how long a thread ran, in the kernel or not. Perf events, which take turns among the threads, say whose
 // code that was, and a sample of a blocked thread what it waits in. No thread is ever stopped.
@@ -19,6 +19,9 @@ class TimeMeter {
  public:
   TimeMeter(std::shared_ptr<Kernel> kernel, BlockingCalls& blocking_calls)
       : kernel_(std::move(kernel)), blocking_calls_(blocking_calls) {}
+
+  // The job's CPUs on the node, as last counted.
+  std::size_t cpus = 1;
 
   // Sets what ProcessState has only for ranks and busy processes. The next call is expected after `next_interval`;
   // with none, no perf event is opened.
@@ -59,10 +62,10 @@ class TimeMeter {
   };
 
   void map_code(const ProcessState& state, Process& process, Seconds now);
-  static void take_samples(Process& process, Thread& thread);
+  static void take_samples(Process& process, Thread& thread, Seconds interval);
   void sample_blocked(std::vector<Measured>& all_measured, Seconds now);
   static void set_figures(Measured& measured);
-  void pass_turns(std::vector<Measured>& all_measured, Seconds now, Seconds next_interval);
+  void pass_turns(std::vector<Measured>& all_measured, const NodeState& node, Seconds next_interval);
   void inspect_few(std::vector<Measured>& all_measured, const NodeState& node);
   void inspect_best(std::vector<Measured>& all_measured, Seconds now,
                     const std::function<std::optional<Percent>(const ProcessState&)>& score);

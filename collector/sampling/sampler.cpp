@@ -98,6 +98,7 @@ NodeState Sampler::sample(std::optional<Pid> viewed, std::optional<Seconds> next
   resources_.measure(mounts_, table_, node);
   own_load_ = own_meter_.measure(*kernel_, table_, node.interval);
   cpus_.measure_job(*kernel_, mounts_, table_, is_job_, own_load_.cpu_percent, node);
+  time_.cpus = node.granted_cpus > 0 ? node.granted_cpus : node.allocated_cpus().size();
   memory_.measure(*kernel_, mounts_, table_, own_load_, node);
   links_.measure(table_.blocking_calls(), node);
   storage_.measure(table_.blocking_calls(), node);

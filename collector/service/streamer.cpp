@@ -65,6 +65,7 @@ class Streamer {
   StackWorker stacks_{[this](StacksReply&& reply) { send(std::move(reply)); }};
   ProfileWorker profiles_{[this](ProfileReply&& reply) { send(std::move(reply)); }};
   MpiStays mpi_stays_;
+  ProfileWorker stay_profiles_{[this](ProfileReply&& reply) { mpi_stays_.take(reply.profile); }};
   // It starts with the next sample, which tells who works.
   std::optional<ProfileRequest> due_profile_;
 };
@@ -129,7 +130,10 @@ void Streamer::sample() {
   if (const auto asked = std::exchange(due_profile_, std::nullopt)) {
     profiles_.request(*asked, choose_profile_targets(state, asked->ranks), headroom_);
   }
-  if (configuration_.samples_threads) mpi_stays_.measure(state, headroom_);
+  if (configuration_.samples_threads) {
+    const auto ranks = mpi_stays_.measure(state, stay_profiles_.event().fd < 0);
+    if (!ranks.empty()) stay_profiles_.request({.duration = MpiStays::kProfileSeconds}, ranks, headroom_);
+  }
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {
     rules_ = {};
@@ -157,7 +161,7 @@ void Streamer::run() {
                                                                              : sequence_)
                               : steady_now() + 1;
     std::array<pollfd, 4> events{
-        {{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event(), mpi_stays_.worker().event()}};
+        {{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event(), stay_profiles_.event()}};
     const bool has_child = std::any_of(events.begin() + 1, events.end(), [](auto& event) { return event.fd >= 0; });
     wait_for_events(events, std::min(due - steady_now(), has_child ? 1 : kMostInterval));
     if (events[0].revents != 0) {
@@ -167,7 +171,7 @@ void Streamer::run() {
     }
     stacks_.poll();
     profiles_.poll();
-    mpi_stays_.worker().poll();
+    stay_profiles_.poll();
     if (sampler_ && steady_now() >= due) sample();
   }
 }

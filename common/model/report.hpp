@@ -58,7 +58,7 @@ struct RankGroup {
   std::optional<InspectedRank> inspected;
   // A hash of their command line and folder; 0 unless all have the same.
   std::uint32_t common_command = 0;
-  // Empty unless each of them stays in one.
+  // Empty unless each of them stays in one, apart from a few that have not been sampled.
   std::vector<MpiStay> mpi_calls;
 };
 

@@ -49,9 +49,13 @@ void describe_work(const NodeState& recent, const Processes& members, RankGroup&
     const auto split = process->time.value_or(TimeSplit());
     const auto idle =
         split[Activity::kSleep] + (process->threads.empty() ? split[Activity::kThreads] + split[Activity::kIo] : 0);
-    const auto work = process->time && process->mpi_percent
-                          ? std::optional(std::max(0.0F, 100 - *process->mpi_percent - idle))
-                          : std::nullopt;
+    // Its main thread may wait for orders while others work. Those of OpenMP work only with it.
+    const auto in_threads =
+        process->barrier_percent ? 0 : split[Activity::kComputing] * static_cast<float>(process->threads.size());
+    const auto work =
+        process->time && process->mpi_percent
+            ? std::optional(std::clamp(std::max(100 - *process->mpi_percent - idle, in_threads), 0.0F, 100.0F))
+            : std::nullopt;
     group.work.push_back(work ? static_cast<std::uint8_t>(std::lround(*work)) : kUnknownWork);
     if (work && process->uses_mpi && process->demand() >= kBusyRank) {
       fewest_samples = std::min(fewest_samples.value_or(UINT32_MAX), process->sample_count);
@@ -116,10 +120,15 @@ void add_sleep(const NodeState& node, NodeSummary& summary) {
 
 std::vector<MpiStay> stays_in_mpi(const Processes& members) {
   constexpr std::size_t kMostCalls = 8;
+  // A few may not have been sampled yet.
+  const auto unseen =
+      std::count_if(members.begin(), members.end(), [](auto* process) { return process->mpi_call.empty(); });
+  if (8 * unseen > std::ssize(members)) return {};
   std::vector<MpiStay> stays;
   for (const auto* process : members) {
+    if (process->mpi_call.empty()) continue;
     auto same = std::find_if(stays.begin(), stays.end(), [&](auto& stay) { return stay.call == process->mpi_call; });
-    if (process->mpi_call.empty() || (same == stays.end() && stays.size() == kMostCalls)) return {};
+    if (same == stays.end() && stays.size() == kMostCalls) return {};
     if (same == stays.end()) same = stays.insert(same, {process->mpi_call, {}, process->in_mpi_call_for});
     same->ranks.insert(process->rank.value_or(0));
   }

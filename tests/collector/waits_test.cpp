@@ -1,10 +1,12 @@
 #include "collector/activity/mpi_stays.hpp"
+#include "collector/activity/sampling_plan.hpp"
 #include "collector/kernel/mounts.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/waits/blocked_calls.hpp"
 #include "collector/waits/last_run.hpp"
 #include "collector/waits/poll_watch.hpp"
 #include "tests/support/checks.hpp"
+#include "tests/support/nodes.hpp"
 
 namespace jobtop {
 namespace {
@@ -63,7 +65,45 @@ TEST(MpiStays, OneSampleElsewhereShowsThatARankMoves) {
   builder.add_samples(0, {{"[kernel]"}}, 5);
   builder.add_samples(1, {{"halo", "wave"}, {"MPI_Send", "libmpi.so"}}, 1);
   builder.add_samples(2, {{"halo", "wave"}}, 1);
-  EXPECT_THAT(sole_mpi_calls(builder.profile()), ElementsAre(testing::Pair(1, "MPI_Recv at halo.c:41")));
+  EXPECT_THAT(sole_mpi_calls(builder.profile()),
+              ElementsAre(testing::Pair(1, "MPI_Recv at halo.c:41"), testing::Pair(2, ""), testing::Pair(3, "")));
+}
+
+// The seconds until the warning. Each profile takes one, and misses another rank if there are many.
+int seconds_to_name_a_deadlock(Rank count) {
+  auto node = make_node(1, count);
+  for (Rank rank = 0; rank < count; ++rank) set_mpi_share(add_rank(node, rank, {{std::to_string(rank)}}), 100);
+  for (int seconds = 9; seconds < 16; ++seconds) {
+    MpiStays stays;
+    std::vector<ProfileTarget> due;
+    const auto state = judge_for({node}, seconds, [&](NodeState& sample, std::size_t /*node*/, int second) {
+      ProfileBuilder builder;
+      for (const auto& target : due) {
+        if (count > 8 && target.rank == static_cast<Rank>(second)) continue;
+        builder.add_samples(builder.add_process({.pid = target.id.pid}),
+                            {{target.rank == 1U ? "MPI_Recv" : "MPI_Barrier", "libmpi.so"}}, 9);
+      }
+      if (!due.empty()) stays.take(builder.profile());
+      due = stays.measure(sample, true);
+    });
+    if (verdict_of(state) == "stalled warning 1") return seconds;
+  }
+  return 0;
+}
+
+TEST(MpiStays, GiveTheVerdictAsSoonAmong384RanksAsAmongTwo) {
+  EXPECT_EQ(seconds_to_name_a_deadlock(2), 10);
+  EXPECT_EQ(seconds_to_name_a_deadlock(384), 10);
+}
+
+TEST(Sampling, ReachesEveryRankOfAFullNodeAtOnce) {
+  for (const Bytes page : {4 * kKiB, 64 * kKiB}) {
+    const auto plan = plan_sampling(384, 384, page, 0.5);
+    EXPECT_EQ(plan.count, 384U);
+    EXPECT_LT(plan.options.period, 0.015);
+  }
+  EXPECT_EQ(plan_sampling(2000, 2, 4 * kKiB, 2).count, 128U);
+  EXPECT_EQ(period_for({.cpu_percent = 3, .wait_percent = 97}, 0.032), 0.001);
 }
 
 }  // namespace
