@@ -60,6 +60,8 @@ struct RankGroup {
   std::uint32_t common_command = 0;
   // Empty unless each of them stays in one, apart from a few that have not been sampled.
   std::vector<MpiStay> mpi_calls;
+  // Those that read or write files at the pace of a checkpoint.
+  RankSet moving_data;
 };
 
 inline constexpr std::size_t kLoadBuckets = 16;

@@ -9,13 +9,14 @@
 namespace jobtop {
 namespace {
 
-constexpr float kInactiveBytesPerSecond = 16 * kKiB;
-
 std::optional<IdleState> idle_state_of(const RankActivity& rank, bool gpu_may_be_busy) {
   if (rank.held != nullptr && rank.held->state == 'T') return IdleState::kStopped;
   if (rank.held != nullptr && rank.held->state == 't') return IdleState::kTraced;
   if (!rank.leader->cpu_percent || rank.demand >= kBusyRank) return std::nullopt;
-  const bool moves = rank.cpu_percent >= kInactiveCpu || rank.io_bytes_per_second >= kInactiveBytesPerSecond;
+  // A rank that moves data is working, and so is one that a file system keeps waking, as in a long fsync.
+  const bool is_served = rank.held != nullptr && rank.held->still_for <= 0;
+  if (rank.io_bytes_per_second >= kInactiveBytesPerSecond || is_served) return std::nullopt;
+  const bool moves = rank.cpu_percent >= kInactiveCpu;
   if (rank.held != nullptr && !moves) return IdleState::kInKernel;
   if (gpu_may_be_busy) return std::nullopt;
   if (moves || rank.leader->still_for <= 0) return IdleState::kSlow;

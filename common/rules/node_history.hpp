@@ -15,6 +15,7 @@ inline constexpr Percent kBusyRank = 50;
 inline constexpr Percent kWorkingDemand = 40;
 // Less is what polling and progress threads use.
 inline constexpr Percent kInactiveCpu = 2;
+inline constexpr float kInactiveBytesPerSecond = 16 * kKiB;
 // As much of a GPU's id as tells it from the others.
 inline constexpr std::size_t kShortGpuId = 12;
 

@@ -36,6 +36,15 @@ bool shares_a_core(const NodeState& node, const ProcessState& process) {
           std::any_of(node.cpus.begin(), node.cpus.end(), is_busy_sibling));
 }
 
+// MPI over TCP reads and writes too, so there must be a sign of a file.
+bool moves_data(const ProcessState& process) {
+  constexpr float kLeastBytesPerSecond = 512 * kKiB;
+  const bool has_file =
+      process.time.value_or(TimeSplit())[Activity::kIo] >= 1 ||
+      (process.inspection && !(process.inspection->written_file.empty() && process.inspection->io_file.empty()));
+  return has_file && process.io_bytes_per_second() >= kLeastBytesPerSecond;
+}
+
 // `members` are in the order of their ranks.
 void describe_work(const NodeState& recent, const Processes& members, RankGroup& group) {
   constexpr Percent kMuchSleep = 25;
@@ -60,6 +69,7 @@ void describe_work(const NodeState& recent, const Processes& members, RankGroup&
     if (work && process->uses_mpi && process->demand() >= kBusyRank) {
       fewest_samples = std::min(fewest_samples.value_or(UINT32_MAX), process->sample_count);
     }
+    if (moves_data(*process)) group.moving_data.insert(rank);
     if (idle >= kMuchSleep) group.sleepers.insert(rank);
     if (shares_a_core(recent, *process)) group.sharing_cores.insert(rank);
     if (process->program->command != first.command || process->program->directory != first.directory) {
@@ -146,7 +156,7 @@ std::vector<RankGroup> group_ranks(const NodeState& node, const NodeState& recen
     members[key.first].push_back(recent.find(rank.leader->id.pid));
     const auto found = history.quiet_ranks.find(key);
     if (found == history.quiet_ranks.end()) {
-      if (rank.demand >= kBusyRank || node.gpu_may_be_busy()) group.busy.insert(key.second);
+      if (rank.leader->cpu_percent || node.gpu_may_be_busy()) group.busy.insert(key.second);
       continue;
     }
     // A rank that dozes on and off is slow, however it is caught.

@@ -229,7 +229,7 @@ void serialize(Archive& archive, MpiStay& stay) {
 template <OurArchive Archive>
 void serialize(Archive& archive, RankGroup& group) {
   archive.record(group.launch_id, group.ranks, group.busy, group.quiet, group.work, group.sample_count, group.sleepers,
-                 group.sharing_cores, group.inspected, group.common_command, group.mpi_calls);
+                 group.sharing_cores, group.inspected, group.common_command, group.mpi_calls, group.moving_data);
 }
 
 template <OurArchive Archive>

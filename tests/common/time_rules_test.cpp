@@ -183,6 +183,17 @@ TEST(OneLook, WatchesAnOldImbalanceUntilItIsSettled) {
   EXPECT_EQ(verdict_of(judge_for({node}, 12)), "imbalance warning 1");
 }
 
+TEST(Checkpoints, RaiseNoWarningHoweverLongTheyTake) {
+  auto formatting = mpi_node({90, 0, 90, 90});
+  formatting.processes[1].time = TimeSplit{{95, 0, 0, 5}};
+  formatting.processes[1].write_bytes_per_second = 20 * kMiB;
+  EXPECT_EQ(verdict_of(judge_for({formatting}, 150)), "imbalance info 1");
+
+  auto blocked = mpi_node({100, 100, 100});
+  add_rank(blocked, 3, {{"0", 1}}).write_bytes_per_second = 2 * kMiB;
+  EXPECT_LE(worst_severity(judge_for({blocked}, 150).findings), Severity::kInfo);
+}
+
 }  // namespace
 
 }  // namespace jobtop

@@ -32,7 +32,10 @@ Seconds idle_duration(const RuleInput& input, const Processes& busy, Seconds wat
 std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
   const auto& node = input.node;
   const auto& memory = node.memory;
-  if (is_staging(node)) return "The job is mostly moving data.";
+  const bool rank_moves_data = std::any_of(node.processes.begin(), node.processes.end(), [](auto& process) {
+    return process.uses_mpi && process.demand() < kBusyRank && process.io_bytes_per_second() >= kInactiveBytesPerSecond;
+  });
+  if (is_staging(node) || rank_moves_data) return "The job is mostly moving data.";
   if (memory.used_bytes && memory.limit_bytes && *memory.used_bytes > *memory.limit_bytes / 2 &&
       node.granted_cores() > 1) {
     const auto per_cpu = [&](const auto& process) {

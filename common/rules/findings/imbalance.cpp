@@ -176,6 +176,15 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     span.last = state.time;
     const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;
     auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
+    RankSet moving;
+    for (const auto& part : uneven->slow_parts) moving |= part.group->moving_data;
+    if (moving.contains(uneven->slow)) {
+      span.first = state.time;
+      finding.cause = "The others wait for files to be read or written, as at a checkpoint.";
+      finding.remedy =
+          "If that takes much of the run, do it less often, or let every rank do its part (MPI-IO, parallel HDF5).";
+      continue;
+    }
     if (span.last - span.first >= limits[kWasteSeconds] * (may_be_preparing ? kGraceFactorForRank0 : 1)) {
       finding.severity = Severity::kWarning;
     }
