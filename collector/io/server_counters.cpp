@@ -27,7 +27,7 @@ std::optional<ServerCounters> parse_nfs_counters(std::string_view mountstats, st
     if (counters && fields[0] == "per-op") counters->requests = 0;
     if (!counters || !counters->requests) continue;
     *counters->requests += field_of(fields, 1);
-    counters->wait_microseconds += 1000 * field_of(fields, 8);
+    counters->wait_microseconds = counters->wait_microseconds.value_or(0) + 1000 * field_of(fields, 8);
   }
   return counters;
 }
@@ -41,7 +41,18 @@ void add_lustre_counters(std::string_view stats, ServerCounters& counters) {
     if (fields[0] == "write_bytes") counters.written += field_of(fields, 6);
     if (fields[0] != "req_waittime") continue;
     counters.requests = counters.requests.value_or(0) + field_of(fields, 1);
-    counters.wait_microseconds += field_of(fields, 6);
+    counters.wait_microseconds = counters.wait_microseconds.value_or(0) + field_of(fields, 6);
+  }
+}
+
+// Under "pages per rpc", rows of "256:  reads share sum | writes share sum".
+void add_lustre_requests(std::string_view rpc_stats, ServerCounters& counters) {
+  const auto lines = split(rpc_stats.substr(std::min(rpc_stats.size(), rpc_stats.find("pages per rpc"))), '\n');
+  for (auto line = lines.begin() + 1; line != lines.end() && contains(*line, "|"); ++line) {
+    const auto fields = words(*line, " \t:|");
+    counters.read += field_of(fields, 0) * page_bytes() * field_of(fields, 1);
+    counters.written += field_of(fields, 0) * page_bytes() * field_of(fields, 4);
+    counters.requests = counters.requests.value_or(0) + field_of(fields, 1) + field_of(fields, 4);
   }
 }
 
@@ -52,12 +63,19 @@ std::optional<ServerCounters> read_lustre_counters(Kernel& kernel, const Mounted
   std::optional<ServerCounters> counters;
   for (const std::string part : {"/proc/fs/lustre/osc/", "/proc/fs/lustre/mdc/"}) {
     for (const auto& target : kernel.list_directories(part)) {
-      const auto stats = target.starts_with(name + "OST") || target.starts_with(name + "MDT")
-                             ? kernel.read(part + target + "/stats")
-                             : std::nullopt;
-      if (!stats) continue;
-      ++files_read;
-      add_lustre_counters(*stats, counters ? *counters : counters.emplace());
+      if (!target.starts_with(name + "OST") && !target.starts_with(name + "MDT")) continue;
+      const auto folder = part + target;
+      if (const auto stats = kernel.read(folder + "/stats")) {
+        add_lustre_counters(*stats, counters ? *counters : counters.emplace());
+      } else if (const auto requests = kernel.read(folder + "/rpc_stats")) {
+        // From Lustre 2.12, stats is for root only.
+        add_lustre_requests(*requests, counters ? *counters : counters.emplace());
+      } else {
+        continue;
+      }
+      const auto state = value_after(kernel.read(folder + "/import").value_or(""), " state: ");
+      if (!is_one_of(state, {"", "FULL", "IDLE"})) ++counters->lost_targets;
+      files_read += 2;
     }
     // Those of the metadata alone would say that no byte moves.
     if (!counters) break;

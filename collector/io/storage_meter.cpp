@@ -58,9 +58,10 @@ void set_rates(FileSystemState& state, const ServerCounters& now, const ServerCo
   if (!now.requests) return;
   const auto requests = *now.requests - before.requests.value_or(0);
   state.requests_per_second = rate(requests);
-  if (requests == 0) return;
-  state.latency_microseconds = static_cast<float>(saturating_sub(now.wait_microseconds, before.wait_microseconds)) /
-                               static_cast<float>(requests);
+  if (requests == 0 || !now.wait_microseconds) return;
+  state.latency_microseconds =
+      static_cast<float>(saturating_sub(*now.wait_microseconds, before.wait_microseconds.value_or(0))) /
+      static_cast<float>(requests);
 }
 
 }  // namespace
@@ -126,6 +127,7 @@ void StorageMeter::read_counters(BlockingCalls& blocking_calls, const NodeState&
   const auto before = std::exchange(last_, has_news ? pending_reading_.get() : Reading());
   for (auto& [point, used] : used_) {
     used.state = {point, used.mount.type};
+    if (last_.by_mount_point.contains(point)) used.state.lost_targets = last_.by_mount_point.at(point).lost_targets;
     if (last_.by_mount_point.contains(point) && before.by_mount_point.contains(point)) {
       set_rates(used.state, last_.by_mount_point.at(point), before.by_mount_point.at(point), last_.time - before.time);
     }

@@ -36,6 +36,8 @@ struct FileSystemState {
   std::optional<float> requests_per_second;
   // The mean of those requests; unknown without any.
   std::optional<float> latency_microseconds;
+  // Lustre's targets to which the node has no connection.
+  std::uint32_t lost_targets = 0;
 
   bool is_remote() const;
 };

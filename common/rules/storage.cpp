@@ -8,7 +8,10 @@ std::string describe_storage(const NodeState& node, std::string_view path) {
   const auto* system = node.file_system_of(path);
   if (system == nullptr) return "";
   const auto latency = system->latency_microseconds;
-  return fmt::format(" The file system is {} ({}){}.", system->mount_point, system->type,
+  return fmt::format(" The file system is {} ({}){}{}.", system->mount_point, system->type,
+                     system->lost_targets > 0 ? fmt::format(", and the node has lost its connection to {}",
+                                                            counted(system->lost_targets, "target"))
+                                              : "",
                      latency ? fmt::format(", whose servers take {:.1f} ms a request", *latency / 1000) : "");
 }
 

@@ -183,7 +183,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, FileSystemState& system) {
   archive.record(system.mount_point, system.type, tenths(system.read_bytes_per_second),
                  tenths(system.write_bytes_per_second), tenths(system.requests_per_second),
-                 tenths(system.latency_microseconds));
+                 tenths(system.latency_microseconds), system.lost_targets);
 }
 
 template <OurArchive Archive>

@@ -151,5 +151,27 @@ TEST(IntelGpus, AreReadFromTheFdinfoOfBothDrivers) {
   EXPECT_EQ(gpus[1].users.value_or(std::vector<GpuUser>()).at(0).memory_bytes, 2 * kMiB);
 }
 
+TEST_F(IoMeters, ReadACurrentLustreFromWhatUsersMaySee) {
+  files["/proc/20/mountinfo"] = "4 1 0:11 / /scratch rw - lustre 10.0.0.1@o2ib:/fast rw\n";
+  files["/proc/20/cwd"] = "/scratch/run";
+  const std::string target = "/proc/fs/lustre/osc/fast-OST0000-osc-ffff/";
+  files[target + "import"] = "import:\n    name: fast-OST0000\n    state: CONNECTING\n";
+  const auto set_writes = [&](int count) {
+    files[target + "rpc_stats"] = fmt::format(
+        "read RPCs in flight:  0\n\n\t\t\tread\t\t\twrite\npages per rpc         rpcs   % cum % |       rpcs   % cum "
+        "%\n"
+        "1:\t\t 4 100 100   | 0 0 0\n256:\t\t 0 0 100   | {} 100 100\n\nrpcs in flight rpcs % cum % | rpcs % cum %\n1: "
+        "9 1 1 | {} 1 1\n",
+        count, count);
+  };
+  set_writes(1);
+  next();
+  set_writes(21);
+  const auto system = next().file_systems.at(0);
+  EXPECT_EQ(system.write_bytes_per_second, 10 * 256 * page_bytes());
+  EXPECT_EQ(system.latency_microseconds, std::nullopt);
+  EXPECT_EQ(system.lost_targets, 1U);
+}
+
 }  // namespace
 }  // namespace jobtop

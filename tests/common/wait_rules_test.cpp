@@ -59,11 +59,13 @@ TEST(Waiting, AServerThatIsCalledNowAndThenGetsNoCause) {
 TEST(Waiting, AnyGraphOfWaitsGivesOneFinding) {
   EXPECT_TRUE(rc::check([] {
     auto node = make_node(1, 1);
+    bool waits_for_file = false;
     for (Pid pid = 1; pid < 9; ++pid) {
       const auto kind = static_cast<BlockerKind>(*rc::gen::resize(100, rc::gen::inRange(0, 19)));
+      waits_for_file = waits_for_file || kind == BlockerKind::kFile;
       add_waiter(node, pid, "tool", {kind, 0, "something", "", *rc::gen::resize(100, rc::gen::inRange(0, 11))});
     }
-    RC_ASSERT(verdict_of(judge_for({node}, 1)) == "stalled warning");
+    RC_ASSERT(verdict_of(judge_for({node}, 1)) == (waits_for_file ? "io-stall warning" : "stalled warning"));
   }));
 }
 
@@ -109,6 +111,15 @@ TEST(Limit, NeedsARiseThatIsTheJobsOwnOrTheLimitItself) {
   EXPECT_EQ(verdict(shared, 100 * kMiB), "");
   shared.own_rate = 90 * kMiB;
   EXPECT_EQ(verdict(shared, 100 * kMiB), "limit warning");
+}
+
+TEST(Waiting, ForADeadLustreServerIsAStallOfIoInAnyState) {
+  auto node = make_node(1, 1);
+  auto& process = add_waiter(node, 1, "solve", {BlockerKind::kFile, 0, "the file /scratch/in", "/scratch/in"}, 120);
+  std::tie(process.state, process.wchan) = std::pair('I', "ptlrpc_set_wait");
+  const auto state = judge_for({node}, 3);
+  ASSERT_EQ(verdict_of(state), "io-stall warning");
+  EXPECT_THAT(state.findings[0].cause, HasSubstr("a Lustre server"));
 }
 
 }  // namespace

@@ -61,6 +61,7 @@ void feed_parser(unsigned which, std::string_view bytes) {
         {
           ServerCounters counters;
           add_lustre_counters(bytes, counters);
+          add_lustre_requests(bytes, counters);
         }
         break;
       case 3:

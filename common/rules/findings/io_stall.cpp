@@ -11,6 +11,31 @@
 namespace jobtop {
 namespace {
 
+// The kind of server for which a thread waits in that function of the kernel; empty if it is none.
+std::string_view server_behind(std::string_view wchan) {
+  for (const auto& [prefix, system] : {std::pair("nfs", "an NFS"),
+                                       {"rpc_", "an NFS"},
+                                       {"ptlrpc", "a Lustre"},
+                                       {"ll_", "a Lustre"},
+                                       {"osc_", "a Lustre"},
+                                       {"cl_sync_io", "a Lustre"},
+                                       {"ldlm_", "a Lustre"},
+                                       {"obd_get_", "a Lustre"},
+                                       {"mdc_", "a Lustre"},
+                                       {"cxi", "a GPFS"},
+                                       {"request_wait_answer", "a FUSE"}}) {
+    if (wchan.starts_with(prefix)) return system;
+  }
+  return "";
+}
+
+// Lustre and FUSE wait in state I or S.
+bool waits_for_storage(const ProcessState& process) {
+  const bool is_in_file_call =
+      process.blocker && process.blocker->kind == BlockerKind::kFile && process.blocker->tid == process.id.pid;
+  return process.state == 'D' || (process.still_for > 0 && (is_in_file_call || !server_behind(process.wchan).empty()));
+}
+
 class IoStallCheck {
  public:
   std::optional<Finding> operator()(const RuleInput& input);
@@ -23,14 +48,13 @@ class IoStallCheck {
   };
   void note(const NodeState& sample);
 
-  // Processes in state D.
   std::map<ProcessId, Blocked> blocked_;
 };
 
 void IoStallCheck::note(const NodeState& sample) {
   auto before = std::exchange(blocked_, {});
   for (const auto& process : sample.processes) {
-    if (process.state != 'D') continue;
+    if (!waits_for_storage(process)) continue;
     auto& entry = blocked_[process.id] = before[process.id];
     entry.duration += sample.interval;
     entry.motionless.note(process.io_bytes_per_second() == 0 && process.cpu_percent.value_or(0) < kInactiveCpu,
@@ -54,20 +78,13 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
   const auto severity = motionless >= input.limits[kStallSeconds] ? Severity::kWarning : Severity::kInfo;
   auto finding = finding_about(kIoStall, severity, blocked);
   const auto& wchan = blocked.front()->wchan;
-  finding.summary = fmt::format("{} {} been blocked in the kernel (state D) for {}", name_processes(blocked),
-                                is_plural(blocked) ? "have" : "has", spoken_duration(longest));
+  finding.summary = fmt::format("{} {} been blocked in the kernel (state {}) for {}", name_processes(blocked),
+                                is_plural(blocked) ? "have" : "has", blocked.front()->state, spoken_duration(longest));
   finding.evidence = fmt::format(
-      "In state D at every sample{}, and {}.", wchan.empty() ? "" : ", in " + wchan,
+      "Blocked at every sample{}, and {}.", wchan.empty() ? "" : ", in " + wchan,
       motionless >= kLeastPause ? "moving no data for " + spoken_duration(motionless) : "still moving data");
-  for (const auto& [prefix, system] : {std::pair("nfs", "an NFS"),
-                                       {"rpc_", "an NFS"},
-                                       {"ptlrpc", "a Lustre"},
-                                       {"ll_", "a Lustre"},
-                                       {"osc_", "a Lustre"},
-                                       {"cxi", "a GPFS"},
-                                       {"request_wait_answer", "a FUSE"}}) {
-    if (wchan.starts_with(prefix)) finding.cause = fmt::format("It waits for {} server.", system);
-  }
+  if (const auto server = server_behind(wchan); !server.empty())
+    finding.cause = fmt::format("It waits for {} server.", server);
   const auto blocker = blocked.front()->blocker.value_or(Blocker());
   const auto& directory = blocked.front()->program->directory;
   if (blocker.kind == BlockerKind::kFile) {
