@@ -9,6 +9,7 @@
 #include "collector/activity/symbols.hpp"
 #include "collector/kernel/proc_files.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/file_calls.hpp"
 #include "common/system/files.hpp"
 
 namespace jobtop {
@@ -17,11 +18,6 @@ namespace {
 constexpr std::size_t kMostDescriptors = 256;
 constexpr std::size_t kMostNameBytes = 120;
 constexpr std::size_t kLeastCalls = 2;
-
-bool takes_descriptor(std::string_view function) {
-  return is_one_of(function, {"read", "write", "readv", "writev", "pread", "pwrite", "preadv", "pwritev", "lseek",
-                              "fsync", "fdatasync", "fstat", "ftruncate", "fcntl", "flock"});
-}
 
 // "__libc_pwrite64" is pwrite.
 std::string plain_call(std::string_view name) {
@@ -174,12 +170,6 @@ std::string own_launcher(Pid pid, MpiLibrary library, const std::vector<Mapping>
 }
 
 }  // namespace
-
-bool is_file_call(std::string_view function) {
-  return takes_descriptor(function) ||
-         is_one_of(function, {"open", "openat", "creat", "close", "stat", "lstat", "fstatat", "fxstat", "xstat",
-                              "statx", "access", "unlink", "unlinkat", "rename", "mkdir", "getdents"});
-}
 
 bool lacks_peers(MpiLibrary library, const std::vector<Mapping>& mappings, std::string_view environment) {
   const auto has_any = [&](std::initializer_list<std::string_view> names) {

@@ -21,7 +21,4 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
 
 // Whether a process that starts MPI has been left no way to find other ranks. `environment` is as in /proc.
 bool lacks_peers(MpiLibrary library, const std::vector<Mapping>& mappings, std::string_view environment);
-// Whether that function of the C library reads, writes or handles files.
-bool is_file_call(std::string_view function);
-
 }  // namespace jobtop

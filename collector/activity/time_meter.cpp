@@ -9,6 +9,7 @@
 
 #include "collector/activity/sampling_plan.hpp"
 #include "collector/kernel/proc_files.hpp"
+#include "common/model/file_calls.hpp"
 
 namespace jobtop {
 namespace {
@@ -45,8 +46,8 @@ bool kernel_does_io(const ProcessState& process) {
   const auto io = process.io_calls_per_second.value_or(0) * kCallSeconds + process.io_bytes_per_second() * kByteSeconds;
   const auto faults = process.minor_faults_per_second.value_or(0) * kFaultSeconds;
   const auto least = kLeastExplained * process.system_percent.value_or(0) / 100;
-  if (faults > std::max(io, least)) return false;
-  return io >= least || (process.inspection && is_file_call(process.inspection->kernel_call));
+  if (process.inspection && is_file_call(process.inspection->kernel_call)) return true;
+  return io >= least && io >= faults;
 }
 
 struct BlockedSample {

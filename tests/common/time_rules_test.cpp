@@ -194,6 +194,17 @@ TEST(Checkpoints, RaiseNoWarningHoweverLongTheyTake) {
   EXPECT_LE(worst_severity(judge_for({blocked}, 150).findings), Severity::kInfo);
 }
 
+TEST(SmallIo, IsAnyCallThatHandlesFiles) {
+  for (const auto* call : {"openat", "lseek", "readlink", "renameat", "fcntl"}) {
+    const auto finding = only_finding({serial_node([&](ProcessState& process) {
+      process.time = TimeSplit{{30, 0, 0, 70}};
+      std::tie(process.io_calls_per_second, process.read_bytes_per_second) = std::pair(1000.0F, 8e6F);
+      process.inspection = Inspection{.kernel_call = call};
+    })});
+    EXPECT_THAT(finding.summary, HasSubstr(std::string(call) + " calls"));
+  }
+}
+
 }  // namespace
 
 }  // namespace jobtop

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/base/strings.hpp"
+#include "common/model/file_calls.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/storage.hpp"
 #include "common/rules/waste.hpp"
@@ -12,6 +13,7 @@ namespace jobtop {
 namespace {
 
 constexpr float kSmallCallBytes = 2 * kKiB;
+constexpr float kSmallFileBytes = 64 * kKiB;
 constexpr float kLeastCallsPerSecond = 100;
 
 float bytes_per_call(const ProcessState& process) {
@@ -21,12 +23,14 @@ float bytes_per_call(const ProcessState& process) {
 // These leave no trace in the counts of reads and writes.
 bool handles_files(const ProcessState& process) {
   const auto call = process.inspection ? process.inspection->kernel_call : "";
-  return contains(call, "open") || contains(call, "stat") || contains(call, "unlink") || contains(call, "sync") ||
-         is_one_of(call, {"close", "creat", "access", "rename", "mkdir", "getdents"});
+  return is_file_call(call) && !reads_or_writes(call);
 }
 
 Percent time_in_small_io(const ProcessState& process) {
-  if (!process.time || bytes_per_call(process) > kSmallCallBytes) return 0;
+  // Opening a file for each block that is read is as small.
+  const bool is_sync = process.inspection && contains(process.inspection->kernel_call, "sync");
+  const auto most_bytes = handles_files(process) && !is_sync ? kSmallFileBytes : kSmallCallBytes;
+  if (!process.time || bytes_per_call(process) > most_bytes) return 0;
   const auto file = process.inspection ? process.inspection->io_file : "";
   const bool has_file = file.starts_with('/') && !file.starts_with("/dev/");
   // Blocked on a pipe or a terminal, it waits for whoever is at the other end.
@@ -71,7 +75,7 @@ std::optional<Finding> find_small_io(const RuleInput& input, WasteTracker& track
   if (contains(found.kernel_call, "sync")) {
     finding.cause = "It waits for the disk after each small piece.";
     finding.remedy = "Sync once for many records, not for each.";
-  } else if (handles_files(first)) {
+  } else if (handles_files(first) && found.kernel_call != "lseek") {
     finding.cause = "It opens, lists or removes a great many files.";
     finding.remedy = "Keep files open, or pack them into one (tar, HDF5, SQLite).";
   } else {
