@@ -95,6 +95,7 @@ CodeMap make_code_map(const std::vector<Mapping>& mappings,
     if (!mapping.is_executable) continue;
     const auto name = base_name(mapping.path);
     code.has_python = code.has_python || name.starts_with("python") || name.starts_with("libpython");
+    code.has_pytorch = code.has_pytorch || name.starts_with("libtorch");
     const auto library = runtime_of_library(name);
     has_nccl = has_nccl || contains(name, "ccl.so");
     auto start = mapping.range.start;

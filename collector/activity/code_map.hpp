@@ -32,6 +32,7 @@ struct CodeMap {
   MpiLibrary mpi = MpiLibrary::kNone;
   bool has_openmp = false;
   bool has_python = false;
+  bool has_pytorch = false;
 
   // Nothing where no code is known to lie.
   std::optional<Runtime> runtime_at(Address address) const;

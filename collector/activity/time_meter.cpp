@@ -167,6 +167,7 @@ void TimeMeter::set_figures(Measured& measured) {
   state.mpi_library = code.mpi;
   state.uses_mpi = code.mpi != MpiLibrary::kNone && code.mpi != MpiLibrary::kNccl;
   state.runs_python = code.has_python;
+  state.has_pytorch = code.has_pytorch;
   if (!state.cpu_percent) return;
 
   const auto is_busy = [](const ThreadState& thread) { return thread.demand() >= kBusyThreadDemand; };

@@ -175,6 +175,7 @@ struct ProcessState {
   bool uses_mpi = false;
   MpiLibrary mpi_library = MpiLibrary::kNone;
   bool runs_python = false;
+  bool has_pytorch = false;
   // The mean over the threads that work; else the main thread's.
   std::optional<TimeSplit> time;
   // Of the main thread's time, spinning or blocked; and on how many samples that rests.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "common/advice/parallelism.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
@@ -108,7 +109,7 @@ void explain_timer(const JobState& state, const ProcessState& process, const Blo
         "Check that its server has started, and the address and port that it was given. {} --trace-polling names them.",
         command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kNone || blocker.detail == BlockerDetail::kMayBeRefused) {
-    if (process.name == "sleep" || blocker.timeout.value_or(kEndless) > kLongestPollingPause) return;
+    if (process.name == "sleep" || blocker.timeout.value_or(process.still_for) > kLongestPollingPause) return;
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kPolledPort) {
@@ -264,7 +265,8 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
       return say(blocker.object.starts_with("127.") || blocker.object.starts_with("[::1]")
                      ? fmt::format("Nobody connects, and {} can be reached only from its own node.", blocker.object)
                      : "Nobody connects.",
-                 "Let one process listen, and give the others its node's name and port (for PyTorch, MASTER_ADDR).");
+                 fmt::format("Let one process listen, and give the others its node's name and port{}.",
+                             runs_pytorch(process) ? ", in MASTER_ADDR and MASTER_PORT" : ""));
     case BlockerKind::kTimer:
       return explain_timer(state, process, blocker, finding);
     default:

@@ -119,7 +119,8 @@ void serialize(Archive& archive, ProcessState& process) {
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
                  StoredFigures{process}, process.runs_python, process.time, process.sample_count, process.inspection,
                  process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
-                 tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls));
+                 tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls),
+                 process.has_pytorch);
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 

@@ -205,6 +205,28 @@ TEST(SmallIo, IsAnyCallThatHandlesFiles) {
   }
 }
 
+TEST(Idleness, TellsAPoolWithoutTasksFromARunnerToldToUseOne) {
+  const auto finding_under = [](const std::string& runner, int idle_workers) {
+    auto node = make_node(1, 4);
+    auto& worker = add_rank(node, 0, {{"0-3"}});
+    worker.rank.reset();
+    worker.leads_rank = worker.uses_mpi = false;
+    worker.ppid = 50;
+    add_process(node, 50, "runner", runner, "0-3");
+    for (Pid pid = 200; pid < 200 + idle_workers; ++pid) {
+      auto& idle = add_process(node, pid, "wave", "./wave in.nml", "0-3");
+      std::tie(idle.ppid, idle.still_for) = std::pair(50, 30.0);
+    }
+    return only_finding({node});
+  };
+  EXPECT_THAT(finding_under("python3 pool.py", 3).cause, HasSubstr("3 of its 4 workers have run out of tasks"));
+  EXPECT_THAT(finding_under("python3 /env/bin/snakemake --cores 1 all", 0).remedy,
+              testing::StartsWith("Give snakemake --cores 4;"));
+  EXPECT_THAT(finding_under("make -j1", 0).remedy, testing::StartsWith("Give make -j4;"));
+  EXPECT_THAT(finding_under("xargs -n1 ./wave", 0).remedy, testing::StartsWith("Give xargs -P 4;"));
+  EXPECT_THAT(finding_under("tar -c 1", 0).remedy, testing::StartsWith("Start 4 workers"));
+}
+
 }  // namespace
 
 }  // namespace jobtop

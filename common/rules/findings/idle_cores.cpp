@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "common/advice/parallelism.hpp"
+#include "common/base/strings.hpp"
 #include "common/rules/queueing.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/waste.hpp"
@@ -15,6 +17,9 @@ constexpr RuleSetting kIdleCoresPercent{"idle_cores_percent", 1, 100};
 constexpr float kMentionedShare = 0.5;
 // Ranks may wait for others this many times as long as cores may otherwise idle.
 constexpr float kGraceFactorForRanks = 10;
+
+// Spawned workers differ only in the numbers at the end of their command lines.
+constexpr std::size_t kComparedBytes = 60;
 
 // How long half the cores must have been idle. The processes' own CPU time reaches back to before we looked.
 Seconds idle_duration(const RuleInput& input, const Processes& busy, Seconds watched) {
@@ -78,6 +83,43 @@ Processes held_by_gil(const NodeState& node) {
   return cpu > node.job_cpu_percent / 2 ? held : Processes();
 }
 
+// Copies of a busy worker, from the same parent, that have worked and now sleep.
+std::size_t count_idle_siblings(const NodeState& node, const ProcessState& worker) {
+  return static_cast<std::size_t>(
+      std::count_if(node.processes.begin(), node.processes.end(), [&](const ProcessState& other) {
+        return other.ppid == worker.ppid && !other.leads_rank && other.state == 'S' && other.still_for > 0 &&
+               other.demand() < kBusyThreadDemand && other.name == worker.name &&
+               words(other.program->command).size() == words(worker.program->command).size() &&
+               other.program->command.substr(0, kComparedBytes) == worker.program->command.substr(0, kComparedBytes);
+      }));
+}
+
+// Starting more workers helps only where there are too few, and then something sets their number.
+void explain_workers(const RuleInput& input, const Processes& busy, const std::string& or_fewer, Finding& finding) {
+  const auto& node = input.node;
+  const auto cores = node.granted_cores();
+  if (const auto idle = count_idle_siblings(node, *busy.front()); idle > 0 && idle + busy.size() >= cores) {
+    finding.cause = fmt::format("{} of its {} workers {} run out of tasks, and wait{} for the last to finish.", idle,
+                                idle + busy.size(), idle == 1 ? "has" : "have", idle == 1 ? "s" : "");
+    finding.remedy =
+        "More workers would not help. Split the long tasks, or hand them out first and one at a time (in Python, "
+        "chunksize=1).";
+    return;
+  }
+  const auto told = find_worker_setting(node, *busy.front());
+  const auto running =
+      told && told->is_variable ? input.busy.most_threads() : std::max(busy.size(), input.busy.most_threads());
+  if (!told || told->count > running || told->count >= cores) return;
+  const auto wanted = std::max(1U, told->count) * cores /
+                      static_cast<std::uint32_t>(std::max<std::size_t>(1, input.busy.workers().size()));
+  finding.cause =
+      told->count == 0
+          ? fmt::format("{} runs one task at a time unless it is told otherwise.", told->program)
+          : fmt::format("{} was told to use {}, by {}{}.", told->program, told->count, told->prefix, told->count);
+  finding.remedy = fmt::format("{} {}{}{}", told->is_variable ? "Before the launch, export" : "Give " + told->program,
+                               told->prefix, wanted, or_fewer);
+}
+
 class IdleCoresCheck {
  public:
   std::optional<Finding> operator()(const RuleInput& input);
@@ -128,6 +170,12 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
                                    ? fmt::format(", or export OMP_NUM_THREADS={} if the program is threaded", each)
                                    : "",
                                counted(used, "core"), input.advice().fewer_cpus_options);
+  if (first != nullptr && excuse.empty()) {
+    explain_workers(input, busy,
+                    fmt::format("; or ask for only {} on this node ({}).", counted(used, "core"),
+                                input.advice().fewer_cpus_options),
+                    finding);
+  }
   // They are there already.
   if (!input.history.quiet_ranks.empty()) finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
   if (!gil_bound.empty()) {

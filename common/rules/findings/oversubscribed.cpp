@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/advice/parallelism.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/average.hpp"
 #include "common/rules/crowding.hpp"
@@ -21,7 +22,8 @@ std::vector<Variable> thread_requests(const ProcessState& process) {
   return requests;
 }
 
-void advise_on_threads(const BusyThreads& threads, std::size_t cpus, std::size_t processes, Finding& finding) {
+void advise_on_threads(const NodeState& node, const BusyThreads& threads, std::size_t cpus, std::size_t processes,
+                       Finding& finding) {
   const auto each = std::max<std::size_t>(1, cpus / processes);
   const auto workers = threads.processes();
   const auto* threaded = *std::max_element(workers.begin(), workers.end(),
@@ -33,9 +35,19 @@ void advise_on_threads(const BusyThreads& threads, std::size_t cpus, std::size_t
     if (request.name != "OMP_NUM_THREADS") exports.push_back(fmt::format("{}={}", request.name, each));
   }
   const bool limited = threaded->program->variable("OMP_NUM_THREADS").has_value();
+  if (const auto told = find_worker_setting(node, *threaded);
+      told && !told->is_variable && told->count == threads.most_threads()) {
+    finding.cause = fmt::format("{} was given {}{}.", told->program, told->prefix, told->count);
+    finding.remedy = fmt::format("Give it {}{}.", told->prefix, each);
+    return;
+  }
+  const auto option = usual_thread_option(*threaded, each);
   if (set.empty() && limited) {
-    finding.remedy =
-        fmt::format("Set {}'s own thread option to {}; OMP_NUM_THREADS=1 does not limit it.", threaded->name, each);
+    finding.cause = fmt::format("{} starts its threads itself; OMP_NUM_THREADS=1 does not limit it.", threaded->name);
+    finding.remedy = option.empty()
+                         ? fmt::format("Find its option for threads in `{} --help` or its input, and set it to {}.",
+                                       threaded->name, each)
+                         : fmt::format("Use {}.", option);
     return;
   }
   if (set.empty()) {
@@ -47,7 +59,7 @@ void advise_on_threads(const BusyThreads& threads, std::size_t cpus, std::size_t
                               processes == 1 ? "runs" : "run", threads.most_threads(), processes == 1 ? "" : " each",
                               counted(cpus, "CPU"), set.empty() ? "no variable limits the threads" : join(set, ", "));
   finding.remedy = fmt::format("Before the launch: export {}{}", join(exports, " "),
-                               set.empty() ? ", or set the program's own thread option." : "");
+                               set.empty() && !option.empty() ? ", or use " + option + "." : "");
 }
 
 std::optional<Finding> find_oversubscription(const RuleInput& input) {
@@ -69,7 +81,7 @@ std::optional<Finding> find_oversubscription(const RuleInput& input) {
                   threads.cpu_percent() / 100, name_cpus(threads.cpus()));
   const auto at_once = std::max<std::size_t>(1, std::min(processes.size(), thread_count));
   if (threads.most_threads() > 1) {
-    advise_on_threads(threads, cpus, at_once, finding);
+    advise_on_threads(input.node, threads, cpus, at_once, finding);
   } else {
     finding.cause = fmt::format("{} busy processes run at once on {}.", at_once, counted(cpus, "CPU"));
   }
