@@ -113,5 +113,14 @@ TEST(Reports, KeepTheCsvColumnsOfTheFirstReleaseInPlace) {
                                                   "read,write,threads,affinity,on,time,gpu,wchan,command"));
 }
 
+TEST(Reports, ListOnlyTheProcessesThatMatter) {
+  auto node = make_node(1, 1);
+  for (Pid pid = 200; pid < 3200; ++pid) add_process(node, pid, "sleep", "sleep 9", "0");
+  add_rank(node, 0, {{"0"}});
+  const auto text = text_report(judge_for({node}, 1));
+  EXPECT_LT(std::count(text.begin(), text.end(), '\n'), 30);
+  EXPECT_THAT(text, AllOf(HasSubstr("./wave"), HasSubstr("2985 more processes left out")));
+}
+
 }  // namespace
 }  // namespace jobtop

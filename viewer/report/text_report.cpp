@@ -47,9 +47,39 @@ void append_nodes(std::vector<std::string>& lines, const JobState& state) {
   lines.insert(lines.end(), gpus.begin(), gpus.end());
 }
 
-void append_processes(std::vector<std::string>& lines, const JobState& state) {
+// Those that findings name, the busiest and the largest, in their usual order.
+std::vector<ProcessRow> rows_that_matter(const std::vector<ProcessRow>& all, const Findings& findings) {
+  constexpr std::size_t kMostRows = 16;
+  constexpr std::size_t kMostOfAFinding = 6;
+  constexpr std::size_t kLargest = 2;
+  if (all.size() <= kMostRows) return all;
+  std::set<std::pair<std::string_view, Pid>> chosen;
+  for (const auto& finding : findings) {
+    for (const auto& [node, pid] :
+         std::span(finding.processes).first(std::min(finding.processes.size(), kMostOfAFinding))) {
+      if (chosen.size() < kMostRows - kLargest) chosen.emplace(node, pid);
+    }
+  }
+  const auto choose_up_to = [&](std::size_t count, auto figure) {
+    auto rows = all;
+    std::stable_sort(rows.begin(), rows.end(),
+                     [&](auto& a, auto& b) { return figure(*a.process) > figure(*b.process); });
+    for (auto row = rows.begin(); row != rows.end() && chosen.size() < count; ++row)
+      chosen.emplace(row->node->name, row->process->id.pid);
+  };
+  choose_up_to(chosen.size() + kLargest, [](const ProcessState& process) { return process.rss_bytes; });
+  choose_up_to(kMostRows, [](const ProcessState& process) {
+    return std::pair(process.demand() >= kBusyThreadDemand, process.leads_rank);
+  });
+  auto rows = all;
+  std::erase_if(rows, [&](const ProcessRow& row) { return !chosen.contains({row.node->name, row.process->id.pid}); });
+  return rows;
+}
+
+void append_processes(std::vector<std::string>& lines, const JobState& state, const Findings& findings) {
   constexpr std::size_t kMostCommandBytes = 100;
-  const auto rows = rows_of(state);
+  const auto all = rows_of(state);
+  const auto rows = rows_that_matter(all, findings);
   if (rows.empty()) return;
   Table table(rows.size() + 1);
   std::vector<bool> right_aligned;
@@ -64,6 +94,8 @@ void append_processes(std::vector<std::string>& lines, const JobState& state) {
     }
   }
   append_table(lines, table, right_aligned);
+  if (rows.size() < all.size())
+    lines.push_back(fmt::format("{} left out; --csv lists all.", counted(all.size() - rows.size(), "more process")));
 }
 
 // Of a job that sends summaries: the first nodes that findings name or that do not report, or else just the first.
@@ -104,7 +136,7 @@ void append_figures(std::vector<std::string>& lines, const JobState& state) {
                   [&](const Node& node) { return node.report || !state.postmortem; })) {
     append_nodes(lines, shown);
   }
-  append_processes(lines, shown);
+  append_processes(lines, shown, state.findings);
 }
 
 // Scripts may go by position, so later columns come after those of the first release.
