@@ -14,9 +14,9 @@ std::optional<Seconds> JobInfo::time_left() const {
 std::string JobInfo::title() const { return id.empty() ? name : "job " + id; }
 
 std::string JobInfo::describe_pending() const {
-  const auto brief = reason.empty() ? "pending" : "pending (" + reason + ")";
-  const bool says_more = !plain_reason.empty() && (reason.empty() || plain_reason.find(reason) == std::string::npos);
-  return says_more ? brief + ": it " + plain_reason : brief;
+  const auto code = " (" + reason + ")";
+  const auto words = plain_reason.substr(0, plain_reason.size() - (plain_reason.ends_with(code) ? code.size() : 0));
+  return "pending" + (reason.empty() ? "" : code) + (words.empty() || words == "waits" ? "" : ": it " + words);
 }
 
 std::string JobInfo::arguments() const {

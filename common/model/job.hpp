@@ -51,6 +51,9 @@ struct JobInfo {
   // Of a pending job: `reason` in plain words, and when the scheduler expects it to start, in local time.
   std::string plain_reason;
   std::string expected_start;
+  // Sentences on what stands in its way, and what can be done.
+  std::vector<std::string> obstacles;
+  bool can_start = true;
 
   std::optional<Seconds> time_left() const;
   // Running, or able to run again.

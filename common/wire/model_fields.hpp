@@ -316,7 +316,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, JobInfo& job) {
   archive.record(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit, job.had_oom_killed_step,
                  job.target, job.scheduler, job.phase, job.outcome, job.held, job.usage, job.user, job.array_id,
-                 job.task_count, job.plain_reason, job.expected_start);
+                 job.task_count, job.plain_reason, job.expected_start, job.obstacles, job.can_start);
   archive.require(job.scheduler <= kLastSchedulerKind);
 }
 

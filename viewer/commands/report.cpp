@@ -150,7 +150,10 @@ int run_report(EventLoop& loop, const Options& options) {
     settings.thresholds.set(kWindowSeconds,
                             std::clamp(static_cast<float>(duration), kWindowSeconds.least, kWindowSeconds.most));
   }
-  if (target.job.info.is_alive()) require_running(target.job.info);
+  if (target.job.info.phase == JobPhase::kPending && !options.csv) {
+    print_report(loop, options, {.wall_time = loop.wall_time(), .job = target.job.info}, nullptr);
+  }
+if (target.job.info.is_alive()) require_running(target.job.info);
 
   ReportData data;
   Averager averager;

@@ -259,7 +259,9 @@ std::pair<std::string, std::string> json_around_nodes(const JobState& state, con
                     {"user", text_or_null(job.user)},
                     {"array_id", text_or_null(job.array_id)},
                     {"reason", text_or_null(job.plain_reason)},
-                    {"expected_start", text_or_null(job.expected_start)}}}};
+                    {"expected_start", text_or_null(job.expected_start)},
+                    {"obstacles", job.obstacles},
+                    {"can_start", job.phase == JobPhase::kPending ? Json(job.can_start) : Json()}}}};
   const Json tail{{"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
                   {"time_split", json_of(totals_of(state).time_split)},
                   {"notice", state.notice},

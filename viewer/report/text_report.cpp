@@ -203,9 +203,14 @@ std::string node_trouble(const JobState& state, const Node& node) {
   return node.note.empty() || node.status != NodeStatus::kLost ? status : status + ": " + node.note;
 }
 
-std::string all_clear(const JobState& state) {
+std::string all_clear(const JobState& state, std::string_view separator) {
   if (state.job.phase == JobPhase::kPending) {
-    return fmt::format("The job is {}; jobtop attaches when it starts.", state.job.describe_pending());
+    const auto& job = state.job;
+    auto sentences = job.obstacles;
+    if (!job.expected_start.empty())
+      sentences.insert(sentences.begin(), fmt::format("It is expected to start {}.", job.expected_start));
+    sentences.insert(sentences.begin(), fmt::format("The job is {}.", job.describe_pending()));
+    return join(sentences, separator);
   }
   if (!state.job.is_running()) {
     return fmt::format("The job is {}, so nothing is judged.", lower_case(state.job.state));
@@ -247,6 +252,11 @@ std::vector<std::string> postmortem_lines(const JobState& state) {
 std::string text_report(const JobState& state) {
   std::vector<std::string> lines{headline(state)};
   if (!state.notice.empty()) lines.push_back("Note: " + state.notice + ".");
+  if (state.job.phase == JobPhase::kPending) {
+    const auto text = "\n" + all_clear(state, "\n");
+    for (const auto line : split(text, '\n')) lines.emplace_back(line);
+    return printable_lines(lines);
+  }
   for (const auto& finding : state.findings) {
     lines.insert(lines.end(),
                  {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind), finding.summary),

@@ -16,7 +16,7 @@ std::string csv_rows(const std::vector<Node>& nodes, std::string_view sizing_opt
 std::string headline(const JobState& state);
 std::vector<std::string> postmortem_lines(const JobState& state);
 // What is known instead of a finding when there is none.
-std::string all_clear(const JobState& state);
+std::string all_clear(const JobState& state, std::string_view separator = " ");
 // "silent for 12 s", "lost: why"; empty for a node that reports.
 std::string node_trouble(const JobState& state, const Node& node);
 std::string describe_gpu(const NodeState& node, const GpuState& gpu);

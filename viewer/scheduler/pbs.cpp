@@ -58,7 +58,8 @@ void describe_pbs_wait(JobInfo& job, PbsFields& fields) {
   const auto comment = fields["comment"];
   const bool is_reason = comment.starts_with("Not Running: ") || comment.starts_with("Can Never Run: ");
   job.reason = is_reason ? trim(comment.substr(comment.find(':') + 1)) : "";
-  job.plain_reason = comment.starts_with("Can Never") ? fmt::format("can never start ({})", job.reason)
+  job.can_start = !comment.starts_with("Can Never");
+  job.plain_reason = !job.can_start ? fmt::format("can never start ({})", job.reason)
                      : job.state == "HELD" && !fields["depend"].empty() ? "waits for another job"
                      : job.state == "HELD"                              ? "is held; qrls releases it"
                      : job.state == "WAITING"                           ? "waits for the start time that it asked for"

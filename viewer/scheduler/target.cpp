@@ -161,6 +161,7 @@ void require_running(const JobInfo& job) {
   if (job.phase == JobPhase::kSuspended) {
     throw Failure(fmt::format("{} is suspended; try again when it has been resumed", job.title()));
   }
+  if (job.is_alive() && !job.can_start) throw Failure(fmt::format("{} is {}", job.title(), job.describe_pending()));
   if (job.is_alive()) {
     throw Failure(fmt::format("{} is {}; `jobtop {}` on a terminal waits for it to start", job.title(),
                               job.describe_pending(), job.arguments()));

@@ -196,6 +196,8 @@ void JobSession::take_poll(JobPoll poll) {
     urgent_polls_ = 0;
   }
   job.info.target = state().job.target;
+  if (job.info.phase == JobPhase::kPending && job.info.reason == state().job.reason)
+    job.info.obstacles = state().job.obstacles;
   if (!requeued) job.info.usage = state().job.usage;
   job.info.had_oom_killed_step = !requeued && state().job.had_oom_killed_step;
   // An ending job lists only the nodes that it still holds, and a suspended one keeps its collectors.

@@ -11,6 +11,7 @@
 #include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_accounts.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/scheduler/slurm/slurm_obstacles.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
 
@@ -69,6 +70,7 @@ class Slurm : public Scheduler {
   JobList jobs_in(const Captured& squeue_answer, std::string_view separator) const;
   std::vector<ScheduledJob> look_up(const std::string& id, bool is_raw_id);
   ScheduledJob with_sluid(ScheduledJob job, const Command& question);
+  void add_obstacles(ScheduledJob& job);
 
   EventLoop& loop_;
   std::string cluster_;
@@ -130,6 +132,19 @@ std::vector<ScheduledJob> Slurm::queued(const JobSelection& selection) {
   return std::move(list.jobs);
 }
 
+void Slurm::add_obstacles(ScheduledJob& job) {
+  // They only add to what is known, so a slow answer ends the questions.
+  constexpr Seconds kTimeout = 4;
+  bool is_slow = false;
+  job.info.obstacles = find_obstacles(job.info, srun_job_of(job).raw_id, [&](const Command& command) {
+    const auto answer =
+        is_slow ? Captured()
+                : ask(loop_, slurm_command(command, command.front() == "sacctmgr" ? "" : cluster_), kTimeout);
+    is_slow = !answer.status;
+    return answer.status == 0 ? answer.output : "";
+  });
+}
+
 ScheduledJob Slurm::with_sluid(ScheduledJob job, const Command& question) {
   for (auto& path : job.log_paths) {
     const auto at = path.find(kSluidPattern);
@@ -154,6 +169,7 @@ std::vector<ScheduledJob> Slurm::look_up(const std::string& id, bool is_raw_id) 
     std::erase_if(jobs, [&](const ScheduledJob& job) { return srun_job_of(job).raw_id != id; });
   }
   if (auto job = select_job(std::move(jobs), id)) {
+    if (job->info.phase == JobPhase::kPending) add_obstacles(*job);
     return {with_sluid(*job, {"squeue", "--noheader", "--states=all", "--jobs=" + job->info.id, "--Format=Sluid"})};
   }
   std::optional<Accounts> accounts;

@@ -55,6 +55,9 @@ void describe_wait(JobInfo& job, std::string_view tasks, std::string_view start_
   job.task_count = count_tasks(tasks);
   const auto* known =
       std::find_if(kReasons.begin(), kReasons.end(), [&](auto& entry) { return contains(job.reason, entry.first); });
+  job.can_start =
+      known == kReasons.end() || !is_one_of(known->first, {"DependencyNeverSatisfied", "Partition", "PerJob",
+                                                           "BadConstraints", "Invalid", "NotAllowed"});
   // The site's manual and its support know Slurm's word.
   job.plain_reason = job.reason.empty()        ? "has not been considered yet"
                      : known == kReasons.end() ? fmt::format("waits ({})", job.reason)

@@ -1,0 +1,55 @@
+"""Why a job does not start, in figures, and commands that mend it when pasted."""
+
+from cluster import wait_for
+from harness import ClusterTest, main
+
+
+class Pending(ClusterTest):
+    nodes = 1
+    accounting = True
+    settings = "AccountingStorageEnforce=limits\n"
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.cluster.run("sacctmgr -i add account lab && sacctmgr -i add user tester account=lab", root=True)
+        wait_for(lambda: cls.cluster.run("sbatch --test-only --wrap true").returncode == 0)
+
+    def explain(self, options, reason):
+        job = self.submit(options, "echo started; sleep 100", ready=None)
+        wait_for(lambda: reason in self.shell(f"squeue -h -j {job} -o %r"))
+        result = self.cluster.run(f"jobtop report {job}")
+        self.assertEqual(result.returncode, 3)
+        return job, result.stdout + result.stderr
+
+    def paste_last_command(self, job, text):
+        self.shell(text[text.rindex("scontrol") :].splitlines()[0])
+        self.await_log(job, "started")
+
+    def test_too_long_for_its_partition(self):
+        job, text = self.explain("--time=90", "PartitionTimeLimit")
+        self.assertIn("0:30:00 more than partition all allows", text)
+        self.assertNotIn("waits for it to start", text)
+        self.paste_last_command(job, text)
+
+    def test_a_dependency_that_failed(self):
+        first = self.submit("", "echo started; sleep 2; exit 1")
+        job, text = self.explain(f"--dependency=afterok:{first}", "NeverSatisfied")
+        self.assertIn(f"jobtop report {first} says why", text)
+        self.paste_last_command(job, text)
+
+    def test_who_holds_the_node(self):
+        first = self.submit("--exclusive --time=7", "echo started; sleep 100")
+        self.assertRegex(
+            self.explain("", "Resources")[1], rf"Job {first} of tester holds \d+ CPUs? on n1, and must end by 20"
+        )
+
+    def test_a_limit_of_its_qos(self):
+        self.shell("sacctmgr -i modify qos normal set MaxTRESPerJob=mem=500M", root=True)
+        self.addCleanup(self.shell, "sacctmgr -i modify qos normal set MaxTRESPerJob=mem=-1", root=True)
+        wait_for(lambda: "mem=500" in self.shell("scontrol show assoc_mgr flags=qos"))
+        self.assertIn("300 MB more than its QOS normal allows one job", self.explain("--mem=800", "QOSMaxMemory")[1])
+
+
+if __name__ == "__main__":
+    main()

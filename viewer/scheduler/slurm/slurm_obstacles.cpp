@@ -1,0 +1,224 @@
+#include "viewer/scheduler/slurm/slurm_obstacles.hpp"
+
+#include <fmt/format.h>
+
+#include "common/base/strings.hpp"
+#include "viewer/scheduler/slurm/slurm_accounts.hpp"
+#include "viewer/scheduler/slurm/slurm_request.hpp"
+#include "viewer/transport/srun/slurm_text.hpp"
+
+namespace jobtop {
+namespace {
+
+// One thing that a job asks for, and that can be limited.
+struct Quantity {
+  // In a reason such as QOSMaxCpuPerJobLimit, and in a list such as "cpu=4,mem=2G".
+  std::string_view in_reason;
+  std::string_view key;
+  std::string_view noun;
+};
+constexpr std::array<Quantity, 4> kQuantities{
+    {{"Cpu", "cpu", "CPU"}, {"Mem", "mem", ""}, {"Node", "node", "node"}, {"GRES", "gres/gpu", "GPU"}}};
+
+std::uint64_t amount_in(std::string_view list, const Quantity& quantity) {
+  const auto listed = fmt::format(",{}", list);
+  const auto value = value_after(listed, fmt::format(",{}=", quantity.key), ",");
+  return quantity.noun.empty() ? parse_bytes(value) : parse_number<std::uint64_t>(value).value_or(0);
+}
+
+std::string spoken(std::uint64_t amount, const Quantity& quantity) {
+  return quantity.noun.empty() ? spoken_bytes(amount) : counted(amount, quantity.noun);
+}
+
+// The word is a name that can stand in a command.
+bool is_plain(std::string_view word) { return !word.empty() && !word.starts_with('-') && shell_quote(word) == word; }
+
+class ObstacleFinder {
+ public:
+  ObstacleFinder(const JobInfo& job, const std::string& raw_id, const std::function<std::string(const Command&)>& ask)
+      : job_(job), id_(raw_id), ask_(ask), record_(ask({"scontrol", "show", "job", raw_id})) {}
+  std::vector<std::string> find();
+
+ private:
+  std::string field(std::string_view key) const { return std::string(field_of(record_, key)); }
+  std::string asked() const { return field("ReqTRES").empty() ? field("TRES") : field("ReqTRES"); }
+  void too_long(const std::string& whose, std::optional<Seconds> most);
+  void check_dependencies();
+  void check_partition();
+  void check_limit(bool of_qos);
+  void check_queue();
+
+  const JobInfo& job_;
+  const std::string& id_;
+  const std::function<std::string(const Command&)>& ask_;
+  std::string record_;
+  std::vector<std::string> said_;
+};
+
+void ObstacleFinder::too_long(const std::string& whose, std::optional<Seconds> most) {
+  if (!most || !job_.time_limit || *job_.time_limit <= *most) return;
+  said_.push_back(
+      fmt::format("It asks for {}, which is {} more than {} allows. If {} will do: scontrol update job {} TimeLimit={}",
+                  clock_time(*job_.time_limit), clock_time(*job_.time_limit - *most), whose, clock_time(*most), id_,
+                  clock_time(*most)));
+}
+
+// "afterok:7(failed),afterany:8_*(unfulfilled)"
+void ObstacleFinder::check_dependencies() {
+  constexpr std::size_t kMostTold = 3;
+  const auto dependencies = field("Dependency");
+  for (const auto entry : words(dependencies, ",?")) {
+    const auto parts = words(entry, ":(+*");
+    const bool has_failed = contains(entry, "(failed)");
+    if (parts.size() < 2 || said_.size() == kMostTold || (!job_.can_start && !has_failed)) continue;
+    const std::string other(parts[1].ends_with('_') ? parts[1].substr(0, parts[1].size() - 1) : parts[1]);
+    if (!is_plain(other)) continue;
+    const auto answer = ask_({"squeue", "--noheader", "--states=all", "--jobs=" + other, "--format=%T"});
+    const auto states = words(answer);
+    said_.push_back(fmt::format("It depends on job {} ({}), which {}{}", other, parts[0],
+                                states.empty() ? "has ended" : fmt::format("is {}", states.front()),
+                                has_failed ? fmt::format("; jobtop report {} says why.", other) : "."));
+  }
+  if (!job_.can_start) said_.push_back(fmt::format("To run it all the same: scontrol update job {} Dependency=", id_));
+}
+
+void ObstacleFinder::check_partition() {
+  const auto name = field("Partition");
+  if (!is_plain(name) || contains(name, ",")) return;
+  const auto whose = "partition " + name;
+  const auto partition = ask_({"scontrol", "show", "partition", name});
+  too_long(whose, parse_slurm_time(field_of(partition, "MaxTime")));
+  const auto limit = [&](std::string_view key) {
+    return parse_number<std::uint64_t>(field_of(partition, key)).value_or(UINT64_MAX);
+  };
+  const auto compare = [&](std::uint64_t wanted, std::uint64_t most, const Quantity& quantity, std::string_view each) {
+    if (most == 0 || wanted <= most) return;
+    said_.push_back(fmt::format("It asks for {}{}, which is {} more than {} has or allows.", spoken(wanted, quantity),
+                                each, spoken(wanted - most, quantity), whose));
+  };
+  const auto& [cpus, memory, nodes, gpus] = kQuantities;
+  compare(amount_in(asked(), nodes), std::min(limit("MaxNodes"), limit("TotalNodes")), nodes, "");
+  compare(amount_in(asked(), cpus), limit("TotalCPUs"), cpus, "");
+  NodeKind largest;
+  for (const auto& kind : parse_node_kinds(ask_(node_kinds_command()))) {
+    if (kind.partition == name)
+      largest = {std::max(largest.memory_bytes, kind.memory_bytes), std::max(largest.cpus, kind.cpus)};
+  }
+  compare(parse_bytes(field("MinMemoryNode")), largest.memory_bytes, memory, " on a node");
+  compare(parse_number<std::uint64_t>(field("MinCPUsNode")).value_or(0), largest.cpus, cpus, " on a node");
+  if (const auto least = limit("MinNodes"); least != UINT64_MAX && amount_in(asked(), nodes) < least) {
+    said_.push_back(fmt::format("A job in {} must have at least {}.", whose, counted(least, "node")));
+  }
+}
+
+// The reason names the limit: QOSMaxCpuPerUserLimit, AssocGrpNodeLimit, QOSMaxWallDurationPerJobLimit.
+void ObstacleFinder::check_limit(bool of_qos) {
+  const auto& reason = job_.reason;
+  const auto name = field(of_qos ? "QOS" : "Account");
+  if (!is_plain(name) || !is_plain(job_.user) || contains(reason, "Minutes")) return;
+  const auto whose = fmt::format("its {} {}", of_qos ? "QOS" : "account", name);
+  const bool is_group = contains(reason, "Grp");
+  const bool is_per_job = contains(reason, "PerJob");
+  const auto* column = contains(reason, "Wall")      ? (is_group ? "" : "MaxWall")
+                       : contains(reason, "Jobs")    ? (is_group ? "GrpJobs"
+                                                        : of_qos ? "MaxJobsPU"
+                                                                 : "MaxJobs")
+                       : is_group                    ? "GrpTRES"
+                       : is_per_job                  ? "MaxTRES"
+                       : contains(reason, "PerUser") ? "MaxTRESPU"
+                                                     : "";
+  if (*column == '\0') return;
+  Command question{"sacctmgr", "--noheader", "--parsable2", "show"};
+  if (of_qos) {
+    question.insert(question.end(), {"qos", name});
+  } else {
+    // An empty name stands for the account itself, which has the limits of a group.
+    question.insert(question.end(),
+                    {"association", "account=" + name, fmt::format("user={}{}", is_group ? "," : "", job_.user)});
+  }
+  question.push_back(fmt::format("format={}", column));
+  const auto answer = ask_(question);
+  const auto values = words(answer);
+  if (values.empty()) return;
+  if (contains(reason, "Wall")) return too_long(whose, parse_slurm_time(values.front()));
+  const auto who = is_group ? "all of its jobs together" : is_per_job ? "one job" : "each user";
+  if (contains(reason, "Jobs")) {
+    return said_.push_back(fmt::format("It starts when another job ends, because {} lets {} run {} at a time.", whose,
+                                       who, values.front()));
+  }
+  for (const auto& quantity : kQuantities) {
+    const auto most = amount_in(values.front(), quantity);
+    const auto wanted = amount_in(asked(), quantity);
+    if (!contains(reason, quantity.in_reason) || most == 0) continue;
+    said_.push_back(wanted > most
+                        ? fmt::format("It asks for {}, which is {} more than {} allows {}; submit it again with less.",
+                                      spoken(wanted, quantity), spoken(wanted - most, quantity), whose, who)
+                        : fmt::format("It asks for {}, and {} allows {} {}. It starts when others end.",
+                                      spoken(wanted, quantity), whose, who, spoken(most, quantity)));
+  }
+}
+
+void ObstacleFinder::check_queue() {
+  constexpr std::size_t kMostTold = 3;
+  const auto partition = field("Partition");
+  if (!is_plain(partition)) return;
+  const auto answer = ask_({"squeue", "--noheader", "--states=running,pending", "--partition=" + partition, "--sort=e",
+                            "--format=%A|%u|%T|%C|%D|%e|%Q|%N"});
+  const auto own_priority = parse_number<std::uint64_t>(field("Priority"));
+  const auto wanted_nodes = hosts_in(field("SchedNodeList").empty() ? field("ReqNodeList") : field("SchedNodeList"));
+  std::size_t ahead = 0;
+  std::vector<std::string> holders;
+  std::size_t holder_count = 0;
+  for (const auto line : words(answer, "\n")) {
+    const auto fields = split(line, '|');
+    if (fields.size() != 8) continue;
+    if (fields[2] == "PENDING") {
+      const auto priority = parse_number<std::uint64_t>(fields[6]);
+      if (own_priority && priority > own_priority) ++ahead;
+      continue;
+    }
+    const auto nodes = hosts_in(fields[7]);
+    const bool is_in_the_way =
+        wanted_nodes.empty() || wanted_nodes.front() == "(null)" ||
+        std::find_first_of(nodes.begin(), nodes.end(), wanted_nodes.begin(), wanted_nodes.end()) != nodes.end();
+    if (!is_in_the_way || ++holder_count > kMostTold) continue;
+    // "2026-03-01T12:06:00"
+    const auto end = fields[5].size() == 19
+                         ? fmt::format("must end by {} {}", fields[5].substr(0, 10), fields[5].substr(11, 5))
+                         : "has no time limit";
+    holders.push_back(fmt::format("Job {} of {} holds {} on {}, and {}.", fields[0], fields[1],
+                                  counted(parse_number<std::uint64_t>(fields[3]).value_or(0), "CPU"), fields[7], end));
+  }
+  if (ahead > 0)
+    said_.push_back(fmt::format("{} in {} {} a higher priority.", counted(ahead, "waiting job"), partition,
+                                ahead == 1 ? "has" : "have"));
+  said_.insert(said_.end(), holders.begin(), holders.end());
+  if (holder_count > kMostTold)
+    said_.push_back(fmt::format("{} there may run longer.", counted(holder_count - kMostTold, "more job")));
+}
+
+std::vector<std::string> ObstacleFinder::find() {
+  const auto& reason = job_.reason;
+  if (reason.starts_with("Dependency")) {
+    check_dependencies();
+  } else if (reason.starts_with("QOS") || reason.starts_with("Assoc")) {
+    check_limit(reason.starts_with("QOS"));
+  } else if (reason == "JobHeldUser") {
+    said_.push_back(fmt::format("To let it start: scontrol release {}", id_));
+  } else if (reason.starts_with("Partition") || reason == "BadConstraints") {
+    check_partition();
+  } else if (reason.empty() || is_one_of(reason, {"Resources", "Priority"}) ||
+             contains(reason, "higher priority partitions")) {
+    check_queue();
+  }
+  return said_;
+}
+
+}  // namespace
+
+std::vector<std::string> find_obstacles(const JobInfo& job, const std::string& raw_id,
+                                        const std::function<std::string(const Command&)>& ask) {
+  return ObstacleFinder(job, raw_id, ask).find();
+}
+
+}  // namespace jobtop

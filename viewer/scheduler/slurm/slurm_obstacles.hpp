@@ -1,0 +1,16 @@
+// What stands in the way of a pending job, in figures: its limit, its dependency, or the jobs that hold its nodes.
+#pragma once
+
+#include <functional>
+
+#include "common/model/job.hpp"
+#include "common/system/child.hpp"
+
+namespace jobtop {
+
+// Sentences for JobInfo::obstacles. `ask` gives the output of one of Slurm's commands, which is empty if it fails. None
+// of the answers holds text of another user's choosing.
+std::vector<std::string> find_obstacles(const JobInfo& job, const std::string& raw_id,
+                                        const std::function<std::string(const Command&)>& ask);
+
+}  // namespace jobtop
