@@ -99,6 +99,15 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
     explain_wait(state, *chain, finding);
     if (!finding.cause.empty() && !is_idle_pool(*chain)) finding.variant = FindingVariant::kHang;
   }
+  const auto polls = [](const Node& node) {
+    const auto& processes = node.report->state.processes;
+    return std::any_of(processes.begin(), processes.end(), [](auto& process) {
+      return process.blocker && process.blocker->kind == BlockerKind::kTimer && process.name != "sleep";
+    });
+  };
+  if (!chain && has_traffic && std::any_of(state.nodes.begin(), state.nodes.end(), polls)) {
+    finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling", command_for(state, "stacks"), command_for(state, "report"));
+  }
   if (still.is_stopped) {
     finding.cause = "Its processes are stopped by a signal (state T).";
     finding.remedy = "Let them go on: " + format_advice(advice_for(state.job.scheduler).continue_job, state.job.id);
