@@ -85,8 +85,8 @@ class Root(ClusterTest):
 
     def test_the_output_of_a_debugger_is_bounded(self):
         job = self.submit("-N2", "srun --mpi=pmix wave idle")
-        flood = f"jobtop gdb {job} --rank 0 -- -batch -ex 'shell yes | head -c 100000000; touch ~/flooded'"
-        wait = "for i in $(seq 100); do [ -e ~tester/flooded ] && break; sleep 0.5; done; sleep 3"
+        flood = f"jobtop gdb {job} --rank 0 -- -batch -ex 'shell yes | head -c 25000000; touch ~/flooded'"
+        wait = "for i in $(seq 180); do [ -e ~tester/flooded ] && break; sleep 0.5; done; sleep 3"
         self.assertIn(
             "waited to be read", self.as_root(f"{flood} 2>/run/said | ({wait}; cat >/dev/null); cat /run/said")
         )

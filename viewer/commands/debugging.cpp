@@ -114,7 +114,7 @@ void attach_to_tmux(EventLoop& loop, const std::string& window) {
 
 RelayEnd relay_until_end(EventLoop& loop, const NodeRoute& route, RelayStart start, bool in_tmux_pane) {
   constexpr Seconds kHangUpTimeout = 5;
-  constexpr Bytes kMostUnprinted = 64 * kMiB;
+  constexpr Bytes kMostUnprinted = 16 * kMiB;
   const bool on_terminal = start.mode == RelayMode::kTerminal;
   const bool has_own_interrupt = start.mode == RelayMode::kGdbServer;
   std::optional<RawMode> raw_mode;
