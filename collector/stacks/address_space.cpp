@@ -42,6 +42,8 @@ std::vector<Mapping> parse_mappings(std::string_view maps) {
 
 AddressSpace::AddressSpace(ProgramFiles& files, Pid pid, Pid tid)
     : files_(files),
+      pid_(pid),
+      tid_(tid),
       folder_(thread_path(pid, tid, "")),
       memory_(open((folder_ + "mem").c_str(), O_RDONLY | O_CLOEXEC)),
       mappings_(parse_mappings(Kernel().read_slowly(folder_ + "maps", 8 * kMiB).value_or(""))) {}
@@ -172,6 +174,24 @@ Frame AddressSpace::frame_at(Address address) {
   const auto place = place_of(address);
   return place.file != nullptr ? place.file->frame_at(address - place.loaded_at)
                                : Frame{.module = "?", .offset = address};
+}
+
+std::string AddressSpace::compiler_at(Address address) {
+  const auto place = place_of(address);
+  return place.file != nullptr ? place.file->compiler_at(address - place.loaded_at) : "";
+}
+
+std::map<std::string, AddressRange> AddressSpace::exports_of(const Mapping& library,
+                                                             std::initializer_list<std::string_view> names) {
+  const auto place = place_of(library.range.start);
+  auto found = place.file != nullptr ? place.file->exports(names) : std::map<std::string, AddressRange>();
+  for (auto& entry : found) entry.second = {place.loaded_at + entry.second.start, place.loaded_at + entry.second.end};
+  return found;
+}
+
+std::string_view AddressSpace::constant_data(const Mapping& library, Address address, std::size_t length) {
+  const auto place = place_of(library.range.start);
+  return place.file != nullptr ? place.file->code(address - place.loaded_at, length) : "";
 }
 
 }  // namespace jobtop

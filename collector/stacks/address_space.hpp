@@ -26,10 +26,16 @@ struct ProgramFiles {
   Bytes most_bytes = 0;
 };
 
+class Interpreter;
+
 class AddressSpace {
  public:
   // Through `tid`, a thread that lives: /proc knows nothing of a main thread that has exited.
   AddressSpace(ProgramFiles& files, Pid pid, Pid tid);
+
+  Pid pid() const { return pid_; }
+  Pid tid() const { return tid_; }
+  const std::vector<Mapping>& mappings() const { return mappings_; }
 
   // Shorter, or empty, where memory ends or may not be read.
   std::string read(Address address, std::size_t length) const;
@@ -45,6 +51,15 @@ class AddressSpace {
   // As in ProgramFile.
   void announce(Address address);
   Frame frame_at(Address address);
+  std::string compiler_at(Address address);
+
+  // Where those of `names` lie that the library exports. `library` is a mapping of its code.
+  std::map<std::string, AddressRange> exports_of(const Mapping& library, std::initializer_list<std::string_view> names);
+  // From its file, so that the process does not have to page it in.
+  std::string_view constant_data(const Mapping& library, Address address, std::size_t length);
+
+  // Null unless open_interpreter has found one.
+  std::shared_ptr<Interpreter> interpreter;
 
  private:
   struct Place {
@@ -56,6 +71,8 @@ class AddressSpace {
   std::string copy_image(std::span<const Mapping> parts) const;
 
   ProgramFiles& files_;
+  Pid pid_;
+  Pid tid_;
   std::string folder_;
   Descriptor memory_;
   std::vector<Mapping> mappings_;

@@ -5,11 +5,13 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include <dwarf.h>
 #include <cstring>
 
 #include "collector/kernel/proc_files.hpp"
 #include "collector/stacks/symbol_table.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/language.hpp"
 #include "common/model/runtimes.hpp"
 
 namespace jobtop {
@@ -178,7 +180,7 @@ void ProgramFile::announce(Address offset) {
 // say nothing about the program that it runs.
 bool ProgramFile::has_room_for_lines() const {
   Kernel kernel;
-  return reads_debug_information_ && !is_interpreter_file(base_name(source_.path)) &&
+  return reads_debug_information_ && language_of_file(base_name(source_.path)) == Language::kCompiled &&
          keyed_number(kernel.read("/proc/self/status").value_or(""), "RssAnon") < source_.most_unpacked_bytes / 2;
 }
 
@@ -216,6 +218,27 @@ const Frame& ProgramFile::frame_at(Address offset) {
   announce(offset);
   if (announced_.contains(offset)) name_announced();
   return frames_[offset];
+}
+
+std::string ProgramFile::compiler_at(Address offset) {
+  Dwarf_Addr bias = 0;
+  Dwarf_Attribute attribute;
+  auto* unit =
+      frame_at(offset).file.empty() ? nullptr : dwfl_module_addrdie(module_, source_.loaded_at + offset, &bias);
+  const char* compiler = unit != nullptr ? dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute)) : nullptr;
+  return compiler != nullptr ? compiler : "";
+}
+
+const std::map<std::string, AddressRange>& ProgramFile::exports(std::initializer_list<std::string_view> names) {
+  if (exports_) return *exports_;
+  auto& found = exports_.emplace();
+  SymbolTable table(source_.file.get());
+  table.for_each(SymbolTable::Which::kExported, [&](const Symbol& symbol) {
+    const auto name = symbol.is_defined ? table.name_of(symbol) : "";
+    const auto start = symbol.address - first_address_;
+    if (is_one_of(name, names)) found[std::string(name)] = {start, start + symbol.size};
+  });
+  return found;
 }
 
 void ProgramFile::release_pages() const {

@@ -59,6 +59,12 @@ class ProgramFile {
   // Each pass over the symbols names all that have been announced, so those should come first.
   void announce(Address offset);
   const Frame& frame_at(Address offset);
+
+  // The compiler and its options, as the debug information has them; empty without that.
+  std::string compiler_at(Address offset);
+
+  // Those of `names` that it exports. They are looked up once, so `names` must not change.
+  const std::map<std::string, AddressRange>& exports(std::initializer_list<std::string_view> names);
   // Takes the pages that have been read out of our resident memory. The kernel keeps them cached.
   void release_pages() const;
 
@@ -82,6 +88,7 @@ class ProgramFile {
   std::map<Address, std::optional<CallFrameRule>> rules_;
   std::map<Address, Frame> frames_;
   std::set<Address> announced_;
+  std::optional<std::map<std::string, AddressRange>> exports_;
 };
 
 // C++ and gfortran's names as their authors wrote them, without parameters.
