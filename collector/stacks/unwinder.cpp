@@ -5,6 +5,7 @@
 
 #include "collector/stacks/call_frame.hpp"
 #include "collector/stacks/call_site.hpp"
+#include "collector/stacks/interpreters/interpreter.hpp"
 
 namespace jobtop {
 namespace {
@@ -27,7 +28,7 @@ struct Walk {
 
   void thin();
   void add(Site site) {
-    if (site.address != 0 || sites.empty() || sites.back().address != 0) sites.push_back(site);
+    if (!site.is_gap() || sites.empty() || !sites.back().is_gap()) sites.push_back(site);
     if (sites.size() > 32 * kKeptFrames) thin();
   }
   void append(const Walk& outer) {
@@ -63,6 +64,7 @@ class Unwinder {
         bottom_(snapshot.registers.values[kStackPointer].value_or(0)),
         most_steps_(most_steps) {}
   Walk run();
+  NativeTop run_to_evaluator();
 
  private:
   std::optional<std::uint64_t> word_at(Address address);
@@ -79,6 +81,9 @@ class Unwinder {
   bool has_moved_;
   Address bottom_;
   int most_steps_;
+  // A walk ends in this function, and leaves its registers.
+  AddressRange goal_;
+  Registers at_goal_;
   int steps_left_ = most_steps_;
   const WordReader reader_ = [this](Address address) { return word_at(address); };
 };
@@ -118,8 +123,27 @@ std::optional<Registers> Unwinder::interrupted_registers(const Registers& regist
 Walk Unwinder::walk(Registers registers, bool is_exact, Address floor, const Checks& checks) {
   for (Walk walked{.reached = floor};;) {
     const auto site = registers.pc - (is_exact ? 0 : 1);
-    walked.add({site});
     walked.reached = registers.values[kStackPointer].value_or(walked.reached);
+    if (goal_.contains(site)) {
+      at_goal_ = registers;
+      walked.is_whole = true;
+      return walked;
+    }
+    const bool is_innermost = walked.sites.empty() && registers.pc == snapshot_.registers.pc;
+    if (const auto generated =
+            space_.interpreter ? space_.interpreter->step(registers, is_innermost, reader_) : std::nullopt) {
+      for (const auto id : generated->frames) walked.add({.script = id});
+      walked.is_whole = generated->is_outermost;
+      const auto top = generated->caller.value_or(Registers()).values[kStackPointer].value_or(0);
+      // Beyond the copy, a stack that has moved on has frames of another moment, and nothing would show that.
+      if (!generated->caller || top < walked.reached || --steps_left_ < 0 ||
+          (has_moved_ && top - bottom_ > snapshot_.stack.size()))
+        return walked;
+      registers = *generated->caller;
+      is_exact = false;
+      continue;
+    }
+    walked.add({site});
     if (--steps_left_ < 0) return walked;
     auto caller = interrupted_registers(registers);
     const auto* rule = caller ? nullptr : space_.rule_at(site);
@@ -230,16 +254,34 @@ Walk Unwinder::run() {
   auto walked = walk(snapshot_.registers, is_exact, bottom_, {});
   if (!walked.is_whole) {
     walked.add({});
-    if (const auto outer = find_outer_frames(std::max(walked.reached, bottom_))) walked.append(*outer);
+    // A virtual machine's stack is full of addresses that only look like callers.
+    const bool is_generated =
+        std::any_of(walked.sites.begin(), walked.sites.end(), [](auto& site) { return site.script != 0; });
+    if (const auto outer = is_generated ? std::nullopt : find_outer_frames(std::max(walked.reached, bottom_)))
+      walked.append(*outer);
   }
   walked.thin();
   return walked;
+}
+
+NativeTop Unwinder::run_to_evaluator() {
+  const auto& interpreter = *space_.interpreter;
+  goal_ = interpreter.evaluator;
+  auto walked = walk(snapshot_.registers, space_.rule_at(snapshot_.registers.pc) != nullptr, bottom_, {});
+  std::erase_if(walked.sites, [&](const Site& site) { return interpreter.own_code.contains(site.address); });
+  if (!walked.is_whole && !walked.sites.empty()) walked.add({});
+  walked.thin();
+  return {std::move(walked.sites), walked.is_whole ? at_goal_ : Registers()};
 }
 
 }  // namespace
 
 std::vector<Site> unwind_quickly(AddressSpace& space, const Snapshot& snapshot, bool has_moved) {
   return Unwinder(space, snapshot, has_moved, kMostQuickSteps).run().sites;
+}
+
+NativeTop unwind_to_evaluator(AddressSpace& space, const Snapshot& snapshot, bool has_moved) {
+  return Unwinder(space, snapshot, has_moved, has_moved ? kMostQuickSteps : 50 * kMostQuickSteps).run_to_evaluator();
 }
 
 std::vector<Frame> unwind(AddressSpace& space, const Snapshot& snapshot, bool has_moved) {
@@ -250,7 +292,9 @@ std::vector<Frame> name_sites(AddressSpace& space, const std::vector<Site>& site
   for (const auto& site : sites) space.announce(site.address);
   std::vector<Frame> frames;
   for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
-    auto frame = site->address == 0 ? gap_frame() : space.frame_at(site->address);
+    auto frame = site->script != 0 ? space.interpreter->frame(site->script)
+                 : site->is_gap()  ? gap_frame()
+                                   : space.frame_at(site->address);
     frames.push_back(site->has_line ? std::move(frame) : Frame{frame.function, frame.module, frame.offset});
   }
   return frames;
