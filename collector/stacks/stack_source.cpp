@@ -8,8 +8,9 @@
 #include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/tracing.hpp"
 #include "collector/stacks/perf_event.hpp"
-#include "collector/stacks/python_stack.hpp"
+#include "collector/stacks/script_stack.hpp"
 #include "collector/stacks/unwinder.hpp"
+#include "common/model/place.hpp"
 
 namespace jobtop {
 namespace {
@@ -21,14 +22,32 @@ constexpr std::size_t kMostProcessesAtOnce = 32;
 // How long a running thread may take to be seen outside the kernel.
 constexpr Seconds kSampleTimeout = 2;
 
+// The same, before a script's frames are given without the compiled code that they have called.
+constexpr Seconds kScriptTimeout = 0.1;
+
+std::vector<Frame> name_script(AddressSpace& space, const ScriptStack& script, std::vector<Site> top) {
+  return name_sites(space, join_sites(script, script.is_exact ? std::move(top) : std::vector<Site>(1)));
+}
+
 std::vector<Frame> unwind_blocked(Kernel& kernel, AddressSpace& space, Pid pid, Pid tid, const BlockedCall& call) {
+  const auto script = ScriptReader(pid, tid, false).read(kernel, space.interpreter.get());
   const auto snapshot = snapshot_blocked(kernel, space, pid, tid, call);
   if (!snapshot) return {};
+  if (!script.empty()) return name_script(space, script, unwind_to_evaluator(space, *snapshot, false).sites);
   auto frames = unwind(space, *snapshot, false);
   return read_thread_activity(kernel, pid, tid).blocked == call ? frames : unwind(space, *snapshot, true);
 }
 
 }  // namespace
+
+Pid main_thread_of(Kernel& kernel, Pid pid, std::string_view name) {
+  if (name != "java") return pid;
+  // Java's launcher only starts a second thread and waits for it. All later ones get names of their own.
+  for (const auto& entry : kernel.list_numbers(process_path(pid, "task"))) {
+    if (entry.number != pid && kernel.read(thread_path(pid, entry.number, "comm")) == "java\n") return entry.number;
+  }
+  return pid;
+}
 
 // What a thread has done so far, to tell one that only computes.
 struct ThreadCounters {
@@ -40,6 +59,8 @@ struct StackSource::Thread {
   ThreadStack stack;
   std::string problem;
   std::optional<Seconds> deadline;
+  // Set once it has been seen to run a script.
+  std::optional<Seconds> script_deadline;
   std::unique_ptr<PerfEvent> event;
   // Set once perf events have been refused.
   std::optional<ThreadCounters> counters;
@@ -62,8 +83,10 @@ StackSource::Process StackSource::start(const ProcessStacks& target, StackOption
     return process;
   }
   const bool has_worker = !target.workers.empty() && kernel_.owner(thread_path(pid, target.workers.front(), ""));
-  const Pid first = has_worker ? target.workers.front() : living_thread_of(kernel_, pid, *stat);
-  process.space.emplace(files_, pid, first);
+  const Pid first = has_worker              ? target.workers.front()
+                    : target.name == "java" ? main_thread_of(kernel_, pid, target.name)
+                                            : living_thread_of(kernel_, pid, *stat);
+  process.stacks.note = open_interpreter(process.space.emplace(files_, pid, first));
   process.threads.push_back({.stack = {first}});
   if (!options.all_threads) return process;
   for (const auto& entry : kernel_.list_numbers(process_path(pid, "task"))) {
@@ -92,6 +115,27 @@ void StackSource::poll_by_stopping(Process& process, Thread& thread) {
   }
 }
 
+// Returns whether the thread runs a script. It then needs no stop, since the script's frames can be read as it runs.
+bool StackSource::poll_script(Process& process, Thread& thread) {
+  auto& space = *process.space;
+  if (!space.interpreter) return false;
+  const Pid pid = process.stacks.process.pid;
+  if (!thread.script_deadline) {
+    const auto script = ScriptReader(pid, thread.stack.tid, false).read(kernel_, space.interpreter.get());
+    if (script.empty() && script.is_exact) return false;
+    thread.script_deadline = steady_now() + kScriptTimeout;
+  }
+  std::optional<NativeTop> top;
+  if (thread.event)
+    thread.event->drain([&](const Snapshot& snapshot) { top = unwind_to_evaluator(space, snapshot, true); });
+  if (thread.event && !top && steady_now() < *thread.script_deadline) return true;
+  const auto script = ScriptReader(pid, thread.stack.tid, true).read(kernel_, space.interpreter.get());
+  if (!script.empty())
+    thread.stack.frames =
+        name_script(space, script, top && is_same_moment(script, *top) ? top->sites : std::vector<Site>());
+  return true;
+}
+
 void StackSource::poll_running(Process& process, Thread& thread, StackOptions options) {
   if (!thread.event && !thread.counters) {
     if (open_events_ < kMostOpenEvents) thread.event = PerfEvent::open(kernel_, thread.stack.tid, kOneSnapshot);
@@ -102,6 +146,7 @@ void StackSource::poll_running(Process& process, Thread& thread, StackOptions op
       return;
     }
   }
+  if (poll_script(process, thread)) return;
   if (!thread.event && options.may_stop) {
     poll_by_stopping(process, thread);
   } else if (thread.event) {
@@ -144,7 +189,12 @@ ProcessStacks StackSource::finish(Process& process) {
   for (auto& thread : process.threads) {
     if (stacks.problem.empty() && thread.problem.empty()) stacks.threads.push_back(std::move(thread.stack));
   }
-  if (stacks.problem.empty()) splice_python_frames(stacks.process.pid, stacks.threads.front());
+  if (auto& space = *process.space; stacks.problem.empty() && space.interpreter) {
+    stacks.lock_holder = space.interpreter->lock_holder();
+    const auto script = ScriptReader(stacks.process.pid, stacks.lock_holder, false)
+                            .read(kernel_, stacks.lock_holder != 0 ? space.interpreter.get() : nullptr);
+    if (!script.empty()) stacks.lock_place = describe(place_of(name_sites(space, join_sites(script, {}))));
+  }
   if (keyed_number(kernel_.read("/proc/self/status").value_or(""), "RssAnon") > files_.most_bytes) files_.by_id.clear();
   return std::move(stacks);
 }

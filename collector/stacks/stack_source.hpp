@@ -11,6 +11,9 @@
 
 namespace jobtop {
 
+// The thread that runs the main function of the process with that name.
+Pid main_thread_of(Kernel& kernel, Pid pid, std::string_view name);
+
 struct StackOptions {
   bool all_threads = false;
   // Where perf events are forbidden, a thread that only computes may be stopped for a moment.
@@ -34,6 +37,7 @@ class StackSource {
   struct Process;
   Process start(const ProcessStacks& target, StackOptions options);
   void poll(Process& process, Thread& thread, StackOptions options);
+  bool poll_script(Process& process, Thread& thread);
   void poll_running(Process& process, Thread& thread, StackOptions options);
   void poll_by_stopping(Process& process, Thread& thread);
   ProcessStacks finish(Process& process);

@@ -64,6 +64,8 @@ std::vector<ProcessStacks> choose_stack_targets(const NodeState& node) {
       targets.push_back({.process = process.id,
                          .name = fmt::format("a worker of rank {}", process.rank.value_or(0)),
                          .workers = workers_of(process)});
+    } else if (process.demand() >= kBusyThreadDemand && !is_launcher_name(process.name)) {
+      targets.push_back({.process = process.id, .name = process.name, .workers = workers_of(process)});
     }
   }
   return targets;

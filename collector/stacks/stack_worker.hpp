@@ -11,7 +11,8 @@ namespace jobtop {
 
 // For ProcessStacks::workers.
 std::vector<Pid> workers_of(const ProcessState& process);
-// The leader of each rank; where there are no ranks, every process that is no shell or launcher.
+// The leader of each rank, its workers, and whatever else is busy; where there are no ranks, every process that is no
+// shell or launcher.
 std::vector<ProcessStacks> choose_stack_targets(const NodeState& node);
 
 class StackWorker {

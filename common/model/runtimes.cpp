@@ -58,12 +58,9 @@ Runtime runtime_of_library(std::string_view name) { return look_up(name, &KnownR
 Runtime runtime_of_symbol(std::string_view name) { return look_up(name, &KnownRuntime::symbols); }
 
 Runtime runtime_of(const Frame& frame) {
+  if (frame.is_script()) return Runtime::kOwn;
   const auto library = runtime_of_library(frame.module);
-  return library != Runtime::kOwn || frame.module == kPythonModule ? library : runtime_of_symbol(frame.function);
-}
-
-bool is_interpreter_file(std::string_view name) {
-  return name.starts_with("python") || name.starts_with("libpython") || is_one_of(name, {"libR.so", "R", "libjvm.so"});
+  return library != Runtime::kOwn ? library : runtime_of_symbol(frame.function);
 }
 
 std::string mpi_call_of(const Frame& frame) {

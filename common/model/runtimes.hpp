@@ -27,9 +27,6 @@ Runtime runtime_of_library(std::string_view name);
 // For a runtime that is linked statically.
 Runtime runtime_of_symbol(std::string_view name);
 Runtime runtime_of(const Frame& frame);
-// Whether that file holds the interpreter of Python, R or Java.
-bool is_interpreter_file(std::string_view name);
-
 // "MPI_Recv" for any name under which C, C++ or Fortran enter it; empty for a frame that is no such entry.
 std::string mpi_call_of(const Frame& frame);
 bool is_in_mpi(const std::vector<Frame>& frames);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/place.hpp"
 #include "common/model/runtimes.hpp"
 
 namespace jobtop {
@@ -11,6 +12,11 @@ bool is_mpi_call(const Frame& frame) { return !mpi_call_of(frame).empty(); }
 bool is_runtime(const Frame& frame) { return runtime_of(frame) != Runtime::kOwn; }
 
 std::vector<Frame> fold_frames(std::vector<Frame> frames) {
+  if (has_script_frames(frames)) {
+    frames = fold_script_frames(frames);
+    if (is_mpi_call(frames.back())) frames.back().function = "P" + mpi_call_of(frames.back());
+    return frames;
+  }
   const auto entry =
       std::find_if(frames.begin(), frames.end(), [](const Frame& frame) { return frame.function == "main"; });
   if (entry != frames.end()) frames.erase(frames.begin(), entry);
@@ -40,7 +46,8 @@ std::vector<std::string> path_of(const std::vector<Frame>& frames) {
 }
 
 void StackMerger::add(ProcessStacks process) {
-  std::vector<std::string> key{process.name, process.problem, process.rank ? "rank" : ""};
+  std::vector<std::string> key{process.name, process.problem, process.note, process.lock_place,
+                               process.rank ? "rank" : ""};
   for (auto& thread : process.threads) {
     if (folds_) thread.frames = fold_frames(std::move(thread.frames));
     key.emplace_back(thread.was_stopped ? "\nstopped" : "\n");

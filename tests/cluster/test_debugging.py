@@ -32,7 +32,7 @@ class Stacks(ClusterTest):
             "fetch() if world.rank == 2 else world.Barrier()\n"
         )
         job = self.submit("-N2 -n4", "srun --mpi=pmix /usr/bin/python3 hang.py")
-        self.assert_odd_rank_first(job, 2, "fetch" if (self.home / "bin/py-spy").exists() else "PMPI_Recv")
+        self.assert_odd_rank_first(job, 2, "fetch")
 
     def test_a_traced_rank_has_a_stack_and_killing_jobtop_stops_nobody(self):
         job = self.submit("-N1 -n2", "srun --mpi=pmix wave idle")

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/base/strings.hpp"
+#include "common/model/place.hpp"
 #include "common/model/runtimes.hpp"
 #include "common/model/stack_merger.hpp"
 
@@ -25,6 +26,7 @@ struct Members {
     if (process.rank && *process.rank <= IdSet::kMaxId) ranks.push_back({*process.rank, *process.rank});
     group.owners.push_back({process.node, {process.process}, process.name});
     ++group.process_count;
+    group.is_busy = group.is_busy || !process.workers.empty();
     for (const auto& twins : process.twins) {
       ranks.insert(ranks.end(), twins.ranks.ranges().begin(), twins.ranks.ranges().end());
       group.owners.push_back({twins.node, twins.processes, process.name});
@@ -137,24 +139,38 @@ std::string MergedStacks::stop_notice() const {
       counted(stopped_threads, "running thread"));
 }
 
+std::vector<std::string> MergedStacks::remarks() const {
+  constexpr std::size_t kMostHolders = 3;
+  std::vector<std::string> lines;
+  for (const auto& [node, pid, tid, place] : lock_holders) {
+    if (tid == pid || lines.size() == kMostHolders) continue;
+    lines.push_back(
+        fmt::format("Thread {} of PID {} on {} holds the GIL{}.", tid, pid, node, place.empty() ? "" : ", " + place));
+  }
+  for (const auto& note : notes) lines.push_back(fmt::format("Note: {}.", note));
+  if (stopped_threads > 0) lines.push_back(stop_notice());
+  return lines;
+}
+
 std::string StackGroup::sentence() const {
   const bool one = ranks.empty() ? process_count == 1 : ranks.size() == 1;
   if (frames.empty()) return fmt::format("{}: {}", who(), problem);
-  // In Python, all that is written in C is a runtime.
-  const bool is_python =
-      std::any_of(frames.begin(), frames.end(), [](auto& frame) { return frame.module == kPythonModule; });
   const auto own = std::find_if(frames.rbegin(), frames.rend(), [&](auto& frame) {
-    if (is_python) return frame.module == kPythonModule;
+    if (has_script_frames(frames)) return &frame == &frames[own_frame(frames)];
     return !frame.function.empty() && frame != gap_frame() && !is_runtime(frame) && !is_mpi_call(frame);
   });
   const auto call = std::find_if(frames.begin(), frames.end(), is_mpi_call);
   const auto named = std::find_if(frames.rbegin(), own, [](auto& frame) { return !frame.function.empty(); });
-  const auto inner = call != frames.end() ? mpi_call_of(*call) : name_of(named != own ? *named : frames.back());
+  const auto inner =
+      call != frames.end() ? mpi_call_of(*call) : short_name(name_of(named != own ? *named : frames.back()));
   const auto motion = fmt::format("{}{}",
                                   !is_stuck   ? ""
                                   : *is_stuck ? "; there in every sample"
                                               : "; moving",
                                   is_whole() ? "" : "; frames are missing at ...");
+  if (has_script_frames(frames) && call == frames.end()) {
+    return fmt::format("{} {} {}{}", who(), one ? "is" : "are", describe(place_of(frames)), motion);
+  }
   if (own == frames.rend() || own == frames.rbegin()) {
     return fmt::format("{} {} in {}{}", who(), one ? "is" : "are", own == frames.rend() ? inner : describe(*own),
                        motion);
@@ -177,6 +193,9 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
   std::map<std::pair<bool, std::vector<std::string>>, Members> groups;
   std::map<std::string, Members> unavailable;
   for (const auto& process : samples.back()) {
+    if (!process.note.empty() && !process.threads.empty()) merged.notes.insert(process.note);
+    if (process.lock_holder != 0)
+      merged.lock_holders.push_back({process.node, process.process.pid, process.lock_holder, process.lock_place});
     if (process.threads.empty()) {
       unavailable.try_emplace(process.problem, Members{{.problem = process.problem}}).first->second.enrol(process);
     }
@@ -201,7 +220,8 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
                                   contains(name, "reduce") || contains(name, "finalize")
                               ? 2
                               : 1;
-    return std::tuple(!group.is_main, group.process_count, innocence, group.ranks.empty() ? 0 : group.ranks.front());
+    return std::tuple(!group.is_main, !group.is_busy && group.ranks.empty(), group.process_count, innocence,
+                      group.ranks.empty() ? 0 : group.ranks.front());
   };
   std::stable_sort(merged.groups.begin(), merged.groups.end(), [&](auto& a, auto& b) { return order(a) < order(b); });
   return merged;
@@ -257,7 +277,7 @@ std::vector<std::string> describe_stacks(const MergedStacks& stacks) {
     if (group.is_main) lines.push_back(group.sentence());
   }
   for (const auto& group : stacks.unavailable) lines.push_back("no stack of " + group.sentence());
-  if (stacks.stopped_threads > 0) lines.push_back(stacks.stop_notice());
+  for (auto& remark : stacks.remarks()) lines.push_back(std::move(remark));
   for (const bool main_threads : {true, false}) {
     const auto tree = stack_tree(stacks, main_threads);
     if (!tree.empty()) lines.emplace_back();

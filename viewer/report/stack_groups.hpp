@@ -1,6 +1,7 @@
 // The stacks of many ranks, merged.
 #pragma once
 
+#include <set>
 #include "common/model/job.hpp"
 #include "common/model/stack.hpp"
 
@@ -21,6 +22,8 @@ struct StackGroup {
   std::vector<Frame> frames;
   // False for threads other than the main ones.
   bool is_main = true;
+  // Some of its processes use a CPU.
+  bool is_busy = false;
   // Whether every owner was here in every sample; unknown with a single sample.
   std::optional<bool> is_stuck;
   // Why there are no frames, for a group that is unavailable.
@@ -33,15 +36,27 @@ struct StackGroup {
   std::string sentence() const;
 };
 
+// A thread that holds Python's GIL.
+struct LockHolder {
+  std::string node;
+  Pid pid = 0;
+  Pid tid = 0;
+  std::string place;
+};
+
 struct MergedStacks {
-  // The smallest first.
+  // Ranks and busy processes before the rest, and then the smallest first.
   std::vector<StackGroup> groups;
   std::vector<StackGroup> unavailable;
   std::size_t samples = 0;
   std::size_t stopped_threads = 0;
+  std::set<std::string> notes;
+  std::vector<LockHolder> lock_holders;
 
   // Empty if none was stopped.
   std::string stop_notice() const;
+  // That, the notes, and a few threads that hold the GIL in place of their main thread.
+  std::vector<std::string> remarks() const;
 };
 
 // Each sample holds every process once; the last is shown. With `fold`, what lies inside MPI and other runtimes is

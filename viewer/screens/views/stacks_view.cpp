@@ -44,7 +44,7 @@ Page StacksView::page(const ViewData& data, Size size) const {
   for (const auto& group : stacks.unavailable) {
     append(lines, Line(" no stack of " + group.sentence(), {Tone::kWarning}).wrapped(size.width, 3));
   }
-  if (stacks.stopped_threads > 0) append(lines, Line(" " + stacks.stop_notice(), kMuted).wrapped(size.width, 3));
+  for (const auto& remark : stacks.remarks()) append(lines, Line(" " + remark, kMuted).wrapped(size.width, 3));
   for (const bool main_threads : {true, false}) {
     const auto tree = stack_tree(stacks, main_threads);
     if (!tree.empty()) lines.push_back(main_threads ? Line() : Line(" Other threads", kBold));
