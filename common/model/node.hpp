@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "common/model/doing.hpp"
 #include "common/model/io.hpp"
 #include "common/model/process.hpp"
 
@@ -180,6 +181,9 @@ struct NodeState {
   std::vector<std::string> log_paths;
   // No rank is known to do anything but MPI, and their calls are being looked up.
   bool awaits_mpi_calls = false;
+  // Null until it has been looked at; `awaits_doing` says that the first look has begun.
+  Rare<NodeDoing> doing;
+  bool awaits_doing = false;
   // What jobtop itself costs here.
   std::optional<Percent> collector_cpu_percent;
   std::optional<Bytes> collector_rss_bytes;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/place.hpp"
 #include "common/model/runtimes.hpp"
 
 namespace jobtop {
@@ -59,7 +60,10 @@ void ProfileBuilder::add(const Profile& other, const std::string& node) {
 }
 
 std::vector<Frame> simplify_stack(std::vector<Frame> frames) {
-  auto start = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) { return frame.function == "main"; });
+  const bool is_script = has_script_frames(frames);
+  auto start = std::find_if(frames.begin(), frames.end(), [&](const Frame& frame) {
+    return is_script ? frame.is_script() : frame.function == "main";
+  });
   if (start == frames.end()) {
     // A thread starts in the C library, and a program in _start, whose name may have been stripped.
     const auto is_system = [](const Frame& frame) { return runtime_of(frame) == Runtime::kSystem; };
@@ -81,8 +85,12 @@ std::vector<Frame> simplify_stack(std::vector<Frame> frames) {
   }
   const auto innermost =
       std::find_if(kept.rbegin(), kept.rend(), [](const Frame& frame) { return !frame.file.empty(); });
+  const auto own = own_frame(kept);
   for (auto frame = innermost == kept.rend() ? innermost : innermost + 1; frame != kept.rend(); ++frame) {
-    *frame = {frame->function, frame->module};
+    if (own < kept.size() && &*frame == &kept[own]) continue;
+    // Many functions of a script have one name, and their files tell them apart.
+    if (!frame->is_script()) frame->file.clear();
+    frame->line = 0;
   }
   return kept;
 }

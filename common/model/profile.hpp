@@ -4,12 +4,19 @@
 #include <map>
 
 #include "common/base/units.hpp"
+#include "common/model/doing.hpp"
 #include "common/model/stack.hpp"
 
 namespace jobtop {
 
 // For each thread, as long as a node has no more of them than it samples at once.
 inline constexpr double kProfileHertz = 97;
+
+enum class ProfileKind : std::uint8_t {
+  kWhole,
+  // For Doing: at half the rate, and from jobtop's own CPU.
+  kBrief,
+};
 
 struct ProfiledProcess {
   // Filled in by the viewer.
@@ -19,6 +26,9 @@ struct ProfiledProcess {
   std::optional<Rank> rank;
   // Of its main thread's time.
   std::optional<Percent> mpi_percent;
+  // These two do not leave the node.
+  bool leads_rank = false;
+  std::optional<SlowBuild> slow_build;
 };
 
 struct ProfileCount {
@@ -62,7 +72,7 @@ class ProfileBuilder {
 };
 
 // What a profile keeps of a stack: from main to the MPI call, one frame for each stretch without symbols, and only the
-// innermost source line.
+// innermost source line and the user's own.
 std::vector<Frame> simplify_stack(std::vector<Frame> frames);
 
 }  // namespace jobtop
