@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "collector/activity/symbols.hpp"
+#include "collector/stacks/interpreters/interpreter.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
@@ -94,7 +95,7 @@ CodeMap make_code_map(const std::vector<Mapping>& mappings,
   for (const auto& mapping : mappings) {
     if (!mapping.is_executable) continue;
     const auto name = base_name(mapping.path);
-    code.has_python = code.has_python || name.starts_with("python") || name.starts_with("libpython");
+
     code.has_pytorch = code.has_pytorch || name.starts_with("libtorch");
     const auto library = runtime_of_library(name);
     has_nccl = has_nccl || contains(name, "ccl.so");
@@ -129,10 +130,13 @@ std::vector<Mapping> read_mappings(const Kernel& kernel, Pid pid) {
 
 CodeMap read_code_map(const Kernel& kernel, Pid pid, LinkedRuntimes& linked) {
   const auto program = kernel.link_target(process_path(pid, "exe"));
-  return make_code_map(read_mappings(kernel, pid), [&](const Mapping& mapping) {
+  const auto mappings = read_mappings(kernel, pid);
+  auto code = make_code_map(mappings, [&](const Mapping& mapping) {
     return mapping.inode != 0 && program.starts_with(mapping.path) ? linked.of(kernel, pid, mapping)
                                                                    : std::vector<CodeRange>();
   });
+  code.language = language_of(mappings, program);
+  return code;
 }
 
 }  // namespace jobtop

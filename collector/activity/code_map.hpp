@@ -31,7 +31,7 @@ struct CodeMap {
   std::vector<CodeRange> ranges;
   MpiLibrary mpi = MpiLibrary::kNone;
   bool has_openmp = false;
-  bool has_python = false;
+  Language language = Language::kCompiled;
   bool has_pytorch = false;
 
   // Nothing where no code is known to lie.

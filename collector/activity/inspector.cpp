@@ -192,10 +192,8 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
   const auto mappings = read_mappings(kernel, pid);
   Inspection found;
   std::tie(found.function, found.function_percent) = commonest(name_addresses(kernel, pid, mappings, sites.computing));
-  if (found.function.starts_with("_PyEval") || found.function.starts_with("python") ||
-      found.function.starts_with("libpython")) {
-    found.function = "Python code";
-  }
+  // An interpreter's functions say nothing of the script that it runs.
+  if (process.language != Language::kCompiled) found.function.clear();
   name_calls(kernel, pid, mappings, sites, found);
   if (process.major_faults_per_second > 0) find_mapped_file(mappings, found);
 

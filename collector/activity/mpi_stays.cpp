@@ -30,11 +30,15 @@ std::map<Pid, std::string> sole_mpi_calls(const Profile& profile) {
     const auto& innermost = profile.frames[stack.frames.back()];
     const auto call = mpi_call_of(innermost);
     // Neither the kernel's time nor a stack that is cut short within MPI says that the call was left.
-    if (call.empty() && (innermost.function == "[kernel]" || runtime_of(innermost) != Runtime::kOwn)) continue;
+    // Nor does a line of a script, if it could not be told which compiled code that had called.
+    if (call.empty() &&
+        (innermost.function == "[kernel]" || innermost.is_script() || runtime_of(innermost) != Runtime::kOwn))
+      continue;
     std::string place;
     for (const auto number : stack.frames) {
       const auto& frame = profile.frames[number];
-      if (!frame.file.empty()) place = fmt::format(" at {}:{}", frame.file, frame.line);
+      if (frame.line != 0 && frame.origin <= FrameOrigin::kUser)
+        place = fmt::format(" at {}:{}", frame.file, frame.line);
     }
     for (const auto& count : stack.counts) {
       const auto text = call.empty() ? "" : call + place;
@@ -89,7 +93,7 @@ std::vector<ProfileTarget> MpiStays::measure(NodeState& node, bool may_profile) 
   std::vector<ProfileTarget> targets;
   targets.reserve(ranks.size());
   for (const auto* rank : ranks) targets.push_back(profile_target(*rank, {rank->id.pid}));
-  for (auto& target : targets) target.runs_python = false;
+
   return targets;
 }
 

@@ -17,22 +17,24 @@ constexpr Seconds kNamingTime = 20;
 
 }  // namespace
 
-void ProfileWorker::finish(Profile profile) {
+void ProfileWorker::fail(std::string problem) { finish({id_, {.problems = {std::move(problem)}}}); }
+
+void ProfileWorker::finish(ProfileReply reply) {
   if (child_.pid > 0) kill_and_reap(child_.pid);
   child_ = {};
   output_ = std::string();
-  on_reply_({id_, std::move(profile)});
+  on_reply_(std::move(reply));
 }
 
 void ProfileWorker::request(const ProfileRequest& request, const std::vector<ProfileTarget>& targets,
                             std::optional<Bytes> spare) {
-  if (child_.pid > 0) finish({.problems = {"a newer request replaced this one"}});
+  if (child_.pid > 0) fail("a newer request replaced this one");
   id_ = request.id;
   deadline_ = steady_now() + request.duration + kNamingTime;
   const auto room = spare.value_or(2 * kMostProfileBudget);
   if (room < kLeastProfileRoom) {
-    return finish({.problems = {fmt::format("a profile needs {} of the job's memory, which has only {} to spare",
-                                            spoken_bytes(kLeastProfileRoom), spoken_bytes(room))}});
+    return fail(fmt::format("a profile needs {} of the job's memory, which has only {} to spare",
+                            spoken_bytes(kLeastProfileRoom), spoken_bytes(room)));
   }
   try {
     child_ = fork_child([&] {
@@ -41,12 +43,15 @@ void ProfileWorker::request(const ProfileRequest& request, const std::vector<Pro
       // It then never takes a CPU from the job when it wakes, but waits its turn.
       const sched_param no_priority{};
       sched_setscheduler(0, SCHED_BATCH, &no_priority);
-      auto profile = take_profile(targets, request.duration, std::min(kMostProfileBudget, room / 2));
-      return write_all(STDOUT_FILENO, encode_message({"", ProfileReply{request.id, std::move(profile)}})) ? 0 : 1;
+      ProfileReply reply{request.id,
+                         take_profile(targets, request.duration, request.kind, std::min(kMostProfileBudget, room / 2))};
+      if (request.kind == ProfileKind::kBrief) reply.doing = doing_of(std::exchange(reply.profile, {}));
+      reply.cost = static_cast<Seconds>(Kernel().cpu_nanoseconds(getpid()).value_or(0)) / 1e9;
+      return write_all(STDOUT_FILENO, encode_message({"", std::move(reply)})) ? 0 : 1;
     });
     set_non_blocking(child_.output.get());
   } catch (const std::runtime_error& error) {
-    finish({.problems = {error.what()}});
+    fail(error.what());
   }
 }
 
@@ -57,14 +62,13 @@ void ProfileWorker::poll() {
     if (steady_now() <= deadline_) return;
     Kernel kernel;
     const bool runs = read_task_stat(kernel, process_path(child_.pid, "stat")).value_or(TaskStat()).state == 'R';
-    finish({.problems = {runs ? "the profiler got too little of the job's CPUs to finish in time"
-                              : "the job's memory or files do not answer"}});
+    fail(runs ? "the profiler got too little of the job's CPUs to finish in time"
+              : "the job's memory or files do not answer");
     return;
   }
   auto message = decode_message(output_);
   auto* reply = message ? std::get_if<ProfileReply>(&message->body) : nullptr;
-  finish(reply != nullptr ? std::move(reply->profile)
-                          : Profile{.problems = {"the profiler died, perhaps for lack of memory"}});
+  reply != nullptr ? finish(std::move(*reply)) : fail("the profiler died, perhaps for lack of memory");
 }
 
 }  // namespace jobtop

@@ -17,7 +17,8 @@ class ProfileWorker {
   void poll();
 
  private:
-  void finish(Profile profile);
+  void finish(ProfileReply reply);
+  void fail(std::string problem);
 
   std::function<void(ProfileReply&&)> on_reply_;
   Child child_;

@@ -1,6 +1,8 @@
 // Samples the whole stacks of the threads that work, without stopping any. It belongs in a process of its own.
 #pragma once
 
+#include <vector>
+
 #include "common/model/node.hpp"
 #include "common/model/profile.hpp"
 
@@ -10,15 +12,16 @@ struct ProfileTarget {
   ProcessId id;
   std::string name;
   std::optional<Rank> rank;
-  bool runs_python = false;
+  bool leads_rank = false;
   std::vector<ThreadState> threads;
 };
 
 ProfileTarget profile_target(const ProcessState& process, const std::vector<Pid>& threads);
+
 // The ranks, and every other busy process; or only what belongs to `ranks`.
 std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const RankSet& ranks);
 
-// `budget` is the memory that symbols, and py-spy, may take.
-Profile take_profile(const std::vector<ProfileTarget>& targets, Seconds duration, Bytes budget);
+// `budget` is the memory that symbols may take.
+Profile take_profile(const std::vector<ProfileTarget>& targets, Seconds duration, ProfileKind kind, Bytes budget);
 
 }  // namespace jobtop

@@ -166,7 +166,7 @@ void TimeMeter::set_figures(Measured& measured) {
   const auto& code = *kept.code;
   state.mpi_library = code.mpi;
   state.uses_mpi = code.mpi != MpiLibrary::kNone && code.mpi != MpiLibrary::kNccl;
-  state.runs_python = code.has_python;
+  state.language = code.language;
   state.has_pytorch = code.has_pytorch;
   if (!state.cpu_percent) return;
 

@@ -59,8 +59,7 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
                     "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
                     trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
   for (const auto& [program, loss] : {std::pair(debugger, "g and jobtop gdb need it; load its module"),
-                                      {"gdbserver", "only jobtop gdbserver needs it"},
-                                      {"py-spy", "stacks of Python ranks show the interpreter's frames only"}}) {
+                                      {"gdbserver", "only jobtop gdbserver needs it"}}) {
     const auto path = find_program(program);
     check(program, path.has_value(), path.value_or(""), "note", fmt::format("not found; {}", loss));
   }

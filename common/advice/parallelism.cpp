@@ -94,7 +94,7 @@ std::string usual_thread_option(const ProcessState& process, std::size_t count) 
   if (const auto options = short_options_of(program); !options.empty())
     return fmt::format("{} {} {}", program, options.front(), count);
   if (runs_pytorch(process)) return fmt::format("torch.set_num_threads({})", count);
-  if (process.runs_python)
+  if (process.language == Language::kPython)
     return fmt::format("n_jobs={0}, max_workers={0} or threadpoolctl.threadpool_limits({0}), whichever starts them",
                        count);
   if (process.name == "java") return fmt::format("java -XX:ActiveProcessorCount={}", count);

@@ -14,6 +14,7 @@
 #include "common/base/rare.hpp"
 #include "common/base/units.hpp"
 #include "common/model/blocker.hpp"
+#include "common/model/language.hpp"
 #include "common/model/time_split.hpp"
 
 namespace jobtop {
@@ -174,7 +175,7 @@ struct ProcessState {
   // The rest is known only of ranks and busy processes.
   bool uses_mpi = false;
   MpiLibrary mpi_library = MpiLibrary::kNone;
-  bool runs_python = false;
+  Language language = Language::kCompiled;
   bool has_pytorch = false;
   // The mean over the threads that work; else the main thread's.
   std::optional<TimeSplit> time;

@@ -42,7 +42,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Configure& configure) {
   archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
                  configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve,
-                 configure.samples_threads, configure.traces_polling);
+                 configure.samples_threads, configure.traces_polling, configure.finds_doing);
 }
 
 template <OurArchive Archive>
@@ -154,7 +154,7 @@ void serialize(Archive& archive, Profile& profile) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, ProfileReply& reply) {
-  archive.record(reply.id, reply.profile);
+  archive.record(reply.id, reply.profile, reply.doing, reply.cost);
 }
 
 std::string encode_message(const Message& message) {

@@ -31,6 +31,7 @@ struct Configure {
   Bytes memory_reserve = 0;
   bool samples_threads = true;
   bool traces_polling = false;
+  bool finds_doing = true;
 };
 
 struct StacksRequest {
@@ -48,6 +49,8 @@ struct ProfileRequest {
   Seconds duration = 0;
   // Empty for all.
   RankSet ranks;
+  // Only a collector asks for a brief one, of its own child.
+  ProfileKind kind = ProfileKind::kWhole;
 };
 
 struct SignalRequest {
@@ -94,6 +97,9 @@ struct StacksReply {
 struct ProfileReply {
   std::uint32_t id = 0;
   Profile profile;
+  // In place of a brief profile: what it has shown, and the CPU time that it took.
+  NodeDoing doing;
+  Seconds cost = 0;
 };
 
 struct ActionReply {

@@ -117,7 +117,7 @@ void serialize(Archive& archive, ProcessState& process) {
                  process.leads_rank, process.name, process.program, process.state, process.thread_count,
                  process.affinity, process.last_cpu, process.wchan, process.uses_mpi, process.mpi_library,
                  process.threads, tenths(process.age), tenths(process.cpu_time), tenths(process.still_for),
-                 StoredFigures{process}, process.runs_python, process.time, process.sample_count, process.inspection,
+                 StoredFigures{process}, process.language, process.time, process.sample_count, process.inspection,
                  process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
                  tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls),
                  process.has_pytorch);
@@ -188,18 +188,34 @@ void serialize(Archive& archive, FileSystemState& system) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, NodePid& process) {
+  archive.record(process.node, process.pid);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, DoingGroup& group) {
+  archive.record(group.place.function, group.place.location, group.place.inside, tenths(group.percent), group.ranks,
+                 group.processes, group.process_count, group.name, tenths(group.cpus));
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, SlowBuild& build) {
+  archive.record(build.fault, build.pid, build.function, build.file, build.option, tenths(build.percent));
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, NodeDoing& doing) {
+  archive.record(doing.time, doing.groups, doing.problem, doing.slow_builds);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, NodeState& node) {
   archive.record(node.time, node.interval, node.load_average, node.allocation, node.granted_cpus, node.cpus,
                  node.memory, node.quota, node.processes, node.job_cpu_percent, node.neighbours, node.gpus,
                  node.gpu_problem, node.log_paths, node.collector_cpu_percent, node.collector_rss_bytes,
                  tenths(node.job_cpu_time), node.scheduler_cpus, node.resources, node.links, node.file_systems,
-                 node.local_scratch, node.awaits_mpi_calls);
+                 node.local_scratch, node.awaits_mpi_calls, node.doing, node.awaits_doing);
   archive.require(node.allocation <= Allocation::kCountOnly);
-}
-
-template <OurArchive Archive>
-void serialize(Archive& archive, NodePid& process) {
-  archive.record(process.node, process.pid);
 }
 
 template <OurArchive Archive>
@@ -269,7 +285,9 @@ void serialize(Archive& archive, RankExit& exit) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, Frame& frame) {
-  archive.record(frame.function, frame.module, frame.offset, frame.file, frame.line);
+  archive.record(frame.function, frame.module, frame.offset, frame.file, frame.line, frame.origin);
+  // Recordings from before there were origins mark Python's frames only by their module.
+  if (!frame.is_script() && frame.module == kPythonModule) frame.origin = FrameOrigin::kUser;
 }
 
 template <OurArchive Archive>
@@ -285,7 +303,7 @@ void serialize(Archive& archive, StackTwins& twins) {
 template <OurArchive Archive>
 void serialize(Archive& archive, ProcessStacks& stacks) {
   archive.record(stacks.node, stacks.process, stacks.name, stacks.rank, stacks.threads, stacks.problem, stacks.workers,
-                 stacks.twins);
+                 stacks.twins, stacks.note, stacks.lock_holder, stacks.lock_place);
 }
 
 template <OurArchive Archive>

@@ -27,7 +27,6 @@ PROGRAMS = {
     "tests/stack-shapes-O2": "stack-shapes",
     "tests/thread-load": "thread-load",
     "tests/libnvidia-ml.so.1": "libnvidia-ml.so.1",
-    "../build-tools/bin/py-spy": "py-spy",
 }
 
 

@@ -82,8 +82,7 @@ class Profiles(TimeTest):
         self.start("-N1 -n2", python(source, "mpirun"))
         time.sleep(1)
         self.assertEqual(self.only("imbalance")["ranks"], [1])
-        has_py_spy = self.cluster.run("command -v py-spy").returncode == 0
-        self.assertIn("add_up" if has_py_spy else "need py-spy", self.profile("--rank 1 --folded 2>&1"))
+        self.assertIn("add_up", self.profile("--rank 1 --folded 2>&1"))
 
     def test_stacks_and_profiles_follow_the_thread_that_works(self):
         source = (

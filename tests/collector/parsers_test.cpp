@@ -7,7 +7,6 @@
 #include "collector/kernel/proc_files.hpp"
 #include "collector/sampling/identity.hpp"
 #include "collector/stacks/address_space.hpp"
-#include "collector/stacks/python_stack.hpp"
 #include "tests/support/checks.hpp"
 
 namespace jobtop {
@@ -62,24 +61,6 @@ TEST(Symbols, AreDemangled) {
   EXPECT_EQ(demangle("_ZN4wave4Grid5solveEPFviEi"), "wave::Grid::solve");
   EXPECT_EQ(demangle("__ocean_MOD_advect"), "ocean::advect");
   EXPECT_EQ(demangle("read@@GLIBC_2.2.5"), "read");
-}
-
-TEST(PythonStacks, ComeFromTheThreadAskedFor) {
-  const auto* dump =
-      "Process 1: python\n\nThread 2 (idle): \"helper\"\n    wait (threading.py:1)\nThread 0x7F (active): "
-      "\"MainThread\"\n    solve (a b/wave.py:12)\n    <module> (wave.py:30)\n";
-  const auto frames = parse_python_stack(dump, 1, 1);
-  ASSERT_EQ(frames.size(), 2U);
-  EXPECT_EQ(describe(frames[1]), "solve at wave.py:12");
-  EXPECT_EQ(describe(parse_python_stack(dump, 1, 2).at(0)), "wait at threading.py:1");
-}
-
-TEST(PythonSamples, SkipPySpysOwnRemarks) {
-  const auto samples =
-      parse_python_samples("py-spy> Sampling process 49 times a second\n<module> (a.py:3);solve (a.py:12) 40\n 2\n");
-  ASSERT_EQ(samples.size(), 1U);
-  EXPECT_EQ(samples[0].count, 40U);
-  EXPECT_EQ(describe(samples[0].frames.back()), "solve at a.py:12");
 }
 
 TEST(GdbRemote, TurnsAnInterruptIntoAStopOfOneProcess) {

@@ -144,7 +144,7 @@ TEST(Idleness, NamesTheGilOnlyWhereThreadsTakeTurns) {
   const auto python_with = [](const std::vector<ThreadPlan>& threads) {
     return serial_node(
         [](ProcessState& process) {
-          std::tie(process.runs_python, process.switches_per_second) = std::pair(true, 400.0F);
+          std::tie(process.language, process.switches_per_second) = std::pair(Language::kPython, 400.0F);
         },
         threads);
   };

@@ -9,7 +9,6 @@
 #include "collector/sampling/identity.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/stacks/address_space.hpp"
-#include "collector/stacks/python_stack.hpp"
 #include "collector/waits/last_run.hpp"
 #include "collector/waits/open_files.hpp"
 #include "collector/waits/refusals.hpp"

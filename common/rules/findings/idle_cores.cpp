@@ -66,7 +66,7 @@ bool takes_turns_under_gil(const ProcessState* process) {
   const auto dominates = [&](const ThreadState& thread) {
     return percent_of(thread.cpu_percent.value_or(0), cpu) > kMostShareOfOne;
   };
-  return process->runs_python && cpu >= kLeastCpu && cpu <= kMostCpu &&
+  return process->language == Language::kPython && cpu >= kLeastCpu && cpu <= kMostCpu &&
          process->switches_per_second >= kLeastSwitches &&
          std::none_of(process->threads.begin(), process->threads.end(), dominates);
 }
