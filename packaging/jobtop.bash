@@ -27,7 +27,7 @@ _jobtop() {
           -*) words+=' --me --user --all' ;;
           report) words+=' --me --user --all --notify --json --csv --html --duration --follow --trace-polling --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;
-          profile) words+=' --duration --rank --json --folded --html --force' ;;
+          profile) words+=' --duration --rank --json --folded --unfold --html --force' ;;
           gdb | gdbserver) words+=' --rank --step --process --force' ;;
           rebind) words+=' --yes --undo' ;;
           record) words+=' --output --duration --force --notify' ;;

@@ -122,6 +122,7 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   profile.add_option("--rank", words.ranks, "Only these ranks: 3, 0-3")->type_name("RANKS");
   auto* profile_json = profile.add_flag("--json", options.json, "One JSON object on one line");
   profile.add_flag("--folded", options.folded, "Stacks for flamegraph.pl or speedscope")->excludes(profile_json);
+  profile.add_flag("--unfold", options.unfold, "List the functions of a script's libraries by themselves");
   auto* page = profile.add_option("--html", options.html, "Also write a page with a flame graph")->type_name("FILE");
   profile.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(page);
 
@@ -129,7 +130,7 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
                          "  jobtop stacks 4211\n  jobtop stacks 4211 --samples 5 --threads");
   stacks.add_flag("--json", options.json, "One JSON object on one line");
   stacks.add_flag("--threads", options.all_threads, "Other threads too");
-  stacks.add_flag("--unfold", options.unfold, "Keep the frames inside MPI and other runtimes");
+  stacks.add_flag("--unfold", options.unfold, "Keep the frames inside MPI and other libraries");
   stacks.add_option("--samples", options.samples, "Take several, to tell stuck from moving (1)")
       ->type_name("N")
       ->check(CLI::Range(1, 100).description(""));

@@ -52,8 +52,10 @@ int run_profile(EventLoop& loop, const Options& options) {
   if (!options.html.empty()) replace_file(options.html, html_report(data));
   for (const auto& problem : options.folded ? profile.problems : std::vector<std::string>()) remark(problem);
   std::vector<std::string> lines;
-  for (const auto& line : describe_profile(profile, kMostFunctions)) lines.push_back(line.text);
-  print(loop, options.json ? json_profile(profile) : options.folded ? folded_stacks(profile) : printable_lines(lines));
+  for (const auto& line : describe_profile(profile, kMostFunctions, !options.unfold)) lines.push_back(line.text);
+  print(loop, options.json     ? json_profile(profile, !options.unfold)
+              : options.folded ? folded_stacks(profile)
+                               : printable_lines(lines));
   return 0;
 }
 

@@ -183,6 +183,19 @@ Json json_of(const Finding& finding) {
           {"remedy", finding.remedy}};
 }
 
+Json json_of(const DoingGroup& group) {
+  return {{"ranks", group.ranks.ids()},
+          {"processes", array_of(group.processes,
+                                 [](const NodePid& process) {
+                                   return Json{{"node", process.node}, {"pid", process.pid}};
+                                 })},
+          {"function", group.place.function},
+          {"location", text_or_null(group.place.location)},
+          {"inside", text_or_null(group.place.inside)},
+          {"percent", figure(std::optional(group.percent))},
+          {"age_seconds", figure(std::optional(group.age))}};
+}
+
 Json json_of(const Postmortem& postmortem) {
   return {{"cause", name_of(postmortem.cause)},
           {"rank", figure(postmortem.rank)},
@@ -219,9 +232,7 @@ void append_group(std::string& text, const StackGroup& group) {
     json["reason"] = group.problem;
   } else {
     json["frames"] = array_of(group.frames, [](const Frame& frame) { return name_of(frame); });
-    json["locations"] = array_of(group.frames, [](const Frame& frame) {
-      return text_or_null(frame.file.empty() ? "" : frame.file + ":" + std::to_string(frame.line));
-    });
+    json["locations"] = array_of(group.frames, [](const Frame& frame) { return text_or_null(location_of(frame)); });
     json["whole"] = group.is_whole();
     json["stuck"] = group.is_stuck ? Json(*group.is_stuck) : Json();
   }
@@ -262,19 +273,22 @@ std::pair<std::string, std::string> json_around_nodes(const JobState& state, con
                     {"expected_start", text_or_null(job.expected_start)},
                     {"obstacles", job.obstacles},
                     {"can_start", job.phase == JobPhase::kPending ? Json(job.can_start) : Json()}}}};
-  const Json tail{{"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
-                  {"time_split", json_of(totals_of(state).time_split)},
-                  {"notice", state.notice},
-                  {"lost_frames", state.lost_frames},
-                  {"account", state.postmortem ? json_of(*state.postmortem) : Json()},
-                  {"sizing", json_of(size_job(state))},
-                  {"array_sizing", array_sizing != nullptr ? json_of(*array_sizing) : Json()},
-                  {"efficiency", json_of(efficiency_of(state))}};
+  const auto doing = doing_of(state);
+  const Json tail{
+      {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
+      {"doing", doing.empty() ? Json() : array_of(doing, [](const DoingGroup& group) { return json_of(group); })},
+      {"time_split", json_of(totals_of(state).time_split)},
+      {"notice", state.notice},
+      {"lost_frames", state.lost_frames},
+      {"account", state.postmortem ? json_of(*state.postmortem) : Json()},
+      {"sizing", json_of(size_job(state))},
+      {"array_sizing", array_sizing != nullptr ? json_of(*array_sizing) : Json()},
+      {"efficiency", json_of(efficiency_of(state))}};
   return {open_array(head, "nodes"), "]," + line_of(tail).substr(1)};
 }
 
-std::string json_profile(const Profile& profile) {
-  const auto summary = summarise(profile);
+std::string json_profile(const Profile& profile, bool folds) {
+  const auto summary = summarise(profile, folds);
   const auto compared = [&](Percent share) {
     return summary.slow_ranks.empty() ? Json() : figure(std::optional(share));
   };
@@ -316,8 +330,13 @@ std::string json_stacks(const MergedStacks& stacks) {
   append("groups", stacks.groups, true);
   append("unavailable", stacks.unavailable, true);
   append("other_threads", stacks.groups, false);
-  const Json tail{
-      {"samples", stacks.samples}, {"stopped_threads", stacks.stopped_threads}, {"notice", stacks.stop_notice()}};
+  const Json tail{{"samples", stacks.samples},
+                  {"stopped_threads", stacks.stopped_threads},
+                  {"notice", stacks.stop_notice()},
+                  {"notes", stacks.notes},
+                  {"gil_holders", array_of(stacks.lock_holders, [](const LockHolder& holder) {
+                     return Json{{"node", holder.node}, {"pid", holder.pid}, {"tid", holder.tid}};
+                   })}};
   text += "," + line_of(tail).substr(1);
   return text;
 }

@@ -9,6 +9,7 @@
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/model/place.hpp"
 
 namespace jobtop {
 namespace {
@@ -40,7 +41,43 @@ struct Tally {
   float total = 0;
   float slow = 0;
   std::map<std::string, float> by_location;
+  std::map<std::string, float> by_library_call;
 };
+
+// Many functions of a script have one name, so theirs comes with the file.
+using FunctionKey = std::pair<std::string, std::string>;
+
+FunctionKey key_of_function(const Frame& frame) { return {frame.function, frame.is_script() ? frame.file : ""}; }
+
+// Adds a stack's samples to its functions.
+void tally_stack(const std::vector<Frame>& frames, bool folds, float all, float slow,
+                 std::map<FunctionKey, Tally>& tallies) {
+  const bool is_folded = folds && has_script_frames(frames);
+  // A recursion counts once.
+  std::set<FunctionKey> seen;
+  std::string location;
+  const auto own = own_frame(frames);
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const auto& frame = frames[index];
+    auto& tally = tallies[key_of_function(frame)];
+    if (frame.line != 0 && !(is_folded && index > own)) location = location_of(frame);
+    if (!location.empty()) tally.by_location[location] += all;
+    if (!seen.insert(key_of_function(frame)).second) continue;
+    tally.total += all;
+    tally.slow += slow;
+  }
+  if (!is_folded) {
+    tallies[key_of_function(frames.back())].self += all;
+    return;
+  }
+  const auto folded = fold_script_frames(frames);
+  auto& tally = tallies[key_of_function(folded[own_frame(folded)])];
+  const auto place = place_of(frames);
+  tally.self += all;
+  // A comprehension's lines are its function's.
+  if (place.function != frames[own].function) tally.by_location[place.location] += all;
+  if (!place.inside.empty()) tally.by_library_call[place.inside] += all;
+}
 
 void add_comparison(const ProfileSummary& summary, std::vector<ProfileLine>& lines) {
   constexpr std::size_t kMostEachWay = 4;
@@ -58,16 +95,16 @@ void add_comparison(const ProfileSummary& summary, std::vector<ProfileLine>& lin
                              {" SLOW% TYPICAL%  FUNCTION, with what it calls", ProfileLine::kHeading}});
   for (const auto& function : functions) {
     lines.push_back({fmt::format("{:6.1f} {:8.1f}  {}  {}", function.slow_percent, function.typical_percent,
-                                 function.name, function.location)});
+                                 short_name(function.name), function.location)});
   }
 }
 
 }  // namespace
 
-ProfileSummary summarise(const Profile& profile) {
+ProfileSummary summarise(const Profile& profile, bool folds) {
   ProfileSummary summary{.samples_by_process = std::vector<float>(profile.processes.size()),
                          .slow_ranks = slow_ranks_of(profile)};
-  std::map<std::string_view, Tally> tallies;
+  std::map<FunctionKey, Tally> tallies;
   float slow_samples = 0;
   for (const auto& stack : profile.stacks) {
     float all = 0;
@@ -80,22 +117,13 @@ ProfileSummary summarise(const Profile& profile) {
     }
     summary.samples += all;
     slow_samples += slow;
-    // A recursion counts once.
-    std::set<std::string_view> seen;
-    std::string location;
-    for (const auto number : stack.frames) {
-      const auto& frame = profile.frames[number];
-      auto& tally = tallies[frame.function];
-      if (!frame.file.empty()) location = fmt::format("{}:{}", frame.file, frame.line);
-      if (!location.empty()) tally.by_location[location] += all;
-      if (!seen.insert(frame.function).second) continue;
-      tally.total += all;
-      tally.slow += slow;
-    }
-    tallies[profile.frames[stack.frames.back()].function].self += all;
+    std::vector<Frame> frames;
+    for (const auto number : stack.frames) frames.push_back(profile.frames[number]);
+    tally_stack(frames, folds, all, slow, tallies);
   }
   const bool compares = !summary.slow_ranks.empty();
-  for (const auto& [name, tally] : tallies) {
+  for (const auto& [key, tally] : tallies) {
+    const auto& name = key.first;
     if (name == gap_frame().function) continue;
     const auto hottest = std::max_element(tally.by_location.begin(), tally.by_location.end(),
                                           [](auto& a, auto& b) { return a.second < b.second; });
@@ -103,6 +131,10 @@ ProfileSummary summarise(const Profile& profile) {
                                  percent_of(tally.self, summary.samples), percent_of(tally.total, summary.samples),
                                  percent_of(tally.slow, slow_samples),
                                  compares ? percent_of(tally.total - tally.slow, summary.samples - slow_samples) : 0});
+    auto& calls = summary.functions.back().library_calls;
+    for (const auto& [call, samples] : tally.by_library_call)
+      calls.emplace_back(percent_of(samples, summary.samples), call);
+    std::sort(calls.rbegin(), calls.rend());
   }
   std::stable_sort(summary.functions.begin(), summary.functions.end(), [](auto& a, auto& b) {
     return std::pair(a.self_percent, a.total_percent) > std::pair(b.self_percent, b.total_percent);
@@ -132,9 +164,11 @@ std::string folded_stacks(const Profile& profile) {
   return text;
 }
 
-std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t most_functions) {
+std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t most_functions, bool folds) {
   constexpr Percent kLeastShown = 0.5;
-  const auto summary = summarise(profile);
+  constexpr Percent kLeastLibraryCall = 2;
+  constexpr std::size_t kMostLibraryCalls = 5;
+  const auto summary = summarise(profile, folds);
   RankSet ranks;
   for (const auto& process : profile.processes) {
     if (process.rank) ranks.insert(*process.rank);
@@ -149,7 +183,11 @@ std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t mo
   for (const auto& function : std::span(summary.functions).first(std::min(summary.functions.size(), most_functions))) {
     if (function.self_percent < kLeastShown) break;
     lines.push_back({fmt::format("{:6.1f} {:8.1f}  {}  {}", function.self_percent, function.total_percent,
-                                 function.name, function.location)});
+                                 short_name(function.name), function.location)});
+    for (const auto& [percent, call] :
+         std::span(function.library_calls).first(std::min(function.library_calls.size(), kMostLibraryCalls))) {
+      if (percent >= kLeastLibraryCall) lines.push_back({fmt::format("{:15.1f}    inside {}", percent, call)});
+    }
   }
   for (auto& line : lines) line.text.erase(line.text.find_last_not_of(' ') + 1);
   return lines;

@@ -15,6 +15,8 @@ struct HotFunction {
   // With what it calls, of the time of the slow ranks and of the others; 0 unless there are slow ones.
   Percent slow_percent = 0;
   Percent typical_percent = 0;
+  // Of a script's function: the library calls that its self_percent includes, the largest first.
+  std::vector<std::pair<Percent, std::string>> library_calls;
 };
 
 struct ProfileSummary {
@@ -26,7 +28,8 @@ struct ProfileSummary {
   // The hottest first.
   std::vector<HotFunction> functions;
 };
-ProfileSummary summarise(const Profile& profile);
+// With `folds`, time in a library counts as that of the script's function which has called it.
+ProfileSummary summarise(const Profile& profile, bool folds = true);
 
 // Functions from the outermost in, and their samples.
 std::map<std::vector<std::string>, float> fold_profile(const Profile& profile);
@@ -39,6 +42,6 @@ struct ProfileLine {
   Role role = kPlain;
 };
 // With at most that many functions.
-std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t most_functions);
+std::vector<ProfileLine> describe_profile(const Profile& profile, std::size_t most_functions, bool folds = true);
 
 }  // namespace jobtop
