@@ -32,6 +32,7 @@
   RULE(kOddTask)           \
   RULE(kIdleNode)          \
   RULE(kIdleCores)         \
+  RULE(kSlowBuild)         \
   RULE(kNumaStraddle)      \
   RULE(kOutsideJob)
 
