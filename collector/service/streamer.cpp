@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "collector/activity/doing_meter.hpp"
 #include "collector/activity/mpi_stays.hpp"
 #include "collector/activity/profile_worker.hpp"
 #include "collector/control/requests.hpp"
@@ -66,6 +67,9 @@ class Streamer {
   ProfileWorker profiles_{[this](ProfileReply&& reply) { send(std::move(reply)); }};
   MpiStays mpi_stays_;
   ProfileWorker stay_profiles_{[this](ProfileReply&& reply) { mpi_stays_.take(reply.profile); }};
+  DoingMeter doing_;
+  ProfileWorker doing_profiles_{[this](ProfileReply&& reply) { doing_.take(std::move(reply)); }};
+  Rare<NodeDoing> told_doing_;
   // It starts with the next sample, which tells who works.
   std::optional<ProfileRequest> due_profile_;
 };
@@ -99,8 +103,11 @@ void Streamer::send_report(NodeReport report) {
   std::vector<std::tuple<FindingKind, FindingVariant, Severity>> findings;
   for (const auto& finding : report.findings) findings.emplace_back(finding.kind, finding.variant, finding.severity);
   const bool same_findings = std::exchange(told_findings_, findings) == findings;
+  if (!same_findings && !findings.empty()) doing_.hurry();
+  const bool same_doing = std::exchange(told_doing_, report.state.doing).is_same(report.state.doing);
   if (!is_detailed()) {
     report = abridge(report);
+    if (same_doing && sequence_ % kTextPeriod != 0) report.state.doing.reset();
     // The viewer keeps the last texts.
     for (auto& finding : report.findings) {
       if (same_findings && sequence_ % kTextPeriod != 0) {
@@ -134,6 +141,12 @@ void Streamer::sample() {
     const auto ranks = mpi_stays_.measure(state, stay_profiles_.event().fd < 0);
     if (!ranks.empty()) stay_profiles_.request({.duration = MpiStays::kProfileSeconds}, ranks, headroom_);
   }
+  if (configuration_.samples_threads && configuration_.finds_doing) {
+    const auto targets = doing_.measure(state);
+    if (!targets.empty())
+      doing_profiles_.request({.duration = DoingMeter::kProfileSeconds, .kind = ProfileKind::kBrief}, targets,
+                              headroom_);
+  }
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {
     rules_ = {};
@@ -160,8 +173,11 @@ void Streamer::run() {
                                                               : owes_detail_ ? 1
                                                                              : sequence_)
                               : steady_now() + 1;
-    std::array<pollfd, 4> events{
-        {{STDIN_FILENO, POLLIN, 0}, stacks_.event(), profiles_.event(), stay_profiles_.event()}};
+    std::array<pollfd, 5> events{{{STDIN_FILENO, POLLIN, 0},
+                                  stacks_.event(),
+                                  profiles_.event(),
+                                  stay_profiles_.event(),
+                                  doing_profiles_.event()}};
     const bool has_child = std::any_of(events.begin() + 1, events.end(), [](auto& event) { return event.fd >= 0; });
     wait_for_events(events, std::min(due - steady_now(), has_child ? 1 : kMostInterval));
     if (events[0].revents != 0) {
@@ -172,6 +188,7 @@ void Streamer::run() {
     stacks_.poll();
     profiles_.poll();
     stay_profiles_.poll();
+    doing_profiles_.poll();
     if (sampler_ && steady_now() >= due) sample();
   }
 }

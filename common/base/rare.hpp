@@ -15,6 +15,8 @@ class Rare {
   const Value& operator*() const { return *value_; }
   const Value* operator->() const { return value_.get(); }
   Value value_or(Value otherwise) const { return value_ ? *value_ : std::move(otherwise); }
+  // Whether one is a copy of the other.
+  bool is_same(const Rare& other) const { return value_ == other.value_; }
   void reset() { value_.reset(); }
 
  private:

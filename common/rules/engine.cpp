@@ -7,6 +7,7 @@
 #include <map>
 
 #include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
 #include "common/rules/hiding.hpp"
 #include "common/rules/node_summary.hpp"
 
@@ -69,6 +70,21 @@ Findings merge_node_findings(const JobState& state) {
     findings.push_back(std::move(finding));
   }
   return findings;
+}
+
+// A finding that names a process also says where that is in the user's code.
+void add_places(const JobState& state, Findings& findings) {
+  const auto groups = findings.empty() ? std::vector<DoingGroup>() : doing_of(state);
+  for (auto& finding : findings) {
+    const auto first = finding.processes.empty() ? NodePid() : finding.processes.front();
+    const auto group =
+        std::find_if(groups.begin(), groups.end(), [&](auto& each) { return each.has(first, finding.ranks); });
+    if (finding.is_past || group == groups.end()) continue;
+    const auto& told = group->place.location.empty() ? group->place.function : group->place.location;
+    if (contains(finding.summary + finding.evidence + finding.cause, told)) continue;
+    finding.evidence += fmt::format(" {}: {}.", group->age > kFreshDoing ? spoken_duration(group->age) + " ago" : "Now",
+                                    group->sentence());
+  }
 }
 
 }  // namespace
@@ -157,6 +173,7 @@ Findings JobRules::check(const JobState& state, const Thresholds& limits) {
   for (const auto& check : checks_) check(state, limits, findings);
   drop_silenced(findings, limits);
   hide_symptoms(findings);
+  add_places(state, findings);
   return findings;
 }
 

@@ -278,6 +278,13 @@ NodeReport abridge(const NodeReport& report) {
 
   NodeReport brief{report.state, false, report.summary, report.findings};
   brief.state.cpus = std::vector<CpuState>();
+  if (report.state.doing) {
+    auto doing = *report.state.doing;
+    doing.groups.resize(std::min(doing.groups.size(), kMostNamedProcesses));
+    for (auto& group : doing.groups) group.processes.resize(std::min(group.processes.size(), kMostNamedProcesses));
+    doing.slow_builds.clear();
+    brief.state.doing = std::move(doing);
+  }
   brief.state.neighbours.clear();
   brief.state.resources.clear();
   brief.state.local_scratch.clear();

@@ -127,8 +127,9 @@ std::unique_ptr<JobSession> attach(EventLoop& loop, const Options& options) {
   auto target = locate(loop, options);
   require_running(target.job.info);
   const Progress progress(loop, "connecting to the nodes");
-  auto session = std::make_unique<JobSession>(loop, std::move(target), options.settings,
-                                              SessionMode{options.settings.detail_nodes});
+  auto session =
+      std::make_unique<JobSession>(loop, std::move(target), options.settings,
+                                   SessionMode{.detail_nodes = options.settings.detail_nodes, .finds_doing = false});
   settle(loop, *session);
   require_running(session->state().job);
   return session;
@@ -153,7 +154,7 @@ int run_report(EventLoop& loop, const Options& options) {
   if (target.job.info.phase == JobPhase::kPending && !options.csv) {
     print_report(loop, options, {.wall_time = loop.wall_time(), .job = target.job.info}, nullptr);
   }
-if (target.job.info.is_alive()) require_running(target.job.info);
+  if (target.job.info.is_alive()) require_running(target.job.info);
 
   ReportData data;
   Averager averager;
@@ -176,6 +177,13 @@ if (target.job.info.is_alive()) require_running(target.job.info);
           loop, fmt::format("watching for up to {} to settle a suspicion", spoken_duration(settings.longest_look)));
       watch_for(loop, session, settings.longest_look - duration, note, [&] { return !has_suspicion(session.state()); });
     }
+    const auto knows_doing = [&] {
+      const auto& nodes = session.state().nodes;
+      return std::none_of(nodes.begin(), nodes.end(),
+                          [](auto& node) { return node.is_live() && node.report->state.awaits_doing; });
+    };
+    // A large program's symbols may take a moment longer.
+    if (!options.duration && !knows_doing()) watch_for(loop, session, kLookDuration, note, knows_doing);
     loop.run_until([&] { return !session.awaits_accounts(); }, 1);
     // Nodes that have all been told to end are no report; the scheduler will say what became of the job.
     const auto is_ending = [&] {

@@ -14,6 +14,7 @@
 #include "viewer/report/flame_graph.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/sizing.hpp"
+#include "viewer/report/status_lines.hpp"
 #include "viewer/report/text_report.hpp"
 
 namespace jobtop {
@@ -276,6 +277,9 @@ std::string html_report(const ReportData& data) {
   }
   if (state.findings.empty() && !state.postmortem) {
     html += "<section><p>" + escape_html(all_clear(state)) + "</p></section>";
+  }
+  for (const auto& [label, text] : status_lines(state)) {
+    html += fmt::format("<p>{}{}</p>", label.empty() ? "" : fmt::format("<b>{}.</b> ", label), escape_html(text));
   }
   for (const auto& node : state.nodes) {
     if (node.status != NodeStatus::kOk && node.status != NodeStatus::kEnded) {

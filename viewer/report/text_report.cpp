@@ -13,9 +13,29 @@
 #include "viewer/report/columns.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/report/sizing.hpp"
+#include "viewer/report/status_lines.hpp"
 
 namespace jobtop {
 namespace {
+
+void append_finding(std::vector<std::string>& lines, const JobState& state, const Finding& finding) {
+  lines.insert(lines.end(),
+               {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind), finding.summary),
+                "  Evidence: " + finding.evidence});
+  if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
+  lines.push_back("  Remedy:   " + finding.remedy);
+  if (rebinding_helps(finding.kind) && !state.postmortem && !state.job.id.empty()) {
+    lines.push_back("  Now:      " + command_for(state, "rebind"));
+  }
+}
+
+void append_status(std::vector<std::string>& lines, const JobState& state) {
+  auto status = status_lines(state);
+  if (const auto split = totals_of(state).time_split) status.push_back({"Time", describe(*split) + "."});
+  if (!status.empty()) lines.emplace_back();
+  for (const auto& [label, text] : status)
+    lines.push_back(fmt::format("{:10}{}", label.empty() ? "" : std::string(label) + ":", text));
+}
 
 void append_nodes(std::vector<std::string>& lines, const JobState& state) {
   Table table{{"NODE", "CPUS", "CORES", "BUSY", "MEMORY", "LIMIT", "CACHE", "LOAD", "STATUS"}};
@@ -257,20 +277,12 @@ std::string text_report(const JobState& state) {
     for (const auto line : split(text, '\n')) lines.emplace_back(line);
     return printable_lines(lines);
   }
-  for (const auto& finding : state.findings) {
-    lines.insert(lines.end(),
-                 {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind), finding.summary),
-                  "  Evidence: " + finding.evidence});
-    if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
-    lines.push_back("  Remedy:   " + finding.remedy);
-    if (rebinding_helps(finding.kind) && !state.postmortem && !state.job.id.empty()) {
-      lines.push_back("  Now:      " + command_for(state, "rebind"));
-    }
-  }
+  // The first lines have the one thing to do, and what the job is doing.
+  if (!state.findings.empty()) append_finding(lines, state, state.findings.front());
   if (state.findings.empty() && !state.postmortem) lines.insert(lines.end(), {"", all_clear(state)});
-  if (const auto split = totals_of(state).time_split) {
-    lines.insert(lines.end(), {"", "Time: " + describe(*split) + "."});
-  }
+  append_status(lines, state);
+  for (std::size_t index = 1; index < state.findings.size(); ++index)
+    append_finding(lines, state, state.findings[index]);
   append_figures(lines, state);
   if (state.postmortem) lines.emplace_back();
   for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/rules/engine.hpp"
+#include "viewer/report/status_lines.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/view.hpp"
 
@@ -85,7 +86,9 @@ Lines verdict_lines(const ViewData& data, Size size) {
   }
   // Every finding gets its headline before any gets its advice.
   std::vector<Lines> blocks;
-  auto needed = lines.size();
+  const auto status = status_lines(state);
+  // Of these, only the first goes before the advice.
+  auto needed = lines.size() + std::min<std::size_t>(1, status.size());
   for (const auto& finding : state.findings) {
     needed += blocks.emplace_back(finding_block(finding, size.width, false)).size();
   }
@@ -101,6 +104,9 @@ Lines verdict_lines(const ViewData& data, Size size) {
     if (room > 1) {
       lines.back().fit(std::min(lines.back().width(), size.width - 14)).add(" (more: key 5)", {Tone::kAccent});
     }
+  }
+  for (const auto& [label, text] : status) {
+    if (lines.size() < room) lines.push_back(Line("  ").field(label, kVerdictIndent, kMuted).add(text).fit(size.width));
   }
   return lines;
 }

@@ -73,7 +73,8 @@ void JobSession::start_pool() {
                     .detailed = job.nodes.size() <= mode_.detail_nodes,
                     .memory_reserve = settings_.memory_reserve_mb * kMiB,
                     .samples_threads = settings_.samples_threads,
-                    .traces_polling = settings_.traces_polling};
+                    .traces_polling = settings_.traces_polling,
+                    .finds_doing = mode_.finds_doing};
   pool_.emplace(clock_, target_.transport_for(job), job.nodes, collector_path(settings_), configuration_,
                 CollectorPool::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
                                         [this](std::size_t node, const std::string& why) {

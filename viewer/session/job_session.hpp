@@ -34,6 +34,8 @@ struct SessionMode {
   // If set, someone else asks the scheduler about many jobs at once, and hands over the answers. This asks them for one
   // soon.
   std::function<void()> ask_for_poll;
+  // False for a command that shows no verdict, and so should not have the job pay for one.
+  bool finds_doing = true;
 };
 
 class JobSession {

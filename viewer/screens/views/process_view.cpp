@@ -103,6 +103,11 @@ Page ProcessView::page(const ViewData& data, Size size) const {
     add_fact("waits for", describe(*process.blocker) +
                               (process.still_for >= 1 ? "; for " + spoken_duration(process.still_for) : ""));
   }
+  for (const auto& group : node.doing ? node.doing->groups : std::vector<DoingGroup>()) {
+    if (group.has({"", process.id.pid}, {}))
+      add_fact("doing",
+               fmt::format("{}; {} ago", describe(group.place), spoken_duration(node.time - node.doing->time)));
+  }
   if (!process.mpi_call.empty()) add_fact("stays in", process.mpi_call);
   if (process.time) lines.push_back(labelled("time").add(time_bar(*process.time, size.width - 11)));
   const auto* traces = data.traces_of(*row);
