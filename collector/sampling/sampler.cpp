@@ -94,6 +94,7 @@ NodeState Sampler::sample(std::optional<Pid> viewed, std::optional<Seconds> next
   list_processes(time, viewed, node);
   measure_job_cpu(time, node);
   time_.measure(node, next_interval);
+  heaps_.measure(table_.blocking_calls(), node);
   waits_.measure(node, viewed);
   resources_.measure(mounts_, table_, node);
   own_load_ = own_meter_.measure(*kernel_, table_, node.interval);

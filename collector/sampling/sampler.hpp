@@ -10,6 +10,7 @@
 #include "collector/sampling/own_load.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/waits/wait_meter.hpp"
+#include "collector/activity/heap_meter.hpp"
 
 namespace jobtop {
 
@@ -42,6 +43,7 @@ class Sampler {
   GpuMeter gpus_;
   TimeMeter time_{kernel_, table_.blocking_calls()};
   WaitMeter waits_{kernel_, table_.blocking_calls(), table_.membership()};
+  HeapMeter heaps_{kernel_};
   ResourceMeter resources_{kernel_};
   LinkMeter links_{kernel_};
   StorageMeter storage_{kernel_};

@@ -120,6 +120,20 @@ struct Inspection {
   std::optional<std::uint32_t> clock_mhz;
 };
 
+// A JVM's heap, by its own counters.
+struct RuntimeHeap {
+  Bytes limit_bytes = 0;
+  // With garbage.
+  Bytes used_bytes = 0;
+  // False if the JVM has chosen the limit itself.
+  bool is_limit_stated = false;
+  // -Xms or -Xmn is given too, and must stay below the limit.
+  bool has_stated_start = false;
+  // In pauses for collection: over its life, and as a share of the last interval.
+  Seconds collecting_time = 0;
+  std::optional<Percent> collecting_percent;
+};
+
 struct ProcessState {
   ProcessId id;
   Pid ppid = 0;
@@ -185,6 +199,7 @@ struct ProcessState {
   // The part of time[kThreads] that is inside OpenMP.
   std::optional<Percent> barrier_percent;
   Rare<Inspection> inspection;
+  Rare<RuntimeHeap> heap;
   // "MPI_Recv at halo.c:41", if every sample has been in that call; and for how long.
   std::string mpi_call;
   Seconds in_mpi_call_for = 0;
@@ -194,6 +209,8 @@ struct ProcessState {
 
   Percent demand() const { return cpu_percent.value_or(0) + wait_percent.value_or(0); }
   float io_bytes_per_second() const { return read_bytes_per_second.value_or(0) + write_bytes_per_second.value_or(0); }
+  // How much more it will hold once its heap has filled; nothing without a heap, or if it has outgrown that by far.
+  std::optional<Bytes> heap_to_come() const;
   bool is_outside() const { return step == kOutsideStep; }
 };
 

@@ -6,6 +6,25 @@
 
 namespace jobtop {
 
+std::string smaller_heaps(const RuleInput& input, const Processes& machines) {
+  // A JVM needs this much beside its heap, and a fifth of the whole if that is more.
+  constexpr Bytes kLeastBesideHeap = 150 * kMiB;
+  constexpr Bytes kStep = 50 * kMiB;
+  const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());
+  Bytes others = limit.used_bytes;
+  Bytes heaps = 0;
+  for (const auto* machine : machines) {
+    others = saturating_sub(others, machine->rss_bytes.value_or(0));
+    heaps += machine->heap->limit_bytes + kLeastBesideHeap;
+  }
+  const auto each = saturating_sub(limit.limit_bytes, others) / machines.size();
+  const auto heap = saturating_sub(each, std::max(kLeastBesideHeap, each / 5)) / kStep * kStep;
+  auto more = ask_for_more(input.advice(), limit, static_cast<double>(others + heaps));
+  if (heap == 0) return more;
+  return fmt::format("Start java with -Xmx{}m{}. Does it need so large a heap? {}", heap / kMiB,
+                     machines.front()->heap->has_stated_start ? ", and without -Xms and -Xmn" : "", more);
+}
+
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
   constexpr Seconds kHorizonWithoutTimeLimit = 86400;
   // A climb is trusted to last this many times as long as it has been seen to.
@@ -25,6 +44,13 @@ std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
   for (const auto& grower : growth->growers) {
     if (const auto* process = node.find(grower.pid)) growers.push_back(process);
   }
+  // A heap fills with garbage up to its limit, and then stops.
+  std::optional<Bytes> to_come = growers.empty() ? std::nullopt : std::optional<Bytes>(0);
+  for (const auto* grower : growers) {
+    const auto more = grower->heap_to_come();
+    to_come = to_come && more ? std::optional(*to_come + *more) : std::nullopt;
+  }
+  if (to_come && *to_come < limit.headroom()) return std::nullopt;
   const auto ranks = rank_activities(node).size();
   // A buffer that is being filled looks the same, and mostly stops well short of the limit.
   const bool grows_alone = !growers.empty() && growers.front()->rank && 2 * growers.size() <= ranks;
@@ -32,6 +58,11 @@ std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
   MemoryForecast forecast{*growth, growers, until_full,
                           is_suspect && growth->span >= std::max(input.limits[kGrowthSeconds] * kDurationTolerance,
                                                                  until_full / kMostExtrapolation)};
+  if (to_come) {
+    forecast.cause = "A JVM lets garbage fill its heap up to -Xmx, and that is more than is left.";
+    forecast.remedy = smaller_heaps(input, growers);
+    return forecast;
+  }
   std::string search;
   if (growth->shared_bytes_per_second > growth->bytes_per_second / 2) {
     forecast.cause = "The growth is in shared memory or tmpfs (/dev/shm, perhaps /tmp).";
@@ -44,7 +75,8 @@ std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
       forecast.cause = fmt::format("Only {} grow{}, which points to a leak.", name_processes(growers),
                                    is_plural(growers) ? "" : "s");
     }
-    search = fmt::format("Look for a leak in {} (heaptrack, or tracemalloc for Python).", growers.front()->name);
+    search = fmt::format("Look for a leak in {}, with {}.", growers.front()->name,
+                         growers.front()->heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap" : leak_tool(growers.front()->language));
   }
   const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
   const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));

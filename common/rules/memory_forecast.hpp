@@ -18,6 +18,9 @@ struct MemoryForecast {
   std::string remedy;
 };
 
+// The -Xmx with which those JVMs fit, and the request with which their heaps do. Each must have a `heap`.
+std::string smaller_heaps(const RuleInput& input, const Processes& machines);
+
 // Nothing unless memory will reach its limit before the job ends.
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input);
 

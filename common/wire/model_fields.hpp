@@ -92,6 +92,11 @@ void serialize(Archive& archive, Blocker& blocker) {
                  blocker.is_sure, blocker.timeout, blocker.detail);
 }
 
+template <OurArchive Archive>
+void serialize(Archive& archive, RuntimeHeap& heap) {
+  archive.record(heap.limit_bytes, heap.used_bytes, heap.is_limit_stated, heap.has_stated_start, tenths(heap.collecting_time), tenths(heap.collecting_percent));
+}
+
 // Those of kFigures, in a record of their own.
 struct StoredFigures {
   ProcessState& process;
@@ -120,7 +125,7 @@ void serialize(Archive& archive, ProcessState& process) {
                  StoredFigures{process}, process.language, process.time, process.sample_count, process.inspection,
                  process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
                  tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls),
-                 process.has_pytorch);
+                 process.has_pytorch, process.heap);
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 

@@ -24,6 +24,9 @@
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
+#include "collector/stacks/interpreters/python_layout.hpp"
+#include "collector/stacks/interpreters/java_methods.hpp"
+#include "collector/activity/heap_meter.hpp"
 
 namespace jobtop {
 
@@ -106,8 +109,11 @@ void feed_parser(unsigned which, std::string_view bytes) {
         read_reply("", [&] { return parse_lsf_jobs(bytes); });
         break;
       default:
-        parse_python_stack(bytes, 1, 1);
-        parse_python_samples(bytes);
+        for (const unsigned minor : {9U, 10U, 12U}) python_line(minor, bytes, 1, 40);
+        python_layout(14, "xdebugpy" + std::string(bytes));
+        java_line({bytes, 21}, 40);
+        parse_java_counters(bytes);
+        short_name(bytes);
         GdbRemoteFilter filter(1, [] {});
         filter.from_gdb(bytes);
         filter.from_server(bytes);

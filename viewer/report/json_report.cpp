@@ -76,6 +76,10 @@ Json json_of(const NodeState& node, const ProcessState& process) {
   json["mem_percent"] =
       total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json();
   json["time_split"] = json_of(process.time);
+  json["heap"] = !process.heap ? Json()
+                               : Json{{"limit_bytes", process.heap->limit_bytes}, {"used_bytes", process.heap->used_bytes},
+                                      {"collecting_seconds", figure(std::optional(process.heap->collecting_time))},
+                                      {"collecting_percent", figure(process.heap->collecting_percent)}};
   json["role"] = text_or_null(std::string(role_of(process)));
   json["waiting_for"] = process.blocker ? Json(describe(*process.blocker)) : Json();
   json["busy_threads"] = array_of(process.threads, [](const ThreadState& thread) {

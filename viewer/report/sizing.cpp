@@ -25,6 +25,8 @@ struct JobUsage {
   bool is_growing = false;
   // Where the growth leads by the time limit.
   double projected_bytes = 0;
+  // A JVM's heap has yet to fill, and the finding about that says what to ask for.
+  bool has_unfilled_heap = false;
   bool was_watched = false;
   std::uint32_t cpus = 0;
   std::uint32_t node_gpus = 0;
@@ -77,6 +79,9 @@ void add_node(const JobState& state, const Node& node, JobUsage& all) {
   all.projected_bytes =
       std::max(all.projected_bytes, static_cast<double>(memory.used_bytes.value_or(0)) +
                                         report.summary.growth_bytes_per_second * state.job.time_left().value_or(0));
+  for (const auto& process : report.state.processes) {
+    if (process.heap && process.heap->is_limit_stated && process.heap_to_come() > 0U) all.is_growing = all.has_unfilled_heap = true;
+  }
   all.was_watched = true;
   const auto cpus = report.state.scheduler_cpus.value_or(report.summary.cpu_count);
   all.cpus += cpus;
@@ -177,7 +182,7 @@ void size_memory(const JobState& state, const JobUsage& seen, Sizing& sizing) {
   const bool will_run_out = std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
     return finding.kind == kMemoryGrowth.id && finding.severity > Severity::kInfo;
   });
-  if (seen.is_growing && will_run_out) {
+  if (seen.is_growing && will_run_out && !seen.has_unfilled_heap) {
     const auto projected = memory_to_request(seen.projected_bytes);
     const bool fits = job.time_limit && projected <= seen.node_ram;
     if (fits) request = std::max(request, projected);

@@ -41,8 +41,9 @@ Percent collecting_kept_up(const ProcessState& process) {
   return percent_of(percent_of(in_life, process.age), now);
 }
 
-// The last -Xmx on its command line.
+// Without counters, the last -Xmx on its command line.
 std::optional<Bytes> heap_limit(const ProcessState& process) {
+  if (process.heap) return process.heap->limit_bytes;
   std::optional<Bytes> limit;
   for (const auto word : words(process.program->command)) {
     const auto unit =
@@ -67,6 +68,9 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& trac
   finding.evidence = fmt::format(
       "The collector's threads take {:.0f}% of the CPU time of {}, which holds {}. With room it could run {}.",
       now->first_share, describe(first), spoken_bytes(resident), describe_gain(now->first_share));
+  if (first.heap) {
+    finding.evidence += fmt::format(" Its heap holds {}, and it has paused {} for collections.", spoken_bytes(first.heap->used_bytes), spoken_duration(first.heap->collecting_time));
+  }
   finding.cause = heap ? fmt::format("Its heap is nearly full of live data; -Xmx limits it to {}.", spoken_bytes(*heap))
                        : "Its heap is nearly full of live data.";
   const auto wanted = 2 * heap.value_or(resident);

@@ -9,9 +9,27 @@
 namespace jobtop {
 namespace {
 
+// No climb need be seen for this. Several heaps that only together are too large may never fill at once.
+std::optional<Finding> find_oversized_heap(const RuleInput& input) {
+  const auto& limit = input.node.memory.tightest_limit;
+  Processes machines;
+  for (const auto& process : input.sample.processes) {
+    if (limit && process.heap && process.heap->is_limit_stated && process.heap->limit_bytes >= limit->limit_bytes) machines.push_back(&process);
+  }
+  if (!limit || machines.empty()) return std::nullopt;
+  const auto& heap = *machines.front()->heap;
+  auto finding = finding_about(kMemoryGrowth, Severity::kWarning, machines);
+  finding.summary = fmt::format("the heap of {} may grow to {}, and {} is {}", name_processes(machines), spoken_bytes(heap.limit_bytes), limit->name(), spoken_bytes(limit->limit_bytes));
+  finding.evidence = fmt::format("The heap holds {} now, by the JVM's own counters; {} of the limit are used.", spoken_bytes(heap.used_bytes), spoken_bytes(limit->used_bytes));
+  finding.cause = "A JVM lets garbage fill its heap up to -Xmx, so it can be killed for memory that it does not need.";
+  finding.remedy = smaller_heaps(input, machines);
+  return finding;
+}
+
 std::optional<Finding> find_memory_growth(const RuleInput& input) {
   constexpr Seconds kImminent = 300;
   const auto forecast = forecast_memory(input);
+  if (auto heap = find_oversized_heap(input); heap && !(forecast && forecast->is_trusted && forecast->until_full < kImminent)) return heap;
   if (!forecast) return std::nullopt;
   const auto& [growth, growers, until_full, is_trusted, cause, remedy] = *forecast;
   const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());
