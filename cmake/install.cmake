@@ -1,6 +1,7 @@
 # Nothing installed holds the prefix, so the tree still works after being moved.
 set_target_properties(jobtop jobtop-collector PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS jobtop jobtop-collector DESTINATION bin)
+install(TARGETS jobtop-allow DESTINATION lib/jobtop)
 install(FILES packaging/jobtop.1 packaging/jobtop-collector.1 DESTINATION share/man/man1)
 install(FILES packaging/jobtop.bash DESTINATION share/bash-completion/completions RENAME jobtop)
 install(FILES packaging/_jobtop DESTINATION share/zsh/site-functions)

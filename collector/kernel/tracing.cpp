@@ -24,6 +24,13 @@ std::string describe_kernel_wait(Kernel& kernel, Pid pid, Pid tid) {
 std::string explain_trace_refusal(Kernel& kernel) {
   const auto scope = kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0);
   if (scope == 1) {
+    // Installed, or as it was built.
+    const auto programs = program_directory();
+    for (const auto& folder : {programs.substr(0, programs.rfind('/')) + "/lib/jobtop", programs}) {
+      const auto library = folder + "/libjobtop-allow.so";
+      if (!file_exists(library)) continue;
+      return fmt::format("ptrace is forbidden (Yama's ptrace_scope is 1); start the batch script with: export LD_PRELOAD={}${{LD_PRELOAD:+:$LD_PRELOAD}}", shell_quote(library));
+    }
     return "ptrace is forbidden (Yama's ptrace_scope is 1); start the program as `jobtop-collector run ./app`";
   }
   if (scope > 1) {
