@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/base/strings.hpp"
 #include "common/rules/memory_limits.hpp"
 
 namespace jobtop {
@@ -15,14 +16,16 @@ std::string smaller_heaps(const RuleInput& input, const Processes& machines) {
   Bytes heaps = 0;
   for (const auto* machine : machines) {
     others = saturating_sub(others, machine->rss_bytes.value_or(0));
-    heaps += machine->heap->limit_bytes + kLeastBesideHeap;
+    heaps += heap_limit(*machine).value_or(0) + kLeastBesideHeap;
   }
   const auto each = saturating_sub(limit.limit_bytes, others) / machines.size();
   const auto heap = saturating_sub(each, std::max(kLeastBesideHeap, each / 5)) / kStep * kStep;
   auto more = ask_for_more(input.advice(), limit, static_cast<double>(others + heaps));
   if (heap == 0) return more;
+  const auto& first = *machines.front();
+  const bool has_start = first.heap ? first.heap->has_stated_start : contains(first.program->command, " -Xms");
   return fmt::format("Start java with -Xmx{}m{}. Does it need so large a heap? {}", heap / kMiB,
-                     machines.front()->heap->has_stated_start ? ", and without -Xms and -Xmn" : "", more);
+                     has_start ? ", and without -Xms and -Xmn" : "", more);
 }
 
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
@@ -76,7 +79,8 @@ std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
                                    is_plural(growers) ? "" : "s");
     }
     search = fmt::format("Look for a leak in {}, with {}.", growers.front()->name,
-                         growers.front()->heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap" : leak_tool(growers.front()->language));
+                         growers.front()->heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap"
+                                               : leak_tool(growers.front()->language));
   }
   const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
   const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));

@@ -1,4 +1,5 @@
 #include "common/rules/memory_limits.hpp"
+#include "common/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <algorithm>
@@ -26,6 +27,19 @@ std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit
   }
   if (limit.scope == LimitScope::kCgroup) return fmt::format("Have the cgroup's limit raised to {}.", request);
   return std::string(advice.more_nodes_for_memory);
+}
+
+std::optional<Bytes> heap_limit(const ProcessState& process) {
+  if (process.heap) return process.heap->limit_bytes;
+  std::optional<Bytes> limit;
+  for (const auto word : words(process.program->command)) {
+    const auto unit =
+        word.starts_with("-Xmx") ? std::string_view("kmgtKMGT").find(word.back()) : std::string_view::npos;
+    const auto number =
+        unit == std::string_view::npos ? std::nullopt : parse_number<std::uint32_t>(word.substr(4, word.size() - 5));
+    if (number) limit = Bytes{*number} << (10 * (unit % 4 + 1));
+  }
+  return limit;
 }
 
 }  // namespace jobtop

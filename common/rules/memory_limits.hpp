@@ -13,4 +13,7 @@ Bytes memory_to_request(double needed_bytes);
 // How to have `limit` raised.
 std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes);
 
+// Of a JVM. If it keeps no counters, the last -Xmx on its command line.
+std::optional<Bytes> heap_limit(const ProcessState& process);
+
 }  // namespace jobtop

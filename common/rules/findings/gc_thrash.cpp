@@ -41,20 +41,6 @@ Percent collecting_kept_up(const ProcessState& process) {
   return percent_of(percent_of(in_life, process.age), now);
 }
 
-// Without counters, the last -Xmx on its command line.
-std::optional<Bytes> heap_limit(const ProcessState& process) {
-  if (process.heap) return process.heap->limit_bytes;
-  std::optional<Bytes> limit;
-  for (const auto word : words(process.program->command)) {
-    const auto unit =
-        word.starts_with("-Xmx") ? std::string_view("kmgtKMGT").find(word.back()) : std::string_view::npos;
-    const auto number =
-        unit == std::string_view::npos ? std::nullopt : parse_number<std::uint32_t>(word.substr(4, word.size() - 5));
-    if (number) limit = Bytes{*number} << (10 * (unit % 4 + 1));
-  }
-  return limit;
-}
-
 std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& tracker) {
   const auto now = tracker.note(input, kGcThrash, time_collecting, collecting_kept_up);
   if (!now) return std::nullopt;
@@ -69,7 +55,8 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& trac
       "The collector's threads take {:.0f}% of the CPU time of {}, which holds {}. With room it could run {}.",
       now->first_share, describe(first), spoken_bytes(resident), describe_gain(now->first_share));
   if (first.heap) {
-    finding.evidence += fmt::format(" Its heap holds {}, and it has paused {} for collections.", spoken_bytes(first.heap->used_bytes), spoken_duration(first.heap->collecting_time));
+    finding.evidence += fmt::format(" Its heap holds {}, and it has paused {} for collections.",
+                                    spoken_bytes(first.heap->used_bytes), spoken_duration(first.heap->collecting_time));
   }
   finding.cause = heap ? fmt::format("Its heap is nearly full of live data; -Xmx limits it to {}.", spoken_bytes(*heap))
                        : "Its heap is nearly full of live data.";

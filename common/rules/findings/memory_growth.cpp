@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/rules/memory_forecast.hpp"
+#include "common/rules/memory_limits.hpp"
 #include "common/rules/rule_list.hpp"
 
 namespace jobtop {
@@ -14,13 +15,20 @@ std::optional<Finding> find_oversized_heap(const RuleInput& input) {
   const auto& limit = input.node.memory.tightest_limit;
   Processes machines;
   for (const auto& process : input.sample.processes) {
-    if (limit && process.heap && process.heap->is_limit_stated && process.heap->limit_bytes >= limit->limit_bytes) machines.push_back(&process);
+    const bool is_stated = process.heap ? process.heap->is_limit_stated : process.name == "java";
+    if (limit && is_stated && heap_limit(process) >= limit->limit_bytes) machines.push_back(&process);
   }
   if (!limit || machines.empty()) return std::nullopt;
-  const auto& heap = *machines.front()->heap;
+  const auto& first = *machines.front();
   auto finding = finding_about(kMemoryGrowth, Severity::kWarning, machines);
-  finding.summary = fmt::format("the heap of {} may grow to {}, and {} is {}", name_processes(machines), spoken_bytes(heap.limit_bytes), limit->name(), spoken_bytes(limit->limit_bytes));
-  finding.evidence = fmt::format("The heap holds {} now, by the JVM's own counters; {} of the limit are used.", spoken_bytes(heap.used_bytes), spoken_bytes(limit->used_bytes));
+  finding.summary =
+      fmt::format("the heap of {} may grow to {}, and {} is {}", name_processes(machines),
+                  spoken_bytes(heap_limit(first).value_or(0)), limit->name(), spoken_bytes(limit->limit_bytes));
+  finding.evidence = fmt::format("{} {} of the limit are used.",
+                                 first.heap ? fmt::format("The heap holds {} now, by the JVM's own counters;",
+                                                          spoken_bytes(first.heap->used_bytes))
+                                            : "Its command line says so;",
+                                 spoken_bytes(limit->used_bytes));
   finding.cause = "A JVM lets garbage fill its heap up to -Xmx, so it can be killed for memory that it does not need.";
   finding.remedy = smaller_heaps(input, machines);
   return finding;
@@ -29,7 +37,9 @@ std::optional<Finding> find_oversized_heap(const RuleInput& input) {
 std::optional<Finding> find_memory_growth(const RuleInput& input) {
   constexpr Seconds kImminent = 300;
   const auto forecast = forecast_memory(input);
-  if (auto heap = find_oversized_heap(input); heap && !(forecast && forecast->is_trusted && forecast->until_full < kImminent)) return heap;
+  if (auto heap = find_oversized_heap(input);
+      heap && !(forecast && forecast->is_trusted && forecast->until_full < kImminent))
+    return heap;
   if (!forecast) return std::nullopt;
   const auto& [growth, growers, until_full, is_trusted, cause, remedy] = *forecast;
   const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());
