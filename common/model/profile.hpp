@@ -26,7 +26,7 @@ struct ProfiledProcess {
   std::optional<Rank> rank;
   // Of its main thread's time.
   std::optional<Percent> mpi_percent;
-  // These two do not leave the node.
+
   bool leads_rank = false;
   std::optional<SlowBuild> slow_build;
 };

@@ -128,12 +128,13 @@ void serialize(Archive& archive, RelayEnd& end) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, ProfileRequest& request) {
-  archive.record(request.id, request.duration, request.ranks);
+  archive.record(request.id, request.duration, request.ranks, request.kind);
 }
 
 template <OurArchive Archive>
 void serialize(Archive& archive, ProfiledProcess& process) {
-  archive.record(process.node, process.pid, process.name, process.rank, process.mpi_percent);
+  archive.record(process.node, process.pid, process.name, process.rank, process.mpi_percent, process.leads_rank,
+                 process.slow_build);
   archive.require(process.rank <= IdSet::kMaxId);
 }
 

@@ -94,7 +94,8 @@ void serialize(Archive& archive, Blocker& blocker) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, RuntimeHeap& heap) {
-  archive.record(heap.limit_bytes, heap.used_bytes, heap.is_limit_stated, heap.has_stated_start, tenths(heap.collecting_time), tenths(heap.collecting_percent));
+  archive.record(heap.limit_bytes, heap.used_bytes, heap.is_limit_stated, heap.has_stated_start,
+                 tenths(heap.collecting_time), tenths(heap.collecting_percent));
 }
 
 // Those of kFigures, in a record of their own.
@@ -200,7 +201,7 @@ void serialize(Archive& archive, NodePid& process) {
 template <OurArchive Archive>
 void serialize(Archive& archive, DoingGroup& group) {
   archive.record(group.place.function, group.place.location, group.place.inside, tenths(group.percent), group.ranks,
-                 group.processes, group.process_count, group.name, tenths(group.cpus));
+                 group.processes, group.process_count, group.name, tenths(group.cpus), tenths(group.age));
 }
 
 template <OurArchive Archive>
