@@ -14,7 +14,8 @@ foreach(part common collector viewer)
   file(GLOB sources CONFIGURE_DEPENDS ${part}/*_test.cpp)
   add_executable(${part}-tests ${sources})
   target_compile_options(${part}-tests PRIVATE -O0)
-  target_compile_definitions(${part}-tests PRIVATE JOBTOP_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  target_compile_definitions(${part}-tests PRIVATE JOBTOP_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data"
+    JOBTOP_TEST_TOOLS="${PROJECT_SOURCE_DIR}/build-tools")
   target_link_libraries(${part}-tests PRIVATE test_support GTest::gmock_main ${RAPIDCHECK})
   gtest_discover_tests(${part}-tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
@@ -57,7 +58,7 @@ if(TARGET wave-mpich AND MPICH_ARCHIVE)
 endif()
 
 # Built against NVIDIA's own header, so that it cannot share the collector's mistakes.
-file(GLOB nvml_hints ${PROJECT_SOURCE_DIR}/build-tools/targets/*/include)
+file(GLOB nvml_hints ${PROJECT_SOURCE_DIR}/build-tools/nvml/targets/*/include)
 find_path(NVML_INCLUDE nvml.h HINTS ${nvml_hints} /usr/local/cuda/include)
 if(NVML_INCLUDE)
   add_library(nvidia-ml SHARED programs/stand_in_nvml.cpp)

@@ -11,7 +11,7 @@ namespace jobtop {
 ScriptStack ScriptReader::read_here(Interpreter& interpreter) {
   // A loop over a few short functions tears a reading in the same way one time in ten. Once a thread has been read,
   // such a loop has shown itself.
-  const std::size_t wanted = std::exchange(has_read_, true) ? 3 : 8;
+  const std::size_t wanted = std::exchange(has_read_, true) && !changes_quickly_ ? 3 : 8;
   std::vector<ScriptCalls> readings;
   ScriptStack stack;
   for (std::size_t tries = 0; readings.size() < wanted && tries < 3 * wanted; ++tries) {
@@ -43,10 +43,21 @@ ScriptStack ScriptReader::read(Kernel& kernel, Interpreter* interpreter) {
     changes_quickly_ = !stack.is_exact && takes_its_cpu_;
     if (!changes_quickly_) return stack;
   }
-  const auto stat = read_task_stat(kernel, thread_path(pid_, tid_, "stat"));
+  return read_on_its_cpu(kernel, *interpreter);
+}
+
+ScriptStack ScriptReader::read_on_its_cpu(Kernel& kernel, Interpreter& interpreter) {
+  // The kernel moves the thread to an idle CPU if it has to wait, and it then runs on beside us.
+  constexpr int kMostTries = 4;
   const auto own_cpus = kernel.affinity(getpid());
-  const bool has_moved = stat && stat->state == 'R' && stat->last_cpu && own_cpus && set_affinity(0, {*stat->last_cpu});
-  auto stack = read_here(*interpreter);
+  ScriptStack stack;
+  bool has_moved = false;
+  for (int tries = 0; tries < kMostTries && (tries == 0 || !stack.is_exact); ++tries) {
+    const auto stat = read_task_stat(kernel, thread_path(pid_, tid_, "stat"));
+    if (stat && stat->state == 'R' && stat->last_cpu && own_cpus && set_affinity(0, {*stat->last_cpu}))
+      has_moved = true;
+    stack = read_here(interpreter);
+  }
   if (has_moved) set_affinity(0, *own_cpus);
   return stack;
 }

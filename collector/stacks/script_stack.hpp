@@ -29,6 +29,7 @@ class ScriptReader {
 
  private:
   ScriptStack read_here(Interpreter& interpreter);
+  ScriptStack read_on_its_cpu(Kernel& kernel, Interpreter& interpreter);
 
   Pid pid_;
   Pid tid_;

@@ -16,6 +16,8 @@ from idle_cpus import OwnLoad, own_cgroup
 BUILD = Path(os.environ.get("JOBTOP_BUILD", Path(__file__).parents[2] / "build")).resolve()
 CONTROLLERS = ("cpuset", "freezer", "memory")
 HAS_CGROUP_V1 = all(Path("/sys/fs/cgroup", name, "tasks").exists() for name in CONTROLLERS)
+# Environments from conda-forge, which ./dev makes where there is micromamba.
+TOOLS = Path(__file__).resolve().parents[2] / "build-tools"
 # From the build folder to the user's PATH.
 PROGRAMS = {
     "tests/own-breakpoints": "own-breakpoints",
@@ -209,3 +211,7 @@ class Cluster:
         if self.load:
             self.load.close()
         shutil.rmtree(self.folder)
+        # A JVM keeps no counters in a folder of another user of the same name.
+        for folder in Path("/tmp").glob("hsperfdata_*"):
+            if folder.stat().st_uid == self.user_id:
+                shutil.rmtree(folder)
