@@ -39,6 +39,10 @@ std::string GdbRemoteFilter::from_gdb(std::string_view bytes) {
       byte == '\x03' ? interrupt() : passed.push_back(byte);
     } else if (is_complete(gdb_packet_)) {
       const auto payload = payload_of(gdb_packet_);
+      if (payload == "k" || payload.starts_with("vKill")) {
+        was_told_to_kill_ = true;
+        gdb_packet_.clear();
+      }
       if (payload.starts_with('Z')) breakpoints_.insert(payload.substr(1, payload.find(';') - 1));
       if (payload.starts_with('z')) breakpoints_.erase(payload.substr(1));
       if (payload.starts_with("vCont;") || payload.find_first_of("cCsS") == 0) running_ = true;

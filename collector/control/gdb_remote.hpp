@@ -1,8 +1,9 @@
-// Stands between gdb and gdbserver, to make two things safe.
+// Stands between gdb and gdbserver, to make three things safe.
 //
 // gdbserver interrupts by sending SIGINT to the whole process group, which may hold other ranks, and kills them.
 // So an interrupt becomes SIGSTOP to the one process, and is reported to gdb as the SIGINT that it expects.
 // And when gdb vanishes, its breakpoints must be taken out before the process runs on.
+// An editor's stop button has gdb kill the process, and with it the job, so that order is not passed on.
 #pragma once
 
 #include <functional>
@@ -22,6 +23,8 @@ class GdbRemoteFilter {
   std::string from_server(std::string_view bytes);
 
   bool is_running() const { return running_; }
+  // The session must then end as if gdb had vanished.
+  bool was_told_to_kill() const { return was_told_to_kill_; }
   void interrupt();
   // The packets that clean up and detach, to be sent one by one while the process is stopped.
   std::vector<std::string> detach_packets() const;
@@ -33,6 +36,7 @@ class GdbRemoteFilter {
   std::string server_packet_;
   bool running_ = false;
   bool interrupted_ = false;
+  bool was_told_to_kill_ = false;
   bool answering_for_interrupt_ = false;
   // What follows the Z of each that is inserted.
   std::set<std::string> breakpoints_;

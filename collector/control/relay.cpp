@@ -234,7 +234,8 @@ int Session::run(SignalPipe& signals, const std::vector<Body>& early_input) {
            ++piece) {
       }
       status = shell_status(*exit);
-    } else if (signal == SIGTERM || uplink_.is_abandoned(start_.orphan_seconds) || (input_ended_ && filter_)) {
+    } else if (signal == SIGTERM || uplink_.is_abandoned(start_.orphan_seconds) ||
+               (filter_ && (input_ended_ || filter_->was_told_to_kill()))) {
       status = hang_up();
     }
   }

@@ -1,9 +1,13 @@
 """Stacks, debuggers and the closing account. After each, the job must run on unharmed."""
 
 import json
+import re
 import time
+import unittest
 
-from cluster import wait_for
+from pathlib import Path
+
+from cluster import TOOLS, wait_for
 from harness import ClusterTest, main, needs_cgroups
 
 
@@ -106,6 +110,22 @@ class Debuggers(ClusterTest):
         job = self.submit("-n1 --mem=300", "srun --mpi=pmix wave idle keep=230")
         self.assertIn("--force", self.refusal(f"jobtop gdb {job} --rank 0 -- -batch -ex bt"))
         self.assert_unharmed(job)
+
+    @unittest.skipUnless((TOOLS / "editor/bin/hx").exists(), "needs helix and a gdb that speaks DAP")
+    def test_an_editor_attaches_breaks_shows_a_variable_and_leaves(self):
+        manual = (Path(__file__).parents[2] / "docs/debugging.md").read_text()
+        (self.home / ".config/helix").mkdir(parents=True)
+        (self.home / ".config/helix/languages.toml").write_text(re.search("```toml\\n(.*?)```", manual, re.S)[1])
+        source = Path(__file__).resolve().parents[1] / "programs/wave.cpp"
+        line = 1 + next(n for n, text in enumerate(source.read_text().splitlines()) if "MPI_Allreduce" in text)
+        job = self.submit("-N1 -n2", "srun --mpi=pmix wave")
+        terminal = self.terminal(f"PATH={TOOLS}/editor/bin:$PATH hx {source}:{line}", (160, 50))
+        terminal.expect("MPI_Allreduce")
+        terminal.press(f":debug-start rank {job} 1", "Enter", expect="stopped")
+        terminal.press(f":{line}", "Enter", "Space", "G", "b", "c", expect=f"▶ +{line}")
+        terminal.press("v", expect="energy")
+        terminal.press("t", expect="terminated|Debuggee|debuggee")
+        self.assert_progresses(job)
 
     def test_gdbserver_through_mi_with_an_interrupt_and_a_lost_connection(self):
         job = self.submit("-N1 -n2", "srun --mpi=pmix wave")

@@ -63,6 +63,14 @@ TEST(Symbols, AreDemangled) {
   EXPECT_EQ(demangle("read@@GLIBC_2.2.5"), "read");
 }
 
+TEST(GdbRemote, PassesOnNoOrderToKill) {
+  for (const auto* order : {"k", "vKill;2a"}) {
+    GdbRemoteFilter filter(0x2a, [] {});
+    EXPECT_EQ(filter.from_gdb(gdb_packet("g") + gdb_packet(order)), gdb_packet("g"));
+    EXPECT_TRUE(filter.was_told_to_kill());
+  }
+}
+
 TEST(GdbRemote, TurnsAnInterruptIntoAStopOfOneProcess) {
   int stops = 0;
   GdbRemoteFilter filter(0x2a, [&] { ++stops; });
