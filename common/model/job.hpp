@@ -112,6 +112,12 @@ struct Postmortem {
   RankSet dependent_ranks;
   std::string log_path;
   std::vector<std::string> log_lines;
+  // The error that ended it, in the program's words, and its place in the user's code: "prepare.py:2".
+  std::string error;
+  std::string error_place;
+  // After a timeout: how long the whole run would have taken, and what that rests on.
+  std::optional<Seconds> needed_time;
+  std::string needed_time_source;
 
   bool ended_badly() const { return cause != EndCause::kCompleted && cause != EndCause::kUnknown; }
 };

@@ -5,6 +5,7 @@
 
 #include "common/model/doing.hpp"
 #include "common/model/io.hpp"
+#include "common/model/log.hpp"
 #include "common/model/process.hpp"
 
 namespace jobtop {
@@ -184,6 +185,9 @@ struct NodeState {
   // Null until it has been looked at; `awaits_doing` says that the first look has begun.
   Rare<NodeDoing> doing;
   bool awaits_doing = false;
+  // Null where the job writes to no file here, or that does not answer.
+  Rare<LogState> log;
+  Rare<JobProgress> progress;
   // What jobtop itself costs here.
   std::optional<Percent> collector_cpu_percent;
   std::optional<Bytes> collector_rss_bytes;

@@ -42,7 +42,8 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Configure& configure) {
   archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
                  configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve,
-                 configure.samples_threads, configure.traces_polling, configure.finds_doing);
+                 configure.samples_threads, configure.traces_polling, configure.finds_doing,
+                 configure.progress_pattern.shape, configure.progress_pattern.total);
 }
 
 template <OurArchive Archive>

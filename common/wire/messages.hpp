@@ -32,6 +32,7 @@ struct Configure {
   bool samples_threads = true;
   bool traces_polling = false;
   bool finds_doing = true;
+  ProgressPattern progress_pattern;
 };
 
 struct StacksRequest {

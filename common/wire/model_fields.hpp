@@ -215,12 +215,34 @@ void serialize(Archive& archive, NodeDoing& doing) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, OpenCount& count) {
+  archive.record(count.line, tenths(count.still_for), count.usual_gap, tenths(count.harmless_pause));
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, RepeatedLine& lines) {
+  archive.record(lines.path, lines.line, lines.count, tenths(lines.duration), tenths(lines.bytes_per_second));
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, LogState& log) {
+  archive.record(log.path, tenths(log.idle_seconds), tenths(log.bytes_per_second), log.last_line, log.last_error,
+                 log.ends_in_error, log.pid, log.open_count, log.not_a_number, log.flood);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, JobProgress& progress) {
+  archive.record(progress.done, progress.total, progress.unit, progress.basis, progress.source, progress.per_second,
+                 tenths(progress.seconds_left), tenths(progress.least_seconds_left), progress.may_end_early);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, NodeState& node) {
   archive.record(node.time, node.interval, node.load_average, node.allocation, node.granted_cpus, node.cpus,
                  node.memory, node.quota, node.processes, node.job_cpu_percent, node.neighbours, node.gpus,
                  node.gpu_problem, node.log_paths, node.collector_cpu_percent, node.collector_rss_bytes,
                  tenths(node.job_cpu_time), node.scheduler_cpus, node.resources, node.links, node.file_systems,
-                 node.local_scratch, node.awaits_mpi_calls, node.doing, node.awaits_doing);
+                 node.local_scratch, node.awaits_mpi_calls, node.doing, node.awaits_doing, node.log, node.progress);
   archive.require(node.allocation <= Allocation::kCountOnly);
 }
 
@@ -359,7 +381,8 @@ void serialize(Archive& archive, Node& node) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Postmortem& postmortem) {
   archive.record(postmortem.cause, postmortem.rank, postmortem.node, postmortem.summary, postmortem.known,
-                 postmortem.inferred, postmortem.dependent_ranks, postmortem.log_path, postmortem.log_lines);
+                 postmortem.inferred, postmortem.dependent_ranks, postmortem.log_path, postmortem.log_lines,
+                 postmortem.error, postmortem.error_place, postmortem.needed_time, postmortem.needed_time_source);
   archive.require(postmortem.cause <= kLastEndCause);
 }
 
