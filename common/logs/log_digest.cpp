@@ -1,0 +1,218 @@
+#include "common/logs/log_digest.hpp"
+
+#include "common/base/strings.hpp"
+#include "common/logs/logged_errors.hpp"
+
+namespace jobtop {
+namespace {
+
+// With more kinds of line than this after an error, the job has gone on.
+constexpr std::size_t kMostKindsAfterError = 3;
+constexpr Bytes kSmallestBuffer = 4000;
+
+// For errors of which no language's form is known. "error: 1e-6" is a figure.
+bool is_error_line(std::string_view line) {
+  const auto marks = {"Error:",
+                      "ERROR",
+                      "error:",
+                      "Error in ",
+                      "FATAL",
+                      "Fatal",
+                      "fatal:",
+                      "Exception:",
+                      "Segmentation fault",
+                      " Killed ",
+                      "command not found",
+                      "No such file",
+                      "Permission denied",
+                      "already in use"};
+  const auto* mark = std::find_if(marks.begin(), marks.end(), [&](auto* each) { return contains(line, each); });
+  if (mark == marks.end()) return false;
+  const auto after = trim(line.substr(line.find(*mark) + std::string_view(*mark).size()));
+  return after.empty() || !is_digit(after.front());
+}
+
+// Whether the lower-case line has a NaN or an infinity as a figure of its work. Limits, best values so far, and scores
+// that are undefined for a rare class may be so in a healthy job, and so may talk of NaNs.
+bool has_bad_figure(std::string_view line) {
+  const auto names = names_in(line);
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (!is_one_of(names[index], {"nan", "inf", "infinity"})) continue;
+    const auto rest = line.substr(static_cast<std::size_t>(names[index].data() - line.data()) + names[index].size());
+    const auto before = index > 0 ? names[index - 1] : "";
+    const auto behind = index + 1 < names.size() ? names[index + 1] : "";
+    const auto harmless = {"best",    "min",   "max", "limit",     "val_",   "eval", "test", "tol", "thresh", "clip",
+                           "timeout", "bound", "gap", "precision", "recall", "auc",  "corr", "eta", "psnr"};
+    const bool is_talk = rest.starts_with(':') || rest.starts_with('=') || rest.starts_with('-') ||
+                         rest.starts_with('/') ||
+                         is_one_of(before, {"no", "for", "of", "any", "with", "without", "or", "l", "norm_type"}) ||
+                         is_one_of(behind, {"count", "values", "check", "rows", "entries", "norm"}) ||
+                         before.ends_with("ing") || before.ends_with("ped");
+    const bool follows_harmless = std::any_of(harmless.begin(), harmless.end(), [&](auto* start) {
+      return before.starts_with(start) || (index > 1 && before == "loss" && names[index - 2].starts_with(start));
+    });
+    if (!is_talk && !follows_harmless) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void LogDigest::note_figures(const LogLine& line, std::uint32_t kind) {
+  // After this many other lines, the bad ones have stopped.
+  constexpr std::uint64_t kMostLinesBetween = 50;
+  const auto text = lower_case(line.text);
+  const bool is_bad = (contains(text, "nan") || contains(text, "inf")) && has_bad_figure(text);
+  if (bad_lines_ && ((bad_lines_->kind == kind && !is_bad) || line_count_ > bad_lines_->last_line + kMostLinesBetween))
+    bad_lines_.reset();
+  if (!is_bad || (bad_lines_ && bad_lines_->kind != kind && bad_lines_->count > 1)) return;
+  // Of two kinds that take turns, the first is followed.
+  if (bad_lines_ && bad_lines_->kind != kind && line_count_ < bad_lines_->last_line + 10) return;
+  if (!bad_lines_ || bad_lines_->kind != kind) bad_lines_ = {.kind = kind, .first_line = line_count_};
+  auto& bad = *bad_lines_;
+  const auto marks = {"step", "epoch", "iter", "loss", "residual", "energy"};
+  bad.is_ongoing = bad.is_ongoing || progress_.is_at_step() ||
+                   (bad.first_seen_at && looks_.back().time > *bad.first_seen_at + 1) ||
+                   std::any_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(text, mark); });
+  bad.line = line.text;
+  bad.last_line = line_count_;
+  ++bad.count;
+}
+
+void LogDigest::note(const LogLine& line) {
+  constexpr std::size_t kMostKinds = 8;
+  ++line_count_;
+  if (std::count(line.text.begin(), line.text.end(), '\t') >= 4) ++table_lines_;
+  progress_.note(line);
+  const auto kind = kind_of_line(line.text);
+  note_figures(line, kind);
+  const auto same = std::find_if(kinds_.begin(), kinds_.end(), [&](auto& other) { return other.kind == kind; });
+  if (same != kinds_.end()) {
+    ++same->count;
+  } else if (kinds_.size() < kMostKinds) {
+    kinds_.push_back({kind, 1, line.text});
+  }
+}
+
+void LogDigest::feed(std::string_view bytes) {
+  fed_bytes_ += bytes.size();
+  has_zeros_ = has_zeros_ || (line_count_ == 0 && bytes.substr(0, 1000).find('\0') != std::string_view::npos);
+  const auto lines = splitter_.feed(bytes);
+  if (lines.empty()) return;
+  kinds_.clear();
+  lines_in_piece_ = lines.size();
+  std::vector<std::string_view> texts;
+  for (const auto& line : lines) {
+    note(line);
+    texts.emplace_back(line.text);
+  }
+  last_line_ = texts.back();
+
+  const auto error = last_error_in(texts);
+  if (error) {
+    last_error_ = error->sentence();
+    kinds_after_error_.clear();
+  }
+  for (const auto& text : std::span(texts).subspan(error ? error->end : 0)) {
+    // A script that waits for what has died complains again and again, and the first error tells more.
+    const bool has_gone_on = last_error_.empty() || kinds_after_error_.size() > kMostKindsAfterError;
+    if (has_gone_on && is_error_line(text)) {
+      last_error_ = quoted_part(text);
+      kinds_after_error_.clear();
+    } else if (!has_gone_on && count_own_lines({&text, 1}) > 0 &&
+               std::count(kinds_after_error_.begin(), kinds_after_error_.end(), kind_of_line(text)) == 0) {
+      kinds_after_error_.push_back(kind_of_line(text));
+    }
+  }
+}
+
+void LogDigest::skip() {
+  splitter_.skip();
+  progress_.skip();
+  kinds_after_error_.resize(kMostKindsAfterError + 1);
+}
+
+void LogDigest::date(Seconds now, Seconds written_at, Bytes size) {
+  constexpr Seconds kRateWindow = 10;
+  const auto gain = looks_.empty() ? size : saturating_sub(size, looks_.back().size);
+  if (gain > 0 || looks_.empty()) {
+    if (splitter_.is_redrawing()) progress_.note(splitter_.unfinished(), false);
+    progress_.date(written_at_ = written_at);
+    is_flushed_ = is_flushed_ || splitter_.is_redrawing() ||
+                  (gain > 0 && gain < kSmallestBuffer && splitter_.unfinished().text.empty());
+  }
+  if (bad_lines_ && !bad_lines_->first_seen_at) bad_lines_->first_seen_at = now;
+  looks_.push_back({now, size, line_count_});
+  while (looks_.size() > 4 && looks_[1].time < now - kRateWindow) looks_.pop_front();
+}
+
+std::optional<RepeatedLine> LogDigest::flood() const {
+  constexpr double kLeastBytesPerSecond = 1.0 * kGiB / 3600;
+  constexpr Seconds kLeastSpan = 1.5;
+  const auto span = looks_.back().time - looks_.front().time;
+  if (span < kLeastSpan || looks_.size() < 3 || kinds_.empty()) return std::nullopt;
+  // One burst is no flood.
+  const auto pause =
+      std::adjacent_find(looks_.begin(), looks_.end(), [](auto& a, auto& b) { return b.size <= a.size; });
+  const auto rate = static_cast<double>(saturating_sub(looks_.back().size, looks_.front().size)) / span;
+  if (pause != looks_.end() || rate < kLeastBytesPerSecond) return std::nullopt;
+  // A message may have several lines. Rows of numbers are results.
+  auto kinds = kinds_;
+  std::stable_sort(kinds.begin(), kinds.end(), [](auto& a, auto& b) { return a.count > b.count; });
+  std::size_t commonest = 0;
+  for (const auto& kind : std::span(kinds).first(std::min<std::size_t>(kinds.size(), 4))) commonest += kind.count;
+  const auto names = names_in(kinds.front().line);
+  if (4 * commonest < 3 * lines_in_piece_ ||
+      std::none_of(names.begin(), names.end(), [](auto name) { return name.size() > 1; }))
+    return std::nullopt;
+  return RepeatedLine{path_, quoted_part(kinds.front().line), kinds.front().count, span, static_cast<float>(rate)};
+}
+
+std::optional<RepeatedLine> LogDigest::not_a_number(const LogWriter& writer) const {
+  // Mixed precision overflows for a few steps by design.
+  constexpr std::uint32_t kLeastLines = 5;
+  // Those of an earlier program of the script are over.
+  if (!bad_lines_ || bad_lines_->count < kLeastLines || !bad_lines_->is_ongoing ||
+      written_at_ < writer.driver_started_at)
+    return std::nullopt;
+  const auto& bad = *bad_lines_;
+  const auto share = static_cast<double>(bad.last_line - bad.first_line) / static_cast<double>(line_count_) *
+                     std::min(1.0, static_cast<double>(fed_bytes_) / static_cast<double>(looks_.back().size + 1));
+  const auto duration =
+      std::max(written_at_ - bad.first_seen_at.value_or(written_at_), share * (written_at_ - writer.driver_started_at));
+  return RepeatedLine{path_, quoted_part(bad.line), bad.count, duration};
+}
+
+LogState LogDigest::state(const LogWriter& writer, Bytes buffer_bytes) const {
+  LogState log{.path = path_, .last_error = last_error_};
+  if (looks_.empty()) return log;
+  const auto &first = looks_.front(), &last = looks_.back();
+  const auto span = last.time - first.time;
+  const auto& unfinished = splitter_.unfinished().text;
+  // A buffer ends anywhere, so that its last line is cut; a prompt or a bar is whole.
+  const bool is_cut = !unfinished.empty() && !splitter_.is_redrawing() && last.size >= kSmallestBuffer && !is_flushed_;
+  log.idle_seconds = std::max(0.0, last.time - written_at_);
+  if (span >= 1)
+    log.bytes_per_second = static_cast<float>(static_cast<double>(saturating_sub(last.size, first.size)) / span);
+  log.last_line = quoted_part(trim(unfinished).empty() || (is_cut && !last_line_.empty()) ? last_line_ : unfinished);
+  log.ends_in_error = !last_error_.empty() && kinds_after_error_.size() <= kMostKindsAfterError;
+  log.flood = flood();
+  log.not_a_number = not_a_number(writer);
+  if (is_cut) return log;
+  log.open_count =
+      progress_.open_count(last.time, span >= 1 ? static_cast<double>(last.lines - first.lines) / span : 0, writer);
+  if (log.open_count && !is_flushed_) {
+    const auto to_fill = (written_at_ - writer.started_at) *
+                         std::min(1.0, static_cast<double>(buffer_bytes) / static_cast<double>(last.size + 1));
+    log.open_count->harmless_pause = std::max(log.open_count->harmless_pause, 1.5 * to_fill);
+  }
+  return log;
+}
+
+std::optional<JobProgress> LogDigest::progress(const LogWriter& writer) const {
+  auto progress = looks_.empty() ? std::nullopt : progress_.progress(looks_.back().time, writer);
+  if (progress) (progress->source += " in ") += base_name(path_);
+  return progress;
+}
+
+}  // namespace jobtop
