@@ -155,6 +155,16 @@ std::optional<struct statvfs> Kernel::file_system_of(const std::string& path) co
   return statvfs(path.c_str(), &facts) == 0 ? std::optional(facts) : std::nullopt;
 }
 
+std::optional<FileFacts> Kernel::facts_of(const std::string& path) const {
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) return std::nullopt;
+  return FileFacts{
+      {facts.st_dev, facts.st_ino},
+      static_cast<Bytes>(facts.st_size),
+      static_cast<Bytes>(facts.st_blksize),
+      wall_now() - static_cast<Seconds>(facts.st_mtim.tv_sec) - static_cast<Seconds>(facts.st_mtim.tv_nsec) / 1e9};
+}
+
 std::string Kernel::link_target(const std::string& path) const {
   std::error_code ignored;
   return std::filesystem::read_symlink(path, ignored);

@@ -27,6 +27,15 @@ struct NumberedEntry {
   std::uint64_t inode = 0;
 };
 
+struct FileFacts {
+  // Its device and inode.
+  std::pair<std::uint64_t, std::uint64_t> id;
+  Bytes size = 0;
+  Bytes block_bytes = 0;
+  // Since it was last written, by its file system's clock.
+  Seconds age = 0;
+};
+
 // Every read gives nothing if the file is gone, denied or unsupported.
 class Kernel {
  public:
@@ -61,6 +70,8 @@ class Kernel {
   // For reading at any place. Invalid if it cannot be opened.
   virtual Descriptor open_file(const std::string& path) const;
   virtual std::optional<struct statvfs> file_system_of(const std::string& path) const;
+  // Nothing unless it is a regular file.
+  virtual std::optional<FileFacts> facts_of(const std::string& path) const;
   // The same files, with a buffer of its own.
   virtual std::shared_ptr<Kernel> for_another_thread() { return std::make_shared<Kernel>(); }
 

@@ -1,16 +1,17 @@
 // Turns what the kernel shows now, and showed last time, into a NodeState.
 #pragma once
 
+#include "collector/activity/heap_meter.hpp"
 #include "collector/activity/time_meter.hpp"
 #include "collector/gpu/gpu_meter.hpp"
 #include "collector/io/link_meter.hpp"
 #include "collector/io/storage_meter.hpp"
+#include "collector/logs/log_meter.hpp"
 #include "collector/sampling/cpu_meter.hpp"
 #include "collector/sampling/memory_meter.hpp"
 #include "collector/sampling/own_load.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/waits/wait_meter.hpp"
-#include "collector/activity/heap_meter.hpp"
 
 namespace jobtop {
 
@@ -26,6 +27,7 @@ class Sampler {
   // What the job could spare at that sample, less what jobtop holds already; nothing if no limit is known.
   std::optional<Bytes> room_in(const NodeState& node) const;
   void trace_polling() { waits_.trace_polling(); }
+  void read_logs(ProgressPattern pattern) { logs_.emplace(*kernel_, std::move(pattern)); }
 
  private:
   void list_processes(SampleTime time, std::optional<Pid> viewed, NodeState& node);
@@ -47,6 +49,7 @@ class Sampler {
   ResourceMeter resources_{kernel_};
   LinkMeter links_{kernel_};
   StorageMeter storage_{kernel_};
+  std::optional<LogMeter> logs_;
   KeptFile load_file_;
   Seconds sampled_at_ = 0;
   std::optional<std::uint64_t> own_nanoseconds_;

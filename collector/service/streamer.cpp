@@ -83,6 +83,7 @@ void Streamer::handle(const Body& order) {
     if (sampler_) return;
     sampler_.emplace(kernel_, configure->scope);
     if (configure->traces_polling) sampler_->trace_polling();
+    if (configure->finds_doing) sampler_->read_logs(configure->progress_pattern);
     sample();
   } else if (const auto* stacks = std::get_if<StacksRequest>(&order)) {
     auto request = *stacks;

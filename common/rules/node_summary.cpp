@@ -285,6 +285,12 @@ NodeReport abridge(const NodeReport& report) {
     doing.slow_builds.clear();
     brief.state.doing = std::move(doing);
   }
+  // Where each rank has a log of its own, the first rank's speaks for all that have nothing amiss.
+  const auto& groups = report.summary.groups;
+  const bool speaks = !report.state.log_paths.empty() ||
+                      std::any_of(groups.begin(), groups.end(), [](auto& group) { return group.ranks.contains(0); });
+  if (!speaks) brief.state.progress.reset();
+  if (!speaks && brief.state.log && !brief.state.log->ends_in_error) brief.state.log.reset();
   brief.state.neighbours.clear();
   brief.state.resources.clear();
   brief.state.local_scratch.clear();

@@ -9,6 +9,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
+#include "common/logs/line_shape.hpp"
 #include "common/rules/engine.hpp"
 #include "common/system/debug_log.hpp"
 #include "common/system/files.hpp"
@@ -105,6 +106,16 @@ void set_silence(Thresholds& thresholds, const toml::node& node) {
   }
 }
 
+void set_progress_shape(ProgressPattern& pattern, const toml::node& node) {
+  constexpr std::size_t kMostBytes = 200;
+  pattern.shape = node.value_or(std::string("?"));
+  if (!pattern.shape.empty() && (pattern.shape.size() > kMostBytes || !is_progress_shape(pattern.shape))) {
+    throw WrongValue(fmt::format(
+        R"(up to {} characters of a line, with {{done}} and perhaps {{total}} for its numbers, such as "sweep {{done}} of {{total}}")",
+        kMostBytes));
+  }
+}
+
 std::map<std::string, Setter> setters_for(Settings& settings) {
   std::map<std::string, Setter> setters{
       {"watch.interval", number_setter(settings.interval, kLeastInterval, kMostInterval)},
@@ -130,6 +141,8 @@ std::map<std::string, Setter> setters_for(Settings& settings) {
       {"screen.characters", choice_setter(settings.terminal.characters, {"auto", "unicode", "ascii"})},
       {"screen.mouse", flag_setter(settings.terminal.mouse)},
       {"screen.columns", [&](const toml::node& node) { set_columns(settings, node); }},
+      {"log.progress", [&](const toml::node& node) { set_progress_shape(settings.progress_pattern, node); }},
+      {"log.progress_total", number_setter(settings.progress_pattern.total, 0, 1e14)},
       {"findings.silence", [&](const toml::node& node) { set_silence(settings.thresholds, node); }},
   };
   for (const auto* setting : rule_settings()) {

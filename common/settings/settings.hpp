@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/model/log.hpp"
 #include "common/model/scheduler.hpp"
 #include "common/model/thresholds.hpp"
 
@@ -51,6 +52,7 @@ struct Settings {
   TerminalOptions terminal;
   std::vector<std::string> columns;
 
+  ProgressPattern progress_pattern;
   Thresholds thresholds;
 
   std::uint32_t most_detailed_nodes() const { return std::max(detail_nodes, export_detail_nodes); }

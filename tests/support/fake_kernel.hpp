@@ -48,6 +48,7 @@ class FakeKernel : public Kernel, public std::enable_shared_from_this<FakeKernel
   std::string read_memory(Pid tid, std::uint64_t address, std::size_t bytes) const override;
   Descriptor open_file(const std::string& /*path*/) const override { return {}; }
   std::optional<struct statvfs> file_system_of(const std::string& /*path*/) const override { return std::nullopt; }
+  std::optional<FileFacts> facts_of(const std::string& /*path*/) const override { return std::nullopt; }
   Seconds now() override { return time; }
   Pid own_pid() override { return kOwnPid; }
   uid_t own_uid() override { return 1000; }
