@@ -61,6 +61,8 @@ struct SchedulerAdvice {
   std::string_view end_at_first_failure;
   // The job's id.
   std::string_view continue_job = "run kill -CONT on them, or send it from the screen with k.";
+  // The job's id and its new limit; what an administrator runs.
+  std::string_view extend_job;
   std::string_view past_oom_evidence;
   // A job that asks for memory by the CPU has this variable.
   std::string_view memory_per_cpu_variable;

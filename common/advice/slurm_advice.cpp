@@ -37,6 +37,7 @@ extern const SchedulerAdvice kSlurmAdvice{
     .overlap_steps = "No CPU is left, so ask for more tasks, or let the steps share: srun --overlap --mem={}M.",
     .end_at_first_failure = "cancel the job; srun --kill-on-bad-exit=1 does so by itself",
     .continue_job = "scancel --full --signal=CONT {}",
+    .extend_job = "scontrol update JobId={} TimeLimit={}",
     .past_oom_evidence = "Slurm's record of the job has its mark for that, and names a step that is not jobtop's.",
     .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
 

@@ -76,6 +76,8 @@ enum class Symptom : std::uint8_t {
   kCrowding,
   kPoorPlacement,
   kLostToMemory,
+  kStoppedLog,
+  kLogGrowth,
 };
 
 struct Rule {

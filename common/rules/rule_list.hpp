@@ -10,6 +10,8 @@
   RULE(kMemoryPressure)    \
   RULE(kMemoryGrowth)      \
   RULE(kLimit)             \
+  RULE(kNotANumber)        \
+  RULE(kLogFlood)          \
   RULE(kSeparateCopies)    \
   RULE(kOddRank)           \
   RULE(kCorePileup)        \
@@ -24,11 +26,13 @@
   RULE(kIoStall)           \
   RULE(kStalled)           \
   RULE(kGcThrash)          \
+  RULE(kNoProgress)        \
   RULE(kSmallIo)           \
   RULE(kSystemTime)        \
   RULE(kBadLink)           \
   RULE(kImbalance)         \
   RULE(kMpiBound)          \
+  RULE(kTimeLimit)         \
   RULE(kOddTask)           \
   RULE(kIdleNode)          \
   RULE(kIdleCores)         \

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <utility>
 
 #include "common/rules/memory_limits.hpp"
 #include "common/rules/rule_list.hpp"

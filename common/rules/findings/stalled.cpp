@@ -106,12 +106,23 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
     });
   };
   if (!chain && has_traffic && std::any_of(state.nodes.begin(), state.nodes.end(), polls)) {
-    finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling", command_for(state, "stacks"), command_for(state, "report"));
+    finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
+                                 command_for(state, "stacks"), command_for(state, "report"));
   }
   if (still.is_stopped) {
     finding.cause = "Its processes are stopped by a signal (state T).";
     finding.remedy = "Let them go on: " + format_advice(advice_for(state.job.scheduler).continue_job, state.job.id);
     finding.action = RemedyAction::kContinue;
+  }
+}
+
+void add_last_error(const JobState& state, Finding& finding) {
+  for (const auto& node : state.nodes) {
+    const auto& log = node.report->state.log;
+    if (!log || !log->ends_in_error) continue;
+    finding.cause +=
+        fmt::format("{}The last error in its log may be why: {}", finding.cause.empty() ? "" : " ", log->last_error);
+    return;
   }
 }
 
@@ -137,11 +148,13 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
   }
   if (still.asleep_for == kEndless) still.asleep_for = still.inactive_for;
   if (auto deadlock = find_mpi_deadlock(state, limits)) {
+    add_last_error(state, *deadlock);
     findings.emplace_back(std::move(*deadlock)).kind = kStalled.id;
   } else if (still.has_work && still.inactive_for > 0 &&
              std::max(still.inactive_for, still.asleep_for) >= kLeastPause) {
     describe_standstill(state, limits, still, finding);
     if (finding.severity == Severity::kInfo && finding.cause.empty()) finding.variant = FindingVariant::kQuiet;
+    if (finding.variant != FindingVariant::kQuiet) add_last_error(state, finding);
     findings.push_back(std::move(finding));
   } else if (still.ranks > 1 && still.spinning_for >= limits[kSpinSeconds]) {
     finding.summary = fmt::format("all ranks have spun for {} with no I/O and no change in memory",
@@ -160,7 +173,7 @@ const Rule kStalled{.id = FindingKind{15},
                     .shows = {{FindingVariant::kPlain, Symptom::kStandstill},
                               {FindingVariant::kHang, Symptom::kHang},
                               {FindingVariant::kQuiet, Symptom::kQuiet}},
-                    .explains = {Symptom::kMpiTime},
+                    .explains = {Symptom::kMpiTime, Symptom::kStoppedLog},
                     .check_job = find_standstill};
 
 }  // namespace jobtop

@@ -1,0 +1,38 @@
+// The log grows by a gigabyte an hour or more, mostly with one message.
+#include <fmt/format.h>
+
+#include "common/base/strings.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+std::optional<Finding> find_log_flood(const RuleInput& input) {
+  if (!input.sample.log) return std::nullopt;
+  const auto& flood = input.sample.log->flood;
+  if (!flood) return std::nullopt;
+  const auto* process = input.sample.find(input.sample.log->pid);
+  auto finding = finding_about(kLogFlood, Severity::kWarning, process != nullptr ? Processes{process} : Processes());
+  finding.summary = fmt::format("{} grows by {} an hour, mostly with \"{}\"", base_name(flood->path),
+                                spoken_bytes(3600.0 * flood->bytes_per_second), flood->line);
+  finding.evidence =
+      fmt::format("It has gained {} a second for {}{}.", spoken_bytes(double{flood->bytes_per_second}),
+                  spoken_duration(flood->duration),
+                  input.facts.time_left ? fmt::format(", which makes {} more by the time limit",
+                                                      spoken_bytes(*input.facts.time_left * flood->bytes_per_second))
+                                        : "");
+  finding.remedy = "Mend what that message is about, or print it once. If it may fill your quota, cancel the job.";
+  finding.action = RemedyAction::kLog;
+  finding.weight = flood->bytes_per_second;
+  return finding;
+}
+
+}  // namespace
+
+const Rule kLogFlood{.id = FindingKind{33},
+                     .name = "log-flood",
+                     .of_many = "flood their logs",
+                     .shows = {{FindingVariant::kPlain, Symptom::kLogGrowth}},
+                     .check_node = find_log_flood};
+
+}  // namespace jobtop

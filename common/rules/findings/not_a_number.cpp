@@ -1,0 +1,47 @@
+// Figures that the job keeps printing are NaN or infinite.
+#include <fmt/format.h>
+
+#include "common/base/strings.hpp"
+#include "common/rules/rule_list.hpp"
+
+namespace jobtop {
+namespace {
+
+std::string_view way_to_first_nan(const ProcessState* process) {
+  if (process == nullptr) return "find the first such line in the log";
+  if (process->has_pytorch)
+    return "try a lower learning rate, and find the first one with torch.autograd.set_detect_anomaly(True)";
+  if (process->language == Language::kPython) return "stop at the first one with numpy.seterr(all='raise')";
+  if (process->language != Language::kCompiled) return "find the first such line in the log";
+  return "try a smaller time step; gfortran -ffpe-trap=invalid,overflow, or feenableexcept in C, stops at the first "
+         "one";
+}
+
+std::optional<Finding> find_not_a_number(const RuleInput& input) {
+  constexpr std::uint32_t kManyLines = 20;
+  if (!input.sample.log) return std::nullopt;
+  const auto& bad = input.sample.log->not_a_number;
+  if (!bad) return std::nullopt;
+  const auto* process = input.sample.find(input.sample.log->pid);
+  const bool lasts = bad->count >= kManyLines || bad->duration >= input.limits[kStallSeconds];
+  auto finding = finding_about(kNotANumber, lasts ? Severity::kWarning : Severity::kInfo,
+                               process != nullptr ? Processes{process} : Processes());
+  finding.summary = fmt::format("the job keeps printing NaN or infinity: \"{}\"", bad->line);
+  finding.evidence = fmt::format("So do at least the last {} such lines of {}.", bad->count, base_name(bad->path));
+  if (const auto& flood = input.sample.log->flood)
+    finding.evidence += fmt::format(" The log grows by {} an hour.", spoken_bytes(3600.0 * flood->bytes_per_second));
+  finding.remedy =
+      fmt::format("Its results from here on are likely worthless. Cancel it, and {}.", way_to_first_nan(process));
+  finding.action = RemedyAction::kLog;
+  return finding;
+}
+
+}  // namespace
+
+const Rule kNotANumber{.id = FindingKind{32},
+                       .name = "not-a-number",
+                       .of_many = "print NaN or infinity",
+                       .explains = {Symptom::kLogGrowth, Symptom::kStoppedLog},
+                       .check_node = find_not_a_number};
+
+}  // namespace jobtop

@@ -1,0 +1,60 @@
+// At its pace, the job will reach its time limit before its end.
+#include <fmt/format.h>
+
+#include "common/base/strings.hpp"
+#include "common/rules/rule_list.hpp"
+#include "common/rules/time_request.hpp"
+
+namespace jobtop {
+namespace {
+
+std::string remedy_for_time(const JobInfo& job, Seconds need) {
+  const auto& advice = advice_for(job.scheduler);
+  const auto wanted = time_to_request(job.elapsed.value_or(0) + need);
+  const auto longest = job.usage.request.longest_time;
+  if (longest && longest < job.elapsed.value_or(0) + need) {
+    return fmt::format(
+        "It needs about {} in all, and its partition allows {}. Have it save a checkpoint and restart from that, or "
+        "use another partition.",
+        clock_time(wanted), clock_time(*longest));
+  }
+  const auto time = std::min(wanted, longest.value_or(wanted));
+  const auto options = advice.options_for != nullptr ? join(advice.options_for({.time = time}, job.held), " ") : "";
+  const auto extension =
+      advice.extend_job.empty() ? "" : fmt::format(" ({})", format_advice(advice.extend_job, job.id, clock_time(time)));
+  return fmt::format("Ask support to extend it now{}, or have it save a checkpoint; else submit again with {}{}.",
+                     extension, options.empty() ? "a limit of " + clock_time(time) : options,
+                     longest ? ", which its partition allows" : "");
+}
+
+void find_missed_limit(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
+  constexpr double kClearMiss = 1.1;
+  const auto* progress = progress_of(state);
+  const auto left = state.job.time_left();
+  if (progress == nullptr || !progress->seconds_left || !left || *progress->seconds_left <= *left) return;
+  const auto need = *progress->seconds_left;
+  const bool is_sure = !progress->may_end_early && progress->least_seconds_left > kClearMiss * *left;
+  Finding finding{.kind = kTimeLimit.id, .severity = is_sure ? Severity::kWarning : Severity::kInfo};
+  finding.summary = fmt::format("at its pace the job needs {}{} more, and has {}",
+                                progress->may_end_early ? "up to " : "", spoken_duration(need), spoken_duration(*left));
+  const auto rate = double{progress->per_second.value_or(0)};
+  const auto pace = progress->unit == "bytes" ? spoken_bytes(rate) + " a second"
+                    : rate >= 100             ? fmt::format("{:.0f} a second", rate)
+                    : rate >= 0.1             ? fmt::format("{:.3g} a second", rate)
+                                              : fmt::format("{:.3g} an hour", rate * 3600);
+  finding.evidence = fmt::format("{}, by {}; {}{}.", progress->count(), progress->source, pace,
+                                 progress->may_end_early        ? ". It may stop before that total"
+                                 : progress->least_seconds_left ? ""
+                                                                : ", which is not yet seen to be steady");
+  finding.remedy = remedy_for_time(state.job, need);
+  finding.is_unsettled = !progress->may_end_early && !progress->least_seconds_left && need > kClearMiss * *left;
+  for (const auto& node : state.nodes) finding.nodes.push_back(node.name);
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+const Rule kTimeLimit{
+    .id = FindingKind{30}, .name = "time-limit", .of_many = "will run out of time", .check_job = find_missed_limit};
+
+}  // namespace jobtop
