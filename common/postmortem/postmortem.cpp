@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "common/advice/scheduler_advice.hpp"
 #include "common/base/strings.hpp"
+#include "common/logs/log_digest.hpp"
+#include "common/logs/logged_errors.hpp"
 #include "common/postmortem/log_clues.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/launches.hpp"
@@ -245,10 +248,9 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
           job.id.empty() ? "it has ended." : fmt::format("it has ended, and {} no longer says how.", advice.name)};
 }
 
-Postmortem find_cause(const JobState& state, const Ending& ending) {
+Postmortem find_cause(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines) {
   const auto& job = state.job;
   const auto log = ending.log.value_or("");
-  const auto lines = words(log, "\r\n");
   Postmortem postmortem{.log_path = ending.log_path, .log_lines = telling_lines(lines)};
   if (!job.id.empty() && job.state != kUnknownState) {
     postmortem.known.push_back(fmt::format("{} says {}{}.", advice_for(job.scheduler).name, job.state,
@@ -293,13 +295,83 @@ Postmortem find_cause(const JobState& state, const Ending& ending) {
   return conclude(ended_by_itself(job, ending, log));
 }
 
+// An error that the job has outlived for long did not end it. After a script has succeeded, only one at the very end of
+// all its output counts.
+void add_logged_error(const JobInfo& job, const Ending& ending, const std::vector<std::string_view>& lines,
+                      Postmortem& postmortem) {
+  const auto error = last_error_in(lines);
+  const auto cause = postmortem.cause;
+  const bool has_failed = cause == EndCause::kExitCode || cause == EndCause::kSignal;
+  if (!error || !(has_failed || cause == EndCause::kCompleted || cause == EndCause::kUnknown)) return;
+  const auto after = std::span(lines).subspan(error->end);
+  const bool has_gone_on = std::any_of(after.begin(), after.end(), [](std::string_view line) {
+    const auto marks = {"going on", "continu", "ignor", "retry", "skip", "falling back", "instead", "without"};
+    return std::any_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(lower_case(line), mark); });
+  });
+  const std::size_t most_lines = has_failed ? 30 : error->is_surely_fatal ? 5 : 2;
+  if (count_own_lines(after) > most_lines || (!error->is_surely_fatal && has_gone_on && !has_failed)) return;
+  if (cause == EndCause::kSignal && !error->is_crash && !error->is_surely_fatal) return;
+  postmortem.error = error->message;
+  postmortem.error_place = error->place;
+  postmortem.log_lines = error->lines;
+  // A launcher blames its own task, which may be torchrun or a script with the ranks below it.
+  const auto who = error->rank && error->rank != postmortem.rank ? fmt::format(" in rank {}", *error->rank) : "";
+  if (error->rank && error->rank != postmortem.rank) {
+    if (postmortem.rank) postmortem.known.push_back("First, " + std::exchange(postmortem.summary, "it failed."));
+    postmortem.rank = error->rank;
+    postmortem.node.clear();
+    postmortem.dependent_ranks = {};
+  }
+  if (has_failed || cause == EndCause::kUnknown) {
+    postmortem.summary += fmt::format(" The error{}: {}", who, error->sentence());
+  } else if (error->is_surely_fatal || ending.logs.size() < 2) {
+    postmortem.cause = EndCause::kExitCode;
+    postmortem.summary = fmt::format("{} exited with status 0, but after an error{}: {}",
+                                     advice_for(job.scheduler).script, who, error->sentence());
+    postmortem.inferred.emplace_back(
+        "That the work failed: its log ends with that error. With set -e, a script stops there and fails too.");
+  } else {
+    // With stdout elsewhere, nothing tells how early that was.
+    postmortem.summary = fmt::format("it completed, but its stderr ends with an error{}: {}", who, error->sentence());
+  }
+}
+
+void add_needed_time(const JobState& state, const Ending& ending, Postmortem& postmortem) {
+  const auto elapsed = state.job.elapsed.value_or(0);
+  std::optional<JobProgress> best;
+  const auto weigh = [&](const JobProgress& progress) {
+    if (progress.seconds_left && (!best || progress.tells_more_than(*best))) best = progress;
+  };
+  for (const auto& node : state.nodes) {
+    if (node.report && node.report->state.progress && state.time - node.reported_at < 120)
+      weigh(*node.report->state.progress);
+  }
+  for (const auto& [path, head, tail] : best ? std::vector<LogEnds>() : ending.logs) {
+    LogDigest digest(path, ending.progress_pattern);
+    digest.feed(head);
+    if (!head.empty()) digest.skip();
+    digest.feed(tail);
+    digest.date(elapsed, elapsed, tail.size());
+    if (const auto progress = digest.progress({})) weigh(*progress);
+  }
+  if (!best) return;
+  postmortem.needed_time = elapsed + best->seconds_left.value_or(0);
+  postmortem.needed_time_source = best->source;
+  postmortem.known.push_back(fmt::format("It had come to {}, by {}.", best->count(), best->source));
+}
+
 }  // namespace
 
 Postmortem make_postmortem(const JobState& state, const Ending& ending) {
   const auto log = ending.log.value_or("");
-  const auto lines = words(log, "\r\n");
+  const auto shown = LineSplitter().feed(log + "\n");
+  std::vector<std::string_view> lines;
+  lines.reserve(shown.size());
+  for (const auto& line : shown) lines.emplace_back(line.text);
   auto postmortem =
-      find_cause(with_credible_oom_kills(state, death_in_log(lines), ran_out_of_memory(state.job, log)), ending);
+      find_cause(with_credible_oom_kills(state, death_in_log(lines), ran_out_of_memory(state.job, log)), ending, lines);
+  if (postmortem.cause == EndCause::kTimeLimit) add_needed_time(state, ending, postmortem);
+  add_logged_error(state.job, ending, lines, postmortem);
   const auto cause = postmortem.cause;
   if (cause != EndCause::kExitCode && cause != EndCause::kSignal && cause != EndCause::kUnknown) return postmortem;
   std::string shortage(shortage_in_log(lines));

@@ -5,6 +5,13 @@
 
 namespace jobtop {
 
+struct LogEnds {
+  std::string path;
+  // Empty if `tail` is all of it.
+  std::string head;
+  std::string tail;
+};
+
 struct Ending {
   // When the job began, on the state's clock.
   std::optional<Seconds> started_at;
@@ -17,6 +24,9 @@ struct Ending {
   std::string missing_log_folder;
   // A sentence, if the scheduler says more of a failure.
   std::string remark;
+  // The first and last parts of each of its logs, stderr's last.
+  std::vector<LogEnds> logs;
+  ProgressPattern progress_pattern;
 };
 
 // `state` must still have its nodes' last statuses.

@@ -8,6 +8,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/memory_limits.hpp"
+#include "common/rules/time_request.hpp"
 
 namespace jobtop {
 namespace {
@@ -80,7 +81,8 @@ void add_node(const JobState& state, const Node& node, JobUsage& all) {
       std::max(all.projected_bytes, static_cast<double>(memory.used_bytes.value_or(0)) +
                                         report.summary.growth_bytes_per_second * state.job.time_left().value_or(0));
   for (const auto& process : report.state.processes) {
-    if (process.heap && process.heap->is_limit_stated && process.heap_to_come() > 0U) all.is_growing = all.has_unfilled_heap = true;
+    if (process.heap && process.heap->is_limit_stated && process.heap_to_come() > 0U)
+      all.is_growing = all.has_unfilled_heap = true;
   }
   all.was_watched = true;
   const auto cpus = report.state.scheduler_cpus.value_or(report.summary.cpu_count);
@@ -89,16 +91,23 @@ void add_node(const JobState& state, const Node& node, JobUsage& all) {
   if (state.job.is_alive()) all.cpu_time = all.cpu_time.value_or(0) + report.state.job_cpu_time;
 }
 
+// Its script may have gone on, and succeeded.
+bool has_logged_error(const JobState& state) {
+  return state.postmortem && (state.postmortem->ended_badly() || !state.postmortem->error.empty());
+}
+
 std::string caution_about(const JobState& state, bool was_watched) {
   constexpr Seconds kLeastAge = 60;
   constexpr double kLeastShareOfTimeLimit = 0.02;
   const auto& job = state.job;
-  if (!job.is_alive()) return job.outcome == EndCause::kCompleted ? "" : "the job did not run to its end";
+  if (!job.is_alive())
+    return job.outcome == EndCause::kCompleted && !has_logged_error(state) ? "" : "the job did not run to its end";
   if (job.elapsed.value_or(0) < std::max(kLeastAge, job.time_limit.value_or(0) * kLeastShareOfTimeLimit)) {
     return "the job has only just begun";
   }
   if (!was_watched || !state.absent_nodes().empty()) return "not every node reports";
-  const bool is_held_up = has_kind(state.findings, kStalled) || has_kind(state.findings, kIoStall);
+  const bool is_held_up =
+      has_kind(state.findings, kStalled) || has_kind(state.findings, kIoStall) || has_kind(state.findings, kNoProgress);
   return is_held_up ? "the job is stalled" : "";
 }
 
@@ -244,23 +253,41 @@ void size_gpus(const JobUsage& seen, Sizing& sizing) {
   }
 }
 
-void size_time(const JobInfo& job, Sizing& sizing) {
-  constexpr double kMargin = 1.25;
-  constexpr Seconds kMinute = 60;
-  if (job.is_alive() || !job.elapsed) return;
-  if (job.outcome == EndCause::kCompleted) {
-    const auto wanted = std::ceil(std::max(*job.elapsed * kMargin, *job.elapsed + kMinute) / kMinute) * kMinute;
+void size_time(const JobState& state, Sizing& sizing) {
+  const auto& job = state.job;
+  if (!job.elapsed) return;
+  if (job.outcome == EndCause::kCompleted && !job.is_alive()) {
+    if (has_logged_error(state)) return;
+    const auto wanted = time_to_request(*job.elapsed);
     // More than it had may be more than its partition allows.
     sizing.time = job.time_limit >= job.elapsed ? std::min(wanted, job.time_limit.value_or(wanted)) : wanted;
-  } else if (job.outcome == EndCause::kTimeLimit) {
+    return;
+  }
+  const auto by_pace = [&](Seconds need, const std::string& source) {
+    sizing.time = time_to_request(need);
+    sizing.basis.push_back(fmt::format("At its pace the whole run takes {}, by {}.", spoken_duration(need), source));
+  };
+  const auto* progress = progress_of(state);
+  const bool will_miss = std::any_of(state.findings.begin(), state.findings.end(), [](auto& finding) {
+    return finding.kind == kTimeLimit.id && finding.severity > Severity::kInfo;
+  });
+  if (job.is_alive() && will_miss && progress != nullptr) {
+    by_pace(*job.elapsed + progress->seconds_left.value_or(0), progress->source);
+  } else if (job.is_alive() || job.outcome != EndCause::kTimeLimit) {
+    return;
+  } else if (state.postmortem && state.postmortem->needed_time) {
+    by_pace(*state.postmortem->needed_time, state.postmortem->needed_time_source);
+  } else {
     sizing.time = 2 * job.time_limit.value_or(*job.elapsed);
-    const auto longest = job.usage.request.longest_time;
-    const bool is_capped = longest && longest < sizing.time;
-    if (is_capped) sizing.time = std::max(longest, job.time_limit);
-    sizing.basis.emplace_back(!is_capped
-                                  ? "Time ran out, so the need is unknown; this is twice as much."
-                                  : "Time ran out, and its partition allows only " + clock_time(*longest) +
-                                        "; if that is too little, restart from checkpoints or use another partition.");
+  }
+  const auto longest = job.usage.request.longest_time;
+  if (longest && longest < sizing.time) {
+    sizing.time = std::max(longest, job.time_limit);
+    sizing.basis.push_back(fmt::format(
+        "{}ts partition allows only {}; if that is too little, restart from checkpoints or use another partition.",
+        job.is_alive() ? "I" : "Time ran out, and i", clock_time(*longest)));
+  } else if (!job.is_alive() && !(state.postmortem && state.postmortem->needed_time)) {
+    sizing.basis.emplace_back("Time ran out, so the need is unknown; this is twice as much.");
   }
 }
 
@@ -288,7 +315,8 @@ std::string options_for(const JobInfo& job, Sizing request) {
 
 bool is_stuck(const JobState& state) {
   return state.job.is_alive() && std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
-           return (finding.kind == kStalled.id || finding.kind == kIoStall.id) && finding.severity > Severity::kInfo;
+           return (finding.kind == kStalled.id || finding.kind == kIoStall.id || finding.kind == kNoProgress.id) &&
+                  finding.severity > Severity::kInfo;
          });
 }
 
@@ -298,7 +326,7 @@ Sizing size_by(const JobState& state, const JobUsage& seen) {
   size_memory(state, seen, sizing);
   size_cpus(state, seen, sizing);
   size_gpus(seen, sizing);
-  size_time(state.job, sizing);
+  size_time(state, sizing);
   if (!sizing.peak_bytes && !state.job.is_alive()) {
     const auto& problem = state.job.usage.problem;
     sizing.basis.push_back(fmt::format("Its use of memory{} is unknown{}.", seen.cpu_time ? "" : " and CPUs",

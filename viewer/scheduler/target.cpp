@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <fcntl.h>
 #include <algorithm>
 #include <filesystem>
 
@@ -15,20 +16,44 @@ namespace jobtop {
 namespace {
 
 // Through a child, because a file server that hangs must not hang us, and because it has the rights of the job's owner.
-Subscription read_log(EventLoop& loop, const std::vector<std::string>& paths, std::function<void(LogTail)> on_result) {
-  const auto read = [paths](const Command& tail) {
-    for (const auto& path : file_exists(paths.back()) ? std::vector<std::string>() : paths) {
-      const auto folder = std::filesystem::path(path).parent_path();
-      if (file_exists(folder)) continue;
-      write_all(STDOUT_FILENO, folder.native());
-      return 1;
+// In the child. Writes each log's head and tail, with a NUL after each; or the folder that is missing.
+int print_log_ends(const std::vector<std::string>& paths) {
+  constexpr off_t kHeadBytes = 32 * kKiB;
+  constexpr off_t kTailBytes = 64 * kKiB;
+  for (const auto& path : file_exists(paths.back()) ? std::vector<std::string>() : paths) {
+    const auto folder = std::filesystem::path(path).parent_path();
+    if (file_exists(folder)) continue;
+    write_all(STDOUT_FILENO, folder.native());
+    return 1;
+  }
+  for (const auto& path : paths) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK));
+    if (!file && &path == &paths.back()) return 2;
+    const auto size = std::max<off_t>(0, lseek(file.get(), 0, SEEK_END));
+    const bool is_long = size > kHeadBytes + kTailBytes;
+    for (const auto& [start, length] : {std::pair<off_t, off_t>(0, is_long ? kHeadBytes : 0),
+                                        {is_long ? size - kTailBytes : 0, is_long ? kTailBytes : size}}) {
+      std::string text(static_cast<std::size_t>(length), ' ');
+      text.resize(static_cast<std::size_t>(std::max<ssize_t>(0, pread(file.get(), text.data(), text.size(), start))));
+      std::replace(text.begin(), text.end(), '\0', ' ');
+      write_all(STDOUT_FILENO, text + '\0');
     }
-    return exec_command(tail);
-  };
-  return run_query(loop, {{"tail", "-c", "65536", "--", paths.back()}, ChildCleanup::kKill, read}, 5,
-                   [on_result = std::move(on_result)](const Captured& answer) {
-                     on_result(answer.status == 0 ? LogTail{answer.output}
-                                                  : LogTail{std::nullopt, answer.status == 1 ? answer.output : ""});
+  }
+  return 0;
+}
+
+Subscription read_log(EventLoop& loop, const std::vector<std::string>& paths, std::function<void(LogTail)> on_result) {
+  const auto read = [paths](const Command& /*name*/) { return print_log_ends(paths); };
+  return run_query(loop, {{"tail", paths.back()}, ChildCleanup::kKill, read}, 5,
+                   [paths, on_result = std::move(on_result)](const Captured& answer) {
+                     const auto parts = split(answer.output, '\0');
+                     if (answer.status != 0 || parts.size() != 2 * paths.size() + 1)
+                       return on_result({std::nullopt, answer.status == 1 ? answer.output : ""});
+                     LogTail tail{std::string(parts[parts.size() - 2])};
+                     for (const auto& path : paths)
+                       tail.logs.push_back({path, std::string(parts[2 * tail.logs.size()]),
+                                            std::string(parts[2 * tail.logs.size() + 1])});
+                     on_result(std::move(tail));
                    });
 }
 

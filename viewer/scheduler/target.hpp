@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "common/model/scope.hpp"
+#include "common/postmortem/postmortem.hpp"
 #include "viewer/scheduler/scheduler.hpp"
 
 namespace jobtop {
@@ -32,6 +33,7 @@ struct LogTail {
   std::optional<std::string> text;
   // Empty if the folders of stdout and stderr exist.
   std::string missing_folder;
+  std::vector<LogEnds> logs;
 };
 
 struct ResolvedTarget {

@@ -74,7 +74,8 @@ void JobSession::start_pool() {
                     .memory_reserve = settings_.memory_reserve_mb * kMiB,
                     .samples_threads = settings_.samples_threads,
                     .traces_polling = settings_.traces_polling,
-                    .finds_doing = mode_.finds_doing};
+                    .finds_doing = mode_.finds_doing,
+                    .progress_pattern = settings_.progress_pattern};
   pool_.emplace(clock_, target_.transport_for(job), job.nodes, collector_path(settings_), configuration_,
                 CollectorPool::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
                                         [this](std::size_t node, const std::string& why) {
@@ -286,8 +287,14 @@ void JobSession::conclude() {
 void JobSession::finish(const LogTail& tail) {
   // Launchers write a rank's death to stderr.
   const auto paths = log_paths();
-  const Ending ending{tracker_.started_at(), target_.job.wait_status, paths.empty() ? "" : paths.back(), tail.text,
-                      tail.missing_folder,   target_.job.end_remark};
+  const Ending ending{tracker_.started_at(),
+                      target_.job.wait_status,
+                      paths.empty() ? "" : paths.back(),
+                      tail.text,
+                      tail.missing_folder,
+                      target_.job.end_remark,
+                      tail.logs,
+                      settings_.progress_pattern};
   close_pool();
   refresh();
   tracker_.state().postmortem = make_postmortem(state(), ending);
