@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "common/base/host_list.hpp"
@@ -72,23 +73,42 @@ std::string_view words_for(EndCause cause) {
   }
 }
 
+std::string without_digits(std::string text) {
+  std::erase_if(text, [](char byte) { return byte >= '0' && byte <= '9'; });
+  return text;
+}
+
+std::string error_of(const Postmortem& ending) {
+  return ending.error + (ending.error_place.empty() ? "" : ", at " + ending.error_place);
+}
+
 std::vector<SharedFault> shared_faults(const std::vector<JobRow>& rows) {
   // By array, with an empty id for all other jobs.
   std::map<std::string, std::size_t> started;
   std::set<std::string> with_pending;
-  std::map<std::tuple<std::string, Severity, std::string_view>, SharedFault> by_words;
+  std::map<std::tuple<std::string, Severity, std::string>, SharedFault> by_words;
+  std::map<std::string, std::string> errors;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const auto& state = rows[index].state;
     const auto& array = state.job.array_id;
     state.job.phase == JobPhase::kPending ? void(with_pending.insert(array)) : void(++started[array]);
     const auto enrol = [&](Severity severity, std::string_view words, std::optional<FindingKind> kind) {
-      auto& fault = by_words[{array, std::min(severity, Severity::kWarning), words}];
+      auto& fault = by_words[{array, std::min(severity, Severity::kWarning), std::string(words)}];
       fault.severity = std::max(fault.severity, severity);
       fault.kind = kind;
       if (fault.rows.empty() || fault.rows.back() != index) fault.rows.push_back(index);
     };
     if (state.postmortem && ended_badly(rows[index])) {
-      enrol(Severity::kWarning, words_for(state.postmortem->cause), std::nullopt);
+      const auto& ending = *state.postmortem;
+      // Tasks differ in the names and numbers that their errors quote, so the first speaks for those of its kind and
+      // place.
+      const auto kind = ending.error_place.empty()
+                            ? without_digits(ending.error)
+                            : ending.error.substr(0, ending.error.find(':')) + ending.error_place;
+      enrol(Severity::kWarning,
+            ending.error.empty() ? words_for(ending.cause)
+                                 : errors.try_emplace(array + kind, "failed with " + error_of(ending)).first->second,
+            std::nullopt);
       continue;
     }
     for (const auto& finding : state.findings) {
@@ -194,29 +214,36 @@ std::string JobTable::headline() const {
 
 std::vector<std::vector<std::string>> JobTable::cells() const {
   constexpr std::size_t kUser = 1;
-  constexpr std::size_t kGpu = 7;
+  constexpr std::size_t kDone = 5;
+  constexpr std::size_t kGpu = 8;
   std::vector<std::vector<std::string>> lines{
-      {"JOB", "USER", "NAME", "STATE", "LEFT", "CORES", "MEMORY", "GPU", "AGE", "FINDING"}};
+      {"JOB", "USER", "NAME", "STATE", "LEFT", "DONE", "CORES", "MEMORY", "GPU", "AGE", "FINDING"}};
   bool has_gpus = false;
   bool has_users = false;
+  bool has_progress = false;
   for (const auto& row : rows) {
     const auto& job = row.state.job;
     const auto [cpus, memory, gpu] = use_of(row);
     const auto left = job.is_alive() && job.phase != JobPhase::kPending ? job.time_left() : std::nullopt;
-    lines.push_back({job.id, job.user, job.name, job.state, left ? spoken_duration(*left) : "", cpus, memory, gpu,
+    const auto* progress = job.is_running() ? progress_of(row.state) : nullptr;
+    const auto done = progress != nullptr ? progress->percent() : std::nullopt;
+    has_progress = has_progress || done;
+    lines.push_back({job.id, job.user, job.name, job.state, left ? spoken_duration(*left) : "",
+                     done ? whole_number(std::floor(*done)) + "%" : "", cpus, memory, gpu,
                      row.age && job.is_alive() ? spoken_duration(*row.age) : "", verdict_on(row)});
     has_gpus = has_gpus || !gpu.empty();
     has_users = has_users || (!job.user.empty() && job.user != rows.front().state.job.user);
   }
   for (auto& line : lines) {
     if (!has_gpus) line.erase(line.begin() + kGpu);
+    if (!has_progress) line.erase(line.begin() + kDone);
     if (!has_users) line.erase(line.begin() + kUser);
   }
   return lines;
 }
 
 bool is_figure_column(std::string_view heading) {
-  return is_one_of(heading, {"LEFT", "CORES", "MEMORY", "GPU", "AGE"});
+  return is_one_of(heading, {"LEFT", "DONE", "CORES", "MEMORY", "GPU", "AGE"});
 }
 
 std::string verdict_on(const JobRow& row) {
@@ -228,6 +255,7 @@ std::string verdict_on(const JobRow& row) {
         "{}; {}", job.plain_reason.empty() ? "waits" : job.plain_reason,
         job.expected_start.empty() ? "no start is expected yet" : "expected to start " + job.expected_start);
   }
+  if (state.postmortem && ended_badly(row) && !state.postmortem->error.empty()) return error_of(*state.postmortem);
   if (state.postmortem && (ended_badly(row) || state.findings.empty())) return state.postmortem->summary;
   if (!state.findings.empty()) {
     const auto& worst = state.findings.front();

@@ -77,7 +77,8 @@ Json json_of(const NodeState& node, const ProcessState& process) {
       total && process.rss_bytes ? figure(std::optional(percent_of(*process.rss_bytes, *total))) : Json();
   json["time_split"] = json_of(process.time);
   json["heap"] = !process.heap ? Json()
-                               : Json{{"limit_bytes", process.heap->limit_bytes}, {"used_bytes", process.heap->used_bytes},
+                               : Json{{"limit_bytes", process.heap->limit_bytes},
+                                      {"used_bytes", process.heap->used_bytes},
                                       {"collecting_seconds", figure(std::optional(process.heap->collecting_time))},
                                       {"collecting_percent", figure(process.heap->collecting_percent)}};
   json["role"] = text_or_null(std::string(role_of(process)));
@@ -200,6 +201,28 @@ Json json_of(const DoingGroup& group) {
           {"age_seconds", figure(std::optional(group.age))}};
 }
 
+Json json_of(const LogState* log) {
+  if (log == nullptr) return nullptr;
+  return {{"path", log->path},
+          {"idle_seconds", figure(std::optional(log->idle_seconds))},
+          {"bytes_per_second", figure(log->bytes_per_second)},
+          {"last_line", log->last_line},
+          {"last_error", text_or_null(log->last_error)}};
+}
+
+Json json_of(const JobProgress* progress) {
+  if (progress == nullptr) return nullptr;
+  // A count stays a whole number, and simulated time keeps its decimals.
+  const auto count = [](double number) {
+    return number == std::floor(number) ? Json(std::llround(number)) : Json(number);
+  };
+  return {{"done", count(progress->done)},
+          {"total", progress->total ? count(*progress->total) : Json()},
+          {"percent", figure(progress->percent())},
+          {"seconds_left", figure(progress->seconds_left)},
+          {"source", progress->source}};
+}
+
 Json json_of(const Postmortem& postmortem) {
   return {{"cause", name_of(postmortem.cause)},
           {"rank", figure(postmortem.rank)},
@@ -209,7 +232,9 @@ Json json_of(const Postmortem& postmortem) {
           {"inferred", postmortem.inferred},
           {"casualties", postmortem.dependent_ranks.ids()},
           {"log_path", text_or_null(postmortem.log_path)},
-          {"log_lines", postmortem.log_lines}};
+          {"log_lines", postmortem.log_lines},
+          {"error", text_or_null(postmortem.error)},
+          {"error_location", text_or_null(postmortem.error_place)}};
 }
 
 Json json_of(const Sizing& sizing) {
@@ -281,6 +306,8 @@ std::pair<std::string, std::string> json_around_nodes(const JobState& state, con
   const Json tail{
       {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
       {"doing", doing.empty() ? Json() : array_of(doing, [](const DoingGroup& group) { return json_of(group); })},
+      {"log", json_of(latest_log(state))},
+      {"progress", json_of(progress_of(state))},
       {"time_split", json_of(totals_of(state).time_split)},
       {"notice", state.notice},
       {"lost_frames", state.lost_frames},

@@ -1,6 +1,7 @@
 #include "viewer/report/status_lines.hpp"
 
 #include <fmt/format.h>
+#include <cmath>
 
 namespace jobtop {
 namespace {
@@ -22,12 +23,30 @@ std::vector<std::string> doing_lines(const JobState& state) {
   return lines;
 }
 
+// Empty if it tells neither a share nor an end.
+std::string describe_progress(const JobProgress& progress) {
+  if (!progress.total && !progress.seconds_left) return "";
+  const auto share = progress.total && progress.unit != "%"
+                         ? fmt::format("{:.0f}%, ", std::floor(progress.percent().value_or(0)))
+                         : "";
+  const auto end = progress.seconds_left ? fmt::format("; {} {} to go", progress.may_end_early ? "at most" : "about",
+                                                       spoken_duration(*progress.seconds_left))
+                                         : "";
+  return fmt::format("{}{}{}, by {}", share, progress.count(), end, progress.source);
+}
+
 }  // namespace
 
 std::vector<StatusLine> status_lines(const JobState& state) {
   std::vector<StatusLine> lines;
   if (!state.job.is_running()) return lines;
   for (auto& text : doing_lines(state)) lines.push_back({lines.empty() ? "Doing" : "", std::move(text)});
+  if (const auto* log = latest_log(state)) {
+    lines.push_back({"Log", fmt::format("{} ago: \"{}\"", spoken_duration(log->idle_seconds), log->last_line)});
+  }
+  const auto* progress = progress_of(state);
+  if (auto text = progress != nullptr ? describe_progress(*progress) : ""; !text.empty())
+    lines.push_back({"Progress", std::move(text)});
   return lines;
 }
 

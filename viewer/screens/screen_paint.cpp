@@ -1,15 +1,39 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "common/rules/rule.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/screen.hpp"
 
 namespace jobtop {
 
+namespace {
+
+// " [|||       ] 29%, 5.2 h to go"; empty if no share is known.
+Line progress_bar(const JobState& state, bool is_roomy) {
+  const auto* progress = state.job.is_running() ? progress_of(state) : nullptr;
+  const auto percent = progress != nullptr ? progress->percent() : std::nullopt;
+  Line line;
+  if (!percent) return line;
+  const Style style{progress->seconds_left > state.job.time_left().value_or(kEndless) ? Tone::kWarning : Tone::kGood};
+  const int cells = is_roomy ? 10 : 5;
+  const auto filled =
+      static_cast<std::size_t>(std::clamp(std::lround(*percent / 100 * static_cast<float>(cells)), 0L, long{cells}));
+  line.add(" [", kMuted)
+      .field(std::string(filled, '|'), cells, style)
+      .add("]", kMuted)
+      .add(fmt::format(" {:.0f}%", std::floor(*percent)));
+  if (is_roomy && progress->seconds_left) line.add(fmt::format(", {} to go", spoken_duration(*progress->seconds_left)));
+  return line.add(" ");
+}
+
+}  // namespace
+
 Line Screen::title_line(int width) const {
   const auto& state = data_.state;
-  Line status;
+  auto status = progress_bar(state, width >= 110);
   if (data_.paused) status.add(" PAUSED", {Tone::kWarning, true});
   if (data_.replay_end) {
     status.add(fmt::format(" REPLAY {}/{} ", clock_time(state.time), clock_time(*data_.replay_end)),
