@@ -1,5 +1,6 @@
 #include "tests/support/parsers.hpp"
 
+#include "collector/activity/heap_meter.hpp"
 #include "collector/control/gdb_remote.hpp"
 #include "collector/io/link_meter.hpp"
 #include "collector/io/server_counters.hpp"
@@ -9,12 +10,15 @@
 #include "collector/sampling/identity.hpp"
 #include "collector/sampling/resource_meter.hpp"
 #include "collector/stacks/address_space.hpp"
+#include "collector/stacks/interpreters/java_methods.hpp"
+#include "collector/stacks/interpreters/python_layout.hpp"
 #include "collector/waits/last_run.hpp"
 #include "collector/waits/open_files.hpp"
 #include "collector/waits/refusals.hpp"
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
 #include "common/base/safe_text.hpp"
+#include "common/logs/log_digest.hpp"
 #include "common/postmortem/postmortem.hpp"
 #include "common/wire/codec.hpp"
 #include "common/wire/frames.hpp"
@@ -24,9 +28,6 @@
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
-#include "collector/stacks/interpreters/python_layout.hpp"
-#include "collector/stacks/interpreters/java_methods.hpp"
-#include "collector/activity/heap_meter.hpp"
 
 namespace jobtop {
 
@@ -108,6 +109,18 @@ void feed_parser(unsigned which, std::string_view bytes) {
         read_reply("", [&] { return parse_flux_jobs(bytes); });
         read_reply("", [&] { return parse_lsf_jobs(bytes); });
         break;
+      case 7: {
+        LogDigest digest("log", {std::string(bytes.substr(0, bytes.find('\n')))});
+        const LogWriter writer{.inputs = {"", [&](const std::string& /*path*/) { return std::string(bytes); }}};
+        for (std::size_t at = 0; at < bytes.size(); at += 100) {
+          if (bytes[at] == 'S') digest.skip();
+          digest.feed(bytes.substr(at, 100));
+          digest.date(static_cast<Seconds>(at), static_cast<Seconds>(at), at);
+        }
+        digest.state(writer, kKiB);
+        digest.progress(writer);
+        break;
+      }
       default:
         for (const unsigned minor : {9U, 10U, 12U}) python_line(minor, bytes, 1, 40);
         python_layout(14, "xdebugpy" + std::string(bytes));
