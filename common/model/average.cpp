@@ -98,6 +98,9 @@ void blend_node_figures(NodeState& later, const NodeState& earlier, Blend blend)
       if (before.id != gpu.id) continue;
       blend(gpu.busy_percent, before.busy_percent);
       blend(gpu.power_watts, before.power_watts);
+      blend(gpu.memory_busy_percent, before.memory_busy_percent);
+      blend(gpu.sm_percent, before.sm_percent);
+      blend(gpu.tensor_percent, before.tensor_percent);
     }
   }
   for (auto& link : later.links) {

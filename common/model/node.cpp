@@ -82,10 +82,36 @@ const FileSystemState* NodeState::file_system_of(std::string_view path) const {
   return is_under(path, "/dev") ? nullptr : best;
 }
 
+bool GpuState::may_be_busy() const { return busy_percent.value_or(100) >= kWorkingGpu; }
+
+bool GpuState::spins() const {
+  // Hung cards have been reported at 14% to 28% of their limit, and training ones at 70% and more.
+  constexpr float kMostPowerShare = 0.35F;
+  return busy_percent >= 90 && memory_busy_percent.value_or(100) <= 1.5F && power_watts &&
+         power_watts < kMostPowerShare * power_limit_watts.value_or(0);
+}
+
+bool GpuState::is_saturated() const { return busy_percent >= 85 && !spins(); }
+
 bool NodeState::gpu_may_be_busy() const {
-  return !gpu_problem.empty() || std::any_of(gpus.begin(), gpus.end(), [](const auto& gpu) {
-    return gpu.busy_percent.value_or(100) >= kWorkingGpu;
-  });
+  return !gpu_problem.empty() ||
+         std::any_of(gpus.begin(), gpus.end(), [](const auto& gpu) { return gpu.may_be_busy(); });
+}
+
+const GpuState* NodeState::gpu_of(const ProcessState& process) const {
+  const GpuState* best = nullptr;
+  std::optional<Bytes> most;
+  for (const auto& gpu : gpus) {
+    for (std::size_t index = 0; gpu.users && index < gpu.users->size(); ++index) {
+      const auto& user = (*gpu.users)[index];
+      if (user.pid != process.id.pid ||
+          (best != nullptr && std::pair(user.memory_bytes, gpu.busy_percent) <= std::pair(most, best->busy_percent)))
+        continue;
+      best = &gpu;
+      most = user.memory_bytes;
+    }
+  }
+  return best;
 }
 
 }  // namespace jobtop

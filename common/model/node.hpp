@@ -108,6 +108,8 @@ struct Neighbour {
 struct GpuUser {
   Pid pid = 0;
   std::optional<Bytes> memory_bytes;
+  // Its part of the GPU's load.
+  std::optional<Percent> busy_percent;
 };
 
 struct GpuState {
@@ -123,6 +125,27 @@ struct GpuState {
   std::string throttling;
   // The job's processes on it; nothing when the driver will not say, or names PIDs that are not ours to see.
   std::optional<std::vector<GpuUser>> users;
+  // The share of the time in which its memory is read or written.
+  std::optional<Percent> memory_busy_percent;
+  std::optional<float> power_limit_watts;
+  std::optional<std::uint32_t> clock_mhz;
+  std::optional<std::uint32_t> top_clock_mhz;
+  // How much of its SMs and of its tensor cores works; Hopper and later tell.
+  std::optional<Percent> sm_percent;
+  std::optional<Percent> tensor_percent;
+  // What has gone wrong while it was watched: "has fallen off the bus".
+  std::string fault;
+  // Uncorrected, since the driver was loaded.
+  std::uint64_t memory_errors = 0;
+  // A MIG instance, which tells no load.
+  bool is_instance = false;
+
+  // Unknown counts as busy.
+  bool may_be_busy() const;
+  // Fully busy, with no use of its memory and little power: a kernel that waits, as in a collective.
+  bool spins() const;
+  // Nearly always busy, and not by spinning.
+  bool is_saturated() const;
 };
 
 // The numbers are stored in recordings.
@@ -207,6 +230,8 @@ struct NodeState {
   const FileSystemState* file_system_of(std::string_view path) const;
   // A GPU of the job works, or may work for all that we can read.
   bool gpu_may_be_busy() const;
+  // The one on which it holds most; a rank often leaves a small context on the first besides. Null if none is known.
+  const GpuState* gpu_of(const ProcessState& process) const;
 };
 
 }  // namespace jobtop

@@ -94,7 +94,11 @@ inline constexpr Percent kBusyThreadDemand = 5;
 inline constexpr std::string_view kOutsideStep = "outside";
 
 // The numbers are stored in recordings.
-enum class MpiLibrary : std::uint8_t { kNone, kOpenMpi, kMpich, kMvapich, kOther, kNccl };
+enum class MpiLibrary : std::uint8_t { kNone, kOpenMpi, kMpich, kMvapich, kOther, kNccl, kGloo };
+
+inline bool is_collective_library(MpiLibrary library) {
+  return library == MpiLibrary::kNccl || library == MpiLibrary::kGloo;
+}
 
 // What a closer look at a process has shown. A node takes few such looks, at those that may explain a finding. Each
 // member is empty if nothing was found.
@@ -186,7 +190,7 @@ struct ProcessState {
   // How often one of its threads is given a CPU.
   std::optional<float> switches_per_second;
 
-  // The rest is known only of ranks and busy processes.
+  // The rest is known only of ranks and busy processes. This also holds for a rank of torch.distributed.
   bool uses_mpi = false;
   MpiLibrary mpi_library = MpiLibrary::kNone;
   Language language = Language::kCompiled;
@@ -198,6 +202,8 @@ struct ProcessState {
   std::uint32_t sample_count = 0;
   // The part of time[kThreads] that is inside OpenMP.
   std::optional<Percent> barrier_percent;
+  // The part of its demand that is a library's helper threads', which may spin whatever the program does.
+  Percent helper_percent = 0;
   Rare<Inspection> inspection;
   Rare<RuntimeHeap> heap;
   // "MPI_Recv at halo.c:41", if every sample has been in that call; and for how long.
@@ -208,6 +214,10 @@ struct ProcessState {
   std::vector<ThreadState> threads;
 
   Percent demand() const { return cpu_percent.value_or(0) + wait_percent.value_or(0); }
+  // For its GPU or for other ranks.
+  Percent waiting_percent() const {
+    return time ? std::max((*time)[Activity::kGpu] + (*time)[Activity::kMpi], mpi_percent.value_or(0)) : 0;
+  }
   float io_bytes_per_second() const { return read_bytes_per_second.value_or(0) + write_bytes_per_second.value_or(0); }
   // How much more it will hold once its heap has filled; nothing without a heap, or if it has outgrown that by far.
   std::optional<Bytes> heap_to_come() const;

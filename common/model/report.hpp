@@ -62,6 +62,13 @@ struct RankGroup {
   std::vector<MpiStay> mpi_calls;
   // Those that read or write files at the pace of a checkpoint.
   RankSet moving_data;
+  MpiLibrary library = MpiLibrary::kNone;
+  // How long each of them has slept in gloo or NCCL; 0 unless all do.
+  Seconds parked_for = 0;
+  // Those whose GPU stands idle much of the time; and those whose GPU is fully busy, at much power or at little.
+  RankSet with_underfed_gpu;
+  RankSet with_full_gpu;
+  RankSet with_waiting_gpu;
 };
 
 inline constexpr std::size_t kLoadBuckets = 16;
@@ -102,6 +109,8 @@ struct NodeSummary {
   // How long nothing but launchers has woken, also before we came; and whether something will, on a timer.
   Seconds asleep_for = 0;
   bool wakes_on_timer = false;
+  // How long a GPU has spun, while none has worked and no process has computed or moved data.
+  Seconds gpus_spin_for = 0;
 };
 
 struct NodeReport {

@@ -16,7 +16,7 @@ struct KnownRuntime {
   std::string_view symbols;
 };
 
-constexpr std::array<KnownRuntime, 13> kRuntimes{{
+constexpr std::array<KnownRuntime, 14> kRuntimes{{
     // The standard's own names, and the bindings for Fortran and Python.
     {Runtime::kMpi, "libmpi. libmpi_ libmpich libmpifort libmpicxx MPI.cpython MPI.abi3 MPI.mpich. MPI.openmpi. libpmi",
      "MPI_ PMPI_ pmpi_"},
@@ -26,18 +26,20 @@ constexpr std::array<KnownRuntime, 13> kRuntimes{{
     {Runtime::kMpi, "libfmpich libmpl. libopa. libpals",
      "MPIR_ MPID MPIC_ MPII_ MPIU MPL_ I_MPI_ MPIOI_ ADIO_ ADIOI_ mv2_ MV2_ MVP_"},
     {Runtime::kMpi, "libnccl librccl", "nccl"},
+    // torch.distributed, as a table of symbols has it and as a frame does.
+    {Runtime::kMpi, "libgloo", "_ZN4gloo _ZN4c10d gloo:: c10d::"},
     // UCX, libfabric and what lies under them. libevent is Open MPI's loop.
     {Runtime::kTransport, "libucp libuct libucs libucm.", "ucp_ uct_ ucs_"},
     {Runtime::kTransport, "libfabric libpsm libtcp-fi libshm-fi librxm-fi libmlx libverbs-fi libefa libcxi",
      "ofi_ psm2_ psm3_"},
     {Runtime::kTransport, "libibverbs librdmacm libxpmem libevent", ""},
-    // GNU's OpenMP; LLVM's and Intel's.
+    // GNU's OpenMP; LLVM's, Intel's, NVIDIA's and Cray's.
     {Runtime::kOpenMp, "libgomp", "GOMP_ gomp_"},
-    {Runtime::kOpenMp, "libomp. libomp- libiomp", "__kmp kmp_flag"},
+    {Runtime::kOpenMp, "libomp. libomp- libiomp libnvomp libcraymp", "__kmp kmp_flag"},
     {Runtime::kSystem, "libc.so libc- libpthread librt ld- [vdso libjobtop memfd:jobtop", ""},
     {Runtime::kMath, "libm.so libm-2 libopenblas libmkl", ""},
     {Runtime::kMath, "libstdc++ libgfortran", ""},
-    {Runtime::kMath, "libcuda libamdhip libhsa", ""},
+    {Runtime::kGpu, "libcuda. libcudart libamdhip libhsa libze_", ""},
 }};
 
 Runtime look_up(std::string_view name, std::string_view KnownRuntime::*list) {

@@ -15,11 +15,15 @@ enum class Runtime : std::uint8_t {
   kMath,
   // Works for whoever calls it.
   kSystem,
-  // With its transports; NCCL and RCCL too.
+  // With its transports; NCCL, RCCL and gloo too.
   kMpi,
   // Also serves programs without MPI, and is then their own.
   kTransport,
   kOpenMp,
+  // A GPU's driver, in which a thread mostly waits for the GPU.
+  kGpu,
+  // Computes for its caller, or waits for it: PyTorch's tensors and futures.
+  kTensors,
 };
 
 // By the file's name, without its folder.

@@ -9,7 +9,7 @@
 namespace jobtop {
 
 // Recordings hold shares in this order.
-enum class Activity : std::uint8_t { kComputing, kMpi, kKernel, kIo, kThreads, kSleep, kUnknown };
+enum class Activity : std::uint8_t { kComputing, kMpi, kKernel, kIo, kThreads, kSleep, kUnknown, kGpu };
 
 struct ActivityName {
   Activity activity;
@@ -17,13 +17,14 @@ struct ActivityName {
   std::string_view key;
   std::string_view words;
 };
-inline constexpr std::array<ActivityName, 7> kActivities{{{Activity::kComputing, "computing", "computing"},
+inline constexpr std::array<ActivityName, 8> kActivities{{{Activity::kComputing, "computing", "computing"},
                                                           {Activity::kMpi, "mpi", "MPI"},
                                                           {Activity::kKernel, "kernel", "kernel"},
                                                           {Activity::kIo, "io", "I/O"},
                                                           {Activity::kThreads, "threads", "waiting for threads"},
                                                           {Activity::kSleep, "sleep", "asleep"},
-                                                          {Activity::kUnknown, "unknown", "unknown"}}};
+                                                          {Activity::kUnknown, "unknown", "unknown"},
+                                                          {Activity::kGpu, "gpu", "waiting for the GPU"}}};
 
 // The shares add up to 100. Waiting for a CPU counts for what the thread does when it has one.
 struct TimeSplit {
@@ -44,7 +45,9 @@ class MeanSplit {
   float weight_ = 0;
 };
 
+// Ranks that talk through gloo or NCCL have never heard of MPI.
+std::string_view words_for(const ActivityName& name, bool has_only_collectives);
 // "61% computing, 39% MPI": the largest first, and none under 1%.
-std::string describe(const TimeSplit& split);
+std::string describe(const TimeSplit& split, bool has_only_collectives = false);
 
 }  // namespace jobtop

@@ -126,7 +126,7 @@ void serialize(Archive& archive, ProcessState& process) {
                  StoredFigures{process}, process.language, process.time, process.sample_count, process.inspection,
                  process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
                  tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls),
-                 process.has_pytorch, process.heap);
+                 process.has_pytorch, process.heap, tenths(process.helper_percent));
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 
@@ -164,13 +164,15 @@ void serialize(Archive& archive, Neighbour& neighbour) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, GpuUser& user) {
-  archive.record(user.pid, user.memory_bytes);
+  archive.record(user.pid, user.memory_bytes, tenths(user.busy_percent));
 }
 
 template <OurArchive Archive>
 void serialize(Archive& archive, GpuState& gpu) {
   archive.record(gpu.id, gpu.name, gpu.memory_used_bytes, gpu.memory_total_bytes, gpu.throttling, gpu.users,
-                 tenths(gpu.busy_percent), tenths(gpu.power_watts), tenths(gpu.temperature_celsius));
+                 tenths(gpu.busy_percent), tenths(gpu.power_watts), tenths(gpu.temperature_celsius),
+                 tenths(gpu.memory_busy_percent), tenths(gpu.power_limit_watts), gpu.clock_mhz, gpu.top_clock_mhz,
+                 tenths(gpu.sm_percent), tenths(gpu.tensor_percent), gpu.fault, gpu.memory_errors, gpu.is_instance);
 }
 
 template <OurArchive Archive>
@@ -274,7 +276,9 @@ void serialize(Archive& archive, MpiStay& stay) {
 template <OurArchive Archive>
 void serialize(Archive& archive, RankGroup& group) {
   archive.record(group.launch_id, group.ranks, group.busy, group.quiet, group.work, group.sample_count, group.sleepers,
-                 group.sharing_cores, group.inspected, group.common_command, group.mpi_calls, group.moving_data);
+                 group.sharing_cores, group.inspected, group.common_command, group.mpi_calls, group.moving_data,
+                 group.library, tenths(group.parked_for), group.with_underfed_gpu, group.with_full_gpu,
+                 group.with_waiting_gpu);
 }
 
 template <OurArchive Archive>
@@ -284,7 +288,8 @@ void serialize(Archive& archive, NodeSummary& summary) {
                  summary.ever_had_processes, summary.growing_rank, summary.growth_bytes_per_second,
                  tenths(summary.wait_percent), tenths(summary.empty_for), tenths(summary.inactive_for),
                  tenths(summary.spinning_for), summary.newest_launch, summary.time, summary.timed_count,
-                 tenths(summary.work_age), tenths(summary.asleep_for), summary.wakes_on_timer);
+                 tenths(summary.work_age), tenths(summary.asleep_for), summary.wakes_on_timer,
+                 tenths(summary.gpus_spin_for));
 }
 
 template <OurArchive Archive>

@@ -64,7 +64,8 @@ Line time_bar(const TimeSplit& split, int width) {
                                                             {0, U'I', Tone::kWarning},
                                                             {0, U'T', Tone::kOthers},
                                                             {0, U'.', Tone::kMuted},
-                                                            {0, U'?', Tone::kMuted}}};
+                                                            {0, U'?', Tone::kMuted},
+                                                            {0, U'G', Tone::kAccent}}};
   std::vector<Segment> segments(kLooks.begin(), kLooks.end());
   for (std::size_t index = 0; index < segments.size(); ++index) segments[index].share = split.shares.at(index) / 100;
   auto line = meter(std::clamp(width / 3, 12, 52), segments, "");
