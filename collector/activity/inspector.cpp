@@ -205,7 +205,7 @@ Inspection inspect(Kernel& kernel, const ProcessState& process, const Sites& sit
     return (entry.second.flags & (O_ACCMODE | O_APPEND)) == O_WRONLY;
   });
   if (written != files.end()) found.written_file = written->second.path;
-  if (!process.uses_mpi) return found;
+  if (!process.uses_mpi || is_collective_library(process.mpi_library)) return found;
 
   const auto environment = kernel.read_slowly(process_path(pid, "environ"), 6 * kMiB).value_or("");
   // Each may read an input of its own, as pMatlab's ranks do, or find the others through torch.distributed.

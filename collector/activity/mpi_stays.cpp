@@ -67,7 +67,7 @@ std::vector<ProfileTarget> MpiStays::measure(NodeState& node, bool may_profile) 
   std::vector<const ProcessState*> ranks;
   bool any_sampled = false;
   for (const auto& process : node.processes) {
-    if (!process.leads_rank || !process.uses_mpi) continue;
+    if (!process.leads_rank || !process.uses_mpi || is_collective_library(process.mpi_library)) continue;
     ranks.push_back(&process);
     any_sampled = any_sampled || process.sample_count > 0 || process.mpi_percent;
   }

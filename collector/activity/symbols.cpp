@@ -16,9 +16,10 @@ Descriptor open_mapping(const Kernel& kernel, Pid pid, const Mapping& mapping) {
   return mapping.is_deleted ? Descriptor() : kernel.open_file(process_path(pid, "root") + mapping.path);
 }
 
-void for_each_function(const Descriptor& file, const std::function<void(std::string_view, AddressRange)>& visit) {
+void for_each_function(const Descriptor& file, const std::function<void(std::string_view, AddressRange)>& visit,
+                       SymbolTable::Which which) {
   SymbolTable table(file.get());
-  table.for_each(SymbolTable::Which::kAll, [&](const Symbol& symbol) {
+  table.for_each(which, [&](const Symbol& symbol) {
     if (!symbol.is_function) return;
     const auto name = table.name_of(symbol);
     visit(name.substr(0, name.find('@')),

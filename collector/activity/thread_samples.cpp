@@ -20,6 +20,7 @@ constexpr float kNearlyAll = 0.95F;
 Wait wait_of(Runtime caller, const BlockedCall& call) {
   if (caller == Runtime::kMpi) return Wait::kMpi;
   if (caller == Runtime::kOpenMp) return Wait::kOpenMp;
+  if (caller == Runtime::kGpu) return Wait::kGpu;
   if (call.number == SYS_futex) return Wait::kLock;
   constexpr std::array<long, 19> kFileCalls{
       SYS_read,     SYS_write,    SYS_readv, SYS_writev,       SYS_pread64,      SYS_pwrite64,   SYS_preadv,
@@ -29,7 +30,7 @@ Wait wait_of(Runtime caller, const BlockedCall& call) {
 }
 
 void ThreadSamples::scale(float factor) {
-  for (const auto member : {&RuntimeCounts::own, &RuntimeCounts::mpi, &RuntimeCounts::openmp}) {
+  for (const auto member : {&RuntimeCounts::own, &RuntimeCounts::mpi, &RuntimeCounts::openmp, &RuntimeCounts::gpu}) {
     running.*member *= factor;
     at_calls.*member *= factor;
   }
@@ -45,7 +46,7 @@ void ThreadSamples::fade(Seconds elapsed) {
 void ThreadSamples::add_running(const RuntimeCounts& fresh, const RuntimeCounts& fresh_at_calls) {
   const auto room = std::max(0.0F, kMostSamples - fresh.total());
   if (room < running.total()) scale(room / running.total());
-  for (const auto member : {&RuntimeCounts::own, &RuntimeCounts::mpi, &RuntimeCounts::openmp}) {
+  for (const auto member : {&RuntimeCounts::own, &RuntimeCounts::mpi, &RuntimeCounts::openmp, &RuntimeCounts::gpu}) {
     running.*member += fresh.*member;
     at_calls.*member += fresh_at_calls.*member;
   }
@@ -66,6 +67,7 @@ ThreadTime split_time(const ThreadState& thread, const ThreadSamples& samples, c
   const auto share_out = [&](Percent part, const RuntimeCounts& counts, Activity own) {
     split[own] += part * counts.own / counts.total();
     split[Activity::kMpi] += part * counts.mpi / counts.total();
+    split[Activity::kGpu] += part * counts.gpu / counts.total();
     time.barrier_percent += part * counts.openmp / counts.total();
   };
   const auto waits = std::accumulate(samples.waits.begin(), samples.waits.end(), 0.0F);
@@ -75,7 +77,7 @@ ThreadTime split_time(const ThreadState& thread, const ThreadSamples& samples, c
       (100 - blocked) * percent_of(thread.system_percent.value_or(0), thread.cpu_percent.value_or(0)) / 100;
   const auto outside = 100 - blocked - in_kernel;
 
-  const bool has_runtime = code.mpi != MpiLibrary::kNone || code.has_openmp;
+  const bool has_runtime = code.mpi != MpiLibrary::kNone || code.has_openmp || code.has_gpu;
   const bool is_sampled = samples.running.total() >= kLeastSamples;
   const auto own_kernel = kernel_does_io ? Activity::kIo : Activity::kKernel;
   if (is_sampled) {
@@ -88,6 +90,8 @@ ThreadTime split_time(const ThreadState& thread, const ThreadSamples& samples, c
   } else if (is_sampled && samples.running.mpi >= kNearlyAll * samples.running.total()) {
     // Page faults of its own would come with samples of its own.
     split[Activity::kMpi] += in_kernel;
+  } else if (is_sampled && samples.running.gpu >= kNearlyAll * samples.running.total()) {
+    split[Activity::kGpu] += in_kernel;
   } else {
     // MPI polls through the kernel too.
     split[is_sampled || code.mpi == MpiLibrary::kNone ? own_kernel : Activity::kUnknown] += in_kernel;
@@ -98,6 +102,7 @@ ThreadTime split_time(const ThreadState& thread, const ThreadSamples& samples, c
   };
   time.barrier_percent += part(Wait::kOpenMp);
   split[Activity::kMpi] += part(Wait::kMpi);
+  split[Activity::kGpu] += part(Wait::kGpu);
   split[Activity::kThreads] = time.barrier_percent + part(Wait::kLock);
   split[Activity::kIo] += part(Wait::kIo);
   split[Activity::kSleep] = part(Wait::kSleep);

@@ -11,20 +11,23 @@ struct RuntimeCounts {
   float own = 0;
   float mpi = 0;
   float openmp = 0;
+  float gpu = 0;
 
-  void add(Runtime runtime) { ++(runtime == Runtime::kMpi ? mpi : runtime == Runtime::kOpenMp ? openmp : own); }
-  float total() const { return own + mpi + openmp; }
+  void add(Runtime runtime) {
+    ++(runtime == Runtime::kMpi ? mpi : runtime == Runtime::kOpenMp ? openmp : runtime == Runtime::kGpu ? gpu : own);
+  }
+  float total() const { return own + mpi + openmp + gpu; }
 };
 
 // What a blocked thread waits in.
-enum class Wait : std::uint8_t { kMpi, kOpenMp, kLock, kIo, kSleep };
+enum class Wait : std::uint8_t { kMpi, kOpenMp, kLock, kIo, kSleep, kGpu };
 Wait wait_of(Runtime caller, const BlockedCall& call);
 
 struct ThreadSamples {
   RuntimeCounts running;
   // Those just back from the kernel. The kernel's own time cannot be sampled, so these say whose it is.
   RuntimeCounts at_calls;
-  std::array<float, 5> waits{};
+  std::array<float, 6> waits{};
 
   // By time and not by turn, so that a change shows as soon among many threads as among few.
   void fade(Seconds elapsed);

@@ -14,7 +14,7 @@
 namespace jobtop {
 namespace {
 
-constexpr std::size_t kBlockedStackBytes = 1024;
+constexpr std::size_t kBlockedStackBytes = 2048;
 constexpr std::size_t kMostBlockedSamples = 8;
 constexpr std::size_t kMostSites = 64;
 // A turn ends with this many samples, or this long.
@@ -72,7 +72,9 @@ std::optional<BlockedSample> sample_if_blocked(Kernel& kernel, Pid pid, Pid tid)
 void TimeMeter::map_code(const ProcessState& state, Process& process, Seconds now) {
   constexpr Seconds kLongestPause = 300;
   constexpr Seconds kTimeout = 0.1;
-  const bool is_settled = process.code && process.code->mpi != MpiLibrary::kNone && !process.ran_unknown_code;
+  // PyTorch loads NCCL at once, and joins other ranks later.
+  const bool is_settled = process.code && process.code->mpi != MpiLibrary::kNone && !process.ran_unknown_code &&
+                          (process.code->has_process_group || !process.code->has_pytorch);
   const bool is_due =
       process.mapped_at == 0 || (!is_settled && now - process.mapped_at > std::min(kLongestPause, state.age / 3));
   if (is_due && !process.pending_code.valid()) {
@@ -80,8 +82,9 @@ void TimeMeter::map_code(const ProcessState& state, Process& process, Seconds no
     process.ran_unknown_code = false;
     // /proc knows nothing of a main thread that has exited.
     const Pid tid = state.threads.empty() ? state.id.pid : state.threads.front().tid;
-    process.pending_code = blocking_calls_.run(
-        [kernel = kernel_, tid, linked = linked_] { return read_code_map(*kernel, tid, *linked); }, kTimeout);
+    process.pending_code = blocking_calls_.run([kernel = kernel_->for_another_thread(), tid,
+                                                linked = linked_] { return read_code_map(*kernel, tid, *linked); },
+                                               kTimeout);
   }
   if (!is_ready(process.pending_code)) return;
   if (auto code = process.pending_code.get(); !code.ranges.empty()) process.code = std::move(code);
@@ -147,7 +150,7 @@ void TimeMeter::sample_blocked(std::vector<Measured>& all_measured, Seconds now)
     const auto& code = measured->kept.code;
     thread.blocked_sampled_at = now;
     if (!sample || !code) continue;
-    const auto wait = wait_of(code->runtime_of(sample->snapshot), sample->call);
+    const auto wait = wait_of(code->awaited_in(sample->snapshot), sample->call);
     // In state D outside any call it waits for a page.
     const bool pages_in = wait == Wait::kSleep && measured->state.state == 'D';
     thread.samples.add_wait(pages_in ? Wait::kIo : wait);
@@ -165,12 +168,21 @@ void TimeMeter::set_figures(Measured& measured) {
   if (!kept.code) return;
   const auto& code = *kept.code;
   state.mpi_library = code.mpi;
-  state.uses_mpi = code.mpi != MpiLibrary::kNone && code.mpi != MpiLibrary::kNccl;
+  state.uses_mpi = code.has_process_group || (code.mpi != MpiLibrary::kNone && code.mpi != MpiLibrary::kNccl);
   state.language = code.language;
   state.has_pytorch = code.has_pytorch;
   if (!state.cpu_percent) return;
 
-  const auto is_busy = [](const ThreadState& thread) { return thread.demand() >= kBusyThreadDemand; };
+  // NCCL's proxy has no name unless it is asked for one, but never leaves the library.
+  const auto is_helper = [&](const ThreadState& thread) {
+    const auto& running = kept.threads[thread.tid].samples.running;
+    return thread.tid != state.id.pid &&
+           (is_helper_thread(thread.name) || (code.mpi == MpiLibrary::kNccl && running.mpi > 0.9F * running.total()));
+  };
+  for (const auto& thread : measured.threads) state.helper_percent += is_helper(thread) ? thread.demand() : 0;
+  const auto is_busy = [&](const ThreadState& thread) {
+    return thread.demand() >= kBusyThreadDemand && !is_helper(thread);
+  };
   const bool any_busy = std::any_of(measured.threads.begin(), measured.threads.end(), is_busy);
   MeanSplit mean;
   std::vector<Percent> barriers;
@@ -182,7 +194,7 @@ void TimeMeter::set_figures(Measured& measured) {
       if (is_known || code.mpi == MpiLibrary::kNone) state.mpi_percent = split[Activity::kMpi];
       state.sample_count = static_cast<std::uint32_t>(samples.running.total());
     }
-    if (any_busy && !is_busy(thread)) continue;
+    if (is_helper(thread) || (any_busy && !is_busy(thread))) continue;
     // Outside a team of OpenMP, a thread that mostly waits is a helper, whose waiting costs nothing.
     mean.add(split, any_busy && !code.has_openmp ? thread.demand() : 1);
     if (is_known) barriers.push_back(barrier_percent);
@@ -202,8 +214,8 @@ void TimeMeter::pass_turns(std::vector<Measured>& all_measured, const NodeState&
   std::multimap<Seconds, std::pair<const ThreadState*, Thread*>> queue;
   for (auto& measured : all_measured) {
     const auto& code = measured.kept.code;
-    const bool is_open =
-        code && (code->mpi != MpiLibrary::kNone || code->has_openmp || is_much_in_kernel(measured.state));
+    const bool is_open = code && (code->mpi != MpiLibrary::kNone || code->has_openmp || code->has_gpu ||
+                                  is_much_in_kernel(measured.state));
     for (const auto& state : measured.threads) {
       auto& thread = measured.kept.threads[state.tid];
       const bool is_main = state.tid == measured.state.id.pid;
