@@ -31,7 +31,7 @@ void GpuMeter::keep_the_jobs(GpuReading reading, NodeState& node) {
     const bool used_by_job = gpu.users && !gpu.users->empty();
     // PIDs that are none of ours may be ours as another namespace numbers them.
     if (all_users > 0 && !used_by_job) gpu.users.reset();
-    if (confined || granted_.contains(index) || used_by_job) node.gpus.push_back(std::move(gpu));
+    if (confined || (granted_.contains(index) && !gpu.is_instance) || used_by_job) node.gpus.push_back(std::move(gpu));
   }
   if (granted_.empty()) return;
   node.gpu_problem = reading.problem.empty() && node.gpus.empty()
@@ -45,6 +45,12 @@ void GpuMeter::measure(NodeState& node) {
   if (!std::exchange(looked_, true)) look_for_devices();
   if (!nvidia_ && !intel_ && amd_folders_.empty()) return;
 
+  const auto take_answer = [&] {
+    if (!is_ready(pending_)) return;
+    last_reading_ = pending_.get();
+    answered_at_ = node.time;
+  };
+  take_answer();
   if (!pending_.valid()) {
     asked_at_ = node.time;
     std::vector<Pid> pids;
@@ -58,8 +64,10 @@ void GpuMeter::measure(NodeState& node) {
         },
         kTimeout);
   }
-  if (is_ready(pending_)) {
-    keep_the_jobs(pending_.get(), node);
+  take_answer();
+  // A slow driver's last figures stand for a moment, or every rule would start its count anew.
+  if (last_reading_ && node.time - answered_at_ < kHungAfter) {
+    keep_the_jobs(*last_reading_, node);
     last_gpus_ = node.gpus;
     return;
   }

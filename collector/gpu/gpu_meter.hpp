@@ -32,6 +32,8 @@ class GpuMeter {
   BlockingCalls blocking_calls_;
   std::future<GpuReading> pending_;
   Seconds asked_at_ = 0;
+  std::optional<GpuReading> last_reading_;
+  Seconds answered_at_ = 0;
   std::vector<GpuState> last_gpus_;
 };
 

@@ -49,6 +49,12 @@ class Gpus(ClusterTest):
                 "throttling": "power",
                 "pids": [first, second],
                 "ranks": [0, 1],
+                "memory_busy_percent": 3,
+                "clock_mhz": 1410,
+                "power_limit_watts": 300,
+                "sm_percent": None,
+                "tensor_percent": None,
+                "fault": None,
             },
         )
         self.assertEqual(list(alarms(report)), ["gpu-pileup"])
@@ -70,6 +76,16 @@ class Gpus(ClusterTest):
             self.assertEqual((node["status"], node["gpus"]), ("ok", []))
             self.assertIn(words, node["gpu_problem"])
         self.assert_unharmed(job)
+
+    def test_samples_unit_counters_instances_and_faults(self):
+        job = self.submit("-w n1 --gpus=3", "srun --mpi=pmix wave idle")
+        rank = next(p["pid"] for p in processes(self.report(job, 0.5)) if p["rank"] == 0)
+        report = self.look(job, "GPU-new 5 1 100", f"GPU-mig -2 3 70 {rank}:3", "GPU-lost 0 0 100", seconds=3)
+        new, instance, lost = report["nodes"][0]["gpus"]
+        self.assertEqual([new[f"{key}_percent"] for key in ("busy", "memory_busy", "sm", "tensor")], [90, 60, 70, 40])
+        self.assertEqual((instance["id"], instance["memory_total_bytes"], instance["ranks"]), ("MIG-2", 10 << 20, [0]))
+        self.assertIn("off the bus", lost["fault"])
+        self.assertIn("Xid 74", alarms(report)["bad-gpu"]["summary"])
 
     def test_the_step_takes_no_ports_and_no_gpus_whose_clocks_it_would_reset(self):
         job = self.submit("-w n1 --gpus=1", "echo started; sleep 100")

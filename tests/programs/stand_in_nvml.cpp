@@ -2,6 +2,8 @@
 //
 //   UUID BUSY_PERCENT USED_MB TOTAL_MB [PID:MB ...]     a GPU; a BUSY_PERCENT of -1 is refused, and -2 means MIG
 //   GPU-old ...                                         the same, of a driver that has only the older call for memory
+//   GPU-new ...                                         the same, with samples of its load, unit counters and an Xid
+//   GPU-lost ...                                        one that has fallen off the bus
 //   mismatch                                            the library does not start
 //   hang                                                the driver does not answer
 #include <nvml.h>
@@ -10,8 +12,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <span>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 struct nvmlDevice_st {
@@ -27,6 +31,7 @@ namespace {
 constexpr unsigned long long kReservedBytes = 2 << 20;
 
 std::vector<nvmlDevice_st> devices;
+nvmlDevice_t failing = nullptr;
 
 nvmlReturn_t load() {
   devices.clear();
@@ -62,7 +67,7 @@ nvmlReturn_t nvmlDeviceGetCount(unsigned* deviceCount) {
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t* device) {
-  return answer(device, &devices.at(index));
+  return devices.at(index).uuid == "GPU-lost" ? NVML_ERROR_GPU_IS_LOST : answer(device, &devices.at(index));
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length) {
@@ -114,4 +119,72 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigne
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned* infoCount, nvmlProcessInfo_t* infos) {
   std::copy(device->users.begin(), device->users.end(), infos);
   return answer(infoCount, static_cast<unsigned>(device->users.size()));
+}
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t /*device*/, unsigned* limit) {
+  return answer(limit, 300'000U);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t /*device*/, nvmlClockType_t type, unsigned* clock) {
+  return type == NVML_CLOCK_SM ? answer(clock, 1410U) : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long lastSeenTimeStamp,
+                                  nvmlValueType_t* sampleValType, unsigned* sampleCount, nvmlSample_t* samples) {
+  if (device->uuid != "GPU-new") return NVML_ERROR_NOT_SUPPORTED;
+  *sampleValType = NVML_VALUE_TYPE_UNSIGNED_INT;
+  samples[0] = {lastSeenTimeStamp + 1, {.uiVal = type == NVML_GPU_UTILIZATION_SAMPLES ? 80U : 20U}};
+  samples[1] = {lastSeenTimeStamp + 2, {.uiVal = 100}};
+  return answer(sampleCount, 2U);
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t* utilization,
+                                             unsigned* processSamplesCount, unsigned long long lastSeenTimeStamp) {
+  *utilization = {.pid = device->users.front().pid, .timeStamp = lastSeenTimeStamp + 1, .smUtil = 37};
+  return answer(processSamplesCount, 1U);
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t* gpmSupport) {
+  if (gpmSupport->version != NVML_GPM_SUPPORT_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return answer(&gpmSupport->isSupportedDevice, device->uuid == "GPU-new" ? 1U : 0U);
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* gpmSample) {
+  return answer(gpmSample, reinterpret_cast<nvmlGpmSample_t>(gpmSample));
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t /*device*/, nvmlGpmSample_t /*gpmSample*/) { return NVML_SUCCESS; }
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metricsGet) {
+  if (metricsGet->version != NVML_GPM_METRICS_GET_VERSION || metricsGet->sample1 == metricsGet->sample2)
+    return NVML_ERROR_INVALID_ARGUMENT;
+  for (auto& metric : std::span(metricsGet->metrics, metricsGet->numMetrics)) {
+    metric.nvmlReturn = NVML_SUCCESS;
+    metric.value = metric.metricId == NVML_GPM_METRIC_SM_UTIL           ? 70
+                   : metric.metricId == NVML_GPM_METRIC_ANY_TENSOR_UTIL ? 40
+                                                                        : -1;
+  }
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t* set) { return answer(set, reinterpret_cast<nvmlEventSet_t>(set)); }
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long eventTypes, nvmlEventSet_t /*set*/) {
+  if (device->uuid == "GPU-new" && eventTypes == nvmlEventTypeXidCriticalError) failing = device;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t /*set*/, nvmlEventData_t* data, unsigned /*timeoutms*/) {
+  if (failing == nullptr) return NVML_ERROR_TIMEOUT;
+  return answer(
+      data, {.device = std::exchange(failing, nullptr), .eventType = nvmlEventTypeXidCriticalError, .eventData = 74});
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t /*device*/, unsigned* count) { return answer(count, 7U); }
+
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index, nvmlDevice_t* migDevice) {
+  static nvmlDevice_st instance;
+  if (index != 2 || device->users.empty()) return NVML_ERROR_NOT_FOUND;
+  instance = {"MIG-2", -1, device->used, device->total / 7, device->users};
+  return answer(migDevice, &instance);
 }
