@@ -12,6 +12,7 @@
 #include "common/rules/rule.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/flame_graph.hpp"
+#include "viewer/report/gpu_columns.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/sizing.hpp"
 #include "viewer/report/status_lines.hpp"
@@ -123,7 +124,7 @@ std::string plots(const std::vector<Totals>& timeline) {
 }
 
 std::string time_section(const JobState& state) {
-  constexpr std::array kColours{"#1a7f37", "#0969da", "#cf222e", "#bf8700", "#8250df", "#8c959f", "#d0d7de"};
+  constexpr std::array kColours{"#1a7f37", "#0969da", "#cf222e", "#bf8700", "#8250df", "#8c959f", "#d0d7de", "#1b7c83"};
   constexpr double kWidth = 890;
   const auto split = totals_of(state).time_split;
   if (!split) return "";
@@ -140,7 +141,7 @@ std::string time_section(const JobState& state) {
   }
   auto html = fmt::format(
       R"(<h2>Where the time goes</h2><p>{}.</p><svg width="900" viewBox="0 0 900 22" role="img" aria-label="time">{}</svg>)",
-      describe(*split), body);
+      describe(*split, totals_of(state).has_only_collectives), body);
   const auto columns = rank_columns(state, 445);
   if (columns.size() < 2) return html;
   const auto step = std::min(40.0, kWidth / static_cast<double>(columns.size()));
@@ -159,6 +160,28 @@ std::string time_section(const JobState& state) {
              R"(<p class="muted">How much ranks 0 to {} work, outside MPI and sleep. Red ones hold up the others.</p>)"
              R"(<svg width="900" viewBox="0 0 900 80" role="img" aria-label="ranks">{}</svg>)",
              columns.back().last, body);
+}
+
+std::string gpu_section(const JobState& state) {
+  const auto columns = gpu_columns(state, 445);
+  if (columns.size() < 2) return "";
+  const auto step = std::min(40.0, 890 / static_cast<double>(columns.size()));
+  std::string body;
+  double x = 0;
+  for (const auto& column : columns) {
+    const auto height = std::max(4.0F, column.busy_percent.value_or(0) * 0.8F);
+    body += fmt::format(
+        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}"><title>{}: {}%</title></rect>)", x,
+        80 - height, step > 4 ? step - 1 : step, height,
+        !column.oddity.empty() ? "#cf222e"
+        : column.busy_percent  ? "#8250df"
+                               : "#d0d7de",
+        escape_html(column.name), whole_number(column.busy_percent));
+    x += step;
+  }
+  return fmt::format(
+      R"(<h2>GPUs</h2><p class="muted">How busy each is; red ones differ from the rest. {}</p><svg width="900" viewBox="0 0 900 80" role="img" aria-label="GPUs">{}</svg>)",
+      escape_html(describe_odd_gpus(columns)), body);
 }
 
 std::string placement_picture(const Node& node) {
@@ -291,6 +314,7 @@ std::string html_report(const ReportData& data) {
     for (const auto& line : request) html += "<p>" + escape_html(line) + "</p>";
   }
   html += time_section(totals_of(state).time_split ? state : data.worst_moment);
+  html += gpu_section(totals_of(state).gpus > 0 ? state : data.worst_moment);
   if (data.profile) {
     html +=
         R"(<h2>Profile</h2><p class="muted">Callers are above what they call, and MPI is blue. Click a box to zoom in, and the top one to zoom out.</p>)" +

@@ -110,7 +110,13 @@ Json json_of(const NodeState& node, const GpuState& gpu) {
           {"temperature_celsius", figure(gpu.temperature_celsius)},
           {"throttling", gpu.throttling},
           {"pids", gpu.users ? pids : Json()},
-          {"ranks", gpu.users ? Json(ranks.ids()) : Json()}};
+          {"ranks", gpu.users ? Json(ranks.ids()) : Json()},
+          {"memory_busy_percent", figure(gpu.memory_busy_percent)},
+          {"clock_mhz", figure(gpu.clock_mhz)},
+          {"power_limit_watts", figure(gpu.power_limit_watts)},
+          {"sm_percent", figure(gpu.sm_percent)},
+          {"tensor_percent", figure(gpu.tensor_percent)},
+          {"fault", text_or_null(gpu.fault)}};
 }
 
 Json json_of(const LinkState& link) {

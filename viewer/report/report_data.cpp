@@ -30,7 +30,10 @@ Totals totals_of(const JobState& state) {
     const auto& memory = report.state.memory;
     ++totals.live_nodes;
     if (report.summary.time) split.add(*report.summary.time, static_cast<float>(report.summary.timed_count));
-    for (const auto& group : report.summary.groups) totals.ranks += group.ranks.size();
+    for (const auto& group : report.summary.groups) {
+      totals.ranks += group.ranks.size();
+      totals.has_only_collectives = totals.has_only_collectives || is_collective_library(group.library);
+    }
     totals.cores += report.summary.core_count;
     totals.gpus += report.state.gpus.size();
     add_known(totals.busy_cpus, std::optional(report.state.job_cpu_percent / 100));

@@ -25,6 +25,8 @@ struct Totals {
   std::optional<Bytes> node_memory_limit;
   std::optional<Percent> gpu_percent;
   std::optional<TimeSplit> time_split;
+  // Its ranks talk through gloo or NCCL.
+  bool has_only_collectives = false;
   // Bytes a second, of the whole nodes.
   std::optional<float> received;
   std::optional<float> sent;

@@ -31,7 +31,8 @@ void append_finding(std::vector<std::string>& lines, const JobState& state, cons
 
 void append_status(std::vector<std::string>& lines, const JobState& state) {
   auto status = status_lines(state);
-  if (const auto split = totals_of(state).time_split) status.push_back({"Time", describe(*split) + "."});
+  const auto totals = totals_of(state);
+  if (totals.time_split) status.push_back({"Time", describe(*totals.time_split, totals.has_only_collectives) + "."});
   if (!status.empty()) lines.emplace_back();
   for (const auto& [label, text] : status)
     lines.push_back(fmt::format("{:10}{}", label.empty() ? "" : std::string(label) + ":", text));
@@ -245,11 +246,19 @@ std::string all_clear(const JobState& state, std::string_view separator) {
 std::string describe_gpu(const NodeState& node, const GpuState& gpu) {
   std::vector<std::string> users;
   for (const auto& user : gpu.users.value_or(std::vector<GpuUser>())) {
-    if (const auto* process = node.find(user.pid)) users.push_back(describe(*process));
+    const auto share = user.busy_percent ? fmt::format(" {:.0f}%", *user.busy_percent) : "";
+    if (const auto* process = node.find(user.pid)) users.push_back(describe(*process) + share);
   }
-  return fmt::format("{}% busy, {} of {}, {} W, {} C{}; used by {}; {} {}", whole_number(gpu.busy_percent),
-                     short_bytes(gpu.memory_used_bytes), short_bytes(gpu.memory_total_bytes),
-                     whole_number(gpu.power_watts), whole_number(gpu.temperature_celsius),
+  const auto if_known = [](auto figure, std::string_view text) {
+    return figure ? fmt::format(fmt::runtime(text), static_cast<double>(*figure)) : "";
+  };
+  return fmt::format("{}{}% busy{}{}{}, {} of {}, {}{} W{}, {} C{}; used by {}; {} {}",
+                     gpu.fault.empty() ? "" : gpu.fault + "; ", whole_number(gpu.busy_percent),
+                     if_known(gpu.sm_percent, ", SMs {:.0f}%"), if_known(gpu.tensor_percent, ", tensor cores {:.0f}%"),
+                     if_known(gpu.memory_busy_percent, ", memory {:.0f}% busy"), short_bytes(gpu.memory_used_bytes),
+                     short_bytes(gpu.memory_total_bytes), whole_number(gpu.power_watts),
+                     if_known(gpu.power_limit_watts, " of {:.0f}"), if_known(gpu.clock_mhz, ", {:.0f} MHz"),
+                     whole_number(gpu.temperature_celsius),
                      gpu.throttling.empty() ? "" : ", throttled by " + gpu.throttling,
                      !gpu.users      ? "?"
                      : users.empty() ? "nobody"
@@ -296,8 +305,9 @@ std::string text_report(const JobState& state) {
 std::string csv_heading() {
   std::string text = "node_status";
   for (const auto& column : csv_columns()) text += fmt::format(",{}", column.name);
-  for (const auto& name : kActivities) text += fmt::format(",time_{}", name.key);
-  return text + ",sizing\r\n";
+  for (const auto& name : kActivities)
+    text += fmt::format("{},time_{}", name.activity == Activity::kGpu ? ",sizing" : "", name.key);
+  return text + "\r\n";
 }
 
 std::string csv_rows(const std::vector<Node>& nodes, std::string_view sizing_options) {
@@ -315,9 +325,10 @@ std::string csv_rows(const std::vector<Node>& nodes, std::string_view sizing_opt
       }
     }
     for (const auto& name : kActivities) {
+      if (name.activity == Activity::kGpu) text += "," + csv_text(sizing_options);
       text += row.process->time ? fmt::format(",{:.2f}", (*row.process->time)[name.activity]) : ",";
     }
-    text += fmt::format(",{}\r\n", csv_text(sizing_options));
+    text += "\r\n";
   }
   return text;
 }

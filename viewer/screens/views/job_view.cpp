@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/base/host_list.hpp"
+#include "viewer/report/gpu_columns.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/screens/view.hpp"
 
@@ -253,6 +254,22 @@ void add_nodes(const ViewData& data, Size size, Page& page) {
   append(page.head, boxed(title, body, size.width));
 }
 
+// A node's own row shows a few GPUs well enough.
+Lines gpu_strip(const JobState& state, int width) {
+  constexpr std::size_t kLeastGpus = 4;
+  const auto columns = gpu_columns(state, static_cast<std::size_t>(std::max(1, width / 2)));
+  if (columns.size() < kLeastGpus) return {};
+  Line line(" GPUs ", {Tone::kAccent});
+  for (const auto& column : columns) {
+    const bool is_odd = !column.oddity.empty();
+    line.add(is_odd                ? U'!'
+             : column.busy_percent ? level_glyph(*column.busy_percent)
+                                   : U'?',
+             {is_odd ? Tone::kCritical : Tone::kOthers, is_odd});
+  }
+  return {line.add("  " + describe_odd_gpus(columns), {Tone::kWarning}).fit(width)};
+}
+
 class JobView : public View {
  public:
   JobView()
@@ -266,6 +283,7 @@ Page JobView::page(const ViewData& data, Size size) const {
   if (const auto split = totals_of(data.state).time_split; split && size.height >= 12) {
     page.head.push_back(Line(" Time ", {Tone::kAccent}).add(time_bar(*split, size.width - 6)));
   }
+  if (size.height >= 12) append(page.head, gpu_strip(data.state, size.width));
   append(page.head, verdict_lines(data, {size.width, std::max(1, size.height * (data.state.postmortem ? 5 : 4) / 10)}));
   const int room = std::min(size.height - static_cast<int>(page.head.size()) - 5, size.height * 2 / 5);
   if (room >= 3 && !data.state.nodes.empty()) add_nodes(data, {size.width, room}, page);
