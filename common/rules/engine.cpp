@@ -8,6 +8,7 @@
 
 #include "common/base/host_list.hpp"
 #include "common/base/strings.hpp"
+#include "common/rules/gpus.hpp"
 #include "common/rules/hiding.hpp"
 #include "common/rules/node_summary.hpp"
 
@@ -144,12 +145,13 @@ NodeReport NodeRules::check(NodeState sample, const std::string& node_name, cons
 
   Findings found;
   const RuleInput input{
-      recent, sample, has_cpu_evidence, has_cpu_evidence ? busy_threads_of(recent) : BusyThreads(), history_,
-      limits, facts,  standing_};
+      recent, sample,    has_cpu_evidence, has_cpu_evidence ? busy_threads_of(recent) : BusyThreads(), history_, limits,
+      facts,  standing_, node_name};
   for (const auto& check : checks_) {
     if (auto finding = check(input)) found.push_back(std::move(*finding));
   }
 
+  if (are_gpus_saturated(recent)) drop_lost_cpu_time(found);
   for (auto& finding : found) {
     finding.nodes = {node_name};
     for (auto& process : finding.processes) process.node = node_name;

@@ -22,6 +22,13 @@ Processes main_users(const NodeState& node, const GpuState& gpu) {
 
 std::string gpu_label(const GpuState& gpu) { return fmt::format("{} {}", gpu.name, gpu.id.substr(0, kShortGpuId)); }
 
+bool are_gpus_saturated(const NodeState& node) {
+  const auto& gpus = node.gpus;
+  return std::any_of(gpus.begin(), gpus.end(), [](auto& gpu) { return gpu.is_saturated(); }) &&
+         std::all_of(gpus.begin(), gpus.end(),
+                     [](auto& gpu) { return gpu.is_saturated() || (gpu.users && gpu.users->empty()); });
+}
+
 IdleGpus::Now IdleGpus::note(const RuleInput& input) {
   constexpr Percent kIdleGpu = 1;
   constexpr Seconds kLeastIdleTime = 2;

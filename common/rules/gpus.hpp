@@ -10,6 +10,8 @@ namespace jobtop {
 // Those whose main GPU it is. A rank often leaves a small context on the first GPU besides.
 Processes main_users(const NodeState& node, const GpuState& gpu);
 std::string gpu_label(const GpuState& gpu);
+// The job uses a GPU, and all that it uses are.
+bool are_gpus_saturated(const NodeState& node);
 
 class IdleGpus {
  public:

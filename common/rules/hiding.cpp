@@ -55,4 +55,12 @@ void hide_symptoms(Findings& findings) {
   }
 }
 
+void drop_lost_cpu_time(Findings& findings) {
+  std::erase_if(findings, [](const Finding& finding) {
+    const auto symptom = symptom_of(finding);
+    return symptom == Symptom::kSlowRanks || symptom == Symptom::kKernelTime || symptom == Symptom::kIoTime ||
+           symptom == Symptom::kCrowding || symptom == Symptom::kPoorPlacement;
+  });
+}
+
 }  // namespace jobtop

@@ -9,4 +9,7 @@ namespace jobtop {
 // nodes. Silenced ones must have been dropped first. The rest are sorted.
 void hide_symptoms(Findings& findings);
 
+// Beside a saturated GPU, time that the CPUs lose costs the job nothing.
+void drop_lost_cpu_time(Findings& findings);
+
 }  // namespace jobtop

@@ -47,6 +47,7 @@ struct RuleInput {
   JobFacts facts;
   // At the last sample.
   const Findings& standing;
+  std::string_view node_name;
 
   // `threshold`, lowered if that rule's finding stands.
   float with_hysteresis(const Rule& rule, float threshold, float factor = kHysteresis) const;
@@ -78,6 +79,7 @@ enum class Symptom : std::uint8_t {
   kLostToMemory,
   kStoppedLog,
   kLogGrowth,
+  kStarvedGpus,
 };
 
 struct Rule {

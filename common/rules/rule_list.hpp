@@ -13,6 +13,7 @@
   RULE(kNotANumber)        \
   RULE(kLogFlood)          \
   RULE(kSeparateCopies)    \
+  RULE(kBadGpu)            \
   RULE(kOddRank)           \
   RULE(kCorePileup)        \
   RULE(kThreadPileup)      \
@@ -31,6 +32,7 @@
   RULE(kSystemTime)        \
   RULE(kBadLink)           \
   RULE(kImbalance)         \
+  RULE(kGpuStarved)        \
   RULE(kMpiBound)          \
   RULE(kTimeLimit)         \
   RULE(kOddTask)           \

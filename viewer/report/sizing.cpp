@@ -220,7 +220,8 @@ void size_cpus(const JobState& state, const JobUsage& seen, Sizing& sizing) {
   if (tasks > 0 && seen.cpus % tasks == 0) sizing.task_cpus = seen.cpus / tasks;
   const bool may_lack_ranks = nodes > 1 && !job.is_alive() && advice_for(job.scheduler).accounts_miss_ssh;
   std::string if_one_process;
-  if (seen.caution.empty() && !may_lack_ranks && node_cpus <= kMostUseForCut * seen.cpus / nodes) {
+  if (seen.caution.empty() && !may_lack_ranks && !has_kind(state.findings, kGpuStarved) &&
+      node_cpus <= kMostUseForCut * seen.cpus / nodes) {
     if (nodes == 1 && tasks == 0 && !seen.was_watched) {
       if_one_process = fmt::format(" Unless it runs a rank on each, {} would do.", node_cpus);
     } else if (nodes == 1 && running_tasks == 1) {

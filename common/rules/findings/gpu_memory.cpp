@@ -1,43 +1,83 @@
-// A GPU's memory is nearly full.
-
+// A GPU's memory grows towards its end. A full one is no fault, since frameworks take what there is and keep it.
 #include <fmt/format.h>
-#include <algorithm>
+
+#include <deque>
+#include <utility>
 
 #include "common/rules/gpus.hpp"
 #include "common/rules/rule_list.hpp"
+#include "common/rules/waste.hpp"
 
 namespace jobtop {
 namespace {
 
 constexpr RuleSetting kGpuMemoryPercent{"gpu_memory_percent", 1, 100};
 
-std::optional<Finding> find_full_gpu(const RuleInput& input) {
-  for (const auto& gpu : input.node.gpus) {
-    const auto percent = percent_of(gpu.memory_used_bytes.value_or(0), gpu.memory_total_bytes.value_or(0));
-    if (percent < input.with_hysteresis(kGpuMemory, input.limits[kGpuMemoryPercent], kLevelHysteresis)) continue;
-    const auto users = main_users(input.node, gpu);
-    auto finding = finding_about(kGpuMemory, Severity::kWarning, users);
-    finding.summary = fmt::format("a GPU's memory is {:.0f}% full", percent);
-    finding.evidence = fmt::format("{} holds {} of {}.", gpu_label(gpu), spoken_bytes(*gpu.memory_used_bytes),
-                                   spoken_bytes(*gpu.memory_total_bytes));
-    if (!users.empty()) {
-      finding.cause = fmt::format("{} hold{} it.", name_processes(users), is_plural(users) ? "" : "s");
+class GpuMemoryCheck {
+ public:
+  std::optional<Finding> operator()(const RuleInput& input);
+
+ private:
+  struct Climb {
+    Bytes used = 0;
+    // When it rose, and to what. A fall clears them.
+    std::deque<std::pair<Seconds, Bytes>> rises;
+  };
+  // By GPU id.
+  std::map<std::string, Climb> climbs_;
+};
+
+std::optional<Finding> GpuMemoryCheck::operator()(const RuleInput& input) {
+  constexpr std::size_t kLeastRises = 4;
+  constexpr std::size_t kMostRises = 64;
+  constexpr Percent kMostlyFull = 75;
+  constexpr Seconds kSoon = 600;
+  const auto now = input.sample.time;
+  std::optional<Finding> worst;
+  for (const auto& gpu : input.sample.gpus) {
+    if (!gpu.memory_used_bytes || !gpu.memory_total_bytes) continue;
+    const auto used = *gpu.memory_used_bytes;
+    const auto total = *gpu.memory_total_bytes;
+    auto& [before, rises] = climbs_.try_emplace(gpu.id, Climb{used}).first->second;
+    if (used < before) rises.clear();
+    if (used > std::exchange(before, used)) rises.emplace_back(now, used);
+    if (rises.size() > kMostRises) rises.pop_front();
+    if (rises.size() < 2) continue;
+    const auto span = rises.back().first - rises.front().first;
+    // A cache that has warmed up stops growing.
+    if (now - rises.back().first > 3 * span / static_cast<double>(rises.size() - 1) + input.sample.interval) {
+      rises.clear();
+      continue;
     }
-    finding.remedy =
-        "Use a smaller batch or more GPUs. TensorFlow reserves nearly all by design, unless "
-        "TF_FORCE_GPU_ALLOW_GROWTH=true.";
-    finding.weight = percent;
-    return finding;
+    const auto rate = static_cast<double>(used - rises.front().second) / span;
+    const auto until_full = static_cast<double>(saturating_sub(total, used)) / rate;
+    const auto percent = percent_of(used, total);
+    const bool is_near = percent >= input.limits[kGpuMemoryPercent] || (percent >= kMostlyFull && until_full < kSoon);
+    if (!is_near || until_full > input.facts.time_left.value_or(kEndless) || (worst && worst->weight >= percent))
+      continue;
+    const bool is_steady = rises.size() >= kLeastRises && span >= kSteadySeconds * kDurationTolerance;
+    const auto users = main_users(input.sample, gpu);
+    worst = finding_about(kGpuMemory, is_steady ? Severity::kWarning : Severity::kInfo, users);
+    worst->summary = fmt::format("a GPU's memory is {:.0f}% full and growing, and will run out in about {}", percent,
+                                 spoken_duration(until_full));
+    worst->evidence = fmt::format("{} holds {} of {}, and has gained {}/s for {}.", gpu_label(gpu), spoken_bytes(used),
+                                  spoken_bytes(total), spoken_bytes(rate), spoken_duration(span));
+    if (!users.empty()) worst->cause = fmt::format("{} hold{} it.", name_processes(users), is_plural(users) ? "" : "s");
+    worst->remedy =
+        "Look for tensors that are kept from step to step, such as a loss that is summed without .item(); if there are "
+        "none, use a smaller batch.";
+    worst->weight = percent;
+    worst->is_unsettled = !is_steady;
   }
-  return std::nullopt;
+  return worst;
 }
 
 }  // namespace
 
 const Rule kGpuMemory{.id = FindingKind{11},
                       .name = "gpu-memory",
-                      .of_many = "have nearly filled a GPU's memory",
+                      .of_many = "will run out of a GPU's memory",
                       .settings = {&kGpuMemoryPercent},
-                      .check_node = find_full_gpu};
+                      .check_node = GpuMemoryCheck()};
 
 }  // namespace jobtop

@@ -136,7 +136,11 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
   const auto cores = node.granted_cores();
   many_idle_.note(percent_of(idle, cores) >= input.limits[kIdleCoresPercent], input.sample.interval);
   queueing_.note(input.sample);
-  if (!input.has_cpu_evidence || !input.has_allocation() || node.gpu_may_be_busy() ||
+  // Its cores are for feeding a GPU, also while that pauses.
+  const bool uses_gpu = node.gpu_may_be_busy() || std::any_of(node.gpus.begin(), node.gpus.end(), [](auto& gpu) {
+                          return !gpu.users || !gpu.users->empty();
+                        });
+  if (!input.has_cpu_evidence || !input.has_allocation() || uses_gpu ||
       demand < input.with_hysteresis(kIdleCores, kWorkingDemand) ||
       percent_of(idle, cores) < input.limits[kIdleCoresPercent] * kMentionedShare) {
     return std::nullopt;

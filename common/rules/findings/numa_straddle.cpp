@@ -23,7 +23,11 @@ std::optional<Finding> find_numa_straddle(const RuleInput& input) {
   const auto& all = input.busy;
   BusyThreads straddling;
   for (const auto* process : all.processes()) {
-    const auto threads = process->threads.size() > 1 ? all.of(*process) : BusyThreads();
+    // PyTorch's launchers bind nothing, and its threads mostly serve a GPU.
+    const auto threads =
+        process->threads.size() > 1 && process->rank_source != RankSource::kTorch && node.gpu_of(*process) == nullptr
+            ? all.of(*process)
+            : BusyThreads();
     IdSet numa_nodes;
     for (const auto& worker : threads.workers()) {
       if (const auto* cpu = node.cpu(worker.thread->last_cpu.value_or(IdSet::kMaxId))) numa_nodes.insert(cpu->numa);

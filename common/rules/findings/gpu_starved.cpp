@@ -1,0 +1,157 @@
+// A GPU works only part of the time, because something on the CPUs holds it up.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "common/base/strings.hpp"
+#include "common/rules/gpus.hpp"
+#include "common/rules/rule_list.hpp"
+#include "common/rules/waste.hpp"
+
+namespace jobtop {
+namespace {
+
+constexpr RuleSetting kGpuStarvedPercent{"gpu_starved_percent", 1, 100};
+// A share of a process's time that counts as where it goes.
+constexpr Percent kMuchTime = 40;
+
+// The busy children of a process that has a GPU, such as a DataLoader's workers.
+struct Loaders {
+  Processes processes;
+  // Their means.
+  Percent demand = 0;
+  Percent wait = 0;
+  Percent io = 0;
+};
+
+Loaders loaders_of(const NodeState& node, const ProcessState& owner) {
+  Loaders loaders;
+  for (const auto& process : node.processes) {
+    const bool is_copy = process.is_worker || process.name == "pt_data_worker" ||
+                         (process.name == owner.name && !contains(process.program->command, "resource_tracker"));
+    if (process.ppid != owner.id.pid || !is_copy || process.state == kDepartedState ||
+        (process.demand() < 1 && process.state != 'D'))
+      continue;
+    loaders.processes.push_back(&process);
+    loaders.demand += process.demand();
+    loaders.wait += process.wait_percent.value_or(0);
+    loaders.io += process.state == 'D' ? std::max(0.0F, 100 - process.demand())
+                                       : process.time.value_or(TimeSplit())[Activity::kIo];
+  }
+  const auto count = static_cast<float>(std::max<std::size_t>(1, loaders.processes.size()));
+  for (auto* sum : {&loaders.demand, &loaders.wait, &loaders.io}) *sum /= count;
+  return loaders;
+}
+
+// Null until it has been looked at.
+const CodePlace* place_of_process(const NodeState& node, const ProcessState& process) {
+  for (std::size_t index = 0; node.doing && index < node.doing->groups.size(); ++index) {
+    const auto& group = node.doing->groups[index];
+    if (group.has({"", process.id.pid}, {})) return &group.place;
+  }
+  return nullptr;
+}
+
+// The option for that many workers beside each of `owners`; empty if the job has the CPUs already.
+std::string cpus_for_workers(const RuleInput& input, const Processes& owners, std::size_t workers) {
+  const auto all = (workers + 1) * owners.size();
+  if (!input.has_allocation() || all <= input.node.granted_cores()) return "";
+  if (input.facts.scheduler != SchedulerKind::kSlurm) return fmt::format("{} CPUs on each node", all);
+  // Under torchrun one task holds all of a node's ranks.
+  return fmt::format("--cpus-per-task={}", owners.front()->rank_source == RankSource::kScheduler ? workers + 1 : all);
+}
+
+// Sets the cause and the remedy. False if nothing on the CPUs is seen to hold it up.
+bool explain_starvation(const RuleInput& input, const Processes& owners, Percent busy, Finding& finding) {
+  constexpr std::size_t kMostWorkers = 16;
+  const auto& owner = *owners.front();
+  const auto split = owner.time.value_or(TimeSplit());
+  const auto loaders = loaders_of(input.node, owner);
+  const auto count = loaders.processes.size();
+  const auto* place = place_of_process(input.node, count > 0 ? *loaders.processes.front() : owner);
+  const auto where = place != nullptr ? ", " + describe(*place) : "";
+  const auto more_workers = [&](std::size_t had) {
+    const auto wanted = std::clamp(static_cast<std::size_t>(std::ceil(static_cast<float>(had) * 100 / busy)), had + 1,
+                                   std::max(kMostWorkers, 2 * had));
+    const auto cpus = cpus_for_workers(input, owners, wanted);
+    return fmt::format("Give the DataLoader num_workers={}{}", wanted, cpus.empty() ? "" : ", with " + cpus);
+  };
+  const auto* local_copy = "Copy the data to a disk of the node's own first, packed into a few large files";
+  const bool owner_waits =
+      split[Activity::kSleep] + split[Activity::kThreads] + split[Activity::kIo] >= kMuchTime / 2 ||
+      owner.wait_percent >= kMuchTime;
+  if (count > 0 && owner_waits && loaders.io >= kMuchTime) {
+    finding.cause = fmt::format("Its {} for files {:.0f}% of the time{}.",
+                                counted(count, "loader worker") + (count == 1 ? " waits" : " wait"), loaders.io, where);
+    finding.remedy = fmt::format("{}. Or wait for more at once: {}.", local_copy, more_workers(count));
+  } else if (count > 0 && owner_waits && loaders.wait >= kMuchTime && !cpus_for_workers(input, owners, count).empty()) {
+    finding.cause = fmt::format("Its {} have too few CPUs, and wait for one {:.0f}% of the time{}.",
+                                counted(count, "loader worker"), loaders.wait, where);
+    finding.remedy = fmt::format("Keep num_workers={}, and ask for {}.", count, cpus_for_workers(input, owners, count));
+  } else if (count > 0 && owner_waits && loaders.demand >= 1.5F * kMuchTime) {
+    finding.cause = fmt::format("It waits for {}, which {} always busy{}.", counted(count, "loader worker"),
+                                count == 1 ? "is" : "are", where);
+    finding.remedy = more_workers(count) + "; or prepare the data once, before the run.";
+  } else if (split[Activity::kIo] >= kMuchTime && count == 0) {
+    finding.cause = fmt::format("It reads or writes files {:.0f}% of the time{}.", split[Activity::kIo], where);
+    finding.remedy = fmt::format("{}.{}", local_copy, owner.has_pytorch ? " " + more_workers(1) + "." : "");
+  } else if (split[Activity::kComputing] >= kMuchTime && owner.demand() >= kBusyRank) {
+    place = place_of_process(input.node, owner);
+    finding.cause = fmt::format("Its own code runs on the CPU {:.0f}% of the time{}.", split[Activity::kComputing],
+                                place != nullptr ? ", " + describe(*place) : "");
+    finding.remedy = "Move that work to the GPU, or use larger batches." +
+                     (owner.has_pytorch && count == 0 ? " If it prepares data: " + more_workers(1) + "." : "");
+    // Simulations share their work between CPU and GPU by design.
+    if (owner.language != Language::kPython) finding.variant = FindingVariant::kQuiet;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::optional<Finding> find_starved_gpus(const RuleInput& input, Streak& streak) {
+  // Of that setting; a busier GPU is not even mentioned.
+  constexpr float kMentionedFactor = 1.4F;
+  const auto least = input.limits[kGpuStarvedPercent];
+  Processes owners;
+  Percent sum = 0;
+  std::size_t count = 0;
+  for (const auto& gpu : input.node.gpus) {
+    const auto users = main_users(input.node, gpu);
+    // One that does nothing at all is idle, or in a pause.
+    if (users.empty() || !gpu.may_be_busy() || gpu.busy_percent.value_or(100) >= kMentionedFactor * least) continue;
+    owners.push_back(users.front());
+    sum += gpu.busy_percent.value_or(0);
+    ++count;
+  }
+  auto finding = finding_about(kGpuStarved, Severity::kInfo, owners);
+  const auto busy = count > 0 ? sum / static_cast<float>(count) : 100;
+  const bool is_explained = count > 0 && input.has_cpu_evidence && explain_starvation(input, owners, busy, finding);
+  streak.note(busy * input.with_hysteresis(kGpuStarved, 1) < least, input.sample.interval);
+  if (!is_explained) return std::nullopt;
+  const bool may_warn = finding.variant == FindingVariant::kPlain && streak.duration() > 0 &&
+                        owners.front()->age >= input.limits[kWasteSeconds];
+  if (may_warn && streak.duration() >= std::min<Seconds>(kSteadySeconds, input.limits[kWasteSeconds]))
+    finding.severity = Severity::kWarning;
+  finding.is_unsettled = may_warn && finding.severity == Severity::kInfo;
+  finding.summary = fmt::format("the GPU{} of {} stand{} idle {:.0f}% of the time, waiting for the CPUs",
+                                count == 1 ? "" : "s", name_processes(owners), count == 1 ? "s" : "", 100 - busy);
+  finding.evidence =
+      fmt::format("The driver shows {:.0f}% load. Fully fed, the job could run {}.", busy, describe_gain(100 - busy));
+  finding.weight = 100 - busy;
+  finding.action = RemedyAction::kProfile;
+  return finding;
+}
+
+}  // namespace
+
+const Rule kGpuStarved{
+    .id = FindingKind{34},
+    .name = "gpu-starved",
+    .of_many = "starve their GPUs",
+    .settings = {&kGpuStarvedPercent},
+    .shows = {{FindingVariant::kPlain, Symptom::kStarvedGpus}},
+    .explains = {Symptom::kIdleCores, Symptom::kCrowding, Symptom::kIoTime},
+    .check_node = [streak = Streak()](const RuleInput& input) mutable { return find_starved_gpus(input, streak); }};
+
+}  // namespace jobtop
