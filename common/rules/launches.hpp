@@ -19,6 +19,9 @@ struct LaunchRanks {
   std::vector<std::pair<const Node*, const QuietRank*>> quiet;
   std::map<IdleState, std::size_t> quiet_counts;
   std::size_t quiet_count = 0;
+  // Those whose GPU is fully busy at little power, as while it waits for another.
+  RankSet with_waiting_gpu;
+  MpiLibrary library = MpiLibrary::kNone;
 };
 
 // By launch id, over the nodes that report.

@@ -9,10 +9,30 @@
 namespace jobtop {
 namespace {
 
+// By its own GPU where that is known, since its peers' spin while they wait for it.
+bool may_work_on_gpu(const NodeState& node, const ProcessState& rank) {
+  const auto* own = node.gpu_of(rank);
+  return own != nullptr ? own->may_be_busy() : node.gpu_may_be_busy();
+}
+
+bool only_gpus_spin(const NodeState& node) {
+  constexpr Percent kOnlyWaiting = 90;
+  const auto& gpus = node.gpus;
+  return node.gpu_problem.empty() && std::any_of(gpus.begin(), gpus.end(), [](auto& gpu) { return gpu.spins(); }) &&
+         std::all_of(gpus.begin(), gpus.end(), [](auto& gpu) { return gpu.spins() || !gpu.may_be_busy(); }) &&
+         std::all_of(node.processes.begin(), node.processes.end(), [](const ProcessState& process) {
+           // Where threads cannot be sampled, nothing shows that they compute.
+           const auto unknown = process.time.value_or(TimeSplit())[Activity::kUnknown];
+           return process.io_bytes_per_second() < kInactiveBytesPerSecond &&
+                  (process.demand() - process.helper_percent < 2 * kBusyThreadDemand ||
+                   process.waiting_percent() + unknown >= kOnlyWaiting);
+         });
+}
+
 std::optional<IdleState> idle_state_of(const RankActivity& rank, bool gpu_may_be_busy) {
   if (rank.held != nullptr && rank.held->state == 'T') return IdleState::kStopped;
   if (rank.held != nullptr && rank.held->state == 't') return IdleState::kTraced;
-  if (!rank.leader->cpu_percent || rank.demand >= kBusyRank) return std::nullopt;
+  if (!rank.leader->cpu_percent || rank.demand >= kBusyRank || waits_for_peers(*rank.leader)) return std::nullopt;
   // A rank that moves data is working, and so is one that a file system keeps waking, as in a long fsync.
   const bool is_served = rank.held != nullptr && rank.held->still_for <= 0;
   if (rank.io_bytes_per_second >= kInactiveBytesPerSecond || is_served) return std::nullopt;
@@ -41,11 +61,19 @@ std::map<RankKey, RankActivity> rank_activities(const NodeState& node) {
     if (process.state == 'T' || process.state == 't' || (process.state == 'D' && rank.held == nullptr)) {
       rank.held = &process;
     }
-    rank.cpu_percent += process.cpu_percent.value_or(0);
-    rank.demand += process.demand();
+    rank.cpu_percent += std::max(0.0F, process.cpu_percent.value_or(0) - process.helper_percent);
+    rank.demand += process.demand() - process.helper_percent;
     rank.io_bytes_per_second += process.io_bytes_per_second();
   }
+  // A loader's idle workers wake every few seconds to look for their parent.
+  for (auto& [key, rank] : ranks) {
+    if (rank.leader->has_pytorch && rank.cpu_percent < kInactiveCpu) rank.asleep_for = rank.leader->still_for;
+  }
   return ranks;
+}
+
+bool waits_for_peers(const ProcessState& process) {
+  return process.uses_mpi && is_collective_library(process.mpi_library) && process.mpi_percent >= 50;
 }
 
 std::optional<Seconds> asleep_time(const ProcessState& process) {
@@ -79,7 +107,7 @@ void NodeHistory::note_ranks(const NodeState& sample) {
   const auto ranks = rank_activities(sample);
   std::map<RankKey, Quiet> still_quiet;
   for (const auto& [key, rank] : ranks) {
-    const auto how = idle_state_of(rank, sample.gpu_may_be_busy());
+    const auto how = idle_state_of(rank, may_work_on_gpu(sample, *rank.leader));
     if (!how) continue;
     auto quiet = quiet_ranks[key];
     quiet.same_way_for = (quiet.how == *how ? quiet.same_way_for : 0) + sample.interval;
@@ -108,6 +136,7 @@ void NodeHistory::note(const NodeState& sample) {
   memory.note(sample);
   note_ranks(sample);
   empty.note(is_empty, interval);
+  gpus_spin.note(only_gpus_spin(sample), interval);
   // One late tick must not break a streak, so a short interval is allowed the CPU time of a whole second.
   const auto cpu = sample.job_cpu_percent * std::min(1.0, interval);
   // Nor must a shell's sleep, whose start reads the headers of its libraries.

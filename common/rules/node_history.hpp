@@ -45,6 +45,8 @@ std::map<RankKey, RankActivity> rank_activities(const NodeState& node);
 
 // Since it last woke, if that is known. The threads that MPI starts wake by themselves, and do not count.
 std::optional<Seconds> asleep_time(const ProcessState& process);
+// It sleeps in gloo or NCCL, where a rank of MPI would spin.
+bool waits_for_peers(const ProcessState& process);
 // CPU time used, and waited for, by the whole job.
 Percent job_demand(const NodeState& node);
 // The allocated physical cores that `demand` leaves unused.
@@ -67,6 +69,7 @@ class NodeHistory {
   Streak empty;
   Streak inactive;
   Streak spinning;
+  Streak gpus_spin;
   bool ever_had_processes = false;
 
  private:

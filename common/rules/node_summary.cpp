@@ -7,6 +7,7 @@
 #include "common/base/strings.hpp"
 #include "common/model/average.hpp"
 #include "common/rules/launches.hpp"
+#include "common/rules/rule.hpp"
 
 namespace jobtop {
 namespace {
@@ -45,32 +46,56 @@ bool moves_data(const ProcessState& process) {
   return has_file && process.io_bytes_per_second() >= kLeastBytesPerSecond;
 }
 
+// Returns whether it has one.
+bool note_gpu(const NodeState& node, const ProcessState& process, RankGroup& group) {
+  constexpr Percent kUnderfed = 75;
+  constexpr Percent kFull = 90;
+  const auto* gpu = node.gpu_of(process);
+  if (gpu == nullptr || !gpu->busy_percent) return false;
+  const auto rank = process.rank.value_or(0);
+  if (gpu->busy_percent < kUnderfed) group.with_underfed_gpu.insert(rank);
+  if (gpu->busy_percent < kFull) return true;
+  (gpu->power_watts && gpu->power_watts < gpu->power_limit_watts.value_or(0) / 2 ? group.with_waiting_gpu
+                                                                                 : group.with_full_gpu)
+      .insert(rank);
+  return true;
+}
+
 // `members` are in the order of their ranks.
 void describe_work(const NodeState& recent, const Processes& members, RankGroup& group) {
   constexpr Percent kMuchSleep = 25;
   std::optional<std::uint32_t> fewest_samples;
   std::optional<Percent> most_work;
+  std::optional<Seconds> parked_for;
   std::map<std::string_view, std::size_t> writers;
   const auto& first = *members.front()->program;
   group.common_command = first.command.empty() ? 0 : stable_hash(first.command, stable_hash(first.directory)) | 1U;
   for (const auto* process : members) {
     const auto rank = process->rank.value_or(0);
     const auto split = process->time.value_or(TimeSplit());
-    const auto idle =
-        split[Activity::kSleep] + (process->threads.empty() ? split[Activity::kThreads] + split[Activity::kIo] : 0);
+    const bool has_gpu = note_gpu(recent, *process, group);
+    const bool is_training = has_gpu || (process->uses_mpi && is_collective_library(process->mpi_library));
+    if (process->uses_mpi) group.library = process->mpi_library;
+    parked_for = std::min(parked_for.value_or(kEndless), waits_for_peers(*process) ? process->still_for : 0);
+    // A training rank that sleeps waits for its data, and holds up the others as much as if it computed.
+    const auto idle = is_training
+                          ? split[Activity::kGpu]
+                          : split[Activity::kSleep] +
+                                (process->threads.empty() ? split[Activity::kThreads] + split[Activity::kIo] : 0);
     // Its main thread may wait for orders while others work. Those of OpenMP work only with it.
-    const auto in_threads =
-        process->barrier_percent ? 0 : split[Activity::kComputing] * static_cast<float>(process->threads.size());
+    const auto in_threads = process->barrier_percent || is_training
+                                ? 0
+                                : split[Activity::kComputing] * static_cast<float>(process->threads.size());
     const auto work =
         process->time && process->mpi_percent
             ? std::optional(std::clamp(std::max(100 - *process->mpi_percent - idle, in_threads), 0.0F, 100.0F))
             : std::nullopt;
     group.work.push_back(work ? static_cast<std::uint8_t>(std::lround(*work)) : kUnknownWork);
-    if (work && process->uses_mpi && process->demand() >= kBusyRank) {
+    if (work && (process->uses_mpi || has_gpu) && process->demand() >= kBusyRank) {
       fewest_samples = std::min(fewest_samples.value_or(UINT32_MAX), process->sample_count);
     }
     if (moves_data(*process)) group.moving_data.insert(rank);
-    if (idle >= kMuchSleep) group.sleepers.insert(rank);
+    if (idle >= kMuchSleep && !is_training) group.sleepers.insert(rank);
     if (shares_a_core(recent, *process)) group.sharing_cores.insert(rank);
     if (process->program->command != first.command || process->program->directory != first.directory) {
       group.common_command = 0;
@@ -83,6 +108,7 @@ void describe_work(const NodeState& recent, const Processes& members, RankGroup&
         rank, process->id.pid, process->name, process->rank_source, process->mpi_library, *process->inspection};
   }
   group.sample_count = fewest_samples.value_or(0);
+  group.parked_for = parked_for.value_or(0);
   if (!group.inspected) return;
   // Only what the job's rules read, to keep a summary small.
   auto& found = group.inspected->found;
@@ -239,6 +265,7 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
   summary.inactive_for = history.inactive.duration();
   add_sleep(node, summary);
   summary.spinning_for = history.spinning.duration();
+  summary.gpus_spin_for = history.gpus_spin.duration();
   summary.ever_had_processes = history.ever_had_processes;
   if (const auto growth = history.memory.steady_growth(node, kLeastGrowthSpan); growth && !growth->growers.empty()) {
     if (const auto* grower = node.find(growth->growers.front().pid)) summary.growing_rank = grower->rank;
@@ -309,8 +336,11 @@ NodeReport abridge(const NodeReport& report) {
            .busy_percent = gpu.busy_percent,
            .memory_used_bytes = gpu.memory_used_bytes,
            .memory_total_bytes = gpu.memory_total_bytes,
+           .power_watts = gpu.power_watts,
            // That nobody has opened it.
-           .users = gpu.users && gpu.users->empty() ? gpu.users : std::nullopt};
+           .users = gpu.users && gpu.users->empty() ? gpu.users : std::nullopt,
+           .clock_mhz = gpu.clock_mhz,
+           .fault = gpu.fault};
   }
   for (auto& finding : brief.findings) {
     finding.processes.resize(std::min(finding.processes.size(), kMostNamedProcesses));

@@ -129,9 +129,9 @@ class ClusterTest(unittest.TestCase):
     def log(self, job):
         return "".join(path.read_text(errors="replace") for path in self.home.glob(f"slurm-{job}[._]*"))
 
-    def await_log(self, job, pattern):
+    def await_log(self, job, pattern, seconds=30):
         try:
-            return wait_for(lambda: re.search(pattern, self.log(job)), 30)
+            return wait_for(lambda: re.search(pattern, self.log(job)), seconds)
         except TimeoutError:
             raise AssertionError(f"no /{pattern}/ in the log:\n{self.log(job)}") from None
 

@@ -141,10 +141,10 @@ TEST(Gpus, FindPileupsButNotSmallContextsOrUnknowns) {
   node.gpus = {gpu("a", 99, {{100, 5 * kGiB}, {101, 300 * kMiB}}), gpu("b", 99, {{101, 5 * kGiB}})};
   EXPECT_EQ(verdict_of(judge_for({node}, 200)), "");
   node.gpus[1].busy_percent = 0;
-  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-idle warning");
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-idle warning; odd-rank info 1");
   node.gpus[1].busy_percent.reset();
   node.gpus[0].memory_used_bytes = 79 * kGiB;
-  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-memory warning 0");
+  EXPECT_EQ(verdict_of(judge_for({node}, 70)), "");
 }
 
 TEST(Postmortem, BlamesTheFaultAndNotTheKillsThatFollow) {

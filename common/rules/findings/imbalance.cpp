@@ -30,6 +30,8 @@ struct Unevenness {
   Percent other_work = 0;
   Percent mean_work = 0;
   std::size_t others = 0;
+  // Its ranks wait asleep or on their GPUs, and not in MPI.
+  bool is_training = false;
 };
 
 // The most that chance lifts one of `ranks` above their mean, with a share estimated from `samples` for each.
@@ -41,12 +43,20 @@ Percent sampling_error(std::size_t ranks, std::uint32_t samples) {
 
 std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent least_saving) {
   std::uint32_t samples = UINT32_MAX;
+  bool has_gpus = false;
+  bool has_collectives = false;
+  RankSet underfed;
+  RankSet held_up;
   for (const auto& [node, group] : launch.parts) {
-    // A rank's time says nothing of how much its GPU has to do.
-    if (node->report->state.gpu_may_be_busy()) return std::nullopt;
+    has_gpus = has_gpus || node->report->state.gpu_may_be_busy();
+    has_collectives = has_collectives || is_collective_library(group->library);
     if (group->sample_count > 0) samples = std::min(samples, group->sample_count);
+    underfed |= group->with_underfed_gpu;
+    held_up |= group->with_waiting_gpu;
+    // Without a sign that they talk to each other, a GPU at full power only has more to do.
+    if (group->library != MpiLibrary::kNone) held_up |= group->with_full_gpu;
   }
-  if (samples == UINT32_MAX) return std::nullopt;
+  if (samples == UINT32_MAX && !has_collectives && underfed.empty()) return std::nullopt;
   // One that naps between chores, as a manager does, neither waits in MPI nor holds up anybody.
   const auto for_each_known = [&](auto visit) {
     launch.for_each_rank([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
@@ -79,6 +89,13 @@ std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent leas
   uneven.others = count - uneven.slow.size();
   uneven.slow_work = percent_of(slow_sum, 100 * uneven.slow.size());
   uneven.other_work = percent_of(sum - slow_sum, 100 * uneven.others);
+  uneven.is_training = has_gpus || has_collectives;
+  // What a sleeping rank waits for is known from few samples, so it must be much.
+  constexpr Percent kMostOtherWork = 55;
+  if (uneven.is_training && uneven.other_work > kMostOtherWork) return std::nullopt;
+  // A rank's time says nothing of how much its GPU has to do: that must stand idle while the others' spin.
+  if (has_gpus && (!underfed.contains(uneven.slow) || (held_up - uneven.slow).size() < uneven.others))
+    return std::nullopt;
   return uneven.slow_work - uneven.mean_work >= least ? std::optional(std::move(uneven)) : std::nullopt;
 }
 
@@ -105,6 +122,9 @@ void explain_unevenness(const JobState& state, const LaunchWork& launch, const U
   const auto compare =
       fmt::format("{} compares {} with the others.", command_for(state, "profile"), one ? "it" : "them");
   finding.remedy = "Share the work out evenly, with the program's load balancing or another decomposition. " + compare;
+  if (uneven.is_training)
+    finding.remedy =
+        "Give every rank as much to do in each step: batches of equal size, and no work that only some do. " + compare;
   if (sharing.contains(uneven.slow) && 2 * (sharing - uneven.slow).size() < uneven.others) {
     finding.cause = fmt::format("{} a core with other work, and the rest do not.", one ? "It shares" : "Each shares");
     finding.remedy =
@@ -140,9 +160,16 @@ Finding describe_unevenness(const JobState& state, const LaunchWork& launch, con
   }
   const bool one = uneven.slow.size() == 1;
   finding.summary =
-      fmt::format("{}: {} hold{} up {}, which wait{} in MPI {:.0f}% of the time", abridged_hosts(finding.nodes),
+      fmt::format("{}: {} hold{} up {}, which wait{} {}{:.0f}% of the time", abridged_hosts(finding.nodes),
                   describe_ranks(uneven.slow), one ? "s" : "", counted(uneven.others, "other"),
-                  uneven.others == 1 ? "s" : "", 100 - uneven.other_work);
+                  uneven.others == 1 ? "s" : "", uneven.is_training ? "" : "in MPI ", 100 - uneven.other_work);
+  for (const auto& group : uneven.is_training ? doing_of(state) : std::vector<DoingGroup>()) {
+    if (!group.ranks.intersects(uneven.slow) || !uneven.slow.contains(group.ranks)) continue;
+    finding.summary += "; " + group.sentence();
+    break;
+  }
+  // The function that the CPU is in would be the interpreter's.
+  if (uneven.is_training) where.clear();
   finding.evidence = fmt::format("{} {:.0f}% of the time{}; the mean is {:.0f}%. With even work the job could run {}.",
                                  one ? "It works" : "They work", uneven.slow_work, where, uneven.mean_work,
                                  describe_gain(uneven.slow_work - uneven.mean_work));
@@ -158,6 +185,7 @@ class RankImbalanceCheck {
   struct Span {
     Seconds first = 0;
     Seconds last = 0;
+    RankSet slow;
   };
   // By launch id.
   std::map<std::uint32_t, Span> seen_;
@@ -173,7 +201,11 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
         find_unevenness(launch, limits[kImbalancePercent] * (seen_.contains(launch_id) ? kHysteresis : 1));
     if (!uneven) continue;
     auto& span = seen_.try_emplace(launch_id, Span{state.time}).first->second;
+    // Chance makes now one rank look slow and now another.
+    if (uneven->is_training && (state.time - span.last > 2 * state.interval + 1 || !span.slow.intersects(uneven->slow)))
+      span.first = state.time;
     span.last = state.time;
+    span.slow = uneven->slow;
     const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;
     auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
     RankSet moving;
@@ -192,7 +224,11 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     const bool is_old = std::all_of(launch.parts.begin(), launch.parts.end(), [&](auto& part) {
       return part.node->report->summary.work_age >= limits[kWasteSeconds];
     });
-    if (is_old && uneven->other_work >= kNoWork) {
+    // In training only rank 0 has such phases, and the log stands still in them.
+    const auto* log = latest_log(state);
+    const bool takes_steps =
+        uneven->is_training && (!uneven->slow.contains(0) || (log != nullptr && log->idle_seconds < kSteadySeconds));
+    if (is_old && (uneven->other_work >= kNoWork || takes_steps)) {
       if (span.last - span.first >= kSteadySeconds) finding.severity = Severity::kWarning;
       finding.is_unsettled = finding.severity == Severity::kInfo;
     }
@@ -237,7 +273,7 @@ const Rule kImbalance{
     .of_many = "spread their work unevenly",
     .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
     .shows = {{FindingVariant::kPlain, Symptom::kSlowRanks}},
-    .explains = {Symptom::kMpiTime},
+    .explains = {Symptom::kMpiTime, Symptom::kStarvedGpus},
     .check_node =
         [tracker = WasteTracker()](const RuleInput& input) mutable { return find_thread_imbalance(input, tracker); },
     .check_job = RankImbalanceCheck()};

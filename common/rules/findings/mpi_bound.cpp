@@ -19,7 +19,9 @@ void find_mpi_bound(const JobState& state, const Thresholds& limits, Findings& f
   if (!std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.is_live(); })) return;
   for (const auto& [launch_id, launch] : work_by_launch(state)) {
     const auto is_unfit = [](const LaunchWork::Part& part) {
-      return !part.group->sleepers.empty() || part.node->report->state.gpu_may_be_busy();
+      // Time asleep in gloo rests on too few samples to tell a share by.
+      return !part.group->sleepers.empty() || is_collective_library(part.group->library) ||
+             part.node->report->state.gpu_may_be_busy();
     };
     if (launch.rank_count < 2 || std::any_of(launch.parts.begin(), launch.parts.end(), is_unfit)) continue;
     std::size_t known = 0;

@@ -30,9 +30,11 @@ std::optional<Severity> oddness(const LaunchRanks& launch, const QuietRank& rank
   }
   if (not_busy > std::max<std::size_t>(1, size / kFewQuiet)) return std::nullopt;
   // Rank 0 often hands out work, or prepares it while the others wait.
-  const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi;
+  const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi && launch.with_waiting_gpu.empty();
   if (rank.how == IdleState::kSlow) {
     if (!has_lasted(rank, limits[kOddRankSeconds])) return std::nullopt;
+    // Beside GPUs that wait, one that only polls is stuck whatever its number.
+    if (!launch.with_waiting_gpu.empty() && rank.rank != 0 && rank.cpu_percent < kPollingCpu) return Severity::kWarning;
     if (rank.rank == 0 || launch.busy == RankSet{0}) return Severity::kInfo;
     // One that only wakes to look for something is stuck, not slow.
     return after(rank.uses_mpi && rank.cpu_percent < kPollingCpu ? limits[kOddRankSeconds] : limits[kSlowRankSeconds]);
@@ -45,18 +47,24 @@ void describe_oddness(const JobState& state, const LaunchRanks& launch, const Qu
   constexpr std::array kWays{"far slower than the others",      "asleep",  "asleep",
                              "blocked in the kernel (state D)", "stopped", "held by a debugger"};
   const auto busy = launch.busy.size();
+  const bool is_training = is_collective_library(launch.library) || !launch.with_waiting_gpu.empty();
   finding.summary = fmt::format(
       "{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
       finding.ranks.size() == 1 ? "has" : "have",
       rank.how == IdleState::kSlow && rank.cpu_percent < kPollingCpu ? "idle"
                                                                      : kWays.at(static_cast<std::size_t>(rank.how)),
       spoken_duration(rank.duration),
-      busy == 0 ? "" : fmt::format(" while {} run{}", counted(busy, "other"), busy == 1 ? "s" : ""));
-  finding.evidence = fmt::format(
-      "Rank {} uses {:.0f}% of a CPU{}.{}", rank.rank, rank.cpu_percent,
-      rank.wchan.empty() ? "" : " and sits in " + rank.wchan,
-      rank.uses_mpi && busy > 0 ? " MPI spins while it waits, so the others look busy even if they only wait for it."
-                                : "");
+      busy == 0
+          ? ""
+          : fmt::format(" while {} {}{}", counted(busy, "other"), is_training ? "wait" : "run", busy == 1 ? "s" : ""));
+  finding.evidence =
+      fmt::format("Rank {} uses {:.0f}% of a CPU{}.{}", rank.rank, rank.cpu_percent,
+                  rank.wchan.empty() ? "" : " and sits in " + rank.wchan,
+                  !launch.with_waiting_gpu.empty()
+                      ? " The others' GPUs show full load at little power, as they do while they wait in a collective."
+                  : rank.uses_mpi && busy > 0 && !is_training
+                      ? " MPI spins while it waits, so the others look busy even if they only wait for it."
+                      : "");
   finding.remedy = fmt::format("See where every rank is with {}; then {} --rank {}", command_for(state, "stacks"),
                                command_for(state, "gdb"), rank.rank);
   finding.action = rank.how == IdleState::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
@@ -72,7 +80,8 @@ void describe_oddness(const JobState& state, const LaunchRanks& launch, const Qu
 void add_wait(const JobState& state, const QuietRank& rank, Finding& finding) {
   if (rank.how == IdleState::kStopped || rank.cpu_percent >= kPollingCpu) return;
   const auto chain = find_wait_chain(state, [&](const WaitChain& found) {
-    return found.links.front().node->name == finding.nodes.front() && found.first().rank == rank.rank;
+    return found.links.front().node->name == finding.nodes.front() && found.first().rank == rank.rank &&
+           !found.first().is_worker;
   });
   if (!chain) return;
   auto explained = finding;
@@ -127,15 +136,15 @@ void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& f
 
 }  // namespace
 
-const Rule kOddRank{
-    .id = FindingKind{4},
-    .name = "odd-rank",
-    .of_many = "have a rank that is out of step",
-    .settings = {&kOddRankSeconds, &kSlowRankSeconds},
-    .shows = {{FindingVariant::kMerelySlow, Symptom::kSlowRanks}},
-    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus, Symptom::kIdleNodes,
-                 Symptom::kQuiet, Symptom::kStandstill, Symptom::kHang, Symptom::kBlockedInKernel},
-    .holds_up_job = true,
-    .check_job = find_odd_ranks};
+const Rule kOddRank{.id = FindingKind{4},
+                    .name = "odd-rank",
+                    .of_many = "have a rank that is out of step",
+                    .settings = {&kOddRankSeconds, &kSlowRankSeconds},
+                    .shows = {{FindingVariant::kMerelySlow, Symptom::kSlowRanks}},
+                    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus,
+                                 Symptom::kIdleNodes, Symptom::kQuiet, Symptom::kStandstill, Symptom::kHang,
+                                 Symptom::kBlockedInKernel, Symptom::kStoppedLog, Symptom::kStarvedGpus},
+                    .holds_up_job = true,
+                    .check_job = find_odd_ranks};
 
 }  // namespace jobtop

@@ -5,6 +5,7 @@
 
 #include "common/rules/mpi_deadlock.hpp"
 #include "common/rules/rule_list.hpp"
+#include "common/rules/training_hang.hpp"
 #include "common/rules/wait_chains.hpp"
 
 namespace jobtop {
@@ -75,6 +76,8 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
   const auto chain = find_wait_chain(state, [&](const WaitChain& found) {
     const bool polls =
         found.kind() == BlockerKind::kTimer && found.first().blocker.value_or(Blocker()).detail != BlockerDetail::kNone;
+    // A loader's idle worker only waits for its rank.
+    if (found.first().is_worker && found.first().rank) return false;
     return !has_traffic || polls || says_as_much(found.kind(), BlockerKind::kInput) ||
            found.first().still_for >= limits[kStallSeconds];
   });
@@ -147,7 +150,9 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     finding.nodes.push_back(node.name);
   }
   if (still.asleep_for == kEndless) still.asleep_for = still.inactive_for;
-  if (auto deadlock = find_mpi_deadlock(state, limits)) {
+  auto deadlock = find_mpi_deadlock(state, limits);
+  if (!deadlock) deadlock = find_training_hang(state, limits);
+  if (deadlock) {
     add_last_error(state, *deadlock);
     findings.emplace_back(std::move(*deadlock)).kind = kStalled.id;
   } else if (still.has_work && still.inactive_for > 0 &&
@@ -173,7 +178,7 @@ const Rule kStalled{.id = FindingKind{15},
                     .shows = {{FindingVariant::kPlain, Symptom::kStandstill},
                               {FindingVariant::kHang, Symptom::kHang},
                               {FindingVariant::kQuiet, Symptom::kQuiet}},
-                    .explains = {Symptom::kMpiTime, Symptom::kStoppedLog},
+                    .explains = {Symptom::kMpiTime, Symptom::kStoppedLog, Symptom::kIdleGpus},
                     .check_job = find_standstill};
 
 }  // namespace jobtop
