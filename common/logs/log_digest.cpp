@@ -96,7 +96,11 @@ void LogDigest::note(const LogLine& line) {
 
 void LogDigest::feed(std::string_view bytes) {
   fed_bytes_ += bytes.size();
-  has_zeros_ = has_zeros_ || (line_count_ == 0 && bytes.substr(0, 1000).find('\0') != std::string_view::npos);
+  // A log that was truncated under its writer has a hole, so zeros tell nothing.
+  const auto controls = std::count_if(bytes.begin(), bytes.end(), [](char byte) {
+    return (byte > 0 && byte < '\a') || (byte > '\r' && byte < '\x1b');
+  });
+  is_binary_ = is_binary_ || (controls > 20 && controls > std::ssize(bytes) / 50);
   const auto lines = splitter_.feed(bytes);
   if (lines.empty()) return;
   kinds_.clear();

@@ -18,7 +18,7 @@ class LogDigest {
   void date(Seconds now, Seconds written_at, Bytes size);
 
   // It is a program's results, which happen to be on its stdout.
-  bool is_data() const { return has_zeros_ || 2 * table_lines_ > line_count_ + 20; }
+  bool is_data() const { return is_binary_ || 2 * table_lines_ > line_count_ + 20; }
   // The writer may hold back up to `buffer_bytes`.
   LogState state(const LogWriter& writer, Bytes buffer_bytes) const;
   std::optional<JobProgress> progress(const LogWriter& writer) const;
@@ -60,7 +60,7 @@ class LogDigest {
   std::uint64_t line_count_ = 0;
   std::uint64_t table_lines_ = 0;
   Bytes fed_bytes_ = 0;
-  bool has_zeros_ = false;
+  bool is_binary_ = false;
   // It has been seen to grow by less than any buffer.
   bool is_flushed_ = false;
   std::string last_error_;

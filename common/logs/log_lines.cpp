@@ -24,7 +24,7 @@ std::vector<LogLine> LineSplitter::feed(std::string_view bytes) {
       if (byte == 'A') line_.is_nested = true;
     } else if (escape_ == Escape::kText) {
       if (byte == '\a') escape_ = Escape::kNone;
-    } else if (byte != '\b' && !is_cut_ && line_.text.size() < kMostLineBytes) {
+    } else if (byte != '\b' && byte != '\0' && !is_cut_ && line_.text.size() < kMostLineBytes) {
       line_.text += byte;
     }
   }
