@@ -87,7 +87,10 @@ void TimeMeter::map_code(const ProcessState& state, Process& process, Seconds no
                                                kTimeout);
   }
   if (!is_ready(process.pending_code)) return;
-  if (auto code = process.pending_code.get(); !code.ranges.empty()) process.code = std::move(code);
+  if (auto code = process.pending_code.get(); !code.ranges.empty()) {
+    if (process.code && process.code->has_process_group != code.has_process_group) process.threads.clear();
+    process.code = std::move(code);
+  }
 }
 
 void TimeMeter::take_samples(Process& process, Thread& thread, Seconds interval) {
@@ -121,6 +124,8 @@ void TimeMeter::sample_blocked(std::vector<Measured>& all_measured, Seconds now)
   constexpr Seconds kTimeout = 0.1;
   std::multimap<Seconds, std::pair<Measured*, Pid>> due;
   for (auto& measured : all_measured) {
+    // A thread that stays blocked is looked at only once, which must be when its code is known.
+    if (!measured.kept.code) continue;
     for (const auto& state : measured.threads) {
       const auto blocked_sampled_at = measured.kept.threads[state.tid].blocked_sampled_at;
       const bool is_parked = state.tid == measured.state.id.pid && blocked_sampled_at > now - measured.state.still_for;

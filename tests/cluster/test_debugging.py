@@ -124,7 +124,7 @@ class Debuggers(ClusterTest):
         terminal.press(f":debug-start rank {job} 1", "Enter", expect="stopped")
         terminal.press(f":{line}", "Enter", "Space", "G", "b", "c", expect=f"▶ +{line}")
         terminal.press("v", expect="energy")
-        terminal.press("t", expect="terminated|Debuggee|debuggee")
+        terminal.press("t", expect="Termina")
         self.assert_progresses(job)
 
     def test_gdbserver_through_mi_with_an_interrupt_and_a_lost_connection(self):
