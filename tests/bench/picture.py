@@ -1,4 +1,4 @@
-"""Draws jobtop's screen, as it catches a real pile-up in the test cluster, into the PNG file that is named."""
+"""Draws jobtop's screen, as it catches real faults in the test cluster, into PNG files in the folder that is named."""
 
 import re
 import sys
@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
 from harness import ClusterTest
+from test_training import TORCHRUN, TRAIN
 
-COLUMNS, ROWS, CELL = 104, 19, (9, 18)
+COLUMNS, ROWS, CELL = 118, 27, (9, 18)
 INK, PAPER = (220, 223, 228), (24, 26, 31)
 FONTS = [ImageFont.truetype(f"DejaVuSansMono{weight}.ttf", 15) for weight in ("", "-Bold")]
 
@@ -43,14 +44,22 @@ def draw(capture):
 
 
 class Picture(ClusterTest):
-    def test_draw(self):
-        job = self.submit(
-            "-N1 -n2 -J wave --time=60 --mem=1000", "OMP_PROC_BIND=true mpirun --bind-to none wave keep=200"
-        )
+    def save(self, job, severity, name):
         terminal = self.terminal(f"jobtop {job}", size=(COLUMNS, ROWS))
-        terminal.expect("CRITICAL")
+        terminal.expect(severity, 120)
         time.sleep(12)
-        draw(terminal.tmux("capture-pane", "-p", "-e", "-N")).save(sys.argv[1], optimize=True)
+        draw(terminal.tmux("capture-pane", "-p", "-e", "-N")).save(Path(sys.argv[1], name), optimize=True)
+
+    def test_pileup(self):
+        launch = "OMP_PROC_BIND=true mpirun --bind-to none wave keep=200"
+        self.save(self.submit("-N1 -n2 -J wave --time=60 --mem=1000", launch), "CRITICAL", "pileup.png")
+
+    def test_training(self):
+        (self.home / "train.py").write_text(
+            TRAIN.replace("10**9", "9000") + '    if not fault: print(f"step {step} of 9000", flush=True)\n'
+        )
+        launch = f"{TORCHRUN} slow"
+        self.save(self.submit("-n1 -c2 -J train --time=60 --mem=1900", launch), "WARNING", "training.png")
 
 
 unittest.main(argv=sys.argv[:1])

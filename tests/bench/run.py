@@ -16,8 +16,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
-from cluster import BUILD, children_of, wait_for
+from cluster import BUILD, TOOLS, children_of, wait_for
 from slurm_cluster import SlurmCluster
+
+from forecasts import PROGRAMS
 
 
 def row(what, figure):
@@ -367,7 +369,7 @@ def profile():
 
 
 def conda_environment(name, *packages):
-    folder = BUILD.parent / f"build-{name}"
+    folder = TOOLS / name
     if not folder.exists():
         subprocess.run(["micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", *packages], check=True)
     return folder
@@ -397,6 +399,76 @@ def pytorch():
             row(f"`{command}` of PyTorch, on its one CPU", cost)
 
 
+def scripts():
+    """The shares of a program's own functions, by jobtop and by py-spy."""
+
+    def run(*command):
+        before = sum(os.times()[2:4])
+        return subprocess.check_output(command, text=True), sum(os.times()[2:4]) - before
+
+    science = conda_environment("science", "python=3.12", "pandas", "scikit-learn", "dask-core", "py-spy")
+    for name in ("pandas", "sklearn", "dask", "pytorch"):
+        python = (
+            conda_environment("pytorch", "python=3.12", "pytorch-cpu") if name == "pytorch" else science
+        ) / "bin/python"
+        command = [python, Path(__file__).with_name("workloads.py"), name]
+        with running(
+            command, stdout=subprocess.PIPE, env={**os.environ, "OMP_NUM_THREADS": "1"}
+        ) as job, tempfile.NamedTemporaryFile("r") as raw:
+            job.stdout.readline()
+            time.sleep(1)
+            text, our_cpu = run(BUILD / "jobtop", "profile", "--json", "--duration", "15", "--pid", str(job.pid))
+            _, their_cpu = run(
+                science / "bin/py-spy", "record", "-d", "15", "-f", "raw", "-o", raw.name, "-p", str(job.pid)
+            )
+            stacks = [line.rsplit(" ", 1) for line in raw]
+        ours = {function["name"]: function["total_percent"] for function in json.loads(text)["functions"]}
+        theirs = {}
+        for stack, count in stacks:
+            for function in set(re.findall(r"\b(do_\w+) \(workloads", stack)):
+                theirs[function] = theirs.get(function, 0) + 100 * int(count) / sum(int(count) for _, count in stacks)
+        worst = max(abs(share - ours.get(function, 0)) for function, share in theirs.items())
+        row(
+            f"a 15 s profile of {name}",
+            f"within {worst:.1f} points of py-spy; {our_cpu:.2f} s of CPU against {their_cpu:.2f} s",
+        )
+
+
+def forecasts():
+    """Each look is a first one, which knows nothing of the last."""
+    for name, script in PROGRAMS.items():
+        with tempfile.TemporaryDirectory() as folder, open(f"{folder}/job.out", "w") as log:
+            job = subprocess.Popen(["bash", "-c", script], cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            start, looks = time.monotonic(), []
+            while job.poll() is None and time.monotonic() - start < 30:
+                report = json.loads(
+                    subprocess.check_output(
+                        [BUILD / "jobtop", "report", "--json", "--duration", "3", "--pid", str(job.pid)]
+                    )
+                )
+                looks.append((time.monotonic() - start, (report["progress"] or {}).get("seconds_left")))
+            assert job.wait() == 0, name
+            end = time.monotonic() - start
+        at, left = min(looks, key=lambda look: abs(look[0] - end / 5))
+        error = f"{100 * ((at + left) / end - 1):+.0f}%" if left else "none"
+        row(f"forecast of {name}, {100 * at / end:.0f}% of the way into {end:.0f} s", error)
+
+
+def gpus():
+    with job_in_cluster(1, "-n1 --gpus=1", "echo started; thread-load 8 8 1") as (cluster, _):
+        time.sleep(2)
+        pids = cluster.run("pgrep -x thread-load", "n1").stdout.split()[-8:]
+        (cluster.home / "gpus").write_text("".join(f"GPU-{pid} 90 1 100 {pid}:1\n" for pid in pids))
+        with Screen(cluster.command("STAND_IN_GPUS=$HOME/gpus LD_LIBRARY_PATH=$HOME/bin jobtop 1")) as screen:
+            screen.read(10, b"90% of 8")
+            screen.read(8)
+            ours = subprocess.getoutput("pgrep -f '^[^ ]*jobtop-collector --stream'").split()
+            row(
+                "collector on a node of 8 stand-in GPUs",
+                f"{screen.cpu_percent(ours, 20):.2f}% of a core, {megabytes(ours[-1], 'VmRSS'):.1f} MB RSS",
+            )
+
+
 def many_nodes():
     with job_in_cluster(128, "-N128", "srun sleep 3000 & echo started; wait") as (cluster, _):
         with running(cluster.command("jobtop report 1 --json --follow"), stdout=subprocess.PIPE) as follower:
@@ -421,8 +493,8 @@ def long_runs():
     row("opening a simulated day's recording, and seeking in it", f"{seek['real_time']:.0f} ms")
 
 
-WITHOUT_ROOT = (collector, viewer, many_jobs, large_jobs, long_runs, pytorch)
-for benchmark in (*WITHOUT_ROOT, start_up, array, slowdown, charge, stacks, sampling, profile, many_nodes):
+WITHOUT_ROOT = (collector, viewer, many_jobs, large_jobs, long_runs, pytorch, scripts, forecasts)
+for benchmark in (*WITHOUT_ROOT, start_up, array, slowdown, charge, stacks, sampling, profile, gpus, many_nodes):
     if not re.search(sys.argv[1], benchmark.__name__):
         continue
     if benchmark in WITHOUT_ROOT or os.geteuid() == 0:
