@@ -51,8 +51,8 @@ std::optional<Finding> find_sleeping_ranks(const JobState& state, const LaunchWo
                   .summary = "the ranks wait for each other",
                   .variant = FindingVariant::kHang,
                   .is_unsettled = !is_sure};
-  finding.evidence = fmt::format("All {} have slept in torch.distributed for {}, and nothing moves between them.",
-                                 launch.rank_count, spoken_duration(duration));
+  finding.evidence = fmt::format("Every rank has slept in torch.distributed for {}, and nothing moves between them.",
+                                 spoken_duration(duration));
   finding.cause = "Their calls do not match, or they wait for a rank that has not come.";
   finding.remedy =
       "Make every rank send, receive and call collectives in the same order, and run the same number of steps. "

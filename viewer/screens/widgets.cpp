@@ -56,7 +56,7 @@ Line memory_meter(int width, const MemoryState& memory) {
                fmt::format("{}/{}", short_bytes(memory.used_bytes), short_bytes(memory.limit_bytes)));
 }
 
-Line time_bar(const TimeSplit& split, int width) {
+Line time_bar(const TimeSplit& split, bool has_only_collectives, int width) {
   // In the order of Activity.
   constexpr std::array<Segment, kActivities.size()> kLooks{{{0, U'|', Tone::kGood},
                                                             {0, U'M', Tone::kInfo},
@@ -72,7 +72,7 @@ Line time_bar(const TimeSplit& split, int width) {
   auto names = kActivities;
   std::stable_sort(names.begin(), names.end(), [&](auto& a, auto& b) { return split[a.activity] > split[b.activity]; });
   for (const auto& name : names) {
-    const auto text = fmt::format(" {:.0f}% {} ", split[name.activity], name.words);
+    const auto text = fmt::format(" {:.0f}% {} ", split[name.activity], words_for(name, has_only_collectives));
     if (split[name.activity] >= 1 && line.width() + std::ssize(text) <= width + 1) {
       line.add(text, {kLooks.at(static_cast<std::size_t>(name.activity)).tone});
     }

@@ -20,7 +20,7 @@ struct Segment {
 // As htop's: "[|||||     12G/32G]", `width` cells in all.
 Line meter(int width, const std::vector<Segment>& segments, std::string_view label);
 // A bar, and as many of its parts in words as fit in `width`.
-Line time_bar(const TimeSplit& split, int width);
+Line time_bar(const TimeSplit& split, bool has_only_collectives, int width);
 Line memory_meter(int width, const MemoryState& memory);
 
 // From '·' for idle to '█' for full.

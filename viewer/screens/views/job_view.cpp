@@ -281,7 +281,8 @@ Page JobView::page(const ViewData& data, Size size) const {
   Page page;
   if (size.height >= 8) page.head.push_back(totals_line(data, size.width));
   if (const auto split = totals_of(data.state).time_split; split && size.height >= 12) {
-    page.head.push_back(Line(" Time ", {Tone::kAccent}).add(time_bar(*split, size.width - 6)));
+    page.head.push_back(Line(" Time ", {Tone::kAccent})
+                            .add(time_bar(*split, totals_of(data.state).has_only_collectives, size.width - 6)));
   }
   if (size.height >= 12) append(page.head, gpu_strip(data.state, size.width));
   append(page.head, verdict_lines(data, {size.width, std::max(1, size.height * (data.state.postmortem ? 5 : 4) / 10)}));

@@ -71,9 +71,9 @@ class TimeView : public View {
 Page TimeView::page(const ViewData& data, Size size) const {
   Page page;
   const auto split = totals_of(data.state).time_split;
-  page.head.push_back(
-      Line(" Time ", {Tone::kAccent})
-          .add(split ? time_bar(*split, size.width - 6) : Line("is known only of ranks and busy processes", kMuted)));
+  page.head.push_back(Line(" Time ", {Tone::kAccent})
+                          .add(split ? time_bar(*split, totals_of(data.state).has_only_collectives, size.width - 6)
+                                     : Line("is known only of ranks and busy processes", kMuted)));
   append(page.head, rank_chart(data.state, {size.width, std::clamp(size.height / 5, 1, 8)}));
   auto title =
       fmt::format(" Profile   Enter takes one of {}",
