@@ -6,8 +6,8 @@
 namespace jobtop {
 namespace {
 
-// With more kinds of line than this after an error, the job has gone on.
-constexpr std::size_t kMostKindsAfterError = 3;
+// With more lines of news than this after an error, the job has gone on.
+constexpr std::size_t kMostNewsAfterError = 3;
 constexpr Bytes kSmallestBuffer = 4000;
 
 // For errors of which no language's form is known. "error: 1e-6" is a figure.
@@ -30,6 +30,15 @@ bool is_error_line(std::string_view line) {
   if (mark == marks.end()) return false;
   const auto after = trim(line.substr(line.find(*mark) + std::string_view(*mark).size()));
   return after.empty() || !is_digit(after.front());
+}
+
+// A script that waits for what has died says so again and again.
+bool is_news(std::string_view line) {
+  const auto text = lower_case(line);
+  const auto marks = {"wait",    "retry",  "again",    "fail",   "refused",   "not ready",
+                      "not yet", "not up", "sleeping", "unable", "could not", "couldn't"};
+  return !names_in(line).empty() && count_own_lines({&line, 1}) > 0 &&
+         std::none_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(text, mark); });
 }
 
 // Whether the lower-case line has a NaN or an infinity as a figure of its work. Limits, best values so far, and scores
@@ -115,17 +124,16 @@ void LogDigest::feed(std::string_view bytes) {
   const auto error = last_error_in(texts);
   if (error) {
     last_error_ = error->sentence();
-    kinds_after_error_.clear();
+    news_after_error_ = 0;
   }
-  for (const auto& text : std::span(texts).subspan(error ? error->end : 0)) {
-    // A script that waits for what has died complains again and again, and the first error tells more.
-    const bool has_gone_on = last_error_.empty() || kinds_after_error_.size() > kMostKindsAfterError;
+  for (const auto text : std::span(texts).subspan(error ? error->end : 0)) {
+    // Of errors in a row, the first tells most.
+    const bool has_gone_on = last_error_.empty() || news_after_error_ > kMostNewsAfterError;
     if (has_gone_on && is_error_line(text)) {
       last_error_ = quoted_part(text);
-      kinds_after_error_.clear();
-    } else if (!has_gone_on && count_own_lines({&text, 1}) > 0 &&
-               std::count(kinds_after_error_.begin(), kinds_after_error_.end(), kind_of_line(text)) == 0) {
-      kinds_after_error_.push_back(kind_of_line(text));
+      news_after_error_ = 0;
+    } else if (!has_gone_on && is_news(text)) {
+      ++news_after_error_;
     }
   }
 }
@@ -133,7 +141,7 @@ void LogDigest::feed(std::string_view bytes) {
 void LogDigest::skip() {
   splitter_.skip();
   progress_.skip();
-  kinds_after_error_.resize(kMostKindsAfterError + 1);
+  news_after_error_ = kMostNewsAfterError + 1;
 }
 
 void LogDigest::date(Seconds now, Seconds written_at, Bytes size) {
@@ -199,7 +207,7 @@ LogState LogDigest::state(const LogWriter& writer, Bytes buffer_bytes) const {
   if (span >= 1)
     log.bytes_per_second = static_cast<float>(static_cast<double>(saturating_sub(last.size, first.size)) / span);
   log.last_line = quoted_part(trim(unfinished).empty() || (is_cut && !last_line_.empty()) ? last_line_ : unfinished);
-  log.ends_in_error = !last_error_.empty() && kinds_after_error_.size() <= kMostKindsAfterError;
+  log.ends_in_error = !last_error_.empty() && news_after_error_ <= kMostNewsAfterError;
   log.flood = flood();
   log.not_a_number = not_a_number(writer);
   if (is_cut) return log;

@@ -64,8 +64,7 @@ class LogDigest {
   // It has been seen to grow by less than any buffer.
   bool is_flushed_ = false;
   std::string last_error_;
-  // The kinds of line that have come since.
-  std::vector<std::uint32_t> kinds_after_error_;
+  std::size_t news_after_error_ = 0;
   std::optional<BadLines> bad_lines_;
   // Of the lines in the last piece that was fed, the first few kinds, and how many there were in all.
   std::vector<LineKind> kinds_;

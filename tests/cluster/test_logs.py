@@ -53,9 +53,13 @@ while True: print("\n\033]0;title\007<b>caf\xe9\x9b\033[31m red"); time.sleep(0.
 
     def test_a_stall_has_the_error_that_came_before(self):
         (self.home / "server.py").write_text("import socket\nsocket.socket().bind(('', 1))\n")
-        job = self.submit("-n1", "python3 server.py &\nuntil [ -e ready ]; do sleep 100; done", ready="Error")
+        job = self.submit(
+            "-n1",
+            "python3 server.py &\nuntil [ -e ready ]; do head -c 200k /bin/bash >/dev/null; sleep 3; done",
+            ready="Error",
+        )
         (self.home / "soon.toml").write_text("[findings]\nstall_seconds = 1\n")
-        time.sleep(10)
+        time.sleep(15)
         self.assertIn("server.py:2", alarms(self.report(f"{job} --config soon.toml", 3))["stalled"]["cause"])
 
     def test_tasks_with_the_same_error_share_a_line_though_their_script_went_on(self):

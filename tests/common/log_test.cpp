@@ -269,7 +269,7 @@ TEST(LastError, EndsTheLogUntilTheJobGoesOn) {
   EXPECT_THAT(state.last_error,
               HasSubstr("JSONDecodeError: Expecting value: line 1 column 1 (char 0), at prepare.py:3"));
   EXPECT_TRUE(state.ends_in_error);
-  EXPECT_FALSE(log.write("reading\nmeshing\nsolving\n", 6).state().ends_in_error);
+  EXPECT_FALSE(log.write(steps(1, 4), 6).state().ends_in_error);
 }
 
 Postmortem ending_with(const std::string& log, EndCause outcome = EndCause::kExitCode) {

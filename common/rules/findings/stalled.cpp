@@ -70,6 +70,40 @@ bool has_never_got_through(const WaitChain& chain, const Thresholds& limits) {
          process.age >= limits[kStallSeconds] && process.cpu_time < kMostCpuShare * process.age;
 }
 
+// Null if none does.
+const LogState* log_ending_in_error(const JobState& state) {
+  for (const auto& node : state.nodes) {
+    if (const auto& log = node.report->state.log; log && log->ends_in_error) return &*log;
+  }
+  return nullptr;
+}
+
+// A program that sleeps on a timer. Both parts are null if none does.
+WaitLink find_poller(const JobState& state) {
+  for (const auto& node : state.nodes) {
+    for (const auto& process : node.report->state.processes) {
+      if (process.blocker && process.blocker->kind == BlockerKind::kTimer && process.name != "sleep" &&
+          !is_launcher_name(process.name))
+        return {&node, &process};
+    }
+  }
+  return {};
+}
+
+// Its last news is an error, it has hardly computed in all its life, and it keeps looking for something. What it starts
+// for that, such as curl, may take too much for a standstill.
+bool polls_after_error(const JobState& state, const Thresholds& limits, const Standstill& still) {
+  constexpr double kMostCpuShare = 0.1;
+  const auto elapsed = state.job.elapsed.value_or(0);
+  const auto is_idle = [&](const Node& node) {
+    const auto& report = *node.report;
+    return !report.summary.working && !report.summary.staging && report.state.job_cpu_time < kMostCpuShare * elapsed;
+  };
+  return still.has_work && still.wakes_on_timer && elapsed >= limits[kStallSeconds] &&
+         log_ending_in_error(state) != nullptr && std::all_of(state.nodes.begin(), state.nodes.end(), is_idle) &&
+         something_wakes(state, still.inactive_for);
+}
+
 void describe_standstill(const JobState& state, const Thresholds& limits, const Standstill& still, Finding& finding) {
   const bool has_traffic = something_wakes(state, still.inactive_for);
   // Beside a process that wakes, waiting for a caller or for data is a server's or a pipeline's daily life.
@@ -88,7 +122,7 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
       is_locked_out && (chain->kind() == BlockerKind::kConnect
                             ? duration >= limits[kOddRankSeconds] * kDurationTolerance
                             : chain->first().blocker.value_or(Blocker()).detail != BlockerDetail::kMayBeRefused);
-  const bool is_hopeless = chain && (cannot_end(*chain, limits) || is_proven);
+  const bool is_hopeless = (chain && cannot_end(*chain, limits)) || is_proven;
   if (is_hopeless || still.asleep_for >= limits[kStallSeconds] * (still.wakes_on_timer ? kGraceFactorForTimers : 1)) {
     finding.severity = Severity::kWarning;
   }
@@ -102,13 +136,8 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
     explain_wait(state, *chain, finding);
     if (!finding.cause.empty() && !is_idle_pool(*chain)) finding.variant = FindingVariant::kHang;
   }
-  const auto polls = [](const Node& node) {
-    const auto& processes = node.report->state.processes;
-    return std::any_of(processes.begin(), processes.end(), [](auto& process) {
-      return process.blocker && process.blocker->kind == BlockerKind::kTimer && process.name != "sleep";
-    });
-  };
-  if (!chain && has_traffic && std::any_of(state.nodes.begin(), state.nodes.end(), polls)) {
+  if (const auto poller = find_poller(state); !chain && has_traffic && poller.process != nullptr) {
+    finding.processes = {{poller.node->name, poller.process->id.pid}};
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
   }
@@ -119,13 +148,23 @@ void describe_standstill(const JobState& state, const Thresholds& limits, const 
   }
 }
 
+// A wait whose cause is known keeps its own words.
+void describe_polling_after_error(const JobState& state, Finding& finding) {
+  finding.severity = Severity::kWarning;
+  finding.variant = FindingVariant::kHang;
+  finding.is_unsettled = false;
+  if (!finding.cause.empty()) return;
+  finding.summary = "the job has only slept and looked again since an error";
+  finding.evidence = fmt::format("It has used under a tenth of a CPU in its {}, and has logged nothing new since.",
+                                 spoken_duration(state.job.elapsed.value_or(0)));
+  finding.remedy = "Mend that error and submit again; have the loop that waits give up when its process has gone.";
+  finding.action = RemedyAction::kLog;
+}
+
 void add_last_error(const JobState& state, Finding& finding) {
-  for (const auto& node : state.nodes) {
-    const auto& log = node.report->state.log;
-    if (!log || !log->ends_in_error) continue;
+  if (const auto* log = log_ending_in_error(state)) {
     finding.cause +=
         fmt::format("{}The last error in its log may be why: {}", finding.cause.empty() ? "" : " ", log->last_error);
-    return;
   }
 }
 
@@ -150,16 +189,19 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     finding.nodes.push_back(node.name);
   }
   if (still.asleep_for == kEndless) still.asleep_for = still.inactive_for;
+  const bool stands_still =
+      still.has_work && still.inactive_for > 0 && std::max(still.inactive_for, still.asleep_for) >= kLeastPause;
+  const bool polls_in_vain = polls_after_error(state, limits, still);
   auto deadlock = find_mpi_deadlock(state, limits);
   if (!deadlock) deadlock = find_training_hang(state, limits);
   if (deadlock) {
     add_last_error(state, *deadlock);
     findings.emplace_back(std::move(*deadlock)).kind = kStalled.id;
-  } else if (still.has_work && still.inactive_for > 0 &&
-             std::max(still.inactive_for, still.asleep_for) >= kLeastPause) {
-    describe_standstill(state, limits, still, finding);
+  } else if (stands_still || polls_in_vain) {
+    if (stands_still) describe_standstill(state, limits, still, finding);
+    if (polls_in_vain) describe_polling_after_error(state, finding);
     if (finding.severity == Severity::kInfo && finding.cause.empty()) finding.variant = FindingVariant::kQuiet;
-    if (finding.variant != FindingVariant::kQuiet) add_last_error(state, finding);
+    add_last_error(state, finding);
     findings.push_back(std::move(finding));
   } else if (still.ranks > 1 && still.spinning_for >= limits[kSpinSeconds]) {
     finding.summary = fmt::format("all ranks have spun for {} with no I/O and no change in memory",
