@@ -21,7 +21,8 @@ void for_each_counter(std::string_view file, Visit visit) {
     const auto entry = file.substr(at, field_of<std::uint32_t>(file, at));
     if (entry.size() < kLeastEntryBytes) return;
     const auto value = field_of<std::uint32_t>(entry, 16);
-    visit(text_at(entry, field_of<std::uint32_t>(entry, 4)), field_of<std::uint64_t>(entry, value), text_at(entry, value));
+    visit(text_at(entry, field_of<std::uint32_t>(entry, 4)), field_of<std::uint64_t>(entry, value),
+          text_at(entry, value));
     at += entry.size();
   }
 }
@@ -70,7 +71,8 @@ void HeapMeter::measure(BlockingCalls& blocking_calls, NodeState& node) {
   constexpr Seconds kLeastJavaAge = 1;
   Readings wanted;
   for (const auto& process : node.processes) {
-    if ((process.name == "java" || process.language == Language::kJava) && process.age >= kLeastJavaAge) wanted[process.id] = readings_[process.id];
+    if ((process.name == "java" || process.language == Language::kJava) && process.age >= kLeastJavaAge)
+      wanted[process.id] = readings_[process.id];
   }
   if (!wanted.empty() && !pending_.valid()) {
     pending_ = blocking_calls.run(
@@ -79,7 +81,8 @@ void HeapMeter::measure(BlockingCalls& blocking_calls, NodeState& node) {
             if (!reading.path) reading.path = find_counters(*kernel, id.pid);
             auto heap = parse_java_counters(kernel->read_slowly(*reading.path, 2 * kMiB).value_or(""));
             if (heap && reading.heap) {
-              heap->collecting_percent = std::min(100.0F, percent_of(heap->collecting_time - reading.heap->collecting_time, now - reading.time));
+              heap->collecting_percent = std::min(
+                  100.0F, percent_of(heap->collecting_time - reading.heap->collecting_time, now - reading.time));
             }
             std::tie(reading.heap, reading.time) = std::pair(heap, now);
           }

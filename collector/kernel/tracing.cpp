@@ -29,7 +29,10 @@ std::string explain_trace_refusal(Kernel& kernel) {
     for (const auto& folder : {programs.substr(0, programs.rfind('/')) + "/lib/jobtop", programs}) {
       const auto library = folder + "/libjobtop-allow.so";
       if (!file_exists(library)) continue;
-      return fmt::format("ptrace is forbidden (Yama's ptrace_scope is 1); start the batch script with: export LD_PRELOAD={}${{LD_PRELOAD:+:$LD_PRELOAD}}", shell_quote(library));
+      return fmt::format(
+          "ptrace is forbidden (Yama's ptrace_scope is 1); start the batch script with: export "
+          "LD_PRELOAD={}${{LD_PRELOAD:+:$LD_PRELOAD}}",
+          shell_quote(library));
     }
     return "ptrace is forbidden (Yama's ptrace_scope is 1); start the program as `jobtop-collector run ./app`";
   }

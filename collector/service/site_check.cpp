@@ -50,12 +50,19 @@ std::string check_node(Kernel& kernel, const std::string& debugger) {
         "no pressure files, so stalls are inferred from page faults; the site can boot with psi=1");
   check("hidepid", !contains(mountinfo, "hidepid="), "other users' processes are visible", "note",
         "other users' processes are hidden, so cpu-contention cannot name them");
-  check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach", "note",
- "jobtop cannot show lines of Python, R or Java, what a blocked process waits for, or its stack, and gdb cannot attach, since " + explain_trace_refusal(kernel));
-  check("perf", PerfEvent::open(kernel, self, kOneSnapshot) != nullptr, "running threads can be sampled without a stop",
+  check("ptrace", kernel.read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0) == 0, "debuggers may attach",
         "note",
-        fmt::format("perf events are forbidden (kernel.perf_event_paranoid is {}), so MPI% is unknown, Doing and jobtop profile " "see compiled code and Java only while they are blocked, and jobtop stacks stops their running threads " "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
-                    trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
+        "jobtop cannot show lines of Python, R or Java, what a blocked process waits for, or its stack, and gdb cannot "
+        "attach, since " +
+            explain_trace_refusal(kernel));
+  check(
+      "perf", PerfEvent::open(kernel, self, kOneSnapshot) != nullptr, "running threads can be sampled without a stop",
+      "note",
+      fmt::format(
+          "perf events are forbidden (kernel.perf_event_paranoid is {}), so MPI% is unknown, Doing and jobtop profile "
+          "see compiled code and Java only while they are blocked, and jobtop stacks stops their running threads "
+          "for a moment; ask your site for 2 or less, and for no seccomp filter on perf_event_open",
+          trim(kernel.read("/proc/sys/kernel/perf_event_paranoid").value_or("absent"))));
   for (const auto& [program, loss] : {std::pair(debugger, "g and jobtop gdb need it; load its module"),
                                       {"gdbserver", "only jobtop gdbserver needs it"}}) {
     const auto path = find_program(program);

@@ -46,7 +46,8 @@ void Java::add_scope(const JavaScope& scope, GeneratedFrame& frame) {
   const auto* method = methods_.at(scope.method);
   auto named = method != nullptr ? method->frame : gap_frame();
   if (method != nullptr && scope.index) named.line = java_line({method->lines, version_}, *scope.index);
-  if (method != nullptr && scope.other_index && java_line({method->lines, version_}, *scope.other_index) != named.line) named.line = 0;
+  if (method != nullptr && scope.other_index && java_line({method->lines, version_}, *scope.other_index) != named.line)
+    named.line = 0;
   frame.frames.insert(frame.frames.begin(), add_frame(std::move(named)));
 }
 
