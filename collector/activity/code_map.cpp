@@ -152,8 +152,9 @@ CodeMap make_code_map(const std::vector<Mapping>& mappings,
     if (range.runtime == Runtime::kTransport) {
       range.runtime = code.mpi != MpiLibrary::kNone ? Runtime::kMpi : Runtime::kOwn;
     }
-    if (range.runtime == Runtime::kMath || (range.runtime == Runtime::kTensors && !code.has_pytorch))
+    if (range.runtime == Runtime::kMath || (range.runtime == Runtime::kTensors && !code.has_pytorch)) {
       range.runtime = Runtime::kOwn;
+    }
   }
   code.ranges.shrink_to_fit();
   return code;

@@ -22,8 +22,10 @@ std::vector<const ProcessState*> telling_processes(const NodeState& node) {
   std::vector<const ProcessState*> chosen;
   std::vector<const ProcessState*> idle;
   for (const auto& process : node.processes) {
-    if (process.state == 'Z' || is_launcher_name(process.name) || is_wrapper_name(process.name) || process.is_outside())
+    if (process.state == 'Z' || is_launcher_name(process.name) || is_wrapper_name(process.name) ||
+        process.is_outside()) {
       continue;
+    }
     if (process.leads_rank || process.demand() >= kWorkingProcess) {
       chosen.push_back(&process);
     } else if (idle.size() < kMostIdle && !process.rank) {
@@ -79,8 +81,9 @@ std::vector<ProfileTarget> DoingMeter::measure(NodeState& node) {
   for (const auto* process : processes) {
     // It changes sides only at a clear change.
     if (process->demand() >= (busy_.contains(process->id.pid) ? kBusyThreadDemand : 2 * kWorkingProcess) ||
-        (!began_at_ && process->demand() >= kWorkingProcess))
+        (!began_at_ && process->demand() >= kWorkingProcess)) {
       busy.insert(process->id.pid);
+    }
   }
   const bool has_changed = is_hurried_ || busy != busy_;
   const auto pause = has_changed && allowance_ >= last_cost_

@@ -71,8 +71,9 @@ void HeapMeter::measure(BlockingCalls& blocking_calls, NodeState& node) {
   constexpr Seconds kLeastJavaAge = 1;
   Readings wanted;
   for (const auto& process : node.processes) {
-    if ((process.name == "java" || process.language == Language::kJava) && process.age >= kLeastJavaAge)
+    if ((process.name == "java" || process.language == Language::kJava) && process.age >= kLeastJavaAge) {
       wanted[process.id] = readings_[process.id];
+    }
   }
   if (!wanted.empty() && !pending_.valid()) {
     pending_ = blocking_calls.run(

@@ -32,13 +32,15 @@ std::map<Pid, std::string> sole_mpi_calls(const Profile& profile) {
     // Neither the kernel's time nor a stack that is cut short within MPI says that the call was left.
     // Nor does a line of a script, if it could not be told which compiled code that had called.
     if (call.empty() &&
-        (innermost.function == "[kernel]" || innermost.is_script() || runtime_of(innermost) != Runtime::kOwn))
+        (innermost.function == "[kernel]" || innermost.is_script() || runtime_of(innermost) != Runtime::kOwn)) {
       continue;
+    }
     std::string place;
     for (const auto number : stack.frames) {
       const auto& frame = profile.frames[number];
-      if (frame.line != 0 && frame.origin <= FrameOrigin::kUser)
+      if (frame.line != 0 && frame.origin <= FrameOrigin::kUser) {
         place = fmt::format(" at {}:{}", frame.file, frame.line);
+      }
     }
     for (const auto& count : stack.counts) {
       const auto text = call.empty() ? "" : call + place;

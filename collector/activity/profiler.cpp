@@ -59,8 +59,9 @@ Profiler::Profiler(std::span<const ProfileTarget> targets, ProfileKind kind, Pro
     auto& space =
         processes_.emplace_back(&target, AddressSpace(files_, pid, living_thread_of(kernel_, pid, *stat))).second;
     if (const auto problem = open_interpreter(space); !problem.empty()) builder_.add_problem(problem);
-    for (const auto& thread : target.threads)
+    for (const auto& thread : target.threads) {
       threads_.emplace_back(kernel_, space, thread, kind == ProfileKind::kWhole);
+    }
   }
 }
 
@@ -141,8 +142,9 @@ void Profiler::add_process(const ProfileTarget& target, AddressSpace& space, std
         (&thread != &threads.front() || all_running - thread.running_share() > kMostOfTheTime);
     const auto mpi_percent = thread.weigh(!is_helper && !waits_for_others, stacks);
     if (thread.tid() == thread.pid()) process.mpi_percent = mpi_percent;
-    if (kind_ == ProfileKind::kBrief && !process.slow_build)
+    if (kind_ == ProfileKind::kBrief && !process.slow_build) {
       process.slow_build = find_slow_build(space, thread.hot_addresses());
+    }
   }
   const auto number = builder_.add_process(std::move(process));
   for (auto& stack : stacks) builder_.add_samples(number, simplify_stack(std::move(stack.frames)), stack.samples);

@@ -11,8 +11,9 @@ namespace jobtop {
 Descriptor open_mapping(const Kernel& kernel, Pid pid, const Mapping& mapping) {
   const auto program = process_path(pid, "exe");
   if (mapping.inode == 0) return {};
-  if (kernel.link_target(program) == mapping.path + (mapping.is_deleted ? " (deleted)" : ""))
+  if (kernel.link_target(program) == mapping.path + (mapping.is_deleted ? " (deleted)" : "")) {
     return kernel.open_file(program);
+  }
   return mapping.is_deleted ? Descriptor() : kernel.open_file(process_path(pid, "root") + mapping.path);
 }
 

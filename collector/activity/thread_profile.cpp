@@ -60,8 +60,9 @@ void ThreadProfile::drain() {
     ++running_[sites];
     const auto* mapping = space.mapping_at(snapshot.registers.pc);
     const auto library = mapping != nullptr ? runtime_of_library(base_name(mapping->path)) : Runtime::kOwn;
-    if ((library == Runtime::kSystem || library == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers))
+    if ((library == Runtime::kSystem || library == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers)) {
       ++at_calls_[sites];
+    }
   });
   space.forget_memory();
 }
@@ -95,8 +96,9 @@ void ThreadProfile::end_turn() {
   event_.reset();
   const auto now = read_counters();
   if (!now || !at_turn_start_) return;
-  for (const auto member : {&Counters::wall, &Counters::run, &Counters::wait})
+  for (const auto member : {&Counters::wall, &Counters::run, &Counters::wait}) {
     observed_.*member += (*now).*member - (*at_turn_start_).*member;
+  }
 }
 
 bool ThreadProfile::runs_script() const {

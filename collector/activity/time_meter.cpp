@@ -129,8 +129,9 @@ void TimeMeter::sample_blocked(std::vector<Measured>& all_measured, Seconds now)
     for (const auto& state : measured.threads) {
       const auto blocked_sampled_at = measured.kept.threads[state.tid].blocked_sampled_at;
       const bool is_parked = state.tid == measured.state.id.pid && blocked_sampled_at > now - measured.state.still_for;
-      if (state.demand() <= 100 - kLeastBlocked && !is_parked)
+      if (state.demand() <= 100 - kLeastBlocked && !is_parked) {
         due.emplace(blocked_sampled_at, std::pair(&measured, state.tid));
+      }
     }
   }
   // The first look at a thread is made only once, so a few more of those are within the budget.

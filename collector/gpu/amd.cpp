@@ -36,8 +36,9 @@ GpuState read_amd_device(Kernel& kernel, const std::string& folder) {
     // The MI300 has only the sensor of its hottest spot.
     if (!gpu.temperature_celsius) gpu.temperature_celsius = scaled(sensors + "temp2_input", 1e3);
     gpu.power_limit_watts = scaled(sensors + "power1_cap", 1e6);
-    if (const auto hertz = kernel.read_number(sensors + "freq1_input"))
+    if (const auto hertz = kernel.read_number(sensors + "freq1_input")) {
       gpu.clock_mhz = static_cast<std::uint32_t>(*hertz / 1'000'000);
+    }
   }
   gpu.users.emplace();
   return gpu;
@@ -49,8 +50,9 @@ std::map<std::string, Bytes> video_memory_of(Kernel& kernel, Pid pid) {
   for (const auto& [client, info] : drm_clients_of(kernel, pid)) {
     memory[client.first] += keyed_number(info, "drm-memory-vram").value_or(keyed_number(info, "vram mem").value_or(0));
     // Merely opening a GPU takes a few MB of GTT.
-    if (const auto shared = keyed_number(info, "drm-memory-gtt"); shared > 64 * kMiB)
+    if (const auto shared = keyed_number(info, "drm-memory-gtt"); shared > 64 * kMiB) {
       memory[client.first] += shared.value_or(0);
+    }
   }
   return memory;
 }

@@ -130,8 +130,9 @@ void NvidiaDriver::read_load(void* device, GpuState& gpu) {
     auto& stamp = followed.load_stamps.at(kind);
     const auto last = stamp;
     if (call("nvmlDeviceGetSamples", device, static_cast<int>(kind) + 1, last, &type, &count, samples.data()) !=
-        kSuccess)
+        kSuccess) {
       count = 0;
+    }
     unsigned sum = 0;
     unsigned fresh = 0;
     for (const auto& sample : std::span(samples).first(std::min(count, kMostSamples))) {
@@ -152,8 +153,9 @@ void NvidiaDriver::read_load(void* device, GpuState& gpu) {
   };
   std::array<ProcessSample, kMostSamples> samples{};
   unsigned count = kMostSamples;
-  if (call("nvmlDeviceGetProcessUtilization", device, samples.data(), &count, followed.process_stamp) != kSuccess)
+  if (call("nvmlDeviceGetProcessUtilization", device, samples.data(), &count, followed.process_stamp) != kSuccess) {
     return;
+  }
   for (const auto& sample : std::span(samples).first(std::min(count, kMostSamples))) {
     followed.process_stamp = std::max(followed.process_stamp, sample.stamp);
     for (auto& user : *gpu.users) {
@@ -199,12 +201,15 @@ void NvidiaDriver::read_health(void* device, GpuState& gpu) {
     unsigned value = 0;
     return call(name, device, kind..., &value) == kSuccess ? std::optional(value) : std::nullopt;
   };
-  if (const auto milliwatts = number("nvmlDeviceGetPowerUsage"))
+  if (const auto milliwatts = number("nvmlDeviceGetPowerUsage")) {
     gpu.power_watts = static_cast<float>(*milliwatts) / 1000;
-  if (const auto milliwatts = number("nvmlDeviceGetEnforcedPowerLimit"))
+  }
+  if (const auto milliwatts = number("nvmlDeviceGetEnforcedPowerLimit")) {
     gpu.power_limit_watts = static_cast<float>(*milliwatts) / 1000;
-  if (const auto celsius = number("nvmlDeviceGetTemperature", 0))
+  }
+  if (const auto celsius = number("nvmlDeviceGetTemperature", 0)) {
     gpu.temperature_celsius = static_cast<float>(*celsius);
+  }
   gpu.clock_mhz = number("nvmlDeviceGetClockInfo", kSmClock);
   gpu.top_clock_mhz = number("nvmlDeviceGetMaxClockInfo", kSmClock);
   unsigned long long reasons = 0;
@@ -233,16 +238,18 @@ void NvidiaDriver::read_events() {
   for (int count = 0;
        events_ != nullptr && count < kMostEvents && call("nvmlEventSetWait_v2", events_, &event, 0U) == kSuccess;
        ++count) {
-    if (is_hardware_xid(event.xid))
+    if (is_hardware_xid(event.xid)) {
       followed_[event.device].fault = fmt::format("has had a hardware error (Xid {})", event.xid);
+    }
   }
 }
 
 void NvidiaDriver::read_device(void* device, std::vector<GpuState>& gpus) {
   constexpr unsigned long long kXidEvents = 0x8;
   if (auto& followed = followed_[device]; !std::exchange(followed.is_set_up, true)) {
-    if (events_ != nullptr || call("nvmlEventSetCreate", &events_) == kSuccess)
+    if (events_ != nullptr || call("nvmlEventSetCreate", &events_) == kSuccess) {
       call("nvmlDeviceRegisterEvents", device, kXidEvents, events_);
+    }
     std::array<unsigned, 2> version_and_support{1, 0};
     call("nvmlGpmQueryDeviceSupport", device, version_and_support.data());
     for (auto& sample : followed.unit_samples) {

@@ -27,8 +27,9 @@ bool is_named_like_data(std::string_view path) {
 void add_log(Kernel& kernel, HeldFile file, std::vector<HeldFile>& logs) {
   const auto has = [&](auto is_same) { return std::any_of(logs.begin(), logs.end(), is_same); };
   if (logs.size() == kMostLogs || !file.path.starts_with('/') || file.path.starts_with("/dev/pts/") ||
-      is_named_like_data(file.path) || has([&](auto& log) { return log.path == file.path; }))
+      is_named_like_data(file.path) || has([&](auto& log) { return log.path == file.path; })) {
     return;
+  }
   const auto facts = kernel.facts_of(file.handle());
   if (!facts || has([&](auto& log) { return log.facts.id == facts->id; })) return;
   file.facts = *facts;
@@ -94,15 +95,17 @@ LogSources choose_log_sources(const NodeState& node) {
   for (const auto* ancestor : node.ancestors_of(first)) {
     sources.carriers.push_back(ancestor->id.pid);
     writer.script_started_at = node.time - ancestor->age;
-    if (!is_wrapper_name(ancestor->name) && ancestor->name != "slurm_script")
+    if (!is_wrapper_name(ancestor->name) && ancestor->name != "slurm_script") {
       writer.driver_started_at = writer.script_started_at;
+    }
   }
   for (const auto* process : ordered) {
     const bool is_script = process->step == "batch" && node.find(process->ppid) == nullptr;
     if (is_script) writer.script_started_at = std::min(writer.script_started_at, node.time - process->age);
     if (!is_script &&
-        (sources.carriers.size() >= kMostCarriers || !(is_launcher_name(process->name) || process->name == "tee")))
+        (sources.carriers.size() >= kMostCarriers || !(is_launcher_name(process->name) || process->name == "tee"))) {
       continue;
+    }
     sources.carriers.push_back(process->id.pid);
     if (is_one_of(process->name, {"srun", "tee"})) sources.copiers.push_back(process->id.pid);
   }

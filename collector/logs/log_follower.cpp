@@ -46,8 +46,9 @@ void LogFollower::find_files(const LogSources& sources, Seconds now) {
     }
   }
   if (input_ &&
-      (!files.input || files.input->facts.id != input_->file.facts.id || files.input->pid != input_->file.pid))
+      (!files.input || files.input->facts.id != input_->file.facts.id || files.input->pid != input_->file.pid)) {
     input_.reset();
+  }
   const auto reader = std::find(sources.workers.begin(), sources.workers.end(), files.input ? files.input->pid : 0);
   if (files.input && !input_ && reader != sources.workers.end()) {
     input_ = {
@@ -94,8 +95,9 @@ bool LogFollower::catch_up(Log& log, Seconds now) {
 std::optional<JobProgress> LogFollower::progress_through_input(Seconds now) {
   const auto position = input_ ? input_->file.position(*kernel_) : std::nullopt;
   if (!input_ || !position || *position >= input_->file.facts.size ||
-      kernel_->link_target(input_->file.handle()) != input_->file.path)
+      kernel_->link_target(input_->file.handle()) != input_->file.path) {
     return std::nullopt;
+  }
   auto& [file, count, started_at] = *input_;
   if (count.note(static_cast<double>(*position), std::nullopt)) count.date(now);
   const auto life = now - started_at;

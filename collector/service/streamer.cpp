@@ -144,9 +144,10 @@ void Streamer::sample() {
   }
   if (configuration_.samples_threads && configuration_.finds_doing) {
     const auto targets = doing_.measure(state);
-    if (!targets.empty())
+    if (!targets.empty()) {
       doing_profiles_.request({.duration = DoingMeter::kProfileSeconds, .kind = ProfileKind::kBrief}, targets,
                               headroom_);
+    }
   }
   // We were stopped, as in a suspended job, and rates across the gap would show a standstill that is none.
   if (state.interval > 3 * configuration_.interval + 5) {

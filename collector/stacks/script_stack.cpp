@@ -54,8 +54,9 @@ ScriptStack ScriptReader::read_on_its_cpu(Kernel& kernel, Interpreter& interpret
   bool has_moved = false;
   for (int tries = 0; tries < kMostTries && (tries == 0 || !stack.is_exact); ++tries) {
     const auto stat = read_task_stat(kernel, thread_path(pid_, tid_, "stat"));
-    if (stat && stat->state == 'R' && stat->last_cpu && own_cpus && set_affinity(0, {*stat->last_cpu}))
+    if (stat && stat->state == 'R' && stat->last_cpu && own_cpus && set_affinity(0, {*stat->last_cpu})) {
       has_moved = true;
+    }
     stack = read_here(interpreter);
   }
   if (has_moved) set_affinity(0, *own_cpus);

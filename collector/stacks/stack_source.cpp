@@ -126,13 +126,15 @@ bool StackSource::poll_script(Process& process, Thread& thread) {
     thread.script_deadline = steady_now() + kScriptTimeout;
   }
   std::optional<NativeTop> top;
-  if (thread.event)
+  if (thread.event) {
     thread.event->drain([&](const Snapshot& snapshot) { top = unwind_to_evaluator(space, snapshot, true); });
+  }
   if (thread.event && !top && steady_now() < *thread.script_deadline) return true;
   const auto script = ScriptReader(pid, thread.stack.tid, true).read(kernel_, space.interpreter.get());
-  if (!script.empty())
+  if (!script.empty()) {
     thread.stack.frames =
         name_script(space, script, top && is_same_moment(script, *top) ? top->sites : std::vector<Site>());
+  }
   return true;
 }
 

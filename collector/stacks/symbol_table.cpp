@@ -24,8 +24,9 @@ SymbolTable::SymbolTable(int descriptor) : descriptor_(descriptor) {
   std::vector<Elf64_Ehdr> header;
   read_values(descriptor, 0, 1, header);
   if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0 ||
-      header[0].e_ident[EI_CLASS] != ELFCLASS64)
+      header[0].e_ident[EI_CLASS] != ELFCLASS64) {
     return;
+  }
   read_values(descriptor, header[0].e_shoff, header[0].e_shnum, sections_);
 }
 

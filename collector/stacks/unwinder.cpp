@@ -137,8 +137,9 @@ Walk Unwinder::walk(Registers registers, bool is_exact, Address floor, const Che
       const auto top = generated->caller.value_or(Registers()).values[kStackPointer].value_or(0);
       // Beyond the copy, a stack that has moved on has frames of another moment, and nothing would show that.
       if (!generated->caller || top < walked.reached || --steps_left_ < 0 ||
-          (has_moved_ && top - bottom_ > snapshot_.stack.size()))
+          (has_moved_ && top - bottom_ > snapshot_.stack.size())) {
         return walked;
+      }
       registers = *generated->caller;
       is_exact = false;
       continue;
@@ -257,8 +258,9 @@ Walk Unwinder::run() {
     // A virtual machine's stack is full of addresses that only look like callers.
     const bool is_generated =
         std::any_of(walked.sites.begin(), walked.sites.end(), [](auto& site) { return site.script != 0; });
-    if (const auto outer = is_generated ? std::nullopt : find_outer_frames(std::max(walked.reached, bottom_)))
+    if (const auto outer = is_generated ? std::nullopt : find_outer_frames(std::max(walked.reached, bottom_))) {
       walked.append(*outer);
+    }
   }
   walked.thin();
   return walked;

@@ -37,8 +37,9 @@ void RefusalMeter::measure(Kernel& kernel, NodeState& node, const std::vector<Pi
     if (!process.blocker || !has_timer(process)) continue;
     auto& wakes = wakes_[process.id] = known[process.id];
     const bool has_woken = std::binary_search(woken.begin(), woken.end(), process.id.pid);
-    if (has_woken)
+    if (has_woken) {
       ++(failed > 0 && failed <= kMostAttemptsInWake * (switches + 0.5F) ? wakes.with_failure : wakes.without);
+    }
     // Failures while all sleep are somebody else's. One may fall between our reading of the process and of the count.
     if (woken.empty() && failed > 0) ++wakes.without;
     if (wakes.with_failure <= 4 * wakes.without) continue;

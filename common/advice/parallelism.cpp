@@ -91,16 +91,19 @@ bool runs_pytorch(const ProcessState& process) {
 
 std::string usual_thread_option(const ProcessState& process, std::size_t count) {
   const auto program = program_in(words(process.program->command));
-  if (const auto options = short_options_of(program); !options.empty())
+  if (const auto options = short_options_of(program); !options.empty()) {
     return fmt::format("{} {} {}", program, options.front(), count);
+  }
   if (runs_pytorch(process)) return fmt::format("torch.set_num_threads({})", count);
-  if (process.language == Language::kPython)
+  if (process.language == Language::kPython) {
     return fmt::format("n_jobs={0}, max_workers={0} or threadpoolctl.threadpool_limits({0}), whichever starts them",
                        count);
+  }
   if (process.name == "java") return fmt::format("java -XX:ActiveProcessorCount={}", count);
   if (process.name == "julia") return fmt::format("julia --threads={}", count);
-  if (process.name == "R")
+  if (process.name == "R") {
     return fmt::format("data.table::setDTthreads({0}) or RhpcBLASctl::blas_set_num_threads({0})", count);
+  }
   return lower_case(process.name).starts_with("matlab") ? fmt::format("maxNumCompThreads({})", count) : "";
 }
 

@@ -58,8 +58,9 @@ std::string memory_option(const NextRequest& request, const HeldResources& held,
                ? ""
                : option("--mem-per-gpu=", bytes_per_unit(request, held, shape, shape.gpus), all_bytes / held.gpus);
   }
-  if (form.memory != CountedBy::kCpu || held.cpus == 0)
+  if (form.memory != CountedBy::kCpu || held.cpus == 0) {
     return option("--mem=", bytes_per_node(request, held, shape), all_bytes / shape.nodes);
+  }
   // Whether hyperthreads that it did not ask for bring memory depends on the site.
   const auto units =
       form.cpu_bytes > 0 && all_bytes > 0 ? all_bytes / static_cast<double>(form.cpu_bytes) : held.cpus / cpus_in_one;
@@ -87,8 +88,9 @@ std::vector<std::string> slurm_options(const NextRequest& request, const HeldRes
   std::vector<std::string> options;
   if (form.gpu_cpus > 0 && held.gpus > 0) {
     const auto each = rounded_up(request.cpus.value_or(held.cpus) / cpus_in_one / shape.gpus);
-    if (each != rounded_up(held.cpus / cpus_in_one / held.gpus))
+    if (each != rounded_up(held.cpus / cpus_in_one / held.gpus)) {
       options.push_back(fmt::format("--cpus-per-gpu={}", each));
+    }
     shape.cpus = each * cpus_in_one * shape.gpus;
     shape.tasks = known_tasks;
   } else if (request.cpus && request.task_cpus > 0U) {
@@ -96,8 +98,9 @@ std::vector<std::string> slurm_options(const NextRequest& request, const HeldRes
     // Where only its steps tell the number, the job's own may be another.
     if (shape.tasks != known_tasks) options.push_back(fmt::format("--ntasks={}", shape.tasks));
     const auto each = rounded_up(*request.task_cpus / cpus_in_one);
-    if (known_tasks == 0 || each != rounded_up(held.cpus / cpus_in_one / known_tasks))
+    if (known_tasks == 0 || each != rounded_up(held.cpus / cpus_in_one / known_tasks)) {
       options.push_back(fmt::format("--cpus-per-task={}", each));
+    }
     shape.cpus = each * cpus_in_one * shape.tasks;
   }
   if (request.memory_bytes) options.insert(options.begin(), memory_option(request, held, shape, cpus_in_one));

@@ -78,8 +78,9 @@ std::string_view word_behind(std::string_view text) {
 // Says what it counts, and returns whether that is work.
 bool name_count(Count& count, std::string_view before, std::string_view after) {
   const auto names = names_in(before);
-  if (std::any_of(names.begin(), names.end(), is_aside) || (count.elapsed && contains(after, "b/s")))
+  if (std::any_of(names.begin(), names.end(), is_aside) || (count.elapsed && contains(after, "b/s"))) {
     count.role = CountRole::kAside;
+  }
   const auto label = count.elapsed && !names.empty() ? names.back() : word_before(before);
   // A bar's own percentage is no epoch's number.
   const auto percent = count.elapsed ? before.rfind('%') : std::string_view::npos;
@@ -90,8 +91,9 @@ bool name_count(Count& count, std::string_view before, std::string_view after) {
     if (const auto epoch = count.epoch ? std::nullopt : match_shape(shape, title)) count.epoch = epoch->done;
   }
   for (const auto word : {label, word_behind(after)}) {
-    if (count.noun.empty() && is_work_noun(singular(word)) && !(count.epoch && singular(word) == "epoch"))
+    if (count.noun.empty() && is_work_noun(singular(word)) && !(count.epoch && singular(word) == "epoch")) {
       count.noun = singular(word);
+    }
   }
   if (count.role == CountRole::kWork && is_one_of(count.noun, {"epoch", "fold"})) count.role = CountRole::kRounds;
   const bool is_bracketed = before.ends_with('[') && (count.epoch || names.empty());
@@ -125,8 +127,9 @@ std::vector<Count> counts_in(std::string_view original) {
       const auto names = names_in(before);
       if (std::any_of(names.begin(), names.end(), is_aside)) count.role = CountRole::kAside;
       if (*done <= 100 &&
-          (count.is_bar || is_progress_word(word_before(before)) || is_progress_word(word_behind(rest))))
+          (count.is_bar || is_progress_word(word_before(before)) || is_progress_word(word_behind(rest)))) {
         share = count;
+      }
     } else if (done && (take_mark(rest, "/") || take_mark(rest, "of ") || take_mark(rest, "out of "))) {
       ++candidates;
       const auto total = take_scaled(rest);

@@ -72,8 +72,10 @@ void LogDigest::note_figures(const LogLine& line, std::uint32_t kind) {
   constexpr std::uint64_t kMostLinesBetween = 50;
   const auto text = lower_case(line.text);
   const bool is_bad = (contains(text, "nan") || contains(text, "inf")) && has_bad_figure(text);
-  if (bad_lines_ && ((bad_lines_->kind == kind && !is_bad) || line_count_ > bad_lines_->last_line + kMostLinesBetween))
+  if (bad_lines_ &&
+      ((bad_lines_->kind == kind && !is_bad) || line_count_ > bad_lines_->last_line + kMostLinesBetween)) {
     bad_lines_.reset();
+  }
   if (!is_bad || (bad_lines_ && bad_lines_->kind != kind && bad_lines_->count > 1)) return;
   // Of two kinds that take turns, the first is followed.
   if (bad_lines_ && bad_lines_->kind != kind && line_count_ < bad_lines_->last_line + 10) return;
@@ -175,8 +177,9 @@ std::optional<RepeatedLine> LogDigest::flood() const {
   for (const auto& kind : std::span(kinds).first(std::min<std::size_t>(kinds.size(), 4))) commonest += kind.count;
   const auto names = names_in(kinds.front().line);
   if (4 * commonest < 3 * lines_in_piece_ ||
-      std::none_of(names.begin(), names.end(), [](auto name) { return name.size() > 1; }))
+      std::none_of(names.begin(), names.end(), [](auto name) { return name.size() > 1; })) {
     return std::nullopt;
+  }
   return RepeatedLine{path_, quoted_part(kinds.front().line), kinds.front().count, span, static_cast<float>(rate)};
 }
 
@@ -185,8 +188,9 @@ std::optional<RepeatedLine> LogDigest::not_a_number(const LogWriter& writer) con
   constexpr std::uint32_t kLeastLines = 5;
   // Those of an earlier program of the script are over.
   if (!bad_lines_ || bad_lines_->count < kLeastLines || !bad_lines_->is_ongoing ||
-      written_at_ < writer.driver_started_at)
+      written_at_ < writer.driver_started_at) {
     return std::nullopt;
+  }
   const auto& bad = *bad_lines_;
   const auto share = static_cast<double>(bad.last_line - bad.first_line) / static_cast<double>(line_count_) *
                      std::min(1.0, static_cast<double>(fed_bytes_) / static_cast<double>(looks_.back().size + 1));
@@ -204,8 +208,9 @@ LogState LogDigest::state(const LogWriter& writer, Bytes buffer_bytes) const {
   // A buffer ends anywhere, so that its last line is cut; a prompt or a bar is whole.
   const bool is_cut = !unfinished.empty() && !splitter_.is_redrawing() && last.size >= kSmallestBuffer && !is_flushed_;
   log.idle_seconds = std::max(0.0, last.time - written_at_);
-  if (span >= 1)
+  if (span >= 1) {
     log.bytes_per_second = static_cast<float>(static_cast<double>(saturating_sub(last.size, first.size)) / span);
+  }
   log.last_line = quoted_part(trim(unfinished).empty() || (is_cut && !last_line_.empty()) ? last_line_ : unfinished);
   log.ends_in_error = !last_error_.empty() && news_after_error_ <= kMostNewsAfterError;
   log.flood = flood();

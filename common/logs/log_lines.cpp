@@ -91,8 +91,9 @@ std::uint32_t kind_of_line(std::string_view line) {
   auto kind = stable_hash("");
   for (const auto name : names_in(line)) {
     // Single letters are exponents and units.
-    if (name.size() > 1 && !is_one_of(name, {"nan", "NaN", "NAN", "inf", "Inf", "INF", "Infinity"}))
+    if (name.size() > 1 && !is_one_of(name, {"nan", "NaN", "NAN", "inf", "Inf", "INF", "Infinity"})) {
       kind = stable_hash(name, kind);
+    }
   }
   return kind;
 }

@@ -112,8 +112,9 @@ std::optional<LoggedError> read_java(TextLines lines) {
 }
 
 std::optional<LoggedError> read_octave(TextLines lines) {
-  if (lines.size() < 3 || !lines[0].starts_with("error: ") || !lines[1].starts_with("error: called from"))
+  if (lines.size() < 3 || !lines[0].starts_with("error: ") || !lines[1].starts_with("error: called from")) {
     return std::nullopt;
+  }
   LoggedError error{.message = std::string(lines[0].substr(7)), .lines = {std::string(lines[0])}};
   for (error.end = 2; error.end < lines.size() && contains(lines[error.end], " at line "); ++error.end) {
     const auto line = lines[error.end];
@@ -134,16 +135,18 @@ std::optional<LoggedError> read_matlab(TextLines lines) {
     return line.starts_with("Error ") && match_shape("^Error * (line {number})", line);
   };
   const bool is_using = lines[0].starts_with("Error using ") && lines.size() > 1;
-  if (!is_using && (lines.size() < 2 || !lines[1].starts_with("Error in ") || !names_line(lines[1])))
+  if (!is_using && (lines.size() < 2 || !lines[1].starts_with("Error in ") || !names_line(lines[1]))) {
     return std::nullopt;
+  }
   LoggedError error{.message = std::string(lines[is_using ? 1 : 0]), .end = 2};
   for (std::size_t index = 0; index < lines.size() && index < error.end + 3; ++index) {
     if (!names_line(lines[index])) continue;
     error.end = std::min(index + 2, lines.size());
-    if (error.place.empty())
+    if (error.place.empty()) {
       error.place =
           fmt::format("{}, line {}", words(lines[index])[std::min<std::size_t>(2, words(lines[index]).size() - 1)],
                       value_after(lines[index], "(line ", ")"));
+    }
   }
   error.lines.assign(lines.begin(), lines.begin() + static_cast<std::ptrdiff_t>(std::min<std::size_t>(error.end, 4)));
   return error;
@@ -156,8 +159,9 @@ void read_backtrace(TextLines lines, LoggedError& error) {
     const auto parts = words(line);
     const bool is_intels = parts.size() == 5 && (parts[1].size() == 16 || parts[1] == "PC");
     if (!is_intels && !line.starts_with('#') && !line.starts_with("at ") &&
-        !has_any(line, {"Backtrace", "Could not print backtrace"}))
+        !has_any(line, {"Backtrace", "Could not print backtrace"})) {
       return;
+    }
     if (!error.place.empty()) continue;
     if (is_intels && parse_number<int>(parts[3])) {
       error.place = fmt::format("{}:{}", parts[4], parts[3]);
@@ -201,8 +205,9 @@ std::optional<LoggedError> read_c(TextLines lines) {
   if (at == std::string_view::npos) return std::nullopt;
   error.message = lines[0].substr(at + 2);
   const auto parts = split(lines[0].substr(0, at), ':');
-  if (parts.size() > 2 && parse_number<int>(parts[2]))
+  if (parts.size() > 2 && parse_number<int>(parts[2])) {
     error.place = fmt::format("{}:{}", base_name(trim(parts[1])), parts[2]);
+  }
   return error;
 }
 
@@ -228,8 +233,9 @@ void add_reason_for_abort(TextLines before, LoggedError& error) {
   constexpr std::size_t kMostLinesBack = 4;
   for (auto index = before.size(); index-- > saturating_sub(before.size(), kMostLinesBack);) {
     if (!has_any(lower_case(before[index]), {"error", "fatal", "cannot", "could not", "fail", "abort", "invalid"}) ||
-        has_any(before[index], {"MPI_A", "srun:", "slurmstepd"}))
+        has_any(before[index], {"MPI_A", "srun:", "slurmstepd"})) {
       continue;
+    }
     error.message = fmt::format("MPI_Abort after \"{}\"", quoted_part(before[index]));
     error.lines.emplace(error.lines.begin(), before[index]);
     return;
@@ -243,6 +249,7 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
   constexpr std::size_t kMostLinesOfError = 400;
   std::vector<std::string_view> bare(lines.begin(), lines.end());
   std::vector<std::pair<std::optional<Rank>, std::size_t>> order;
+  order.reserve(bare.size());
   for (auto& line : bare) order.emplace_back(take_rank_label(line), order.size());
   std::sort(order.begin(), order.end());
   std::vector<std::string_view> by_rank;
@@ -268,16 +275,18 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
   std::sort(errors.begin(), errors.end(), [](auto& a, auto& b) { return a.end < b.end; });
   auto cause = errors.rbegin();
   while (follows_from_another(*cause) && cause + 1 != errors.rend() &&
-         count_own_lines(lines.subspan(cause[1].end, cause->end - cause[1].end)) <= 30)
+         count_own_lines(lines.subspan(cause[1].end, cause->end - cause[1].end)) <= 30) {
     ++cause;
+  }
   auto error = *cause;
   // What follows from it belongs to it, and shows that it was fatal.
   error.is_surely_fatal = error.is_surely_fatal || cause != errors.rbegin();
   if (!error.rank) error.rank = errors.back().rank;
   error.end = errors.back().end;
   for (std::size_t index = error.end; index + 4 < lines.size() && !error.rank; ++index) {
-    if (contains(lines[index], "Root Cause (first observed failure)"))
+    if (contains(lines[index], "Root Cause (first observed failure)")) {
       error.rank = rank_by("rank : {done} (local_rank", lines[index + 4]);
+    }
   }
   error.message = quoted_part(error.message);
   error.place = quoted_part(error.place);
@@ -294,8 +303,9 @@ std::size_t count_own_lines(std::span<const std::string_view> lines) {
     is_framed = is_framed || is_ruler(line);
     if (!is_framed && !is_indented(line) &&
         !has_any(line,
-                 {"srun: ", "slurmstepd", "torch/distributed", "Traceback (most", "core dumped", "*** ", ": line "}))
+                 {"srun: ", "slurmstepd", "torch/distributed", "Traceback (most", "core dumped", "*** ", ": line "})) {
       ++count;
+    }
   }
   return count;
 }

@@ -43,8 +43,9 @@ std::optional<RunExtent> lammps_extent(const ProgramInputs& inputs, double first
   const auto arguments = words(inputs.command);
   for (std::size_t index = 0; index + 1 < arguments.size(); ++index) {
     if (is_one_of(arguments[index], {"-in", "-i"})) file = arguments[index + 1];
-    if (is_one_of(arguments[index], {"-var", "-v"}) && index + 2 < arguments.size())
+    if (is_one_of(arguments[index], {"-var", "-v"}) && index + 2 < arguments.size()) {
       given.emplace(arguments[index + 1], arguments[index + 2]);
+    }
   }
   auto variables = given;
   // The runs between two resets of the step's number are one stretch.
@@ -56,10 +57,12 @@ std::optional<RunExtent> lammps_extent(const ProgramInputs& inputs, double first
     if (parts.size() < 2) continue;
     const auto number = lammps_number(parts[1], variables);
     const bool has_run = stretch.end > stretch.start;
-    if (parts[0] == "jump" || (parts[0] == "if" && contains(line, "run ")) || (parts[0] == "minimize" && has_run))
+    if (parts[0] == "jump" || (parts[0] == "if" && contains(line, "run ")) || (parts[0] == "minimize" && has_run)) {
       return std::nullopt;
-    if (parts[0] == "variable" && parts.size() > 3 && !given.contains(parts[1]))
+    }
+    if (parts[0] == "variable" && parts.size() > 3 && !given.contains(parts[1])) {
       variables[std::string(parts[1])] = parts.size() == 4 ? parts[3] : "";
+    }
     if (!is_one_of(parts[0], {"run", "reset_timestep"})) continue;
     if (!number) return std::nullopt;
     if (parts[0] == "reset_timestep") {

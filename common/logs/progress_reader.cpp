@@ -64,8 +64,9 @@ ProgressReader::Track& ProgressReader::add(const Count& count, ProgressBasis bas
     track = tracks_.insert(tracks_.end(), {count, {count.done, !has_skipped_}, basis, program});
   }
   const bool was_lower = track->values.done() < count.done;
-  if (was_lower && track->is_current && track->count.epoch && track->count.epoch < count.epoch)
+  if (was_lower && track->is_current && track->count.epoch && track->count.epoch < count.epoch) {
     track->spans_epochs = true;
+  }
   const auto before = track->values.done();
   track->values.note(count.done, count.elapsed ? count.elapsed : timestamp_);
   if (track->values.done() != before) {

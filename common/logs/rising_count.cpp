@@ -110,8 +110,9 @@ std::optional<Pace> RisingCount::pace(Seconds lifetime, bool may_be_resumed) con
     return is_steady && rises_ >= kLeastRises ? std::optional(std::max(rate, over_life)) : std::nullopt;
   };
   if (!watched) return knows_life ? std::optional(Pace{over_life, if_steady(lifetime >= kLongLife, 0)}) : std::nullopt;
-  if (rates_agree(over_life, watched->per_second))
+  if (rates_agree(over_life, watched->per_second)) {
     return Pace{over_life, if_steady(lifetime >= kLeastSpan, watched->per_second)};
+  }
   // A few seconds of uneven steps say less than a whole life.
   if (knows_life && !watched->fastest) return Pace{over_life};
   return Pace{watched->per_second,

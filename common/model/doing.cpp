@@ -40,8 +40,9 @@ std::vector<PlaceShares> shares_of(const Profile& profile) {
   for (std::size_t index = 0; index < all.size(); ++index) {
     auto& shares = all[index];
     shares.process = &profile.processes[index];
-    for (auto& [place, share] : shares.by_place)
+    for (auto& [place, share] : shares.by_place) {
       shares.most = std::max(shares.most, shares.by_key[key_of(place)] += share /= totals[index]);
+    }
   }
   // Less, and the time is elsewhere: in the kernel, or in code without names.
   static constexpr float kLeastShare = 0.05F;

@@ -105,8 +105,9 @@ const GpuState* NodeState::gpu_of(const ProcessState& process) const {
     for (std::size_t index = 0; gpu.users && index < gpu.users->size(); ++index) {
       const auto& user = (*gpu.users)[index];
       if (user.pid != process.id.pid ||
-          (best != nullptr && std::pair(user.memory_bytes, gpu.busy_percent) <= std::pair(most, best->busy_percent)))
+          (best != nullptr && std::pair(user.memory_bytes, gpu.busy_percent) <= std::pair(most, best->busy_percent))) {
         continue;
+      }
       best = &gpu;
       most = user.memory_bytes;
     }

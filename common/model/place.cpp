@@ -48,8 +48,9 @@ std::size_t own_native_frame(const std::vector<Frame>& frames) {
   };
   // Whoever has built a file with debug information is likely to read its lines.
   auto own = innermost(frames, [&](auto& frame) { return may_be_own(frame) && !frame.file.empty(); });
-  if (own == frames.size())
+  if (own == frames.size()) {
     own = innermost(frames, [&](auto& frame) { return may_be_own(frame) && !contains(frame.module, ".so"); });
+  }
   return own == frames.size() ? innermost(frames, may_be_own) : own;
 }
 
@@ -76,8 +77,9 @@ std::size_t inside_frame(const std::vector<Frame>& frames, std::size_t own) {
         std::find_if(frames.begin() + static_cast<std::ptrdiff_t>(own) + 1, frames.end(), test) - frames.begin());
   };
   auto found = first([](auto& frame) { return !mpi_call_of(frame).empty(); });
-  if (found == frames.size())
+  if (found == frames.size()) {
     found = first([](auto& frame) { return is_import(frame) || (frame.is_script() && is_public_function(frame)); });
+  }
   if (found == frames.size()) found = first([](auto& frame) { return frame.is_script(); });
   if (found == frames.size()) found = first(has_name);
   return found;

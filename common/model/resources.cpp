@@ -13,8 +13,9 @@ void NodeDemand::note(const NodeReport& report, Seconds time) {
   if (const auto& limit = node.memory.tightest_limit; limit && limit->is_address_space) {
     peak_bytes = std::max(peak_bytes.value_or(0), limit->used_bytes);
   }
-  for (const auto& process : node.processes)
+  for (const auto& process : node.processes) {
     process_bytes = std::max(process_bytes, process.peak_rss_bytes.value_or(0));
+  }
   if (!first_bytes) {
     first_bytes = node.memory.used_bytes;
     first_at = time;

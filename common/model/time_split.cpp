@@ -28,8 +28,9 @@ std::string describe(const TimeSplit& split, bool has_only_collectives) {
   std::stable_sort(names.begin(), names.end(), [&](auto& a, auto& b) { return split[a.activity] > split[b.activity]; });
   std::vector<std::string> parts;
   for (const auto& name : names) {
-    if (split[name.activity] >= 1)
+    if (split[name.activity] >= 1) {
       parts.push_back(fmt::format("{:.0f}% {}", split[name.activity], words_for(name, has_only_collectives)));
+    }
   }
   return join(parts, ", ");
 }

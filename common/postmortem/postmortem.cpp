@@ -343,8 +343,9 @@ void add_needed_time(const JobState& state, const Ending& ending, Postmortem& po
     if (progress.seconds_left && (!best || progress.tells_more_than(*best))) best = progress;
   };
   for (const auto& node : state.nodes) {
-    if (node.report && node.report->state.progress && state.time - node.reported_at < 120)
+    if (node.report && node.report->state.progress && state.time - node.reported_at < 120) {
       weigh(*node.report->state.progress);
+    }
   }
   for (const auto& [path, head, tail] : best ? std::vector<LogEnds>() : ending.logs) {
     LogDigest digest(path, ending.progress_pattern);

@@ -62,8 +62,9 @@ std::vector<MpiStay> stays_of(const LaunchWork& launch) {
   std::map<std::string_view, MpiStay> by_call;
   for (const auto& part : launch.parts) {
     const auto& report = *part.node->report;
-    if (part.group->mpi_calls.empty() || (report.state.gpu_may_be_busy() && report.summary.gpus_spin_for <= 0))
+    if (part.group->mpi_calls.empty() || (report.state.gpu_may_be_busy() && report.summary.gpus_spin_for <= 0)) {
       return {};
+    }
     for (const auto& stay : part.group->mpi_calls) {
       auto& all = by_call.try_emplace(stay.call, stay).first->second;
       all.ranks |= stay.ranks;

@@ -32,8 +32,9 @@ void say_where_ranks_are(const JobState& state, Finding& finding) {
   std::stable_sort(groups.begin(), groups.end(), [&](auto& a, auto& b) { return order(a) < order(b); });
   groups.resize(std::min(groups.size(), kMostPlaces));
   for (const auto& group : groups) finding.summary += (&group == &groups.front() ? ": " : "; ") + group.sentence();
-  if (!groups.empty())
+  if (!groups.empty()) {
     std::tie(finding.ranks, finding.processes) = std::tie(groups.front().ranks, groups.front().processes);
+  }
   for (const auto& node : state.nodes) finding.nodes.push_back(node.name);
   finding.action = RemedyAction::kStacks;
 }

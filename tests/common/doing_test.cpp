@@ -43,8 +43,9 @@ TEST(ShortName, DropsWhatTemplatesAdd) {
 TEST(Language, IsToldByAnInterpretersFileAlone) {
   EXPECT_EQ(language_of_file("libpython3.12.so.1.0"), Language::kPython);
   EXPECT_EQ(language_of_file("octave-cli-7.3.0"), Language::kOctave);
-  for (const auto* name : {"R2D2", "pythonic", "javac", "libRblas.so"})
+  for (const auto* name : {"R2D2", "pythonic", "javac", "libRblas.so"}) {
     EXPECT_EQ(language_of_file(name), Language::kCompiled);
+  }
 }
 
 TEST(Doing, GroupsRanksThatDifferOnlyByChance) {

@@ -139,13 +139,15 @@ TEST(Progress, IsTakenFromCountsOfWork) {
   EXPECT_EQ(twice("  |====     |  {}0%"), "20%");
   EXPECT_EQ(twice("{} of 11 steps (18%) done"), "2 of 11 steps");
   for (const auto* other :
-       {"Hello from rank {} of 8", "accuracy: 9{}/100", "{}/12/2026 started", "attempt {} of 5", "CPU at {}0%"})
+       {"Hello from rank {} of 8", "accuracy: 9{}/100", "{}/12/2026 started", "attempt {} of 5", "CPU at {}0%"}) {
     EXPECT_EQ(twice(other), "none") << other;
+  }
 }
 
 TEST(Progress, OfOnePartIsNotTheJobs) {
-  for (const auto* label : {"Epoch 3: ", "Downloading: ", "Evaluating: ", "Loading checkpoint shards: "})
+  for (const auto* label : {"Epoch 3: ", "Downloading: ", "Evaluating: ", "Loading checkpoint shards: "}) {
     EXPECT_EQ(count_in(bar(label, 0, 50, 100)), "none") << label;
+  }
   EXPECT_EQ(count_in(bar("", 0, 100, 100) + "\n" + bar("", 0, 50, 100)), "none");
   EXPECT_EQ(count_in(bar("", 0, 100, 100) + "\nsolving\n"), "none");
   EXPECT_EQ(count_in(bar("", 0, 50, 900) + "\n" + bar("", 0, 5, 20)), "50 of 900");
@@ -239,11 +241,13 @@ TEST(NotANumber, IsAFigureThatStaysSo) {
     const auto text = lines_for(1, 30, [&](int step) { return fmt::format(fmt::runtime(shape), step) + "\n"; });
     return WrittenLog().write(text + end, 9).state().not_a_number.value_or(RepeatedLine()).count;
   };
-  for (const auto* bad : {"step {} loss nan lr 0.1", "iter {}: residual = -Infinity", "{{'loss': nan, 'epoch': {}}}"})
+  for (const auto* bad : {"step {} loss nan lr 0.1", "iter {}: residual = -Infinity", "{{'loss': nan, 'epoch': {}}}"}) {
     EXPECT_EQ(count(bad), 30) << bad;
+  }
   for (const auto* fine : {"step {} best=inf", "step {} val_loss=nan", "step {}: no NaN found", "INFO step {} banana",
-                           "step {} NaN count: 0", "gene{} 0.3 NaN"})
+                           "step {} NaN count: 0", "gene{} 0.3 NaN"}) {
     EXPECT_EQ(count(fine), 0) << fine;
+  }
   EXPECT_EQ(count("step {} loss nan", "step 31 loss 0.4\n"), 0);
 }
 

@@ -156,8 +156,9 @@ nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* gpmSample) {
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t /*device*/, nvmlGpmSample_t /*gpmSample*/) { return NVML_SUCCESS; }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metricsGet) {
-  if (metricsGet->version != NVML_GPM_METRICS_GET_VERSION || metricsGet->sample1 == metricsGet->sample2)
+  if (metricsGet->version != NVML_GPM_METRICS_GET_VERSION || metricsGet->sample1 == metricsGet->sample2) {
     return NVML_ERROR_INVALID_ARGUMENT;
+  }
   for (auto& metric : std::span(metricsGet->metrics, metricsGet->numMetrics)) {
     metric.nvmlReturn = NVML_SUCCESS;
     metric.value = metric.metricId == NVML_GPM_METRIC_SM_UTIL           ? 70

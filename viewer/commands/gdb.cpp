@@ -112,8 +112,9 @@ int debug_unattended(EventLoop& loop, const Options& options, const std::vector<
                           [&run, most_bytes](const RelayData& data) {
                             if (run.output.size() > most_bytes) return;
                             run.output += data.bytes;
-                            if (run.output.size() > most_bytes)
+                            if (run.output.size() > most_bytes) {
                               run.output += "\njobtop: the rest is left out; take this rank alone to see it\n";
+                            }
                           });
       run.program->send(RelayData{.ends_input = true});
     }

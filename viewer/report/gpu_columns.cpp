@@ -41,8 +41,9 @@ std::vector<GpuColumn> gpu_columns(const JobState& state, std::size_t most) {
   const auto oddity_of = [&](const GpuState& gpu) -> std::string {
     if (!gpu.fault.empty()) return gpu.fault;
     if (std::abs(gpu.busy_percent.value_or(busy) - busy) >= kOddLoad) return whole_number(gpu.busy_percent) + "% busy";
-    if (busy >= kOddLoad && gpu.clock_mhz.value_or(clock) < kOddClock * clock)
+    if (busy >= kOddLoad && gpu.clock_mhz.value_or(clock) < kOddClock * clock) {
       return fmt::format("{} MHz", gpu.clock_mhz.value_or(0));
+    }
     return busy >= kOddLoad && gpu.power_watts.value_or(power) < kOddPower * power
                ? whole_number(gpu.power_watts) + " W"
                : "";

@@ -132,8 +132,9 @@ ProfileSummary summarise(const Profile& profile, bool folds) {
                                  percent_of(tally.slow, slow_samples),
                                  compares ? percent_of(tally.total - tally.slow, summary.samples - slow_samples) : 0});
     auto& calls = summary.functions.back().library_calls;
-    for (const auto& [call, samples] : tally.by_library_call)
+    for (const auto& [call, samples] : tally.by_library_call) {
       calls.emplace_back(percent_of(samples, summary.samples), call);
+    }
     std::sort(calls.rbegin(), calls.rend());
   }
   std::stable_sort(summary.functions.begin(), summary.functions.end(), [](auto& a, auto& b) {

@@ -81,8 +81,9 @@ void add_node(const JobState& state, const Node& node, JobUsage& all) {
       std::max(all.projected_bytes, static_cast<double>(memory.used_bytes.value_or(0)) +
                                         report.summary.growth_bytes_per_second * state.job.time_left().value_or(0));
   for (const auto& process : report.state.processes) {
-    if (process.heap && process.heap->is_limit_stated && process.heap_to_come() > 0U)
+    if (process.heap && process.heap->is_limit_stated && process.heap_to_come() > 0U) {
       all.is_growing = all.has_unfilled_heap = true;
+    }
   }
   all.was_watched = true;
   const auto cpus = report.state.scheduler_cpus.value_or(report.summary.cpu_count);
@@ -100,8 +101,9 @@ std::string caution_about(const JobState& state, bool was_watched) {
   constexpr Seconds kLeastAge = 60;
   constexpr double kLeastShareOfTimeLimit = 0.02;
   const auto& job = state.job;
-  if (!job.is_alive())
+  if (!job.is_alive()) {
     return job.outcome == EndCause::kCompleted && !has_logged_error(state) ? "" : "the job did not run to its end";
+  }
   if (job.elapsed.value_or(0) < std::max(kLeastAge, job.time_limit.value_or(0) * kLeastShareOfTimeLimit)) {
     return "the job has only just begun";
   }
@@ -133,8 +135,9 @@ JobUsage usage_of_job(const JobState& state) {
   if (usage.grantable_bytes) all.node_ram = std::max(usage.grantable_bytes, all.memory_limit);
   if (job.held.cpus > 0) all.cpus = job.held.cpus;
   // It holds the hyperthreads of the cores that it asked for.
-  if (usage.request.cpus > 0)
+  if (usage.request.cpus > 0) {
     all.cpus_in_core = std::max(all.cpus_in_core, std::floor(percent_of(all.cpus, usage.request.cpus) / 100));
+  }
   if (job.held.nodes > 0) all.node_gpus = std::max(all.node_gpus, divided_up(job.held.gpus, job.held.nodes));
   all.is_growing = job.is_alive() && (all.is_growing || has_kind(state.findings, kMemoryGrowth));
   all.caution = caution_about(state, all.was_watched);

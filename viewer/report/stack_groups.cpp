@@ -194,8 +194,9 @@ MergedStacks merge_stacks(const std::vector<std::vector<ProcessStacks>>& samples
   std::map<std::string, Members> unavailable;
   for (const auto& process : samples.back()) {
     if (!process.note.empty() && !process.threads.empty()) merged.notes.insert(process.note);
-    if (process.lock_holder != 0)
+    if (process.lock_holder != 0) {
       merged.lock_holders.push_back({process.node, process.process.pid, process.lock_holder, process.lock_place});
+    }
     if (process.threads.empty()) {
       unavailable.try_emplace(process.problem, Members{{.problem = process.problem}}).first->second.enrol(process);
     }

@@ -45,8 +45,9 @@ std::vector<StatusLine> status_lines(const JobState& state) {
     lines.push_back({"Log", fmt::format("{} ago: \"{}\"", spoken_duration(log->idle_seconds), log->last_line)});
   }
   const auto* progress = progress_of(state);
-  if (auto text = progress != nullptr ? describe_progress(*progress) : ""; !text.empty())
+  if (auto text = progress != nullptr ? describe_progress(*progress) : ""; !text.empty()) {
     lines.push_back({"Progress", std::move(text)});
+  }
   return lines;
 }
 

@@ -34,8 +34,9 @@ void append_status(std::vector<std::string>& lines, const JobState& state) {
   const auto totals = totals_of(state);
   if (totals.time_split) status.push_back({"Time", describe(*totals.time_split, totals.has_only_collectives) + "."});
   if (!status.empty()) lines.emplace_back();
-  for (const auto& [label, text] : status)
+  for (const auto& [label, text] : status) {
     lines.push_back(fmt::format("{:10}{}", label.empty() ? "" : std::string(label) + ":", text));
+  }
 }
 
 void append_nodes(std::vector<std::string>& lines, const JobState& state) {
@@ -85,8 +86,9 @@ std::vector<ProcessRow> rows_that_matter(const std::vector<ProcessRow>& all, con
     auto rows = all;
     std::stable_sort(rows.begin(), rows.end(),
                      [&](auto& a, auto& b) { return figure(*a.process) > figure(*b.process); });
-    for (auto row = rows.begin(); row != rows.end() && chosen.size() < count; ++row)
+    for (auto row = rows.begin(); row != rows.end() && chosen.size() < count; ++row) {
       chosen.emplace(row->node->name, row->process->id.pid);
+    }
   };
   choose_up_to(chosen.size() + kLargest, [](const ProcessState& process) { return process.rss_bytes; });
   choose_up_to(kMostRows, [](const ProcessState& process) {
@@ -115,8 +117,9 @@ void append_processes(std::vector<std::string>& lines, const JobState& state, co
     }
   }
   append_table(lines, table, right_aligned);
-  if (rows.size() < all.size())
+  if (rows.size() < all.size()) {
     lines.push_back(fmt::format("{} left out; --csv lists all.", counted(all.size() - rows.size(), "more process")));
+  }
 }
 
 // Of a job that sends summaries: the first nodes that findings name or that do not report, or else just the first.
@@ -228,8 +231,9 @@ std::string all_clear(const JobState& state, std::string_view separator) {
   if (state.job.phase == JobPhase::kPending) {
     const auto& job = state.job;
     auto sentences = job.obstacles;
-    if (!job.expected_start.empty())
+    if (!job.expected_start.empty()) {
       sentences.insert(sentences.begin(), fmt::format("It is expected to start {}.", job.expected_start));
+    }
     sentences.insert(sentences.begin(), fmt::format("The job is {}.", job.describe_pending()));
     return join(sentences, separator);
   }
@@ -290,8 +294,9 @@ std::string text_report(const JobState& state) {
   if (!state.findings.empty()) append_finding(lines, state, state.findings.front());
   if (state.findings.empty() && !state.postmortem) lines.insert(lines.end(), {"", all_clear(state)});
   append_status(lines, state);
-  for (std::size_t index = 1; index < state.findings.size(); ++index)
+  for (std::size_t index = 1; index < state.findings.size(); ++index) {
     append_finding(lines, state, state.findings[index]);
+  }
   append_figures(lines, state);
   if (state.postmortem) lines.emplace_back();
   for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));
@@ -305,8 +310,9 @@ std::string text_report(const JobState& state) {
 std::string csv_heading() {
   std::string text = "node_status";
   for (const auto& column : csv_columns()) text += fmt::format(",{}", column.name);
-  for (const auto& name : kActivities)
+  for (const auto& name : kActivities) {
     text += fmt::format("{},time_{}", name.activity == Activity::kGpu ? ",sizing" : "", name.key);
+  }
   return text + "\r\n";
 }
 

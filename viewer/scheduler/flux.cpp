@@ -144,8 +144,9 @@ class Flux : public CommandScheduler {
         // The id starts with ƒ or f by the locale of the job, which need not be ours.
         const auto& id = job.info.id;
         auto others = paths;
-        for (auto& path : others)
+        for (auto& path : others) {
           path = replaced(path, id, id.starts_with('f') ? "ƒ" + id.substr(1) : replaced(id, "ƒ", "f"));
+        }
         find_files(held, job, others,
                    [this, &held, jobs, job, paths, others, left = answer.status ? most - 1 : 0, then](auto& found) {
                      logs_[job.member_ids.front()] = found.empty() ? paths : others;

@@ -340,12 +340,14 @@ void GridEngine::add_accounts(Subscription& held, JobList list, std::set<std::ui
     here.put("JB_cwd", std::filesystem::current_path().string());
     std::vector<std::string> likely;
     for (const auto& job : ended) {
-      for (const auto& folder : {here, Xml()})
+      for (const auto& folder : {here, Xml()}) {
         std::ranges::copy(grid_engine_log_paths(job, folder), std::back_inserter(likely));
+      }
     }
     auto longer = list;
-    if (!answer.status)
+    if (!answer.status) {
       longer.trouble = "Grid Engine's accounts do not answer in time; try qacct -j, which reads them all";
+    }
     // One that is too slow for a job would be so for the next.
     const auto left = answer.status ? numbers : std::set<std::uint64_t>();
     find_files(held, ended.empty() ? ScheduledJob() : ended.back(), likely,

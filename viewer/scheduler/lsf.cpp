@@ -142,8 +142,9 @@ nlohmann::json whole_lsf_answer(std::string_view json) {
   const auto check_keys = [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
       refuse_reply("bjobs");
+    }
     return true;
   };
   auto answer = Json::parse(text, check_keys, false);

@@ -47,12 +47,14 @@ Subscription read_log(EventLoop& loop, const std::vector<std::string>& paths, st
   return run_query(loop, {{"tail", paths.back()}, ChildCleanup::kKill, read}, 5,
                    [paths, on_result = std::move(on_result)](const Captured& answer) {
                      const auto parts = split(answer.output, '\0');
-                     if (answer.status != 0 || parts.size() != 2 * paths.size() + 1)
+                     if (answer.status != 0 || parts.size() != 2 * paths.size() + 1) {
                        return on_result({std::nullopt, answer.status == 1 ? answer.output : ""});
+                     }
                      LogTail tail{std::string(parts[parts.size() - 2])};
-                     for (const auto& path : paths)
+                     for (const auto& path : paths) {
                        tail.logs.push_back({path, std::string(parts[2 * tail.logs.size()]),
                                             std::string(parts[2 * tail.logs.size() + 1])});
+                     }
                      on_result(std::move(tail));
                    });
 }

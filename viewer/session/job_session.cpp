@@ -121,8 +121,9 @@ void JobSession::refresh() {
     const bool lacks_cgroups = std::any_of(state().nodes.begin(), state().nodes.end(), [](const Node& node) {
       return node.report ? node.demand.peak_source == PeakSource::kProcesses : node.status == NodeStatus::kLost;
     });
-    if (lacks_cgroups && pool_->probed_peak_bytes() > accounted_peak.value_or(0))
+    if (lacks_cgroups && pool_->probed_peak_bytes() > accounted_peak.value_or(0)) {
       accounted_peak = pool_->probed_peak_bytes();
+    }
     configuration_.facts.elapsed = state().job.elapsed;
     configuration_.facts.time_left = state().job.time_left();
     pool_->configure(configuration_, false);
@@ -180,8 +181,9 @@ void JobSession::take_poll(JobPoll poll) {
           : fmt::format("{}'s controller does not answer, so the job's state may be out of date", scheduler);
   if (!poll.trouble.empty()) return debug_log("poll", poll.trouble);
   // Its number has gone to somebody else's job.
-  if (auto& polled = poll.jobs.front(); polled && target_.job.owner && polled->owner != target_.job.owner)
+  if (auto& polled = poll.jobs.front(); polled && target_.job.owner && polled->owner != target_.job.owner) {
     polled.reset();
+  }
   auto job = poll.jobs.front().value_or(target_.job);
   if (!poll.jobs.front()) {
     job.info = state().job;
@@ -198,8 +200,9 @@ void JobSession::take_poll(JobPoll poll) {
     urgent_polls_ = 0;
   }
   job.info.target = state().job.target;
-  if (job.info.phase == JobPhase::kPending && job.info.reason == state().job.reason)
+  if (job.info.phase == JobPhase::kPending && job.info.reason == state().job.reason) {
     job.info.obstacles = state().job.obstacles;
+  }
   if (!requeued) job.info.usage = state().job.usage;
   job.info.had_oom_killed_step = !requeued && state().job.had_oom_killed_step;
   // An ending job lists only the nodes that it still holds, and a suspended one keeps its collectors.

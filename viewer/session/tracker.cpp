@@ -71,8 +71,9 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
     for (auto& process : finding.processes) process.node = node.name;
   }
   // A summary repeats this only now and then, too.
-  if (auto& state = sample.report.state; !state.doing && !state.awaits_doing && node.is_live())
+  if (auto& state = sample.report.state; !state.doing && !state.awaits_doing && node.is_live()) {
     state.doing = node.report->state.doing;
+  }
   // A collector that returns to a node knows nothing of the time before.
   auto& summary = sample.report.summary;
   auto& empty_since = empty_since_[index];

@@ -46,8 +46,10 @@ void Java::add_scope(const JavaScope& scope, GeneratedFrame& frame) {
   const auto* method = methods_.at(scope.method);
   auto named = method != nullptr ? method->frame : gap_frame();
   if (method != nullptr && scope.index) named.line = java_line({method->lines, version_}, *scope.index);
-  if (method != nullptr && scope.other_index && java_line({method->lines, version_}, *scope.other_index) != named.line)
+  if (method != nullptr && scope.other_index &&
+      java_line({method->lines, version_}, *scope.other_index) != named.line) {
     named.line = 0;
+  }
   frame.frames.insert(frame.frames.begin(), add_frame(std::move(named)));
 }
 
@@ -88,8 +90,9 @@ std::optional<Registers> Java::caller_of_compiled(const CodeBlob& blob, const Re
   const auto base = registers.values[kFramePointer];
   const bool is_being_built =
       is_innermost && blob.kind == CodeBlob::Kind::kMethod && registers.pc < blob.frame_is_whole_at;
-  if (is_innermost && kHasLinkRegister && blob.frame_bytes == 0)
+  if (is_innermost && kHasLinkRegister && blob.frame_bytes == 0) {
     return checked_caller(link_register(registers), top, base);
+  }
   if (is_innermost && !kHasLinkRegister &&
       (is_being_built || blob.frame_bytes == 0 || contains(memory_.read(registers.pc, kEpilogueBytes), "\xc3"))) {
     // The return address is then on top, or under the caller's frame pointer.

@@ -109,8 +109,9 @@ std::vector<JavaScope> JavaCode::scopes_at(const CodeBlob& blob, Address address
   const auto before = decode_scopes(blob, std::prev(next)->second);
   std::size_t same = 0;
   while (same + 1 < std::min(scopes.size(), before.size()) && scopes[same].index == before[same].index &&
-         scopes[same + 1].method == before[same + 1].method)
+         scopes[same + 1].method == before[same + 1].method) {
     ++same;
+  }
   scopes.resize(same + 1);
   before.size() > same ? void(scopes.back().other_index = before[same].index) : scopes.back().index.reset();
   return scopes;

@@ -26,8 +26,9 @@ std::vector<std::string> ProcessMemory::read_each(std::span<const Address> addre
   const iovec local{all.data(), all.size()};
   const auto count = std::max<ssize_t>(0, process_vm_readv(tid_, &local, 1, remote.data(), remote.size(), 0));
   std::vector<std::string> records;
-  for (std::size_t at = 0; at + bytes <= static_cast<std::size_t>(count); at += bytes)
+  for (std::size_t at = 0; at + bytes <= static_cast<std::size_t>(count); at += bytes) {
     records.push_back(all.substr(at, bytes));
+  }
   return records;
 }
 

@@ -15,8 +15,9 @@ namespace jobtop {
 template <class Value = Address>
 Value field_of(std::string_view record, std::size_t offset) {
   Value value{};
-  if (offset <= record.size() && sizeof value <= record.size() - offset)
+  if (offset <= record.size() && sizeof value <= record.size() - offset) {
     std::memcpy(&value, &record[offset], sizeof value);
+  }
   return value;
 }
 

@@ -105,8 +105,9 @@ std::int64_t line_in_locations(std::string_view table, std::int64_t line, std::i
     const unsigned head = field_of<std::uint8_t>(table, at);
     if (head < 128) continue;
     const auto form = (head >> 3U) & 15U;
-    if (form >= kSameLine && form < kWithoutLine)
+    if (form >= kSameLine && form < kWithoutLine) {
       line += form < kWithoutColumns ? form - kSameLine : signed_varint(table.substr(at + 1));
+    }
     offset -= 2 * ((head & 7U) + 1);
     if (offset < 0) return form == kWithoutLine ? 0 : line;
   }

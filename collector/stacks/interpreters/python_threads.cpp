@@ -25,16 +25,18 @@ Address PythonThreads::first_interpreter() const {
 Address PythonThreads::search_interpreter(const AddressSpace& space) const {
   constexpr Address kReach = 256 * kKiB;
   constexpr Address kPieceBytes = 4 * kKiB;
-  if (const auto found = memory_.at(memory_.at(anchor_) + layout_.threads_interpreter); is_interpreter(found))
+  if (const auto found = memory_.at(memory_.at(anchor_) + layout_.threads_interpreter); is_interpreter(found)) {
     return found;
+  }
   for (auto start = anchor_ - anchor_ % kPieceBytes - kReach; start < anchor_ + kReach; start += kPieceBytes) {
     const auto piece = memory_.read(start, kPieceBytes);
     for (std::size_t at = 0; at < piece.size(); at += sizeof(Address)) {
       const auto word = field_of(piece, at);
       const auto* mapping = word % sizeof(Address) == 0 ? space.mapping_at(word) : nullptr;
       if (mapping != nullptr && mapping->inode == 0 && is_interpreter(word) &&
-          id_in_its_namespace(memory_.at(word + layout_.first_thread)) > 0)
+          id_in_its_namespace(memory_.at(word + layout_.first_thread)) > 0) {
         return word;
+      }
     }
   }
   return 0;

@@ -22,13 +22,15 @@ std::string slowness_of(const NodeState& node, const GpuState& gpu) {
                                                               : nullptr;
   if (!gpu.clock_mhz) return reason == nullptr ? "" : fmt::format("is slowed by {}", reason);
   const auto top = gpu.top_clock_mhz.value_or(0);
-  if (reason != nullptr && *gpu.clock_mhz < kSlowedShare * top)
+  if (reason != nullptr && *gpu.clock_mhz < kSlowedShare * top) {
     return fmt::format("is slowed by {} to {} of {} MHz", reason, *gpu.clock_mhz, top);
+  }
   const bool is_at_cap = gpu.power_watts >= 0.9F * gpu.power_limit_watts.value_or(1e9F) || gpu.throttling == "power";
   std::optional<std::uint32_t> slowest_peer;
   for (const auto& peer : node.gpus) {
-    if (&peer == &gpu || peer.name != gpu.name || peer.busy_percent.value_or(0) < kLoadedGpu || !peer.clock_mhz)
+    if (&peer == &gpu || peer.name != gpu.name || peer.busy_percent.value_or(0) < kLoadedGpu || !peer.clock_mhz) {
       continue;
+    }
     if (is_at_cap && peer.power_limit_watts <= gpu.power_limit_watts) return "";
     slowest_peer = std::min(slowest_peer.value_or(UINT32_MAX), *peer.clock_mhz);
   }

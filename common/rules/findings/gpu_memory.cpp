@@ -53,8 +53,9 @@ std::optional<Finding> GpuMemoryCheck::operator()(const RuleInput& input) {
     const auto until_full = static_cast<double>(saturating_sub(total, used)) / rate;
     const auto percent = percent_of(used, total);
     const bool is_near = percent >= input.limits[kGpuMemoryPercent] || (percent >= kMostlyFull && until_full < kSoon);
-    if (!is_near || until_full > input.facts.time_left.value_or(kEndless) || (worst && worst->weight >= percent))
+    if (!is_near || until_full > input.facts.time_left.value_or(kEndless) || (worst && worst->weight >= percent)) {
       continue;
+    }
     const bool is_steady = rises.size() >= kLeastRises && span >= kSteadySeconds * kDurationTolerance;
     const auto users = main_users(input.sample, gpu);
     worst = finding_about(kGpuMemory, is_steady ? Severity::kWarning : Severity::kInfo, users);

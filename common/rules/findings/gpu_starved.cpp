@@ -30,8 +30,9 @@ Loaders loaders_of(const NodeState& node, const ProcessState& owner) {
     const bool is_copy = process.is_worker || process.name == "pt_data_worker" ||
                          (process.name == owner.name && !contains(process.program->command, "resource_tracker"));
     if (process.ppid != owner.id.pid || !is_copy || process.state == kDepartedState ||
-        (process.demand() < 1 && process.state != 'D'))
+        (process.demand() < 1 && process.state != 'D')) {
       continue;
+    }
     loaders.processes.push_back(&process);
     loaders.demand += process.demand();
     loaders.wait += process.wait_percent.value_or(0);
@@ -131,8 +132,9 @@ std::optional<Finding> find_starved_gpus(const RuleInput& input, Streak& streak)
   if (!is_explained) return std::nullopt;
   const bool may_warn = finding.variant == FindingVariant::kPlain && streak.duration() > 0 &&
                         owners.front()->age >= input.limits[kWasteSeconds];
-  if (may_warn && streak.duration() >= std::min<Seconds>(kSteadySeconds, input.limits[kWasteSeconds]))
+  if (may_warn && streak.duration() >= std::min<Seconds>(kSteadySeconds, input.limits[kWasteSeconds])) {
     finding.severity = Severity::kWarning;
+  }
   finding.is_unsettled = may_warn && finding.severity == Severity::kInfo;
   finding.summary = fmt::format("the GPU{} of {} stand{} idle {:.0f}% of the time, waiting for the CPUs",
                                 count == 1 ? "" : "s", name_processes(owners), count == 1 ? "s" : "", 100 - busy);

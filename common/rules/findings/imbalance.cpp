@@ -94,8 +94,9 @@ std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent leas
   constexpr Percent kMostOtherWork = 55;
   if (uneven.is_training && uneven.other_work > kMostOtherWork) return std::nullopt;
   // A rank's time says nothing of how much its GPU has to do: that must stand idle while the others' spin.
-  if (has_gpus && (!underfed.contains(uneven.slow) || (held_up - uneven.slow).size() < uneven.others))
+  if (has_gpus && (!underfed.contains(uneven.slow) || (held_up - uneven.slow).size() < uneven.others)) {
     return std::nullopt;
+  }
   return uneven.slow_work - uneven.mean_work >= least ? std::optional(std::move(uneven)) : std::nullopt;
 }
 
@@ -122,9 +123,10 @@ void explain_unevenness(const JobState& state, const LaunchWork& launch, const U
   const auto compare =
       fmt::format("{} compares {} with the others.", command_for(state, "profile"), one ? "it" : "them");
   finding.remedy = "Share the work out evenly, with the program's load balancing or another decomposition. " + compare;
-  if (uneven.is_training)
+  if (uneven.is_training) {
     finding.remedy =
         "Give every rank as much to do in each step: batches of equal size, and no work that only some do. " + compare;
+  }
   if (sharing.contains(uneven.slow) && 2 * (sharing - uneven.slow).size() < uneven.others) {
     finding.cause = fmt::format("{} a core with other work, and the rest do not.", one ? "It shares" : "Each shares");
     finding.remedy =
@@ -202,8 +204,10 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     if (!uneven) continue;
     auto& span = seen_.try_emplace(launch_id, Span{state.time}).first->second;
     // Chance makes now one rank look slow and now another.
-    if (uneven->is_training && (state.time - span.last > 2 * state.interval + 1 || !span.slow.intersects(uneven->slow)))
+    if (uneven->is_training &&
+        (state.time - span.last > 2 * state.interval + 1 || !span.slow.intersects(uneven->slow))) {
       span.first = state.time;
+    }
     span.last = state.time;
     span.slow = uneven->slow;
     const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;

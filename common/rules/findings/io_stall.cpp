@@ -83,8 +83,9 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
   finding.evidence = fmt::format(
       "Blocked at every sample{}, and {}.", wchan.empty() ? "" : ", in " + wchan,
       motionless >= kLeastPause ? "moving no data for " + spoken_duration(motionless) : "still moving data");
-  if (const auto server = server_behind(wchan); !server.empty())
+  if (const auto server = server_behind(wchan); !server.empty()) {
     finding.cause = fmt::format("It waits for {} server.", server);
+  }
   const auto blocker = blocked.front()->blocker.value_or(Blocker());
   const auto& directory = blocked.front()->program->directory;
   if (blocker.kind == BlockerKind::kFile) {

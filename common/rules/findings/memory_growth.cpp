@@ -38,8 +38,9 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
   constexpr Seconds kImminent = 300;
   const auto forecast = forecast_memory(input);
   if (auto heap = find_oversized_heap(input);
-      heap && !(forecast && forecast->is_trusted && forecast->until_full < kImminent))
+      heap && !(forecast && forecast->is_trusted && forecast->until_full < kImminent)) {
     return heap;
+  }
   if (!forecast) return std::nullopt;
   const auto& [growth, growers, until_full, is_trusted, cause, remedy] = *forecast;
   const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());

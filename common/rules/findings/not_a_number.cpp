@@ -9,8 +9,9 @@ namespace {
 
 std::string_view way_to_first_nan(const ProcessState* process) {
   if (process == nullptr) return "find the first such line in the log";
-  if (process->has_pytorch)
+  if (process->has_pytorch) {
     return "try a lower learning rate, and find the first one with torch.autograd.set_detect_anomaly(True)";
+  }
   if (process->language == Language::kPython) return "stop at the first one with numpy.seterr(all='raise')";
   if (process->language != Language::kCompiled) return "find the first such line in the log";
   return "try a smaller time step; gfortran -ffpe-trap=invalid,overflow, or feenableexcept in C, stops at the first "
@@ -28,8 +29,9 @@ std::optional<Finding> find_not_a_number(const RuleInput& input) {
                                process != nullptr ? Processes{process} : Processes());
   finding.summary = fmt::format("the job keeps printing NaN or infinity: \"{}\"", bad->line);
   finding.evidence = fmt::format("So do at least the last {} such lines of {}.", bad->count, base_name(bad->path));
-  if (const auto& flood = input.sample.log->flood)
+  if (const auto& flood = input.sample.log->flood) {
     finding.evidence += fmt::format(" The log grows by {} an hour.", spoken_bytes(3600.0 * flood->bytes_per_second));
+  }
   finding.remedy =
       fmt::format("Its results from here on are likely worthless. Cancel it, and {}.", way_to_first_nan(process));
   finding.action = RemedyAction::kLog;

@@ -20,8 +20,9 @@ std::optional<Finding> find_slow_build(const RuleInput& input) {
   Processes slow;
   for (const auto& build : input.sample.doing->slow_builds) {
     const auto* process = input.sample.find(build.pid);
-    if (process == nullptr || process->demand() < kWorkingDemand || (first != nullptr && build.fault != first->fault))
+    if (process == nullptr || process->demand() < kWorkingDemand || (first != nullptr && build.fault != first->fault)) {
       continue;
+    }
     if (first == nullptr) first = &build;
     slow.push_back(process);
   }

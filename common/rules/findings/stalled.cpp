@@ -83,8 +83,9 @@ WaitLink find_poller(const JobState& state) {
   for (const auto& node : state.nodes) {
     for (const auto& process : node.report->state.processes) {
       if (process.blocker && process.blocker->kind == BlockerKind::kTimer && process.name != "sleep" &&
-          !is_launcher_name(process.name))
+          !is_launcher_name(process.name)) {
         return {&node, &process};
+      }
     }
   }
   return {};

@@ -93,18 +93,21 @@ void SlurmAccounts::read_script(QueryChain& chain, Inquiry& inquiry) const {
   constexpr std::size_t kMostCandidates = 16;
   const auto& jobs = inquiry.accounts.jobs;
   if (inquiry.ids.size() != 1 || jobs.empty() || !jobs.front().owner ||
-      (getuid() != 0 && jobs.front().owner != getuid()))
+      (getuid() != 0 && jobs.front().owner != getuid())) {
     return;
+  }
   const auto& submission = srun_job_of(jobs.front()).submission;
   Command command{"head", "-v", "-c", "8192", "--", "/dev/null"};
   for (const auto word : words(submission.command_line)) {
     if (word.starts_with("--wrap") || command.size() > kMostCandidates) break;
-    if (!word.starts_with('-') && !word.ends_with("sbatch"))
+    if (!word.starts_with('-') && !word.ends_with("sbatch")) {
       command.push_back(std::filesystem::path(submission.folder) / word);
+    }
   }
   chain.ask(loop_for(loop_, jobs.front()), {command}, kTimeout, [&inquiry](const Captured& answer) {
-    if (const auto start = answer.output.find("<==\n#!"); start != std::string::npos)
+    if (const auto start = answer.output.find("<==\n#!"); start != std::string::npos) {
       inquiry.script = answer.output.substr(start + 4);
+    }
   });
 }
 

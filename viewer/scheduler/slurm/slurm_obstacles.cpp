@@ -101,8 +101,9 @@ void ObstacleFinder::check_partition() {
   compare(amount_in(asked(), cpus), limit("TotalCPUs"), cpus, "");
   NodeKind largest;
   for (const auto& kind : parse_node_kinds(ask_(node_kinds_command()))) {
-    if (kind.partition == name)
+    if (kind.partition == name) {
       largest = {std::max(largest.memory_bytes, kind.memory_bytes), std::max(largest.cpus, kind.cpus)};
+    }
   }
   compare(parse_bytes(field("MinMemoryNode")), largest.memory_bytes, memory, " on a node");
   compare(parse_number<std::uint64_t>(field("MinCPUsNode")).value_or(0), largest.cpus, cpus, " on a node");
@@ -189,12 +190,14 @@ void ObstacleFinder::check_queue() {
     holders.push_back(fmt::format("Job {} of {} holds {} on {}, and {}.", fields[0], fields[1],
                                   counted(parse_number<std::uint64_t>(fields[3]).value_or(0), "CPU"), fields[7], end));
   }
-  if (ahead > 0)
+  if (ahead > 0) {
     said_.push_back(fmt::format("{} in {} {} a higher priority.", counted(ahead, "waiting job"), partition,
                                 ahead == 1 ? "has" : "have"));
+  }
   said_.insert(said_.end(), holders.begin(), holders.end());
-  if (holder_count > kMostTold)
+  if (holder_count > kMostTold) {
     said_.push_back(fmt::format("{} there may run longer.", counted(holder_count - kMostTold, "more job")));
+  }
 }
 
 std::vector<std::string> ObstacleFinder::find() {

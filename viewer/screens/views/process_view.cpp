@@ -104,18 +104,20 @@ Page ProcessView::page(const ViewData& data, Size size) const {
                               (process.still_for >= 1 ? "; for " + spoken_duration(process.still_for) : ""));
   }
   for (const auto& group : node.doing ? node.doing->groups : std::vector<DoingGroup>()) {
-    if (group.has({"", process.id.pid}, {}))
+    if (group.has({"", process.id.pid}, {})) {
       add_fact("doing",
                fmt::format("{}; {} ago", describe(group.place), spoken_duration(node.time - node.doing->time)));
+    }
   }
   if (const auto& heap = process.heap) {
     add_fact("heap", fmt::format("{} of {}; {}% of the time in collection", short_bytes(heap->used_bytes),
                                  short_bytes(heap->limit_bytes), whole_number(heap->collecting_percent)));
   }
   if (!process.mpi_call.empty()) add_fact("stays in", process.mpi_call);
-  if (process.time)
+  if (process.time) {
     lines.push_back(
         labelled("time").add(time_bar(*process.time, is_collective_library(process.mpi_library), size.width - 11)));
+  }
   const auto* traces = data.traces_of(*row);
   append(lines, trace_lines(process, traces != nullptr ? *traces : ProcessTraces(), size.width));
   for (std::size_t index = 0; index < node.gpus.size(); ++index) {

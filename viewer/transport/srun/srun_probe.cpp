@@ -272,8 +272,10 @@ NodeNames parse_silent_nodes(std::string_view sstat_errors) {
 bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve) {
   // PyTorch's RSS has over 100 MB of its libraries, which it maps by the gigabyte.
   constexpr double kMostUntouchedBytes = 300 * kMiB;
-  if (static_cast<double>(saturating_sub(usage.mapped_bytes, usage.resident_bytes)) > kMostUntouchedBytes * usage.tasks)
+  if (static_cast<double>(saturating_sub(usage.mapped_bytes, usage.resident_bytes)) >
+      kMostUntouchedBytes * usage.tasks) {
     return false;
+  }
   const auto excess = static_cast<double>(usage.resident_bytes) - static_cast<double>(limit);
   return excess + static_cast<double>(reserve) >= kLeastSharedBytes * usage.tasks &&
          excess <= kMostSharedBytes * usage.tasks;
