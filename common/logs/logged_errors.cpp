@@ -46,9 +46,16 @@ bool is_indented(std::string_view line) { return line.starts_with(' ') || line.s
 // Each reader gets one rank's lines, from the one where its error may begin. It sets `end` within them.
 std::optional<LoggedError> read_python(TextLines lines) {
   const bool is_syntax_error = lines[0].starts_with("  File \"") && !contains(lines[0], ", in ");
-  if (!is_syntax_error && !lines[0].starts_with("Traceback (most recent call last):")) return std::nullopt;
+  // The heading may have landed at the end of another rank's progress bar.
+  const bool has_heading = lines[0].starts_with("Traceback (most recent call last):");
+  if (!has_heading && !lines[0].starts_with("  File \"")) return std::nullopt;
   LoggedError error{.is_surely_fatal = is_syntax_error};
-  for (std::size_t index = is_syntax_error ? 0 : 1; index < lines.size(); ++index) {
+  // One that was caught starts at the try, and not at the top.
+  const auto outermost = lines.subspan(has_heading ? 1 : 0);
+  error.was_caught =
+      has_heading && outermost.size() > 1 &&
+      (!has_any(outermost[0], {"<module>", "_run_module", "_bootstrap"}) || trim(outermost[1]).starts_with("try:"));
+  for (std::size_t index = has_heading ? 1 : 0; index < lines.size(); ++index) {
     const auto line = lines[index];
     // Without labels, other ranks' lines come between its own.
     const auto type = line.substr(0, line.find(':'));
@@ -81,7 +88,7 @@ std::optional<LoggedError> read_r(TextLines lines) {
     if (index == 1 && (is_indented(line) || line.starts_with("! "))) error.message += " " + std::string(trim(line));
     // Rscript keeps no line numbers, so the chain of calls is all that tells the place.
     if (line.starts_with("Calls: ")) error.place = line.substr(line.find(' ') + 1);
-    if (error.lines.size() < 4) error.lines.emplace_back(line);
+    if (error.lines.size() < 6) error.lines.emplace_back(line);
   }
   return std::nullopt;
 }
@@ -264,6 +271,11 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
       auto error = read(TextLines(by_rank).subspan(at, std::min(rank_end - at, kMostLinesOfError)));
       if (!error) continue;
       if (error->message == "MPI_Abort") add_reason_for_abort(lines.first(order[at].second), *error);
+      // logging.exception puts its record first.
+      if (at > 0 && !error->is_surely_fatal && has_any(by_rank[at - 1], {"ERROR", "WARNING"}) &&
+          !contains(by_rank[at - 1], "torch")) {
+        error->was_caught = true;
+      }
       if (!error->rank) error->rank = order[at].first;
       at += error->end - 1;
       error->end = order[at].second + 1;
@@ -277,6 +289,16 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
   while (follows_from_another(*cause) && cause + 1 != errors.rend() &&
          count_own_lines(lines.subspan(cause[1].end, cause->end - cause[1].end)) <= 30) {
     ++cause;
+  }
+  // The rank that went first has left no error, and its victim's would point the wrong way.
+  if (has_any(cause->message, {"ChildFailedError", "SignalException"}) ||
+      (follows_from_another(*cause) && has_any(cause->message, {"gloo", "NCCL"}))) {
+    return std::nullopt;
+  }
+  // A pool raises its worker's error again.
+  if (cause + 1 != errors.rend() && cause[1].message == cause->message && cause[1].rank == cause->rank &&
+      !cause[1].place.empty()) {
+    std::tie(cause->place, cause->lines) = std::tie(cause[1].place, cause[1].lines);
   }
   auto error = *cause;
   // What follows from it belongs to it, and shows that it was fatal.

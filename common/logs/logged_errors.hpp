@@ -20,6 +20,8 @@ struct LoggedError {
   std::vector<std::string> lines;
   // A program may print a Python or Java traceback, and go on.
   bool is_surely_fatal = true;
+  // Its form shows that the program itself printed it.
+  bool was_caught = false;
   // It ends its process with a signal.
   bool is_crash = false;
   // The number of the first line after it.

@@ -226,7 +226,10 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
             fmt::format("{}; ask for more with {}.", advice.killed_for_memory, advice.memory_option)};
   }
   if (job.outcome == EndCause::kCompleted) return {EndCause::kCompleted, "it completed."};
-  if (job.outcome == EndCause::kNoOutput) {
+  // Slurm may record that as this signal.
+  constexpr int kSlurmOutputError = 53;
+  if (job.outcome == EndCause::kNoOutput ||
+      (job.scheduler == SchedulerKind::kSlurm && WIFSIGNALED(status) && WTERMSIG(status) == kSlurmOutputError)) {
     return {EndCause::kNoOutput, "it could not open its input or output file; check those paths, and submit again."};
   }
   const auto remark = ending.remark.empty() ? "" : " " + ending.remark;
@@ -308,8 +311,11 @@ void add_logged_error(const JobInfo& job, const Ending& ending, const std::vecto
     const auto marks = {"going on", "continu", "ignor", "retry", "skip", "falling back", "instead", "without"};
     return std::any_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(lower_case(line), mark); });
   });
-  const std::size_t most_lines = has_failed ? 30 : error->is_surely_fatal ? 5 : 2;
-  if (count_own_lines(after) > most_lines || (!error->is_surely_fatal && has_gone_on && !has_failed)) return;
+  const std::size_t most_lines = error->is_surely_fatal ? (has_failed ? 30 : 5)
+                                 : error->was_caught    ? 0
+                                 : has_failed           ? 30
+                                                        : 2;
+  if (count_own_lines(after) > most_lines || (!error->is_surely_fatal && has_gone_on)) return;
   if (cause == EndCause::kSignal && !error->is_crash && !error->is_surely_fatal) return;
   postmortem.error = error->message;
   postmortem.error_place = error->place;
