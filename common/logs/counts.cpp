@@ -98,6 +98,12 @@ bool name_count(Count& count, std::string_view before, std::string_view after) {
   if (count.role == CountRole::kWork && is_one_of(count.noun, {"epoch", "fold"})) count.role = CountRole::kRounds;
   const bool is_bracketed = before.ends_with('[') && (count.epoch || names.empty());
   count.is_bar = count.elapsed || (trim(before).empty() && (after.starts_with(" [") || after.starts_with(" ━")));
+  const auto announces = [](std::string_view name) {
+    return is_one_of(name, {"processing", "starting", "start", "running", "begin"});
+  };
+  count.has_only_begun =
+      !count.is_bar && (std::any_of(names.begin(), names.end(), announces) ||
+                        (count.role == CountRole::kRounds && names.size() == 1 && trim(after).empty()));
   // A bar's label may change with every step.
   if (count.is_bar && count.role != CountRole::kRounds) count.noun.clear();
   return count.is_bar || is_bracketed || !count.noun.empty() || is_progress_word(label) ||

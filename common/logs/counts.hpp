@@ -30,6 +30,8 @@ struct Count {
   std::optional<Seconds> elapsed;
   // The epoch that the line names before it.
   std::optional<double> epoch;
+  // The line announces that one, which is therefore not done yet.
+  bool has_only_begun = false;
 };
 
 // In the order of the line. "Rank 3 of 8" and "accuracy 90/100" are none.

@@ -50,8 +50,9 @@ bool has_bad_figure(std::string_view line) {
     const auto rest = line.substr(static_cast<std::size_t>(names[index].data() - line.data()) + names[index].size());
     const auto before = index > 0 ? names[index - 1] : "";
     const auto behind = index + 1 < names.size() ? names[index + 1] : "";
-    const auto harmless = {"best",    "min",   "max", "limit",     "val_",   "eval", "test", "tol", "thresh", "clip",
-                           "timeout", "bound", "gap", "precision", "recall", "auc",  "corr", "eta", "psnr"};
+    const auto harmless = {"fill",  "default", "missing",   "nodata", "pad", "best",   "min",  "max",
+                           "limit", "val_",    "eval",      "test",   "tol", "thresh", "clip", "timeout",
+                           "bound", "gap",     "precision", "recall", "auc", "corr",   "eta",  "psnr"};
     const bool is_talk = rest.starts_with(':') || rest.starts_with('=') || rest.starts_with('-') ||
                          rest.starts_with('/') ||
                          is_one_of(before, {"no", "for", "of", "any", "with", "without", "or", "l", "norm_type"}) ||

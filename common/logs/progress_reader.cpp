@@ -26,7 +26,6 @@ bool is_complaint(std::string_view line) {
 }
 
 std::string unit_of(const std::string& noun) {
-  if (noun == kPartialRounds) return "epochs";
   return noun.empty() || noun == "%" ? noun : noun + (noun.ends_with("ch") && noun != "epoch" ? "es" : "s");
 }
 
@@ -105,6 +104,8 @@ bool ProgressReader::note_known(const LogLine& line) {
 }
 
 void ProgressReader::note_general(Count count, const LogLine& line) {
+  // Epochs inside folds are the folds' work.
+  if (count.role == CountRole::kRounds && round_ && round_->noun != count.noun) count.role = CountRole::kWork;
   if (count.role == CountRole::kRounds) {
     round_ = count;
     has_rounds_ = true;
@@ -112,6 +113,7 @@ void ProgressReader::note_general(Count count, const LogLine& line) {
   } else if (round_ && !count.epoch) {
     count.epoch = round_->done;
   }
+  if (count.has_only_begun) count.done = std::max(0.0, count.done - 1);
   auto* track = &add(count, ProgressBasis::kCount, nullptr, line);
   if (!round_ || count.role != CountRole::kWork || track->spans_epochs) return;
   if (inner_total_ == 0) inner_total_ = count.total;
@@ -184,7 +186,10 @@ std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter
   const auto& values = track->values;
   const auto* program = track->program;
   const auto time = values.time().value_or(written_at_);
-  JobProgress progress{.done = values.done(), .unit = unit_of(track->count.noun), .basis = track->basis};
+  JobProgress progress{
+      .done = values.done(),
+      .unit = unit_of(track->count.noun == kPartialRounds && round_ ? round_->noun : track->count.noun),
+      .basis = track->basis};
   if (track->count.total > values.done()) progress.total = track->count.total;
   progress.source = track->basis == ProgressBasis::kSetting ? "your pattern"
                     : track->count.is_bar                   ? "the progress bar"

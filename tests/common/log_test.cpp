@@ -162,6 +162,8 @@ TEST(Progress, AddsTheFractionOfAnEpoch) {
   EXPECT_EQ(count_in("Epoch 1/10\n" + keras(8) + "\nEpoch 2/10\n" + keras(4)), "1.5 of 10 epochs");
   EXPECT_EQ(count_in("Epoch [3/5], Step [100/400], Loss: 0.3\nEpoch [3/5], Step [200/400], Loss: 0.2\n"),
             "2.5 of 5 epochs");
+  EXPECT_EQ(count_in("Fold 1/20\nEpoch 1/10\nEpoch 2/10\nFold 2/20\nEpoch 1/10\n"), "1 of 20 folds");
+  EXPECT_EQ(count_in("Processing file 4/40\nProcessing file 5/40\n"), "4 of 40 files");
   EXPECT_EQ(count_in(bar("Epoch 1/4: ", 0, 50, 100)), "0.5 of 4 epochs");
 }
 
@@ -318,6 +320,15 @@ TEST(LoggedError, FailsAJobThatCompletedOnlyIfNothingFollowed) {
   EXPECT_FALSE(ending_with(log + "going on without plots\n", EndCause::kCompleted).ended_badly());
   EXPECT_FALSE(ending_with(log + steps(1, 5), EndCause::kCompleted).ended_badly());
   EXPECT_EQ(ending_with(log + steps(1, 50)).error, "");
+}
+
+TEST(LoggedError, IsNeverAVictimsOrOneThatWasCaught) {
+  auto log = sample_log("torchrun");
+  EXPECT_EQ(ending_with(log.substr(log.find("[rank0]"))).error, "");
+  EXPECT_EQ(ending_with(log.insert(log.find("[rank1]"), "\r 1%| | 5/600 [00:02<05:19]")).error_place, "train.py:3");
+  const auto caught = "ERROR:root:bad record\n" + sample_log("python");
+  EXPECT_FALSE(ending_with(caught + "results saved\n", EndCause::kCompleted).ended_badly());
+  EXPECT_EQ(ending_with(caught + "config has no output_dir\n").error, "");
 }
 
 TEST(Timeout, TellsHowLongTheRunWouldHaveTaken) {

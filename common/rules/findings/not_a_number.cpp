@@ -7,13 +7,20 @@
 namespace jobtop {
 namespace {
 
-std::string_view way_to_first_nan(const ProcessState* process) {
-  if (process == nullptr) return "find the first such line in the log";
-  if (process->has_pytorch) {
+std::string_view way_to_first_nan(const ProcessState* process, std::string_view line) {
+  if (process != nullptr && process->has_pytorch) {
     return "try a lower learning rate, and find the first one with torch.autograd.set_detect_anomaly(True)";
   }
-  if (process->language == Language::kPython) return "stop at the first one with numpy.seterr(all='raise')";
-  if (process->language != Language::kCompiled) return "find the first such line in the log";
+  if (contains(lower_case(line), "loss") || contains(line, "grad")) {
+    return "try a lower learning rate, or clip the gradients";
+  }
+  if (process != nullptr && (process->language == Language::kPython || process->name.starts_with("python"))) {
+    return "stop at the first one with numpy.seterr(all='raise')";
+  }
+  // The language is known only of a busy process.
+  if (process == nullptr || !process->time || process->language != Language::kCompiled) {
+    return "find the first such line in the log";
+  }
   return "try a smaller time step; gfortran -ffpe-trap=invalid,overflow, or feenableexcept in C, stops at the first "
          "one";
 }
@@ -32,8 +39,8 @@ std::optional<Finding> find_not_a_number(const RuleInput& input) {
   if (const auto& flood = input.sample.log->flood) {
     finding.evidence += fmt::format(" The log grows by {} an hour.", spoken_bytes(3600.0 * flood->bytes_per_second));
   }
-  finding.remedy =
-      fmt::format("Its results from here on are likely worthless. Cancel it, and {}.", way_to_first_nan(process));
+  finding.remedy = fmt::format("Its results from here on are likely worthless. Cancel it, and {}.",
+                               way_to_first_nan(process, bad->line));
   finding.action = RemedyAction::kLog;
   return finding;
 }

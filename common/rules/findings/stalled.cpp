@@ -203,7 +203,11 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     if (polls_in_vain) describe_polling_after_error(state, finding);
     if (finding.severity == Severity::kInfo && finding.cause.empty()) finding.variant = FindingVariant::kQuiet;
     add_last_error(state, finding);
-    findings.push_back(std::move(finding));
+    // One that sleeps between its steps is getting somewhere.
+    const auto* progress = progress_of(state);
+    if (finding.severity > Severity::kInfo || progress == nullptr || !progress->per_second) {
+      findings.push_back(std::move(finding));
+    }
   } else if (still.ranks > 1 && still.spinning_for >= limits[kSpinSeconds]) {
     finding.summary = fmt::format("all ranks have spun for {} with no I/O and no change in memory",
                                   spoken_duration(still.spinning_for));

@@ -29,9 +29,10 @@ std::string remedy_for_time(const JobInfo& job, Seconds need) {
 
 void find_missed_limit(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
   constexpr double kClearMiss = 1.1;
+  constexpr double kLeastMiss = 1.03;
   const auto* progress = progress_of(state);
   const auto left = state.job.time_left();
-  if (progress == nullptr || !progress->seconds_left || !left || *progress->seconds_left <= *left) return;
+  if (progress == nullptr || !progress->seconds_left || !left || *progress->seconds_left <= kLeastMiss * *left) return;
   const auto need = *progress->seconds_left;
   const bool is_sure = !progress->may_end_early && progress->least_seconds_left > kClearMiss * *left;
   Finding finding{.kind = kTimeLimit.id, .severity = is_sure ? Severity::kWarning : Severity::kInfo};
