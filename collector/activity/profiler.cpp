@@ -7,6 +7,7 @@
 #include <random>
 
 #include "collector/activity/build_check.hpp"
+#include "collector/activity/code_map.hpp"
 #include "collector/activity/thread_profile.hpp"
 #include "collector/stacks/stack_worker.hpp"
 #include "common/system/files.hpp"
@@ -187,6 +188,9 @@ std::vector<ProfileTarget> choose_profile_targets(const NodeState& node, const R
   std::vector<ProfileTarget> targets;
   for (const auto& process : node.processes) {
     auto threads = workers_of(process);
+    for (const auto& thread : process.threads) {
+      if (is_helper_thread(thread.name)) std::erase(threads, thread.tid);
+    }
     if ((threads.empty() && !process.leads_rank) ||
         (!ranks.empty() && !(process.rank && ranks.contains(*process.rank)))) {
       continue;

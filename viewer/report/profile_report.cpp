@@ -42,6 +42,7 @@ struct Tally {
   float slow = 0;
   std::map<std::string, float> by_location;
   std::map<std::string, float> by_library_call;
+  bool is_shown = false;
 };
 
 // Many functions of a script have one name, so theirs comes with the file.
@@ -61,6 +62,7 @@ void tally_stack(const std::vector<Frame>& frames, bool folds, float all, float 
     const auto& frame = frames[index];
     auto& tally = tallies[key_of_function(frame)];
     if (frame.line != 0 && !(is_folded && index > own)) location = location_of(frame);
+    tally.is_shown = tally.is_shown || !is_folded;
     if (!location.empty()) tally.by_location[location] += all;
     if (!seen.insert(key_of_function(frame)).second) continue;
     tally.total += all;
@@ -71,6 +73,7 @@ void tally_stack(const std::vector<Frame>& frames, bool folds, float all, float 
     return;
   }
   const auto folded = fold_script_frames(frames);
+  for (const auto& frame : folded) tallies[key_of_function(frame)].is_shown = true;
   auto& tally = tallies[key_of_function(folded[own_frame(folded)])];
   const auto place = place_of(frames);
   tally.self += all;
@@ -84,7 +87,9 @@ void add_comparison(const ProfileSummary& summary, std::vector<ProfileLine>& lin
   constexpr Percent kLeastDifference = 3;
   auto functions = summary.functions;
   const auto difference = [](const HotFunction& function) { return function.slow_percent - function.typical_percent; };
-  std::erase_if(functions, [&](auto& function) { return std::abs(difference(function)) < kLeastDifference; });
+  std::erase_if(functions, [&](auto& function) {
+    return function.is_folded || std::abs(difference(function)) < kLeastDifference;
+  });
   std::stable_sort(functions.begin(), functions.end(), [&](auto& a, auto& b) { return difference(a) > difference(b); });
   if (functions.size() > 2 * kMostEachWay) {
     functions.erase(functions.begin() + kMostEachWay, functions.end() - kMostEachWay);
@@ -131,6 +136,7 @@ ProfileSummary summarise(const Profile& profile, bool folds) {
                                  percent_of(tally.self, summary.samples), percent_of(tally.total, summary.samples),
                                  percent_of(tally.slow, slow_samples),
                                  compares ? percent_of(tally.total - tally.slow, summary.samples - slow_samples) : 0});
+    summary.functions.back().is_folded = !tally.is_shown;
     auto& calls = summary.functions.back().library_calls;
     for (const auto& [call, samples] : tally.by_library_call) {
       calls.emplace_back(percent_of(samples, summary.samples), call);

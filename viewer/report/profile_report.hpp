@@ -17,6 +17,8 @@ struct HotFunction {
   Percent typical_percent = 0;
   // Of a script's function: the library calls that its self_percent includes, the largest first.
   std::vector<std::pair<Percent, std::string>> library_calls;
+  // It is deep inside a library that a script calls.
+  bool is_folded = false;
 };
 
 struct ProfileSummary {

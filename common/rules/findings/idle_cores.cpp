@@ -33,6 +33,11 @@ Seconds idle_duration(const RuleInput& input, const Processes& busy, Seconds wat
   return always_so && watched > 0 ? std::max(watched, youngest) : watched;
 }
 
+bool has_waiting_ranks(const RuleInput& input) {
+  const auto& processes = input.node.processes;
+  return !input.history.quiet_ranks.empty() || std::any_of(processes.begin(), processes.end(), waits_for_peers);
+}
+
 // Why a healthy job might leave its cores idle; empty if no reason shows.
 std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
   const auto& node = input.node;
@@ -50,7 +55,7 @@ std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
       return "The job may hold these CPUs for their memory.";
     }
   }
-  if (!input.history.quiet_ranks.empty() && duration < kGraceFactorForRanks * input.limits[kIdleSeconds]) {
+  if (has_waiting_ranks(input) && duration < kGraceFactorForRanks * input.limits[kIdleSeconds]) {
     return "Some ranks wait for the others.";
   }
   return "";
@@ -181,7 +186,7 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
                     finding);
   }
   // They are there already.
-  if (!input.history.quiet_ranks.empty()) finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
+  if (has_waiting_ranks(input)) finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
   if (!gil_bound.empty()) {
     finding.cause = fmt::format("The threads of {} take turns under Python's GIL, so together they get one core{}.",
                                 name_processes(busy), is_plural(busy) ? " in each" : "");

@@ -131,6 +131,9 @@ void explain_unevenness(const JobState& state, const LaunchWork& launch, const U
     finding.cause = fmt::format("{} a core with other work, and the rest do not.", one ? "It shares" : "Each shares");
     finding.remedy =
         fmt::format("Give each rank a core of its own.{}", advice_for(state.job.scheduler).count_whole_cores);
+  } else if (on_slow_nodes != uneven.slow && uneven.is_training) {
+    finding.cause =
+        fmt::format("{} part of each step takes longer: other ranks on the same node wait too.", one ? "Its" : "Their");
   } else if (on_slow_nodes != uneven.slow) {
     finding.cause = fmt::format("{} more work: other ranks on the same node wait too.", one ? "It has" : "They have");
   } else if (clock && other_clock && static_cast<float>(*clock) < kSlowClock * static_cast<float>(*other_clock)) {
@@ -172,9 +175,12 @@ Finding describe_unevenness(const JobState& state, const LaunchWork& launch, con
   }
   // The function that the CPU is in would be the interpreter's.
   if (uneven.is_training) where.clear();
-  finding.evidence = fmt::format("{} {:.0f}% of the time{}; the mean is {:.0f}%. With even work the job could run {}.",
-                                 one ? "It works" : "They work", uneven.slow_work, where, uneven.mean_work,
-                                 describe_gain(uneven.slow_work - uneven.mean_work));
+  finding.evidence =
+      fmt::format("{} {:.0f}% of the time{}; the mean is {:.0f}%. With even work the job could run {}.",
+                  uneven.is_training ? (one ? "It works, or waits for its data," : "They work, or wait for their data,")
+                  : one              ? "It works"
+                                     : "They work",
+                  uneven.slow_work, where, uneven.mean_work, describe_gain(uneven.slow_work - uneven.mean_work));
   explain_unevenness(state, launch, uneven, finding);
   return finding;
 }
@@ -277,7 +283,7 @@ const Rule kImbalance{
     .of_many = "spread their work unevenly",
     .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
     .shows = {{FindingVariant::kPlain, Symptom::kSlowRanks}},
-    .explains = {Symptom::kMpiTime, Symptom::kStarvedGpus},
+    .explains = {Symptom::kMpiTime, Symptom::kQuiet, Symptom::kStarvedGpus},
     .check_node =
         [tracker = WasteTracker()](const RuleInput& input) mutable { return find_thread_imbalance(input, tracker); },
     .check_job = RankImbalanceCheck()};
