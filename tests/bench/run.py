@@ -37,6 +37,11 @@ def megabytes(pid, key, file="status"):
     return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text())[1]) / 1024
 
 
+def collector_megabytes(pids):
+    """The RSS of the one that has threads, which its supervisor and its children do not."""
+    return megabytes(max(pids, key=lambda pid: len(list(Path(f"/proc/{pid}/task").glob("*")))), "VmRSS")
+
+
 def descendants(pid):
     return [found for child in children_of(pid) for found in (child, *descendants(child))]
 
@@ -100,7 +105,7 @@ def watch_load(processes, threads, awake, interval, settle=7):
             ours = (
                 screen.cpu_percent(pids, 10),
                 sum(megabytes(pid, "Pss", "smaps_rollup") for pid in pids),
-                megabytes(pids[-1], "VmRSS"),
+                collector_megabytes(pids),
             )
         with tempfile.TemporaryDirectory() as home, Screen(
             ["htop", "--delay", str(10 * interval)], {"HOME": home}
@@ -332,7 +337,7 @@ def sampling():
                     screen.read(120, b"wave-mpich")
                     screen.read(8)
                     pids = subprocess.getoutput("pgrep -f '^[^ ]*jobtop-collector --stream'").split()
-                    costs[setting].append((screen.cpu_percent(pids, 20), megabytes(pids[-1], "VmRSS")))
+                    costs[setting].append((screen.cpu_percent(pids, 20), collector_megabytes(pids)))
             without, sampled = ([statistics.mean(cost) for cost in zip(*runs)] for runs in costs.values())
             row(
                 f"always-on sampling, {count} busy ranks",
@@ -465,7 +470,7 @@ def gpus():
             ours = subprocess.getoutput("pgrep -f '^[^ ]*jobtop-collector --stream'").split()
             row(
                 "collector on a node of 8 stand-in GPUs",
-                f"{screen.cpu_percent(ours, 20):.2f}% of a core, {megabytes(ours[-1], 'VmRSS'):.1f} MB RSS",
+                f"{screen.cpu_percent(ours, 20):.2f}% of a core, {collector_megabytes(ours):.1f} MB RSS",
             )
 
 

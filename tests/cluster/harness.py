@@ -220,15 +220,15 @@ class FollowingTest(ClusterTest):
         self.assert_unharmed(self.job, log_may_hold)
 
     def collector_on(self, node):
-        """The supervisor, and the collector under it."""
-        return self.pids("^[^ ]*jobtop-collector --stream", node)
+        """The supervisor, and the collector under it, without the children that this forks for a moment."""
+        return self.pids("^[^ ]*jobtop-collector --stream", node)[:2]
 
 
 def main(needs_root=True):
     if needs_root and (os.geteuid() != 0 or not (BUILD / "tests/wave-ompi-c").exists()):
         print("skipped: the tests in a real Slurm cluster need root and Open MPI")
         sys.exit(77)
-    outweigh_other_programs(20)
+    outweigh_other_programs(5)
     # Ctrl-C then lets the running test end, and the cluster be taken down.
     result = unittest.main(catchbreak=True, exit=False).result
     # CTest then lists the class as skipped.

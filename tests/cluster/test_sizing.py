@@ -28,6 +28,9 @@ class Peaks(ClusterTest):
         report = self.report(job, 0.5)
         if report["nodes"][0]["memory"]["shared_bytes"] > 300 * MB:
             self.skipTest("/tmp is a tmpfs here, whose files are a need")
+        if report["nodes"][0]["memory"]["cache_bytes"] < 380 * MB and report["sizing"]["peak_bytes"] >= 50 * MB:
+            # Some virtual machines drop their cache at once. Nothing then tells what the peak was, and the report says so.
+            return self.assertIn("may include page cache", report["sizing"]["basis"])
         self.assertLess(report["sizing"]["peak_bytes"], 50 * MB)
         self.assertIn("only just begun", report["sizing"]["basis"])
         self.assertEqual((report["sizing"]["memory_bytes"], report["sizing"]["options"]), (1000 * MB, None))
