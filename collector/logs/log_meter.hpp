@@ -19,6 +19,9 @@ class LogMeter {
   std::shared_ptr<LogFollower> follower_;
   std::future<LogReading> pending_;
   LogReading reading_;
+  LogSources sources_;
+  Seconds next_choice_at_ = 0;
+  Seconds choice_pause_ = 0.2;
 };
 
 }  // namespace jobtop
