@@ -111,7 +111,10 @@ std::optional<Pace> RisingCount::pace(Seconds lifetime, bool may_be_resumed) con
   };
   if (!watched) return knows_life ? std::optional(Pace{over_life, if_steady(lifetime >= kLongLife, 0)}) : std::nullopt;
   if (rates_agree(over_life, watched->per_second)) {
-    return Pace{over_life, if_steady(lifetime >= kLeastSpan, watched->per_second)};
+    // In a short life, start-up weighs more than chance does in a few steps.
+    const bool is_young = lifetime < kLongWatch && seen_.size() >= 3;
+    return Pace{is_young ? std::max(over_life, watched->per_second) : over_life,
+                if_steady(lifetime >= kLeastSpan, watched->per_second)};
   }
   // A few seconds of uneven steps say less than a whole life.
   if (knows_life && !watched->fastest) return Pace{over_life};

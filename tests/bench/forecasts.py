@@ -5,7 +5,7 @@ PROGRAMS = {
     "GROMACS": r"""gmx -quiet solvate -cs spc216 -box 3 -o water.gro
 printf '#include "oplsaa.ff/%s.itp"\n' forcefield spce >topol.top
 printf '[ system ]\nwater\n[ molecules ]\nSOL %d\n' $(($(sed -n 2p water.gro) / 3)) >>topol.top
-printf 'dt=0.002\nnsteps=15000\nnstlog=200\ncoulombtype=PME\n' >grompp.mdp
+printf 'tcoupl=v-rescale\ntc-grps=System\ntau-t=0.1\nref-t=300\ndt=0.0005\nnsteps=15000\nnstlog=200\ncoulombtype=PME\n' >grompp.mdp
 gmx -quiet grompp -c water.gro -maxwarn 5
 exec gmx mdrun -nt 1""",
     "Snakemake": r"""printf 'rule all:\n input: expand("{n}.out", n=range(50))\nrule one:\n output: "{n}.out"\n shell: "sleep 1; touch {output}"\n' >Snakefile

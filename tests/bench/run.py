@@ -445,7 +445,8 @@ def forecasts():
         with tempfile.TemporaryDirectory() as folder, open(f"{folder}/job.out", "w") as log:
             job = subprocess.Popen(["bash", "-c", script], cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             start, looks = time.monotonic(), []
-            while job.poll() is None and time.monotonic() - start < 30:
+            time.sleep(5)
+            while time.monotonic() - start < 15:
                 report = json.loads(
                     subprocess.check_output(
                         [BUILD / "jobtop", "report", "--json", "--duration", "3", "--pid", str(job.pid)]
