@@ -163,8 +163,8 @@ void Streamer::sample() {
   if (facts.elapsed) *facts.elapsed += sampled_at_ - configured_at_;
   if (facts.time_left) *facts.time_left -= sampled_at_ - configured_at_;
   send_report(rules_.check(std::move(state), node_, configuration_.thresholds, facts));
-  // A sample's copies of the node's state are a quarter of our memory, which the job need not hold until the next.
-  if (sequence_ >= kFirstIntervals.size()) malloc_trim(0);
+  // Finding the job and its libraries took more than following it does.
+  if (sequence_ == kFirstIntervals.size()) malloc_trim(0);
   done_ = nothing_left;
   if (nothing_left) send(Goodbye{ExitReason::kNothingLeft, ""});
 }
