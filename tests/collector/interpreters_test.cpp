@@ -24,7 +24,7 @@ std::vector<std::string> pythons() {
 }
 
 TEST(PythonStacks, OfABusyProgramAreWholeAndNoneIsImpossible) {
-  const int count = parse_number<int>(environment_value("JOBTOP_TEST_STACKS")).value_or(200);
+  const int count = parse_number<int>(environment_value("JOBTOP_TEST_STACKS")).value_or(1000);
   const std::string script = JOBTOP_TEST_DATA "/call_graph.py";
   const auto source = read_user_file(script, kMiB);
   const auto lines = split(source, '\n');
