@@ -40,6 +40,12 @@ bool shares_a_core(const NodeState& node, const ProcessState& process) {
 // MPI over TCP reads and writes too, so there must be a sign of a file.
 bool moves_data(const ProcessState& process) {
   constexpr float kLeastBytesPerSecond = 512 * kKiB;
+  // gloo's own traffic looks like a little of that all the time.
+  constexpr Percent kLeastIoBesideGloo = 20;
+  if (process.uses_mpi && is_collective_library(process.mpi_library) &&
+      process.time.value_or(TimeSplit())[Activity::kIo] < kLeastIoBesideGloo) {
+    return false;
+  }
   const bool has_file =
       process.time.value_or(TimeSplit())[Activity::kIo] >= 1 ||
       (process.inspection && !(process.inspection->written_file.empty() && process.inspection->io_file.empty()));

@@ -283,7 +283,7 @@ const Rule kImbalance{
     .of_many = "spread their work unevenly",
     .settings = {&kImbalancePercent, &kWastePercent, &kWasteSeconds},
     .shows = {{FindingVariant::kPlain, Symptom::kSlowRanks}},
-    .explains = {Symptom::kMpiTime, Symptom::kQuiet, Symptom::kStarvedGpus},
+    .explains = {Symptom::kMpiTime, Symptom::kQuiet, Symptom::kIdleCores, Symptom::kStarvedGpus},
     .check_node =
         [tracker = WasteTracker()](const RuleInput& input) mutable { return find_thread_imbalance(input, tracker); },
     .check_job = RankImbalanceCheck()};
