@@ -9,8 +9,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
+from cluster import TOOLS
 from harness import ClusterTest
-from test_training import TORCHRUN, TRAIN
+from test_training import TRAIN
 
 COLUMNS, ROWS, CELL = 118, 27, (9, 18)
 INK, PAPER = (220, 223, 228), (24, 26, 31)
@@ -58,7 +59,8 @@ class Picture(ClusterTest):
         (self.home / "train.py").write_text(
             TRAIN.replace("10**9", "9000") + '    if not fault: print(f"step {step} of 9000", flush=True)\n'
         )
-        launch = f"{TORCHRUN} slow"
+        (self.home / "env").symlink_to(TOOLS / "pytorch")
+        launch = "env/bin/python env/bin/torchrun --standalone --nproc_per_node=2 train.py slow"
         self.save(self.submit("-n1 -c2 -J train --time=60 --mem=1900", launch), "WARNING", "training.png")
 
 
