@@ -29,10 +29,11 @@ constexpr std::string_view kRunUploaded =
     R"(exec 9<"$f"; rm -f "$f"; f=/proc/self/fd/9; chmod 700 $f; )"
     R"([ -x $f ] && head -c "$0" /dev/zero 2>/dev/null >$f && { head -c "$0" 1<>$f && exec $f "$@"; break; }; done; )"
     R"(say no-space)";
-// A scheduler signals only the task itself when the job ends, so the shell passes SIGTERM on. It ignores every other
-// signal but SIGCHLD (17), and ends with 0 whatever happens, even if it cannot fork.
+// A scheduler signals only the task itself when the job ends, so the shell passes SIGTERM on, or leaves if it has
+// started nothing yet. It ignores every other signal but SIGCHLD (17), and ends with 0 whatever happens, even if it
+// cannot fork.
 constexpr std::string_view kSupervise =
-    R"(trap 'exit 0' EXIT; trap 'kill $p' TERM; n=0; while [ $n -lt 64 ]; do n=$((n+1)); )"
+    R"(trap 'exit 0' EXIT; trap 'kill $! 2>/dev/null || exit' TERM; n=0; while [ $n -lt 64 ]; do n=$((n+1)); )"
     R"(case $n in 9|15|17|19|32|33) ;; *) command trap '' $n;; esac; done; )"
     R"(m=$(uname -m); say() {{ echo "jobtop-$1:$m:$SLURMD_NODENAME"; }}; exec 7<&0; ({}) <&7 7<&- & p=$! ; )"
     R"(while wait $p; s=$?; kill -0 $p 2>/dev/null; do :; done; [ $s = 0 ] || say failed)";
