@@ -56,17 +56,6 @@ class Launch(ClusterTest):
         self.assertEqual((report["job"]["id"], ranks(report)), (job, [0, 1]))
         self.assertEqual([p["name"] for p in processes(report)].count("srun"), 2)
 
-    def test_pmatlab_ranks_started_over_ssh(self):
-        job = self.submit(
-            "-N2",
-            """mkdir -p MatMPI; touch MatMPI/MatMPIdefs1.m
-            ssh n2 'timeout 6 sha256sum /dev/zero <MatMPI/MatMPIdefs1.m' & sleep 1; echo started; wait""",
-        )
-        report = self.report(job)
-        self.assertIn(("outside", 1), [(p["step"], p["rank"]) for p in processes(report)])
-        self.assertIn("outside-job", [finding["kind"] for finding in report["findings"]])
-        wait_for(lambda: not self.pids("sha256su[m]", "n2"))
-
     def test_nodes_that_lack_the_collector_get_it_and_keep_nothing(self):
         job = self.submit("-N2", "srun --mpi=pmix wave idle")
         self.shell("cp bin/jobtop-collector /dev/shm/only-here")
@@ -136,11 +125,26 @@ class Endings(ClusterTest):
                     terminal.press(ending, expect="exit status 0")
                 self.assert_unharmed(job)
 
+    def test_a_job_that_ends_as_the_collector_starts_keeps_its_record_clean(self):
+        # The node's shell runs uname before it starts the collector, so this job ends between the two.
+        (self.home / "slow").mkdir(mode=0o755)
+        (self.home / "slow/uname").write_text('#!/bin/sh\ntouch ~/asked; sleep 1; exec /bin/uname "$@"\n')
+        (self.home / "slow/uname").chmod(0o755)
+        job = self.submit("-N1", "echo started; until [ -e asked ]; do sleep 0.05; done")
+        self.assertIn("completed", self.shell(f"PATH=~/slow:$PATH jobtop report {job}"))
+        wait_for(lambda: not self.shell("squeue -h"))
+        self.assertIn("DerivedExitCode=0:0", self.shell(f"scontrol -d show job {job}"))
+
     def test_the_jobs_own_end_keeps_its_record_clean(self):
-        recording = "jobtop record -o inner.jobtop & until [ -s inner.jobtop ]; do sleep 0.2; done; "
-        for script in ("echo started; sleep 3", recording + "echo started; sleep 3"):
+        # Each job ends once it is watched, since Slurm marks any step that is caught half started.
+        pause = "until [ -s $SLURM_JOB_ID.json ]; do sleep 0.2; done"
+        recording = f"""srun sh -c 'touch up$SLURM_NODEID; {pause}' &
+            until [ -e up0 -a -e up1 ]; do sleep 0.2; done; step=$!
+            jobtop record -o inner.jobtop & until [ -s inner.jobtop ]; do sleep 0.2; done; echo started; wait $step"""
+        for script in (f"echo started; {pause}", recording):
             job = self.submit("-N2", script)
-            last = json.loads(self.shell(f"jobtop report {job} --json --follow --duration 1").splitlines()[-1])
+            self.shell(f"jobtop report {job} --json --follow --duration 1 >{job}.json")
+            last = json.loads((self.home / f"{job}.json").read_text().splitlines()[-1])
             self.assertEqual(last["account"]["cause"], "completed")
             wait_for(lambda: not self.shell("squeue -h"))
             self.assertIn("DerivedExitCode=0:0", self.shell(f"scontrol -d show job {job}"), script)
@@ -158,6 +162,19 @@ class OverSsh(IdleCpusTest):
         self.assertEqual(sum("CRITICAL core-pileup" in line for line in lines), 1, lines)
         self.assertEqual(self.cluster.run(f"jobtop report {job} --check --duration 2").returncode, 1)
         self.assert_unharmed(job)
+
+    def test_pmatlab_ranks_started_over_ssh(self):
+        job = self.submit(
+            "-N2",
+            """mkdir -p MatMPI; touch MatMPI/MatMPIdefs1.m
+            ssh n2 'timeout 100 sha256sum /dev/zero <MatMPI/MatMPIdefs1.m' & echo started; wait""",
+        )
+        rank = wait_for(lambda: self.pids("^sha256sum", "n2"))[0]
+        # Slurm does not end it with the job.
+        self.addCleanup(self.shell, f"kill {rank}", "n2")
+        report = self.report(job)
+        self.assertIn(("outside", 1), [(p["step"], p["rank"]) for p in processes(report)])
+        self.assertIn("outside-job", [finding["kind"] for finding in report["findings"]])
 
 
 class WithoutCgroups(IdleCpusTest):
