@@ -1,3 +1,5 @@
+include(CheckLinkerFlag)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -28,7 +30,6 @@ if(JOBTOP_SANITIZE OR JOBTOP_FUZZ)
   add_link_options(-fsanitize=address,undefined)
 elseif(JOBTOP_STATIC)
   # Compute nodes often lack the login node's C++ runtime.
-  include(CheckLinkerFlag)
   check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HAS_STATIC_RUNTIME)
   if(HAS_STATIC_RUNTIME)
     string(APPEND CMAKE_EXE_LINKER_FLAGS " -static-libstdc++ -static-libgcc")

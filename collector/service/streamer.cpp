@@ -1,11 +1,14 @@
 #include "collector/service/streamer.hpp"
 
 #include <fmt/format.h>
+#include <link.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "collector/activity/doing_meter.hpp"
@@ -26,6 +29,22 @@ namespace {
 
 // The first intervals are short, so that figures and then a verdict come soon.
 constexpr std::array<Seconds, 4> kFirstIntervals{0.2, 0.6, 0.8, 1.4};
+
+// Free heap, and the pages of code that have been run so far. Those that are still needed come back from the page
+// cache.
+void release_unused_memory() {
+  malloc_trim(0);
+  dl_iterate_phdr(
+      [](dl_phdr_info* file, std::size_t /*size*/, void* /*context*/) {
+        for (const auto& segment : std::span(file->dlpi_phdr, file->dlpi_phnum)) {
+          if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+          const auto start = file->dlpi_addr + segment.p_vaddr;
+          madvise(reinterpret_cast<void*>(start), segment.p_memsz, MADV_DONTNEED);
+        }
+        return 0;
+      },
+      nullptr);
+}
 
 class Streamer {
  public:
@@ -164,7 +183,7 @@ void Streamer::sample() {
   if (facts.time_left) *facts.time_left -= sampled_at_ - configured_at_;
   send_report(rules_.check(std::move(state), node_, configuration_.thresholds, facts));
   // Finding the job and its libraries took more than following it does.
-  if (sequence_ == kFirstIntervals.size()) malloc_trim(0);
+  if (sequence_ == kFirstIntervals.size()) release_unused_memory();
   done_ = nothing_left;
   if (nothing_left) send(Goodbye{ExitReason::kNothingLeft, ""});
 }
