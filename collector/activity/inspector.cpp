@@ -129,9 +129,8 @@ void find_mapped_file(const std::vector<Mapping>& mappings, Inspection& found) {
 }
 
 bool maps_any(const std::vector<Mapping>& mappings, std::initializer_list<std::string_view> parts) {
-  return std::any_of(mappings.begin(), mappings.end(), [&](const Mapping& mapping) {
-    return std::any_of(parts.begin(), parts.end(), [&](auto part) { return contains(mapping.path, part); });
-  });
+  return std::any_of(mappings.begin(), mappings.end(),
+                     [&](const Mapping& mapping) { return contains_any(mapping.path, parts); });
 }
 
 // Whoever uses such a device maps its doorbell.

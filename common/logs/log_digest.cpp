@@ -82,10 +82,9 @@ void LogDigest::note_figures(const LogLine& line, std::uint32_t kind) {
   if (bad_lines_ && bad_lines_->kind != kind && line_count_ < bad_lines_->last_line + 10) return;
   if (!bad_lines_ || bad_lines_->kind != kind) bad_lines_ = {.kind = kind, .first_line = line_count_};
   auto& bad = *bad_lines_;
-  const auto marks = {"step", "epoch", "iter", "loss", "residual", "energy"};
   bad.is_ongoing = bad.is_ongoing || progress_.is_at_step() ||
                    (bad.first_seen_at && looks_.back().time > *bad.first_seen_at + 1) ||
-                   std::any_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(text, mark); });
+                   contains_any(text, {"step", "epoch", "iter", "loss", "residual", "energy"});
   bad.line = line.text;
   bad.last_line = line_count_;
   ++bad.count;

@@ -11,10 +11,6 @@ namespace {
 
 using TextLines = std::span<const std::string_view>;
 
-bool has_any(std::string_view text, std::initializer_list<std::string_view> marks) {
-  return std::any_of(marks.begin(), marks.end(), [&](auto mark) { return contains(text, mark); });
-}
-
 std::optional<Rank> rank_by(std::string_view shape, std::string_view line) {
   const auto number = match_shape(shape, line).value_or(ShapeFields()).done;
   return number && *number <= IdSet::kMaxId ? std::optional(static_cast<Rank>(*number)) : std::nullopt;
@@ -37,8 +33,8 @@ std::optional<Rank> take_rank_label(std::string_view& line) {
 
 bool is_library_source(std::string_view path) {
   return path.starts_with('<') || path.starts_with("/usr/") || path.starts_with("../") ||
-         has_any(path, {"site-packages/", "dist-packages/", "/lib/python", "sysdeps/", "libgfortran/", "/nptl/",
-                        "./signal/", "./stdlib/"});
+         contains_any(path, {"site-packages/", "dist-packages/", "/lib/python", "sysdeps/", "libgfortran/", "/nptl/",
+                             "./signal/", "./stdlib/"});
 }
 
 bool is_indented(std::string_view line) { return line.starts_with(' ') || line.starts_with('\t'); }
@@ -52,15 +48,15 @@ std::optional<LoggedError> read_python(TextLines lines) {
   LoggedError error{.is_surely_fatal = is_syntax_error};
   // One that was caught starts at the try, and not at the top.
   const auto outermost = lines.subspan(has_heading ? 1 : 0);
-  error.was_caught =
-      has_heading && outermost.size() > 1 &&
-      (!has_any(outermost[0], {"<module>", "_run_module", "_bootstrap"}) || trim(outermost[1]).starts_with("try:"));
+  error.was_caught = has_heading && outermost.size() > 1 &&
+                     (!contains_any(outermost[0], {"<module>", "_run_module", "_bootstrap"}) ||
+                      trim(outermost[1]).starts_with("try:"));
   for (std::size_t index = has_heading ? 1 : 0; index < lines.size(); ++index) {
     const auto line = lines[index];
     // Without labels, other ranks' lines come between its own.
     const auto type = line.substr(0, line.find(':'));
     if (!is_indented(line) && !contains(type, " ") && !type.empty() && is_letter(type.front()) &&
-        (type.size() < line.size() || has_any(type, {"Error", "Exception", "Interrupt"}))) {
+        (type.size() < line.size() || contains_any(type, {"Error", "Exception", "Interrupt"}))) {
       error.lines.emplace_back(error.message = line);
       error.end = index + 1;
       return error;
@@ -109,7 +105,7 @@ std::optional<LoggedError> read_java(TextLines lines) {
     } else if (!is_indented(lines[error.end])) {
       break;
     } else if (wants_place && contains(line, ":") && line.starts_with("at ") &&
-               !has_any(line, {"at java.", "at javax.", "at jdk.", "at sun.", "at scala."})) {
+               !contains_any(line, {"at java.", "at javax.", "at jdk.", "at sun.", "at scala."})) {
       error.place = value_after(line, "(", ")");
       error.lines.emplace_back(line);
       wants_place = false;
@@ -166,7 +162,7 @@ void read_backtrace(TextLines lines, LoggedError& error) {
     const auto parts = words(line);
     const bool is_intels = parts.size() == 5 && (parts[1].size() == 16 || parts[1] == "PC");
     if (!is_intels && !line.starts_with('#') && !line.starts_with("at ") &&
-        !has_any(line, {"Backtrace", "Could not print backtrace"})) {
+        !contains_any(line, {"Backtrace", "Could not print backtrace"})) {
       return;
     }
     if (!error.place.empty()) continue;
@@ -219,7 +215,7 @@ std::optional<LoggedError> read_c(TextLines lines) {
 }
 
 std::optional<LoggedError> read_mpi_abort(TextLines lines) {
-  if (!has_any(lines[0], {"MPI_ABORT", "MPI_Abort"})) return std::nullopt;
+  if (!contains_any(lines[0], {"MPI_ABORT", "MPI_Abort"})) return std::nullopt;
   auto rank = rank_by("^MPI_ABORT was invoked on rank {done}", lines[0]);
   if (!rank) rank = rank_by("called MPI_Abort(*) - process {done}", lines[0]);
   if (!rank) return std::nullopt;
@@ -231,16 +227,18 @@ bool is_ruler(std::string_view line) {
 }
 
 bool follows_from_another(const LoggedError& error) {
-  return has_any(error.message, {"ChildFailedError", "SignalException", "CalledProcessError", "ProcessExitedException",
-                                 "by peer", "BrokenPipe", "remote process exited", "SIGTERM", "SIGABRT", "MPI_Abort"});
+  return contains_any(error.message,
+                      {"ChildFailedError", "SignalException", "CalledProcessError", "ProcessExitedException", "by peer",
+                       "BrokenPipe", "remote process exited", "SIGTERM", "SIGABRT", "MPI_Abort"});
 }
 
 // A program that aborts has mostly said why just before.
 void add_reason_for_abort(TextLines before, LoggedError& error) {
   constexpr std::size_t kMostLinesBack = 4;
   for (auto index = before.size(); index-- > saturating_sub(before.size(), kMostLinesBack);) {
-    if (!has_any(lower_case(before[index]), {"error", "fatal", "cannot", "could not", "fail", "abort", "invalid"}) ||
-        has_any(before[index], {"MPI_A", "srun:", "slurmstepd"})) {
+    if (!contains_any(lower_case(before[index]),
+                      {"error", "fatal", "cannot", "could not", "fail", "abort", "invalid"}) ||
+        contains_any(before[index], {"MPI_A", "srun:", "slurmstepd"})) {
       continue;
     }
     error.message = fmt::format("MPI_Abort after \"{}\"", quoted_part(before[index]));
@@ -272,7 +270,7 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
       if (!error) continue;
       if (error->message == "MPI_Abort") add_reason_for_abort(lines.first(order[at].second), *error);
       // logging.exception puts its record first.
-      if (at > 0 && !error->is_surely_fatal && has_any(by_rank[at - 1], {"ERROR", "WARNING"}) &&
+      if (at > 0 && !error->is_surely_fatal && contains_any(by_rank[at - 1], {"ERROR", "WARNING"}) &&
           !contains(by_rank[at - 1], "torch")) {
         error->was_caught = true;
       }
@@ -291,8 +289,8 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
     ++cause;
   }
   // The rank that went first has left no error, and its victim's would point the wrong way.
-  if (has_any(cause->message, {"ChildFailedError", "SignalException"}) ||
-      (follows_from_another(*cause) && has_any(cause->message, {"gloo", "NCCL"}))) {
+  if (contains_any(cause->message, {"ChildFailedError", "SignalException"}) ||
+      (follows_from_another(*cause) && contains_any(cause->message, {"gloo", "NCCL"}))) {
     return std::nullopt;
   }
   // A pool raises its worker's error again.
@@ -324,8 +322,8 @@ std::size_t count_own_lines(std::span<const std::string_view> lines) {
     take_rank_label(line);
     is_framed = is_framed || is_ruler(line);
     if (!is_framed && !is_indented(line) &&
-        !has_any(line,
-                 {"srun: ", "slurmstepd", "torch/distributed", "Traceback (most", "core dumped", "*** ", ": line "})) {
+        !contains_any(
+            line, {"srun: ", "slurmstepd", "torch/distributed", "Traceback (most", "core dumped", "*** ", ": line "})) {
       ++count;
     }
   }

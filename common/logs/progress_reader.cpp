@@ -20,9 +20,7 @@ std::optional<ShapeFields> match_any(const std::array<std::string_view, Size>& s
 }
 
 bool is_complaint(std::string_view line) {
-  const auto text = lower_case(line);
-  const auto marks = {"warn", "retry", "fail", "not converge", "no convergence", "reject", "again"};
-  return std::any_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(text, mark); });
+  return contains_any(lower_case(line), {"warn", "retry", "fail", "not converge", "no convergence", "reject", "again"});
 }
 
 std::string unit_of(const std::string& noun) {

@@ -77,14 +77,11 @@ std::string_view shortage_in(std::string_view line) {
 
 bool tells_of_an_error(std::string_view line) {
   const auto text = lower_case(line);
-  const auto says = [&](std::initializer_list<std::string_view> marks) {
-    return std::any_of(marks.begin(), marks.end(), [&](auto mark) { return contains(text, mark); });
-  };
-  const bool follows_any_death = says(
-      {"pmix", "job step aborted", "force terminated", ": killed", ": terminated", "end of error message", "mpi/"});
+  const bool follows_any_death = contains_any(text, {"pmix", "job step aborted", "force terminated", ": killed",
+                                                     ": terminated", "end of error message", "mpi/"});
   if (!shortage_in(line).empty()) return true;
-  return !follows_any_death && says({"error", "signal", "oom", "out of memory", "abort", "fatal", "cancelled",
-                                     "exception", "not found", "not enough", "jobtop:"});
+  return !follows_any_death && contains_any(text, {"error", "signal", "oom", "out of memory", "abort", "fatal",
+                                                   "cancelled", "exception", "not found", "not enough", "jobtop:"});
 }
 
 }  // namespace

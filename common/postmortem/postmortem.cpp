@@ -308,8 +308,8 @@ void add_logged_error(const JobInfo& job, const Ending& ending, const std::vecto
   if (!error || !(has_failed || cause == EndCause::kCompleted || cause == EndCause::kUnknown)) return;
   const auto after = std::span(lines).subspan(error->end);
   const bool has_gone_on = std::any_of(after.begin(), after.end(), [](std::string_view line) {
-    const auto marks = {"going on", "continu", "ignor", "retry", "skip", "falling back", "instead", "without"};
-    return std::any_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(lower_case(line), mark); });
+    return contains_any(lower_case(line),
+                        {"going on", "continu", "ignor", "retry", "skip", "falling back", "instead", "without"});
   });
   const std::size_t most_lines = error->is_surely_fatal ? (has_failed ? 30 : 5)
                                  : error->was_caught    ? 0
