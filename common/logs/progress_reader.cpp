@@ -111,7 +111,9 @@ void ProgressReader::note_general(Count count, const LogLine& line) {
   } else if (round_ && !count.epoch) {
     count.epoch = round_->done;
   }
-  if (count.has_only_begun) count.done = std::max(0.0, count.done - 1);
+  if (count.has_only_begun) {
+    count.done = std::max(0.0, count.done - (count.role == CountRole::kRounds ? first_round_ : 1));
+  }
   auto* track = &add(count, ProgressBasis::kCount, nullptr, line);
   if (!round_ || count.role != CountRole::kWork || track->spans_epochs) return;
   if (inner_total_ == 0) inner_total_ = count.total;

@@ -163,6 +163,7 @@ TEST(Progress, AddsTheFractionOfAnEpoch) {
   EXPECT_EQ(count_in("Epoch [3/5], Step [100/400], Loss: 0.3\nEpoch [3/5], Step [200/400], Loss: 0.2\n"),
             "2.5 of 5 epochs");
   EXPECT_EQ(count_in("Fold 1/20\nEpoch 1/10\nEpoch 2/10\nFold 2/20\nEpoch 1/10\n"), "1 of 20 folds");
+  EXPECT_EQ(count_in("Epoch 0/10\nEpoch 1/10\nEpoch 2/10\n"), "2 of 10 epochs");
   EXPECT_EQ(count_in("Processing file 4/40\nProcessing file 5/40\n"), "4 of 40 files");
   EXPECT_EQ(count_in(bar("Epoch 1/4: ", 0, 50, 100)), "0.5 of 4 epochs");
 }

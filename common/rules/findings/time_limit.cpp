@@ -39,10 +39,11 @@ void find_missed_limit(const JobState& state, const Thresholds& /*limits*/, Find
   finding.summary = fmt::format("at its pace the job needs {}{} more, and has {}",
                                 progress->may_end_early ? "up to " : "", spoken_duration(need), spoken_duration(*left));
   const auto rate = double{progress->per_second.value_or(0)};
+  const auto* sign = progress->unit == "%" ? "%" : "";
   const auto pace = progress->unit == "bytes" ? spoken_bytes(rate) + " a second"
                     : rate >= 100             ? fmt::format("{:.0f} a second", rate)
-                    : rate >= 0.1             ? fmt::format("{:.3g} a second", rate)
-                                              : fmt::format("{:.3g} an hour", rate * 3600);
+                    : rate >= 0.1             ? fmt::format("{:.3g}{} a second", rate, sign)
+                                              : fmt::format("{:.3g}{} an hour", rate * 3600, sign);
   finding.evidence = fmt::format("{}, by {}; {}{}.", progress->count(), progress->source, pace,
                                  progress->may_end_early        ? ". It may stop before that total"
                                  : progress->least_seconds_left ? ""
