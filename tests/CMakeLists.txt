@@ -86,7 +86,8 @@ foreach(path ${cluster_tests})
     set_tests_properties(${name} PROPERTIES
       LABELS cluster COST 10 TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT JOBTOP_BUILD=${PROJECT_BINARY_DIR})
     if(line MATCHES "IdleCpusTest|VerdictTest|TimeTest|Demo")
-      set_tests_properties(${name} PROPERTIES RESOURCE_LOCK idle_cpus COST 20)
+      # These take all of a small machine's CPUs, and would starve any other class.
+      set_tests_properties(${name} PROPERTIES RUN_SERIAL ON COST 20)
     endif()
   endforeach()
 endforeach()

@@ -168,7 +168,7 @@ class ClusterTest(unittest.TestCase):
 
 @unittest.skipUnless(CPUS >= 2, "these jobs need two CPUs")
 class IdleCpusTest(ClusterTest):
-    """For jobs that are judged by their CPUs. CTest runs one such class at a time."""
+    """For jobs that are judged by their CPUs. CTest runs such a class alone."""
 
     @classmethod
     def setUpClass(cls):
