@@ -115,9 +115,10 @@ int ProgramFile::find_debug_file(Dwfl_Module* module, void** self, const char* n
                                  const char* link, GElf_Word crc, char** found) {
   const auto& file = *static_cast<ProgramFile*>(*self);
   if (path == nullptr || file.source_.path.starts_with("/usr/lib") || file.source_.path.starts_with("/lib")) return -1;
-  // libdw would otherwise ask servers on the network.
+  // The standard search ends by loading a client for servers on the network, with curl and its thirty libraries.
   unsetenv("DEBUGINFOD_URLS");
-  Descriptor debug_file(dwfl_standard_find_debuginfo(module, self, name, base, path, link, crc, found));
+  const auto search = link != nullptr ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo;
+  Descriptor debug_file(search(module, self, name, base, path, link, crc, found));
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(debug_file.get(), ELF_C_READ_MMAP, nullptr), &elf_end);
   if (file.may_read_debug_information(elf.get())) return debug_file.release();
   std::free(std::exchange(*found, nullptr));
