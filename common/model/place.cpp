@@ -41,10 +41,14 @@ bool has_name(const Frame& frame) {
 
 std::size_t own_native_frame(const std::vector<Frame>& frames) {
   const auto may_be_own = [](const Frame& frame) {
-    const auto name = std::string_view(frame.function).substr(0, frame.function.find('<'));
-    return has_name(frame) && runtime_of(frame) == Runtime::kOwn &&
-           language_of_file(frame.module) == Language::kCompiled && !contains(name, "std::") &&
-           !contains(name, "__gnu_cxx::") && name != "_start";
+    if (!has_name(frame) || runtime_of(frame) != Runtime::kOwn ||
+        language_of_file(frame.module) != Language::kCompiled) {
+      return false;
+    }
+    // These libraries' templates are compiled into the user's file.
+    const auto name = short_name(frame.function);
+    return name != "_start" && !contains_any(std::string_view(name).substr(0, name.find('<')),
+                                             {"std::", "__gnu_cxx::", "fmt::v", "boost::", "Eigen::"});
   };
   // Whoever has built a file with debug information is likely to read its lines.
   auto own = innermost(frames, [&](auto& frame) { return may_be_own(frame) && !frame.file.empty(); });

@@ -31,6 +31,10 @@ TEST(CodePlace, IsTheUsersInnermostLineAndThePublicCallUnderIt) {
             "in update at loader.py:9, inside load");
   EXPECT_EQ(place({{"main", "wave"}, {"halo", "wave", 0, "halo.c", 4}, {"PMPI_Recv", "libmpi.so.40"}}),
             "in halo at halo.c:4, inside MPI_Recv");
+  EXPECT_EQ(place({{"Atoms::write", "lmp"},
+                   {"fmt::v7::format_to", "lmp"},
+                   {"fmt::v7::detail::buffer_appender<char> std::__copy_move_a1<false, char*>", "lmp"}}),
+            "in Atoms::write, inside fmt::v7::format_to");
   EXPECT_EQ(place_of({{"_start", "python3.11"}, {"_PyEval_EvalFrameDefault", "python3.11"}}).function, "");
 }
 
