@@ -53,13 +53,21 @@ bool has_bad_figure(std::string_view line) {
     const auto harmless = {"fill",  "default", "missing",   "nodata", "pad", "best",   "min",  "max",
                            "limit", "val_",    "eval",      "test",   "tol", "thresh", "clip", "timeout",
                            "bound", "gap",     "precision", "recall", "auc", "corr",   "eta",  "psnr"};
+    // Solvers mean infeasibility, and loggers a level, which follows at most a time.
+    const bool is_other_word =
+        names[index] == "inf" &&
+        (is_one_of(before, {"primal", "dual"}) ||
+         (is_one_of(before, {"", "t", "z", "am", "pm"}) && rest.size() > 1 && is_letter(rest[1]) &&
+          !is_one_of(behind, {"inf", "nan"}) && !contains(line.substr(0, line.size() - rest.size()), "=")));
     const bool is_talk = rest.starts_with(':') || rest.starts_with('=') || rest.starts_with('-') ||
                          rest.starts_with('/') ||
                          is_one_of(before, {"no", "for", "of", "any", "with", "without", "or", "l", "norm_type"}) ||
-                         is_one_of(behind, {"count", "values", "check", "rows", "entries", "norm"}) ||
+                         is_other_word || is_one_of(behind, {"count", "values", "check", "rows", "entries", "norm"}) ||
                          before.ends_with("ing") || before.ends_with("ped");
+    // As in "best gain", with no figure between the words.
+    const bool has_two_words = index > 1 && before.data() - names[index - 2].data() == std::ssize(names[index - 2]) + 1;
     const bool follows_harmless = std::any_of(harmless.begin(), harmless.end(), [&](auto* start) {
-      return before.starts_with(start) || (index > 1 && before == "loss" && names[index - 2].starts_with(start));
+      return before.starts_with(start) || (has_two_words && names[index - 2].starts_with(start));
     });
     if (!is_talk && !follows_harmless) return true;
   }

@@ -244,11 +244,14 @@ TEST(NotANumber, IsAFigureThatStaysSo) {
     const auto text = lines_for(1, 30, [&](int step) { return fmt::format(fmt::runtime(shape), step) + "\n"; });
     return WrittenLog().write(text + end, 9).state().not_a_number.value_or(RepeatedLine()).count;
   };
-  for (const auto* bad : {"step {} loss nan lr 0.1", "iter {}: residual = -Infinity", "{{'loss': nan, 'epoch': {}}}"}) {
+  for (const auto* bad : {"step {} loss nan lr 0.1", "iter {}: residual = -Infinity", "{{'loss': nan, 'epoch': {}}}",
+                          "step {} eta 3:00 loss nan", "t={} inf energy"}) {
     EXPECT_EQ(count(bad), 30) << bad;
   }
-  for (const auto* fine : {"step {} best=inf", "step {} val_loss=nan", "step {}: no NaN found", "INFO step {} banana",
-                           "step {} NaN count: 0", "gene{} 0.3 NaN"}) {
+  for (const auto* fine :
+       {"step {} best=inf", "step {} val_loss=nan", "step {}: no NaN found", "INFO step {} banana",
+        "step {} NaN count: 0", "gene{} 0.3 NaN", "iter {}: No further splits with positive gain, best gain: -inf",
+        "iter {} Obj 0 Primal inf 12.3", "10:{}AM INF step done"}) {
     EXPECT_EQ(count(fine), 0) << fine;
   }
   EXPECT_EQ(count("step {} loss nan", "step 31 loss 0.4\n"), 0);
