@@ -268,6 +268,11 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
          {read_python, read_r, read_java, read_octave, read_matlab, read_fortran, read_c, read_mpi_abort}) {
       auto error = read(TextLines(by_rank).subspan(at, std::min(rank_end - at, kMostLinesOfError)));
       if (!error) continue;
+      // Python reports what goes wrong in a destructor or an exit handler, and goes on.
+      if (at > 0 && contains_any(by_rank[at - 1], {"Exception ignored", "Error in atexit"})) {
+        at += error->end - 1;
+        break;
+      }
       if (error->message == "MPI_Abort") add_reason_for_abort(lines.first(order[at].second), *error);
       // logging.exception puts its record first.
       if (at > 0 && !error->is_surely_fatal && contains_any(by_rank[at - 1], {"ERROR", "WARNING"}) &&
@@ -315,19 +320,22 @@ std::optional<LoggedError> last_error_in(std::span<const std::string_view> lines
 }
 
 std::size_t count_own_lines(std::span<const std::string_view> lines) {
-  std::size_t count = 0;
-  // mpirun and torchrun put their remarks between rulers, and sites their accounts after one.
-  bool is_framed = false;
+  // mpirun and torchrun put their remarks between rulers, and sites their accounts after one. Backtraces are indented.
+  // But programs write both too, so only this many lines pass for others'.
+  constexpr std::size_t kMostFramed = 60;
+  constexpr std::size_t kMostIndented = 200;
+  std::size_t plain = 0;
+  std::size_t framed = 0;
+  std::size_t indented = 0;
   for (auto line : lines) {
     take_rank_label(line);
-    is_framed = is_framed || is_ruler(line);
-    if (!is_framed && !is_indented(line) &&
-        !contains_any(
+    if (contains_any(
             line, {"srun: ", "slurmstepd", "torch/distributed", "Traceback (most", "core dumped", "*** ", ": line "})) {
-      ++count;
+      continue;
     }
+    ++(is_indented(line) ? indented : framed > 0 || is_ruler(line) ? framed : plain);
   }
-  return count;
+  return plain + saturating_sub(framed, kMostFramed) + saturating_sub(indented, kMostIndented);
 }
 
 }  // namespace jobtop

@@ -324,6 +324,10 @@ TEST(LoggedError, FailsAJobThatCompletedOnlyIfNothingFollowed) {
   EXPECT_FALSE(ending_with(log + "going on without plots\n", EndCause::kCompleted).ended_badly());
   EXPECT_FALSE(ending_with(log + steps(1, 5), EndCause::kCompleted).ended_badly());
   EXPECT_EQ(ending_with(log + steps(1, 50)).error, "");
+  const auto ruler = std::string(60, '=') + "\n";
+  EXPECT_TRUE(ending_with(log + ruler + "Job Id: 7\nCPU time: 3\nMemory: 9\n", EndCause::kCompleted).ended_badly());
+  EXPECT_FALSE(ending_with(log + ruler + steps(1, 100), EndCause::kCompleted).ended_badly());
+  EXPECT_EQ(ending_with("Exception ignored in: <function Pool.__del__>\n" + log, EndCause::kCompleted).error, "");
 }
 
 TEST(LoggedError, IsNeverAVictimsOrOneThatWasCaught) {
