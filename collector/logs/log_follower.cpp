@@ -6,31 +6,6 @@
 #include "common/base/strings.hpp"
 
 namespace jobtop {
-namespace {
-
-// One tells of the job as a whole, so each of its parts comes from the file that has it.
-LogState merge_logs(const std::vector<LogState>& logs) {
-  // Standard output stays the log unless another is this much fresher.
-  constexpr Seconds kClearlyFresher = 10;
-  const auto* shown = &logs.front();
-  for (const auto& log : logs) {
-    if (log.idle_seconds + kClearlyFresher < shown->idle_seconds) shown = &log;
-  }
-  auto all = *shown;
-  all.open_count.reset();
-  for (const auto& log : logs) {
-    if (std::pair(log.ends_in_error, !log.last_error.empty()) > std::pair(all.ends_in_error, !all.last_error.empty())) {
-      std::tie(all.last_error, all.ends_in_error) = std::tie(log.last_error, log.ends_in_error);
-    }
-    if (!all.flood) all.flood = log.flood;
-    if (!all.not_a_number) all.not_a_number = log.not_a_number;
-    // While the job writes elsewhere, it has only gone on to something else.
-    if (!all.open_count && log.idle_seconds <= shown->idle_seconds + kClearlyFresher) all.open_count = log.open_count;
-  }
-  return all;
-}
-
-}  // namespace
 
 void LogFollower::find_files(const LogSources& sources, Seconds now) {
   auto files = find_job_files(*kernel_, sources);

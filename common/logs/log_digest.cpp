@@ -34,11 +34,9 @@ bool is_error_line(std::string_view line) {
 
 // A script that waits for what has died says so again and again.
 bool is_news(std::string_view line) {
-  const auto text = lower_case(line);
-  const auto marks = {"wait",    "retry",  "again",    "fail",   "refused",   "not ready",
-                      "not yet", "not up", "sleeping", "unable", "could not", "couldn't"};
   return !names_in(line).empty() && count_own_lines({&line, 1}) > 0 &&
-         std::none_of(marks.begin(), marks.end(), [&](auto* mark) { return contains(text, mark); });
+         !contains_any(lower_case(line), {"wait", "retry", "again", "fail", "refused", "not ready", "not yet", "not up",
+                                          "sleeping", "unable", "could not", "couldn't"});
 }
 
 // Whether the lower-case line has a NaN or an infinity as a figure of its work. Limits, best values so far, and scores
@@ -238,6 +236,30 @@ std::optional<JobProgress> LogDigest::progress(const LogWriter& writer) const {
   auto progress = looks_.empty() ? std::nullopt : progress_.progress(looks_.back().time, writer);
   if (progress) (progress->source += " in ") += base_name(path_);
   return progress;
+}
+
+LogState merge_logs(const std::vector<LogState>& logs) {
+  // Standard output stays the log unless another is this much fresher.
+  constexpr Seconds kClearlyFresher = 10;
+  const auto* shown = &logs.front();
+  for (const auto& log : logs) {
+    if (log.idle_seconds + kClearlyFresher < shown->idle_seconds) shown = &log;
+  }
+  auto all = *shown;
+  all.open_count.reset();
+  for (const auto& log : logs) {
+    // Standard error may end with a complaint from the start, while the job goes on in another file.
+    const bool ends_in_error =
+        log.ends_in_error && !(shown->idle_seconds + kClearlyFresher < log.idle_seconds && is_news(shown->last_line));
+    if (std::pair(ends_in_error, !log.last_error.empty()) > std::pair(all.ends_in_error, !all.last_error.empty())) {
+      std::tie(all.last_error, all.ends_in_error) = std::tie(log.last_error, ends_in_error);
+    }
+    if (!all.flood) all.flood = log.flood;
+    if (!all.not_a_number) all.not_a_number = log.not_a_number;
+    // While the job writes elsewhere, it has only gone on to something else.
+    if (!all.open_count && log.idle_seconds <= shown->idle_seconds + kClearlyFresher) all.open_count = log.open_count;
+  }
+  return all;
 }
 
 }  // namespace jobtop

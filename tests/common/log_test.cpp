@@ -282,6 +282,13 @@ TEST(LastError, EndsTheLogUntilTheJobGoesOn) {
   EXPECT_FALSE(log.write(steps(1, 4), 6).state().ends_in_error);
 }
 
+TEST(LastError, OfStandardErrorIsOverOnceTheOutputHasLaterNews) {
+  const LogState errors{.idle_seconds = 90, .last_error = "module: command not found", .ends_in_error = true};
+  EXPECT_FALSE(merge_logs({{.idle_seconds = 2, .last_line = "41 of 90 samples are done"}, errors}).ends_in_error);
+  EXPECT_TRUE(merge_logs({{.idle_seconds = 2, .last_line = "waiting for the server"}, errors}).ends_in_error);
+  EXPECT_TRUE(merge_logs({{.idle_seconds = 92, .last_line = "the server starts"}, errors}).ends_in_error);
+}
+
 Postmortem ending_with(const std::string& log, EndCause outcome = EndCause::kExitCode) {
   const JobState state{.job = {.id = "7",
                                .elapsed = 100,
