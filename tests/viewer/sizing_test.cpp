@@ -64,6 +64,16 @@ TEST(Sizing, CutsOnlyASettledJob) {
   EXPECT_EQ(size_job(partly_seen).memory_bytes, 8 * kGiB);
 }
 
+TEST(Sizing, CutsNothingForAFaultThatAnotherFindingHides) {
+  auto state = running_for(3600);
+  state.findings = {{.kind = kOddRank.id, .severity = Severity::kWarning}};
+  EXPECT_THAT(sizing_lines(state), IsEmpty());
+  state.findings = {{.kind = kImbalance.id, .severity = Severity::kWarning}};
+  EXPECT_THAT(size_job(state).options, HasSubstr("--cpus-per-task=1"));
+  state.job.held.gpus = 1;
+  EXPECT_THAT(size_job(state).options, ::testing::Not(HasSubstr("--cpus-per-task")));
+}
+
 TEST(Sizing, NeverAdvisesLessThanAKnownPeak) {
   EXPECT_TRUE(rc::check([](std::uint16_t seen, std::uint16_t accounted, std::uint8_t minutes, bool has_ended) {
     auto state = running_for(60.0 * minutes);

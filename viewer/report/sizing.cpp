@@ -97,6 +97,28 @@ bool has_logged_error(const JobState& state) {
   return state.postmortem && (state.postmortem->ended_badly() || !state.postmortem->error.empty());
 }
 
+// A rank that is stuck or gone hides the standstill that it causes.
+bool shows_standstill(const Finding& finding) {
+  const auto kind = finding.kind;
+  const bool is_by_rank =
+      kind == kRankExit.id || (kind == kOddRank.id && finding.variant != FindingVariant::kMerelySlow);
+  return kind == kStalled.id || kind == kIoStall.id || kind == kNoProgress.id ||
+         (is_by_rank && finding.severity > Severity::kInfo);
+}
+
+bool is_stuck(const JobState& state) {
+  return state.job.is_alive() && std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
+           return shows_standstill(finding) && finding.severity > Severity::kInfo;
+         });
+}
+
+// Also behind a finding that would hide it.
+bool may_starve_gpus(const JobState& state, const JobUsage& seen) {
+  return has_kind(state.findings, kGpuStarved) ||
+         (seen.node_gpus > 0 && (has_kind(state.findings, kImbalance) || has_kind(state.findings, kOddRank) ||
+                                 has_kind(state.findings, kBadGpu)));
+}
+
 std::string caution_about(const JobState& state, bool was_watched) {
   constexpr Seconds kLeastAge = 60;
   constexpr double kLeastShareOfTimeLimit = 0.02;
@@ -108,9 +130,7 @@ std::string caution_about(const JobState& state, bool was_watched) {
     return "the job has only just begun";
   }
   if (!was_watched || !state.absent_nodes().empty()) return "not every node reports";
-  const bool is_held_up =
-      has_kind(state.findings, kStalled) || has_kind(state.findings, kIoStall) || has_kind(state.findings, kNoProgress);
-  return is_held_up ? "the job is stalled" : "";
+  return std::any_of(state.findings.begin(), state.findings.end(), shows_standstill) ? "the job is stalled" : "";
 }
 
 JobUsage usage_of_job(const JobState& state) {
@@ -223,7 +243,7 @@ void size_cpus(const JobState& state, const JobUsage& seen, Sizing& sizing) {
   if (tasks > 0 && seen.cpus % tasks == 0) sizing.task_cpus = seen.cpus / tasks;
   const bool may_lack_ranks = nodes > 1 && !job.is_alive() && advice_for(job.scheduler).accounts_miss_ssh;
   std::string if_one_process;
-  if (seen.caution.empty() && !may_lack_ranks && !has_kind(state.findings, kGpuStarved) &&
+  if (seen.caution.empty() && !may_lack_ranks && !may_starve_gpus(state, seen) &&
       node_cpus <= kMostUseForCut * seen.cpus / nodes) {
     if (nodes == 1 && tasks == 0 && !seen.was_watched) {
       if_one_process = fmt::format(" Unless it runs a rank on each, {} would do.", node_cpus);
@@ -315,13 +335,6 @@ std::string options_for(const JobInfo& job, Sizing request) {
   if (!request.memory_bytes && is_coupled) request.memory_bytes = held.memory_bytes;
   request.form = form;
   return join(advice_for(job.scheduler).options_for(request, held), " ");
-}
-
-bool is_stuck(const JobState& state) {
-  return state.job.is_alive() && std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
-           return (finding.kind == kStalled.id || finding.kind == kIoStall.id || finding.kind == kNoProgress.id) &&
-                  finding.severity > Severity::kInfo;
-         });
 }
 
 Sizing size_by(const JobState& state, const JobUsage& seen) {
