@@ -153,6 +153,7 @@ struct JobFacts {
   bool asked_for_gpus = true;
   // As in HeldResources.
   std::string request_form;
+  bool counts_cpus_by_gpu = false;
 };
 
 }  // namespace jobtop

@@ -92,8 +92,9 @@ TEST(Training, HangsOnlyWhereAllSignsAgree) {
 }
 
 TEST(GpuStarved, TellsTooFewWorkersFromTooFewCpus) {
-  const auto remedy = [](Percent cpu, Percent wait) {
+  const auto remedy = [](Percent cpu, Percent wait, std::uint32_t scheduler_cpus = 1) {
     auto node = training_node(0, 1);
+    node.scheduler_cpus = scheduler_cpus;
     set_load(node.gpus[0], 25, 8, 160);
     put_to_sleep(node.processes[0], Activity::kSleep);
     for (const Pid pid : {200, 201}) {
@@ -106,6 +107,7 @@ TEST(GpuStarved, TellsTooFewWorkersFromTooFewCpus) {
   };
   EXPECT_THAT(remedy(100, 0), HasSubstr("num_workers=8, with --cpus-per-task=9"));
   EXPECT_THAT(remedy(50, 50), HasSubstr("Keep num_workers=2, and ask for --cpus-per-task=3"));
+  EXPECT_THAT(remedy(100, 0, 2), HasSubstr("num_workers=8, with --cpus-per-task=18"));
 }
 
 TEST(BadGpu, IsHotSlowOrLost) {

@@ -57,9 +57,15 @@ const CodePlace* place_of_process(const NodeState& node, const ProcessState& pro
 std::string cpus_for_workers(const RuleInput& input, const Processes& owners, std::size_t workers) {
   const auto all = (workers + 1) * owners.size();
   if (!input.has_allocation() || all <= input.node.granted_cores()) return "";
-  if (input.facts.scheduler != SchedulerKind::kSlurm) return fmt::format("{} CPUs on each node", all);
+  // Where the scheduler counts hyperthreads, each worker's core takes several.
+  const std::size_t per_core = std::max(
+      1U, input.node.scheduler_cpus.value_or(input.node.granted_cpus) / std::max(1U, input.node.granted_cores()));
+  if (input.facts.scheduler != SchedulerKind::kSlurm) return fmt::format("{} CPUs on each node", all * per_core);
+  // Slurm refuses the two options together.
+  if (input.facts.counts_cpus_by_gpu) return fmt::format("--cpus-per-gpu={}", (workers + 1) * per_core);
   // Under torchrun one task holds all of a node's ranks.
-  return fmt::format("--cpus-per-task={}", owners.front()->rank_source == RankSource::kScheduler ? workers + 1 : all);
+  return fmt::format("--cpus-per-task={}",
+                     (owners.front()->rank_source == RankSource::kScheduler ? workers + 1 : all) * per_core);
 }
 
 // Sets the cause and the remedy. False if nothing on the CPUs is seen to hold it up.
