@@ -21,12 +21,23 @@ std::string_view package_of(const Frame& frame) {
   return std::string_view(frame.module).substr(0, frame.module.find('.'));
 }
 
+// pip and conda install a command as a few lines that call its package.
+bool is_command_stub(const std::vector<Frame>& frames, std::size_t index) {
+  constexpr std::uint32_t kMostLines = 12;
+  const auto& frame = frames[index];
+  return frame.function == "<module>" && frame.line <= kMostLines &&
+         frame.file.find_first_of(".<") == std::string::npos && index + 1 < frames.size() &&
+         frames[index + 1].origin == FrameOrigin::kPackage;
+}
+
 std::size_t own_script_frame(const std::vector<Frame>& frames) {
   const auto user = innermost(frames, [](auto& frame) { return frame.origin == FrameOrigin::kUser; });
-  if (user < frames.size()) return user;
-  // An installed program is the package that was entered first.
-  const auto first =
-      std::find_if(frames.begin(), frames.end(), [](auto& frame) { return frame.origin == FrameOrigin::kPackage; });
+  if (user < frames.size() && !is_command_stub(frames, user)) return user;
+  // An installed program is the package that was entered first, apart from those that read its command line.
+  const auto first = std::find_if(frames.begin(), frames.end(), [](auto& frame) {
+    return frame.origin == FrameOrigin::kPackage &&
+           !is_one_of(package_of(frame), {"click", "rich_click", "typer", "fire", "absl", "hydra"});
+  });
   return innermost(frames, [&](const Frame& frame) {
     return first == frames.end() ? frame.is_script()
                                  : frame.origin == FrameOrigin::kPackage && package_of(frame) == package_of(*first);

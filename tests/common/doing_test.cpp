@@ -29,6 +29,11 @@ TEST(CodePlace, IsTheUsersInnermostLineAndThePublicCallUnderIt) {
   EXPECT_EQ(place({own("<module>", 30), of_package("torch", "__next__")}), "at train.py:30, inside loader.__next__");
   EXPECT_EQ(place({of_package("snakemake", "main"), of_package("snakemake.dag", "update"), of_package("yaml", "load")}),
             "in update at loader.py:9, inside load");
+  auto stub = own("<module>", 8);
+  stub.file = "multiqc";
+  EXPECT_EQ(
+      place({stub, of_package("click.core", "invoke"), of_package("multiqc", "search"), of_package("yaml", "load")}),
+      "in search at loader.py:9, inside load");
   EXPECT_EQ(place({{"main", "wave"}, {"halo", "wave", 0, "halo.c", 4}, {"PMPI_Recv", "libmpi.so.40"}}),
             "in halo at halo.c:4, inside MPI_Recv");
   EXPECT_EQ(place({{"Atoms::write", "lmp"},
