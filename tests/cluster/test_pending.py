@@ -45,10 +45,23 @@ class Pending(ClusterTest):
         )
 
     def test_a_limit_of_its_qos(self):
-        self.shell("sacctmgr -i modify qos normal set MaxTRESPerJob=mem=500M", root=True)
-        self.addCleanup(self.shell, "sacctmgr -i modify qos normal set MaxTRESPerJob=mem=-1", root=True)
-        wait_for(lambda: "mem=500" in self.shell("scontrol show assoc_mgr flags=qos"))
-        self.assertIn("300 MB more than its QOS normal allows one job", self.explain("--mem=800", "QOSMaxMemory")[1])
+        for limit, megabytes, reason, words in (
+            ("MaxTRESPerJob", 500, "QOSMaxMemoryPerJob", "300 MB more than its QOS normal allows one job"),
+            ("MaxTRESPerUser", 600, "QOSMaxMemoryPerUser", "200 MB more than its QOS normal allows each user"),
+            ("MinTRESPerJob", 900, "QOSMinMemory", "its QOS normal requires at least 900 MB"),
+        ):
+            change = f"sacctmgr -i modify qos normal set {limit}=mem="
+            with self.subTest(limit):
+                self.shell(f"{change}{megabytes}M", root=True)
+                try:
+                    wait_for(lambda: f"mem={megabytes}" in self.shell("scontrol show assoc_mgr flags=qos"))
+                    text = self.explain("--mem=800", reason)[1]
+                finally:
+                    self.cancel_jobs()
+                    self.shell(f"{change}-1", root=True)
+                self.assertIn(words, text)
+                self.assertIn("cannot start", text)
+                self.assertNotIn("waits for it to start", text)
 
 
 if __name__ == "__main__":

@@ -203,6 +203,8 @@ void JobSession::take_poll(JobPoll poll) {
   job.info.target = state().job.target;
   if (job.info.phase == JobPhase::kPending && job.info.reason == state().job.reason) {
     job.info.obstacles = state().job.obstacles;
+    job.info.can_start = state().job.can_start;
+    job.info.plain_reason = state().job.plain_reason;
   }
   if (!requeued) job.info.usage = state().job.usage;
   job.info.had_oom_killed_step = !requeued && state().job.had_oom_killed_step;

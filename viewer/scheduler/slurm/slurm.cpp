@@ -136,7 +136,7 @@ void Slurm::add_obstacles(ScheduledJob& job) {
   // They only add to what is known, so a slow answer ends the questions.
   constexpr Seconds kTimeout = 4;
   bool is_slow = false;
-  job.info.obstacles = find_obstacles(job.info, srun_job_of(job).raw_id, [&](const Command& command) {
+  find_obstacles(job.info, srun_job_of(job).raw_id, [&](const Command& command) {
     const auto answer =
         is_slow ? Captured()
                 : ask(loop_, slurm_command(command, command.front() == "sacctmgr" ? "" : cluster_), kTimeout);

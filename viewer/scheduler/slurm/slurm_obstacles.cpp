@@ -1,6 +1,7 @@
 #include "viewer/scheduler/slurm/slurm_obstacles.hpp"
 
 #include <fmt/format.h>
+#include <utility>
 
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/slurm/slurm_accounts.hpp"
@@ -35,7 +36,7 @@ bool is_plain(std::string_view word) { return !word.empty() && !word.starts_with
 
 class ObstacleFinder {
  public:
-  ObstacleFinder(const JobInfo& job, const std::string& raw_id, const std::function<std::string(const Command&)>& ask)
+  ObstacleFinder(JobInfo& job, const std::string& raw_id, const std::function<std::string(const Command&)>& ask)
       : job_(job), id_(raw_id), ask_(ask), record_(ask({"scontrol", "show", "job", raw_id})) {}
   std::vector<std::string> find();
 
@@ -48,7 +49,7 @@ class ObstacleFinder {
   void check_limit(bool of_qos);
   void check_queue();
 
-  const JobInfo& job_;
+  JobInfo& job_;
   const std::string& id_;
   const std::function<std::string(const Command&)>& ask_;
   std::string record_;
@@ -120,7 +121,9 @@ void ObstacleFinder::check_limit(bool of_qos) {
   const auto whose = fmt::format("its {} {}", of_qos ? "QOS" : "account", name);
   const bool is_group = contains(reason, "Grp");
   const bool is_per_job = contains(reason, "PerJob");
-  const auto* column = contains(reason, "Wall")      ? (is_group ? "" : "MaxWall")
+  const bool is_least = reason.starts_with("QOSMin");
+  const auto* column = is_least                      ? "MinTRES"
+                       : contains(reason, "Wall")    ? (is_group ? "" : "MaxWall")
                        : contains(reason, "Jobs")    ? (is_group ? "GrpJobs"
                                                         : of_qos ? "MaxJobsPU"
                                                                  : "MaxJobs")
@@ -151,6 +154,15 @@ void ObstacleFinder::check_limit(bool of_qos) {
     const auto most = amount_in(values.front(), quantity);
     const auto wanted = amount_in(asked(), quantity);
     if (!contains(reason, quantity.in_reason) || most == 0) continue;
+    if (is_least) {
+      said_.push_back(
+          fmt::format("It asks for {}, and {} requires at least {}; submit it again with that, or under another QOS.",
+                      spoken(wanted, quantity), whose, spoken(most, quantity)));
+      continue;
+    }
+    if (wanted > most && std::exchange(job_.can_start, false)) {
+      job_.plain_reason = fmt::format("cannot start, because it alone asks for more than a limit allows ({})", reason);
+    }
     said_.push_back(wanted > most
                         ? fmt::format("It asks for {}, which is {} more than {} allows {}; submit it again with less.",
                                       spoken(wanted, quantity), spoken(wanted - most, quantity), whose, who)
@@ -219,9 +231,8 @@ std::vector<std::string> ObstacleFinder::find() {
 
 }  // namespace
 
-std::vector<std::string> find_obstacles(const JobInfo& job, const std::string& raw_id,
-                                        const std::function<std::string(const Command&)>& ask) {
-  return ObstacleFinder(job, raw_id, ask).find();
+void find_obstacles(JobInfo& job, const std::string& raw_id, const std::function<std::string(const Command&)>& ask) {
+  job.obstacles = ObstacleFinder(job, raw_id, ask).find();
 }
 
 }  // namespace jobtop

@@ -8,9 +8,8 @@
 
 namespace jobtop {
 
-// Sentences for JobInfo::obstacles. `ask` gives the output of one of Slurm's commands, which is empty if it fails. None
-// of the answers holds text of another user's choosing.
-std::vector<std::string> find_obstacles(const JobInfo& job, const std::string& raw_id,
-                                        const std::function<std::string(const Command&)>& ask);
+// Sets the job's obstacles, and clears can_start where they are for good. `ask` gives the output of one of Slurm's
+// commands, which is empty if it fails. None of the answers holds text of another user's choosing.
+void find_obstacles(JobInfo& job, const std::string& raw_id, const std::function<std::string(const Command&)>& ask);
 
 }  // namespace jobtop

@@ -8,7 +8,7 @@ namespace jobtop {
 namespace {
 
 // The first whose part is in the reason. There are about 200 reasons, most of them limits that are named by one scheme.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 24> kReasons{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 26> kReasons{{
     {"DependencyNeverSatisfied", "will never start, because a job that it depends on has failed"},
     {"Dependency", "waits for a job that it depends on"},
     {"higher priority partitions", "waits for nodes that are down, or kept for other partitions"},
@@ -27,6 +27,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 24> kReasons
     {"PartitionInactive", "waits for its partition, which is inactive"},
     {"Partition", "cannot start, because it asks for what its partition does not allow"},
     {"PerJob", "cannot start, because it asks for more than one job may have"},
+    {"PerNode", "cannot start, because it asks for more than one job may have on a node"},
+    {"QOSMin", "cannot start, because it asks for less than its QOS requires"},
     {"BadConstraints", "cannot start, because no node fits its request"},
     {"Invalid", "cannot start, because its account or QOS is not valid"},
     {"NotAllowed", "cannot start, because its account or QOS is not allowed there"},
@@ -56,8 +58,8 @@ void describe_wait(JobInfo& job, std::string_view tasks, std::string_view start_
   const auto* known =
       std::find_if(kReasons.begin(), kReasons.end(), [&](auto& entry) { return contains(job.reason, entry.first); });
   job.can_start =
-      known == kReasons.end() || !is_one_of(known->first, {"DependencyNeverSatisfied", "Partition", "PerJob",
-                                                           "BadConstraints", "Invalid", "NotAllowed"});
+      known == kReasons.end() || !is_one_of(known->first, {"DependencyNeverSatisfied", "Partition", "PerJob", "PerNode",
+                                                           "QOSMin", "BadConstraints", "Invalid", "NotAllowed"});
   // The site's manual and its support know Slurm's word.
   job.plain_reason = job.reason.empty()        ? "has not been considered yet"
                      : known == kReasons.end() ? fmt::format("waits ({})", job.reason)
