@@ -69,6 +69,18 @@ TEST(Training, NamesTheSlowRankAcrossNodesAndNotItsGpu) {
   EXPECT_EQ(describe_odd_gpus(gpu_columns(state, 4)), "n2 GPU 3: 30% busy");
 }
 
+TEST(Training, LetsRankZeroPrepareOrEvaluate) {
+  const auto verdict = [](const char* last_line) {
+    auto node = waiting_node(0, 4);
+    spend_time_in(node.processes[0], Activity::kComputing);
+    set_load(node.gpus[0], 0, 0, 100);
+    node.log = LogState{.idle_seconds = 1, .last_line = last_line};
+    return verdict_of(judge_for({node}, 14));
+  };
+  EXPECT_THAT(verdict("step 41 loss 0.3"), HasSubstr("imbalance warning 0"));
+  EXPECT_THAT(verdict("Map:  40%|####  | 4000/10000"), ::testing::Not(HasSubstr("imbalance warning")));
+}
+
 TEST(Training, NamesTheRankThatSleepsThoughItsProxySpins) {
   auto node = waiting_node(0, 8);
   put_to_sleep(node.processes[5], Activity::kThreads);

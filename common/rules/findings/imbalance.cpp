@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/base/host_list.hpp"
+#include "common/base/strings.hpp"
 #include "common/model/rank_work.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/waste.hpp"
@@ -189,6 +190,14 @@ class RankImbalanceCheck {
  public:
   void operator()(const JobState& state, const Thresholds& limits, Findings& findings);
 
+  // Preparing data and evaluating may write to the log too.
+  bool logs_training_steps(const JobState& state) {
+    const auto* log = latest_log(state);
+    if (log == nullptr || log->idle_seconds >= kSteadySeconds) return false;
+    const auto line = lower_case(log->last_line);
+    return contains_any(line, {"step", "loss", "iter"}) && !contains_any(line, {"eval", "val", "test"});
+  }
+
  private:
   struct Span {
     Seconds first = 0;
@@ -234,10 +243,8 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     const bool is_old = std::all_of(launch.parts.begin(), launch.parts.end(), [&](auto& part) {
       return part.node->report->summary.work_age >= limits[kWasteSeconds];
     });
-    // In training only rank 0 has such phases, and the log stands still in them.
-    const auto* log = latest_log(state);
-    const bool takes_steps =
-        uneven->is_training && (!uneven->slow.contains(0) || (log != nullptr && log->idle_seconds < kSteadySeconds));
+    // In training only rank 0 has such phases.
+    const bool takes_steps = uneven->is_training && (!uneven->slow.contains(0) || logs_training_steps(state));
     if (is_old && (uneven->other_work >= kNoWork || takes_steps)) {
       if (span.last - span.first >= kSteadySeconds) finding.severity = Severity::kWarning;
       finding.is_unsettled = finding.severity == Severity::kInfo;
