@@ -51,6 +51,7 @@ std::optional<RunExtent> lammps_extent(const ProgramInputs& inputs, double first
   // The runs between two resets of the step's number are one stretch.
   RunExtent stretch{first, first};
   double longest_earlier = 0;
+  bool may_end_early = false;
   const auto text = inputs.read(file);
   for (const auto line : words(text, "\r\n")) {
     const auto parts = words(line.substr(0, line.find('#')));
@@ -60,6 +61,8 @@ std::optional<RunExtent> lammps_extent(const ProgramInputs& inputs, double first
     if (parts[0] == "jump" || (parts[0] == "if" && contains(line, "run ")) || (parts[0] == "minimize" && has_run)) {
       return std::nullopt;
     }
+    may_end_early = may_end_early || (parts[0] == "timer" && contains(line, "timeout")) ||
+                    (parts[0] == "fix" && parts.size() > 3 && parts[3] == "halt");
     if (parts[0] == "variable" && parts.size() > 3 && !given.contains(parts[1])) {
       variables[std::string(parts[1])] = parts.size() == 4 ? parts[3] : "";
     }
@@ -74,6 +77,7 @@ std::optional<RunExtent> lammps_extent(const ProgramInputs& inputs, double first
   }
   // Until it has passed all earlier stretches, the log does not tell which one it is in.
   if (stretch.start < 0 || (longest_earlier > 0 && done <= longest_earlier)) return std::nullopt;
+  stretch.may_end_early = may_end_early;
   return stretch;
 }
 

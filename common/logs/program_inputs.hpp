@@ -17,6 +17,8 @@ struct ProgramInputs {
 struct RunExtent {
   double start = 0;
   double end = 0;
+  // The input has a rule that stops the run sooner.
+  bool may_end_early = false;
 };
 
 // `first` is the first step of the log, or negative if that has not been seen. `done` is the last.

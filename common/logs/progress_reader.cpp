@@ -209,6 +209,7 @@ std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter
     if (extent && extent->start <= values.done() && values.done() < extent->end && extent->end - extent->start < 1e14) {
       progress.done -= extent->start;
       progress.total = extent->end - extent->start;
+      progress.may_end_early = progress.may_end_early || extent->may_end_early;
     }
   }
   // A count that was written before the present program began is its script's.

@@ -168,6 +168,16 @@ TEST(Progress, AddsTheFractionOfAnEpoch) {
   EXPECT_EQ(count_in(bar("Epoch 1/4: ", 0, 50, 100)), "0.5 of 4 epochs");
 }
 
+TEST(Progress, OfLammpsMayEndEarlyWhereItsInputSaysSo) {
+  const auto may_end_early = [](const std::string& rule) {
+    const ProgramInputs inputs{"lmp -in in.melt", [&](const std::string& /*path*/) { return rule + "\nrun 900\n"; }};
+    return lammps_extent(inputs, 0, 200).value_or(RunExtent()).may_end_early;
+  };
+  EXPECT_TRUE(may_end_early("timer timeout 23:50:00 every 100"));
+  EXPECT_TRUE(may_end_early("fix 2 all halt 10 tlimit > 3600"));
+  EXPECT_FALSE(may_end_early("fix 1 all nve"));
+}
+
 TEST(Progress, OfKnownProgramsHasTheTotalFromTheirInputs) {
   const auto lammps = [](const char* input, const char* options = "") {
     return count_in(sample_log("lammps"), {{"in.melt", input}}, std::string("lmp -in in.melt") + options);
