@@ -122,5 +122,18 @@ TEST(Waiting, ForADeadLustreServerIsAStallOfIoInAnyState) {
   EXPECT_THAT(state.findings[0].cause, HasSubstr("a Lustre server"));
 }
 
+TEST(PollingAfterAnError, IsNoStallOfAWorkflowsHead) {
+  const auto verdict = [](const char* command) {
+    auto node = make_node(1, 1);
+    auto& poller = add_process(node, 50, "python3", command, "0");
+    poller.blocker = Blocker{.kind = BlockerKind::kTimer, .timeout = 10};
+    poller.age = 600;
+    node.log = LogState{.last_error = "Error in rule align:", .ends_in_error = true};
+    return verdict_of(judge_for({node}, 70));
+  };
+  EXPECT_THAT(verdict("python3 client.py"), HasSubstr("stalled warning"));
+  EXPECT_THAT(verdict("python3 /env/bin/snakemake --keep-going"), ::testing::Not(HasSubstr("stalled warning")));
+}
+
 }  // namespace
 }  // namespace jobtop

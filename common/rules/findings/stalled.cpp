@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "common/base/strings.hpp"
 #include "common/rules/mpi_deadlock.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/training_hang.hpp"
@@ -91,6 +92,14 @@ WaitLink find_poller(const JobState& state) {
   return {};
 }
 
+// Such a program logs the failure of one job, and goes on waiting for the others.
+bool runs_workflow(const Node& node) {
+  const auto& processes = node.report->state.processes;
+  return std::any_of(processes.begin(), processes.end(), [](const ProcessState& process) {
+    return contains_any(process.program->command, {"snakemake", "nextflow", "cromwell"});
+  });
+}
+
 // Its last news is an error, it has hardly computed in all its life, and it keeps looking for something. What it starts
 // for that, such as curl, may take too much for a standstill.
 bool polls_after_error(const JobState& state, const Thresholds& limits, const Standstill& still) {
@@ -98,7 +107,8 @@ bool polls_after_error(const JobState& state, const Thresholds& limits, const St
   const auto elapsed = state.job.elapsed.value_or(0);
   const auto is_idle = [&](const Node& node) {
     const auto& report = *node.report;
-    return !report.summary.working && !report.summary.staging && report.state.job_cpu_time < kMostCpuShare * elapsed;
+    return !report.summary.working && !report.summary.staging && !runs_workflow(node) &&
+           report.state.job_cpu_time < kMostCpuShare * elapsed;
   };
   return still.has_work && still.wakes_on_timer && elapsed >= limits[kStallSeconds] &&
          log_ending_in_error(state) != nullptr && std::all_of(state.nodes.begin(), state.nodes.end(), is_idle) &&
