@@ -154,6 +154,8 @@ struct JobFacts {
   // As in HeldResources.
   std::string request_form;
   bool counts_cpus_by_gpu = false;
+  // 0 if unknown.
+  std::uint32_t tasks = 0;
 };
 
 }  // namespace jobtop

@@ -25,7 +25,7 @@ void serialize(Archive& archive, Scope& scope) {
 template <OurArchive Archive>
 void serialize(Archive& archive, JobFacts& facts) {
   archive.record(facts.elapsed, facts.time_left, facts.node_count, facts.scheduler, facts.asked_for_gpus,
-                 facts.request_form, facts.counts_cpus_by_gpu);
+                 facts.request_form, facts.counts_cpus_by_gpu, facts.tasks);
 }
 
 template <OurArchive Archive>

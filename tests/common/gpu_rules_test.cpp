@@ -109,9 +109,10 @@ TEST(GpuStarved, TellsTooFewWorkersFromTooFewCpus) {
     node.scheduler_cpus = scheduler_cpus;
     set_load(node.gpus[0], 25, 8, 160);
     put_to_sleep(node.processes[0], Activity::kSleep);
+    add_process(node, 199, "python", "python -c from multiprocessing.forkserver import main", "0").ppid = 100;
     for (const Pid pid : {200, 201}) {
       auto& worker = add_process(node, pid, "pt_data_worker", "python train.py", "0");
-      std::tie(worker.ppid, worker.cpu_percent, worker.wait_percent) = std::tuple(100, cpu, wait);
+      std::tie(worker.ppid, worker.cpu_percent, worker.wait_percent) = std::tuple(pid == 200 ? 100 : 199, cpu, wait);
     }
     const auto state = judge_for({node}, 14);
     EXPECT_EQ(verdict_of(state), "gpu-starved warning 0");

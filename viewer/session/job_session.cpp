@@ -64,19 +64,19 @@ void JobSession::start_pool() {
   const auto& job = target_.job;
   tracker_.set_nodes(job.nodes);
   target_.scope.job_ids = job.member_ids;
-  configuration_ = {
-      .scope = target_.scope,
-      .interval = settings_.interval,
-      .orphan_seconds = settings_.orphan_seconds,
-      .thresholds = settings_.thresholds,
-      .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
-                job.info.scheduler, job.asked_for_gpus, job.info.held.form, job.info.usage.request.gpu_cpus > 0},
-      .detailed = job.nodes.size() <= mode_.detail_nodes,
-      .memory_reserve = settings_.memory_reserve_mb * kMiB,
-      .samples_threads = settings_.samples_threads,
-      .traces_polling = settings_.traces_polling,
-      .finds_doing = mode_.finds_doing,
-      .progress_pattern = settings_.progress_pattern};
+  configuration_ = {.scope = target_.scope,
+                    .interval = settings_.interval,
+                    .orphan_seconds = settings_.orphan_seconds,
+                    .thresholds = settings_.thresholds,
+                    .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
+                              job.info.scheduler, job.asked_for_gpus, job.info.held.form,
+                              job.info.usage.request.gpu_cpus > 0, job.info.held.tasks},
+                    .detailed = job.nodes.size() <= mode_.detail_nodes,
+                    .memory_reserve = settings_.memory_reserve_mb * kMiB,
+                    .samples_threads = settings_.samples_threads,
+                    .traces_polling = settings_.traces_polling,
+                    .finds_doing = mode_.finds_doing,
+                    .progress_pattern = settings_.progress_pattern};
   pool_.emplace(clock_, target_.transport_for(job), job.nodes, collector_path(settings_), configuration_,
                 CollectorPool::Listener{[this](std::size_t node, Body&& body) { receive(node, std::move(body)); },
                                         [this](std::size_t node, const std::string& why) {

@@ -29,10 +29,10 @@ Loaders loaders_of(const NodeState& node, const ProcessState& owner) {
   for (const auto& process : node.processes) {
     const bool is_copy = process.is_worker || process.name == "pt_data_worker" ||
                          (process.name == owner.name && !contains(process.program->command, "resource_tracker"));
-    if (process.ppid != owner.id.pid || !is_copy || process.state == kDepartedState ||
-        (process.demand() < 1 && process.state != 'D')) {
-      continue;
-    }
+    if (!is_copy || process.state == kDepartedState || (process.demand() < 1 && process.state != 'D')) continue;
+    // A fork server may stand between them.
+    const auto ancestors = node.ancestors_of(process);
+    if (std::count(ancestors.begin(), ancestors.end(), &owner) == 0) continue;
     loaders.processes.push_back(&process);
     loaders.demand += process.demand();
     loaders.wait += process.wait_percent.value_or(0);
@@ -64,8 +64,11 @@ std::string cpus_for_workers(const RuleInput& input, const Processes& owners, st
   // Slurm refuses the two options together.
   if (input.facts.counts_cpus_by_gpu) return fmt::format("--cpus-per-gpu={}", (workers + 1) * per_core);
   // Under torchrun one task holds all of a node's ranks.
-  return fmt::format("--cpus-per-task={}",
-                     (owners.front()->rank_source == RankSource::kScheduler ? workers + 1 : all) * per_core);
+  const std::size_t tasks = input.facts.tasks > 0
+                                ? std::max(1U, input.facts.tasks / std::max(1U, input.facts.node_count))
+                            : owners.front()->rank_source == RankSource::kScheduler ? owners.size()
+                                                                                    : 1;
+  return fmt::format("--cpus-per-task={}", std::max(workers + 1, (all + tasks - 1) / tasks) * per_core);
 }
 
 // Sets the cause and the remedy. False if nothing on the CPUs is seen to hold it up.
@@ -78,8 +81,12 @@ bool explain_starvation(const RuleInput& input, const Processes& owners, Percent
   const auto* place = place_of_process(input.node, count > 0 ? *loaders.processes.front() : owner);
   const auto where = place != nullptr ? ", " + describe(*place) : "";
   const auto more_workers = [&](std::size_t had) {
-    const auto wanted = std::clamp(static_cast<std::size_t>(std::ceil(static_cast<float>(had) * 100 / busy)), had + 1,
-                                   std::max(kMostWorkers, 2 * had));
+    auto wanted = std::clamp(static_cast<std::size_t>(std::ceil(static_cast<float>(had) * 100 / busy)), had + 1,
+                             std::max(kMostWorkers, 2 * had));
+    // No more than the node has cores for, unless it has none to spare anyway.
+    const auto each =
+        input.node.cpus.size() * input.node.granted_cores() / std::max(1U, input.node.granted_cpus) / owners.size();
+    if (each > had + 1) wanted = std::min(wanted, each - 1);
     const auto cpus = cpus_for_workers(input, owners, wanted);
     return fmt::format("Give the DataLoader num_workers={}{}", wanted, cpus.empty() ? "" : ", with " + cpus);
   };
