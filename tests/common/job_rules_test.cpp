@@ -138,6 +138,10 @@ TEST(Gpus, FindPileupsButNotSmallContextsOrUnknowns) {
   };
   node.gpus = {gpu("a", 99, {{100, 5 * kGiB}, {101, 5 * kGiB}}), gpu("b", 0, {})};
   EXPECT_EQ(verdict_of(judge_for({node}, 70)), "gpu-pileup warning 0-1");
+  auto spread = node;
+  add_process(spread, 200, "python", "python sweep.py", "0-7");
+  spread.gpus[1] = gpu("b", 0, {{200, 5 * kGiB}});
+  EXPECT_THAT(verdict_of(judge_for({spread}, 8)), ::testing::Not(HasSubstr("gpu-pileup")));
   node.gpus = {gpu("a", 99, {{100, 5 * kGiB}, {101, 300 * kMiB}}), gpu("b", 99, {{101, 5 * kGiB}})};
   EXPECT_EQ(verdict_of(judge_for({node}, 200)), "");
   node.gpus[1].busy_percent = 0;

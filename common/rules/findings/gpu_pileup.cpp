@@ -38,8 +38,11 @@ std::string one_gpu_each(const ProcessState& process, std::size_t gpus) {
                      choice);
 }
 
-std::optional<Finding> find_gpu_pileup(const NodeState& node, std::size_t idle) {
+std::optional<Finding> find_gpu_pileup(const NodeState& node, const std::vector<const GpuState*>& idle_gpus) {
   constexpr Percent kBusyGpu = 20;
+  // One that has processes of its own only pauses.
+  const auto idle = static_cast<std::size_t>(
+      std::count_if(idle_gpus.begin(), idle_gpus.end(), [&](auto* gpu) { return main_users(node, *gpu).empty(); }));
   if (idle == 0) return std::nullopt;
   for (const auto& gpu : node.gpus) {
     const auto users = main_users(node, gpu);
@@ -70,7 +73,7 @@ const Rule kGpuPileup{.id = FindingKind{12},
                       .of_many = "have ranks piled on one GPU",
                       .explains = {Symptom::kIdleGpus},
                       .check_node = [idle = IdleGpus()](const RuleInput& input) mutable {
-                        return find_gpu_pileup(input.node, idle.note(input).gpus.size());
+                        return find_gpu_pileup(input.node, idle.note(input).gpus);
                       }};
 
 }  // namespace jobtop
