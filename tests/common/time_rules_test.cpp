@@ -138,6 +138,9 @@ TEST(GcThrash, DoublesTheHeapAndSparesACollectorBesideWork) {
   };
   EXPECT_EQ(only_finding({with_second("GC Thread#1")}).remedy, "Give it a larger heap: java -Xmx4096m.");
   EXPECT_EQ(verdict_of(judge_for({with_second("main")}, 65)), "");
+  auto roomy = with_second("GC Thread#1");
+  roomy.processes[0].heap = RuntimeHeap{.limit_bytes = 2 * kGiB, .used_bytes = 300 * kMiB, .collecting_percent = 12};
+  EXPECT_THAT(verdict_of(judge_for({roomy}, 65)), Not(HasSubstr("gc-thrash")));
 }
 
 TEST(Idleness, NamesTheGilOnlyWhereThreadsTakeTurns) {

@@ -22,6 +22,12 @@ bool collects_garbage(const ThreadState& thread) {
 }
 
 Percent time_collecting(const ProcessState& process) {
+  // Dozens of collecting threads take most of the CPU time in pauses that are short, and with a heap that has room.
+  constexpr Percent kShortPauses = 30;
+  const auto& heap = process.heap;
+  if (heap && heap->collecting_percent.value_or(100) < kShortPauses && heap->used_bytes < heap->limit_bytes / 2) {
+    return 0;
+  }
   Percent collecting = 0;
   for (const auto& thread : process.threads) {
     collecting += collects_garbage(thread) ? thread.cpu_percent.value_or(0) : 0;
