@@ -12,6 +12,8 @@ std::map<std::uint32_t, LaunchRanks> launches_of(const JobState& state) {
       auto& launch = launches[group.launch_id];
       launch.ranks |= group.ranks;
       launch.busy |= group.busy;
+      launch.computing_count += static_cast<std::size_t>(std::count_if(
+          group.work.begin(), group.work.end(), [](auto work) { return work != kUnknownWork && work > 50; }));
       launch.with_waiting_gpu |= group.with_waiting_gpu;
       launch.library = std::max(launch.library, group.library);
       for (const auto& quiet : group.quiet) {

@@ -16,6 +16,8 @@ inline constexpr Percent kPollingCpu = 5;
 struct LaunchRanks {
   RankSet ranks;
   RankSet busy;
+  // How many are measured to work most of the time, rather than to wait in MPI.
+  std::size_t computing_count = 0;
   std::vector<std::pair<const Node*, const QuietRank*>> quiet;
   std::map<IdleState, std::size_t> quiet_counts;
   std::size_t quiet_count = 0;

@@ -40,7 +40,11 @@ std::optional<IdleState> idle_state_of(const RankActivity& rank, bool gpu_may_be
   if (rank.held != nullptr && !moves) return IdleState::kInKernel;
   if (gpu_may_be_busy) return std::nullopt;
   if (moves || rank.leader->still_for <= 0) return IdleState::kSlow;
-  return contains(rank.leader->wchan, "nanosleep") ? IdleState::kInTimedSleep : IdleState::kAsleep;
+  // R and older Pythons sleep in select.
+  const auto& blocker = rank.leader->blocker;
+  return contains(rank.leader->wchan, "nanosleep") || (blocker && blocker->kind == BlockerKind::kTimer)
+             ? IdleState::kInTimedSleep
+             : IdleState::kAsleep;
 }
 
 float job_traffic(const NodeState& node) {

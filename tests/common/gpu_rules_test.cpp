@@ -89,6 +89,21 @@ TEST(Training, NamesTheRankThatSleepsThoughItsProxySpins) {
   EXPECT_EQ(verdict_of(judge_for({node}, 70)), "odd-rank warning 5");
 }
 
+TEST(Coordinator, IsNoFaultWhileTheOthersCompute) {
+  const auto verdict = [](Activity others) {
+    auto node = training_node(0, 8);
+    node.gpus.clear();
+    for (auto& process : node.processes) {
+      process.mpi_library = MpiLibrary::kOpenMpi;
+      spend_time_in(process, others);
+    }
+    put_to_sleep(node.processes[1], Activity::kThreads);
+    return verdict_of(judge_for({node}, 14));
+  };
+  EXPECT_THAT(verdict(Activity::kComputing), ::testing::Not(HasSubstr("warning")));
+  EXPECT_THAT(verdict(Activity::kMpi), HasSubstr("odd-rank warning 1"));
+}
+
 TEST(Training, HangsOnlyWhereAllSignsAgree) {
   const auto verdict = [](Seconds quiet_for, const std::function<void(NodeState&)>& change) {
     auto node = waiting_node(0, 4);

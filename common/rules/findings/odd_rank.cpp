@@ -29,6 +29,8 @@ std::optional<Severity> oddness(const LaunchRanks& launch, const QuietRank& rank
     return rank.how == IdleState::kTraced ? Severity::kInfo : after(limits[kOddRankSeconds]);
   }
   if (not_busy > std::max<std::size_t>(1, size / kFewQuiet)) return std::nullopt;
+  // A pool's manager is rank 0, and dask-mpi's client rank 1. They hold up nobody while the others compute.
+  if (rank.uses_mpi && rank.rank <= 1 && size >= kFewQuiet && 2 * launch.computing_count > size) return Severity::kInfo;
   // Rank 0 often hands out work, or prepares it while the others wait.
   const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi && launch.with_waiting_gpu.empty();
   if (rank.how == IdleState::kSlow) {
