@@ -72,11 +72,16 @@ std::optional<WorkerSetting> setting_in(const ProcessState& process) {
 std::optional<WorkerSetting> find_worker_setting(const NodeState& node, const ProcessState& process) {
   auto family = node.ancestors_of(process);
   family.insert(family.begin(), &process);
+  std::optional<WorkerSetting> untold;
   for (const auto* member : family) {
     // A shell's command line may hold a whole script.
     if (is_launcher_name(member->name) || is_one_of(member->name, {"sh", "bash", "dash", "slurm_script"})) continue;
-    if (auto setting = setting_in(*member)) return setting;
+    auto setting = setting_in(*member);
+    if (setting && setting->count > 0) return setting;
+    // A make inherits the option of the make that started it.
+    if (setting) untold = std::move(setting);
   }
+  if (untold) return untold;
   // Only a program that is known to have OpenMP heeds that.
   const auto threads = process.barrier_percent
                            ? parse_number<std::uint32_t>(process.program->variable("OMP_NUM_THREADS").value_or(""))

@@ -215,7 +215,8 @@ TEST(Idleness, TellsAPoolWithoutTasksFromARunnerToldToUseOne) {
     worker.rank.reset();
     worker.leads_rank = worker.uses_mpi = false;
     worker.ppid = 50;
-    add_process(node, 50, "runner", runner, "0-3");
+    add_process(node, 40, "runner", runner, "0-3");
+    add_process(node, 50, "child", runner.starts_with("make") ? "make -f part.mk" : runner, "0-3").ppid = 40;
     for (Pid pid = 200; pid < 200 + idle_workers; ++pid) {
       auto& idle = add_process(node, pid, "wave", "./wave in.nml", "0-3");
       std::tie(idle.ppid, idle.still_for) = std::pair(50, 30.0);

@@ -114,7 +114,7 @@ void explain_workers(const RuleInput& input, const Processes& busy, const std::s
   const auto told = find_worker_setting(node, *busy.front());
   const auto running =
       told && told->is_variable ? input.busy.most_threads() : std::max(busy.size(), input.busy.most_threads());
-  if (!told || told->count > running || told->count >= cores) return;
+  if (!told || told->count > running || told->count >= cores || (told->count == 0 && busy.size() > 1)) return;
   const auto wanted = std::max(1U, told->count) * cores /
                       static_cast<std::uint32_t>(std::max<std::size_t>(1, input.busy.workers().size()));
   finding.cause =
