@@ -81,6 +81,15 @@ TEST(Training, LetsRankZeroPrepareOrEvaluate) {
   EXPECT_THAT(verdict("Map:  40%|####  | 4000/10000"), ::testing::Not(HasSubstr("imbalance warning")));
 }
 
+TEST(Training, LetsEachNodesFirstRankPrepare) {
+  std::vector nodes{waiting_node(0, 4), waiting_node(4, 4)};
+  for (auto& node : nodes) {
+    spend_time_in(node.processes[0], Activity::kComputing);
+    set_load(node.gpus[0], 0, 0, 100);
+  }
+  EXPECT_THAT(verdict_of(judge_for(nodes, 90)), HasSubstr("imbalance info 0,4"));
+}
+
 TEST(Training, NamesTheRankThatSleepsThoughItsProxySpins) {
   auto node = waiting_node(0, 8);
   put_to_sleep(node.processes[5], Activity::kThreads);

@@ -190,6 +190,15 @@ class RankImbalanceCheck {
  public:
   void operator()(const JobState& state, const Thresholds& limits, Findings& findings);
 
+  // Rank 0, or the first rank of each node.
+  bool are_leaders(const LaunchWork& launch, const RankSet& ranks) {
+    RankSet firsts;
+    for (const auto& part : launch.parts) {
+      if (part.group->ranks.size() > 1) firsts.insert(part.group->ranks.ranges().front().first);
+    }
+    return ranks == RankSet{0} || ranks == firsts;
+  }
+
   // Preparing data and evaluating may write to the log too.
   bool logs_training_steps(const JobState& state) {
     const auto* log = latest_log(state);
@@ -225,7 +234,7 @@ void RankImbalanceCheck::operator()(const JobState& state, const Thresholds& lim
     }
     span.last = state.time;
     span.slow = uneven->slow;
-    const bool may_be_preparing = uneven->slow == RankSet{0} && uneven->other_work < kNoWork;
+    const bool may_be_preparing = are_leaders(launch, uneven->slow) && uneven->other_work < kNoWork;
     auto& finding = findings.emplace_back(describe_unevenness(state, launch, *uneven));
     RankSet moving;
     for (const auto& part : uneven->slow_parts) moving |= part.group->moving_data;
