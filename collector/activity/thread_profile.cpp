@@ -58,6 +58,7 @@ void ThreadProfile::drain() {
     }
     const auto sites = is_polled_ ? recent_tops_.front().sites : unwind_quickly(space, snapshot, true);
     ++running_[sites];
+    if (space.interpreter) last_running_ = sites;
     const auto* mapping = space.mapping_at(snapshot.registers.pc);
     const auto library = mapping != nullptr ? runtime_of_library(base_name(mapping->path)) : Runtime::kOwn;
     if ((library == Runtime::kSystem || library == Runtime::kOpenMp) && is_back_from_kernel(snapshot.registers)) {
@@ -86,6 +87,8 @@ void ThreadProfile::sample() {
   is_polled_ = is_polled_ || !script.empty();
   if (event_) drain();
   if (call) return sample_blocked(*call, script);
+  // A program that embeds an interpreter may call it only now and then.
+  if (script.empty() && script.is_exact && !last_running_.empty()) ++scripted_[last_running_];
   if (script.empty() || read_thread_activity(*kernel_, pid(), tid_).blocked) return;
   const auto top =
       std::find_if(recent_tops_.begin(), recent_tops_.end(), [&](auto& each) { return is_same_moment(script, each); });
@@ -140,7 +143,7 @@ std::optional<Percent> ThreadProfile::weigh(bool counts_waiting, std::vector<Wei
   };
   const auto stretch = run > 0 ? (run + wait) / run : 0;
   // Polling sees a script in the kernel too, but does not always know the compiled code that it is in.
-  add(scripted_, run, 0, true);
+  if (is_polled_) add(scripted_, run, 0, true);
   add(running_, run * (1 - kernel_share), stretch, !is_polled_);
   if (calls_explain_kernel_time(total_of(at_calls_), total_of(running_))) {
     add(at_calls_, run * kernel_share, stretch, !is_polled_);

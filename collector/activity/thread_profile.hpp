@@ -84,6 +84,8 @@ class ThreadProfile {
   // From polling while it runs.
   SiteCounts scripted_;
   SiteCounts blocked_;
+  // The latest of running_, in a process that has an interpreter.
+  std::vector<Site> last_running_;
   // The latest first.
   std::deque<NativeTop> recent_tops_;
   // Where it was last blocked, which need not be unwound again.

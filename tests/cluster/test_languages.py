@@ -37,6 +37,16 @@ def run_all():
         work.get()
 if __name__ == "__main__": run_all()
 """
+# The solver's thread is in Python for about a tenth of its time.
+HOST = """import ctypes, subprocess, time
+source = b"void solve(void (*hook)(void)) { for (;; hook()) for (volatile int i = 0; i < 1e7; ++i); }"
+subprocess.run("gcc -shared -fPIC -xc -o solver.so -", shell=True, input=source, check=True)
+@ctypes.CFUNCTYPE(None)
+def hook():
+    sum(range(100000))
+ctypes.CDLL(None).pthread_create(ctypes.byref(ctypes.c_ulong()), None, ctypes.CDLL("./solver.so").solve, hook)
+print("started", flush=True); time.sleep(100)
+"""
 
 
 class Programs(unittest.TestCase):
@@ -71,6 +81,10 @@ class Programs(unittest.TestCase):
                 r"(?m)FUNCTION\n +(9\d|100)\.\d .* parse  pool\.py:3\n.* inside loads",
             )
             self.doCleanups()
+
+    def test_compiled_code_that_seldom_calls_python_keeps_its_time(self):
+        self.start("host.py", HOST, "/usr/bin/python3 host.py")
+        self.assertRegex(self.jobtop("profile", "--duration", "3"), r"FUNCTION\n +[5-9]\d\.\d .* solve")
 
     def test_the_holder_of_the_gil(self):
         source = "import threading\ndef spin():\n    while True: pass\nthreading.Thread(target=spin).start()\nprint('started')"
