@@ -63,7 +63,7 @@ TEST(Slurm, FindsTheLogOfAForgottenJob) {
   };
   EXPECT_THAT(logs_with("StdOut|StdErr|Restarts", "%x-%j.%r|/e/%N|1"), ElementsAre("/o/wave-9.1", "/e/n4"));
   EXPECT_THAT(logs_with("SubmitLine", "sbatch --output=%a.log -e err job.sh"), ElementsAre("/o/3.log", "/o/err"));
-  EXPECT_THAT(logs_with("SubmitLine", "sbatch job.sh"), ElementsAre("/o/slurm-7_3.out"));
+  EXPECT_THAT(logs_with("SubmitLine", "sbatch --parsable -J a job.sh -o results.vcf"), ElementsAre("/o/slurm-7_3.out"));
   EXPECT_THAT(sacct_command({"9"}, "JobID  StdOut\nSubmitLine", "|").back(),
               testing::EndsWith("JobName,StdOut,SubmitLine"));
 }

@@ -90,24 +90,17 @@ void SlurmAccounts::ask_owners(QueryChain& chain, Inquiry& inquiry) const {
 // Once the controller has forgotten a job, only its script says how it asked, and that is what will be submitted again.
 void SlurmAccounts::read_script(QueryChain& chain, Inquiry& inquiry) const {
   constexpr Seconds kTimeout = 1;
-  constexpr std::size_t kMostCandidates = 16;
   const auto& jobs = inquiry.accounts.jobs;
   if (inquiry.ids.size() != 1 || jobs.empty() || !jobs.front().owner ||
       (getuid() != 0 && jobs.front().owner != getuid())) {
     return;
   }
   const auto& submission = srun_job_of(jobs.front()).submission;
-  Command command{"head", "-v", "-c", "8192", "--", "/dev/null"};
-  for (const auto word : words(submission.command_line)) {
-    if (word.starts_with("--wrap") || command.size() > kMostCandidates) break;
-    if (!word.starts_with('-') && !word.ends_with("sbatch")) {
-      command.push_back(std::filesystem::path(submission.folder) / word);
-    }
-  }
+  const auto script = split_submit_line(submission.command_line).script;
+  if (script.empty()) return;
+  const Command command{"head", "-c", "8192", "--", std::filesystem::path(submission.folder) / script};
   chain.ask(loop_for(loop_, jobs.front()), {command}, kTimeout, [&inquiry](const Captured& answer) {
-    if (const auto start = answer.output.find("<==\n#!"); start != std::string::npos) {
-      inquiry.script = answer.output.substr(start + 4);
-    }
+    if (answer.output.starts_with("#!")) inquiry.script = answer.output;
   });
 }
 
@@ -122,7 +115,7 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
   }
   const auto complete = [&](RequestForm& form, std::string_view command_line, std::string_view partition) {
     read_directives(inquiry.script, form);
-    read_submit_options(command_line, form);
+    read_submit_options(split_submit_line(command_line).options, form);
     read_job_record(inquiry.record, form);
     // The accounts leave those out of what it asked for.
     if (form.gpu_cpus > 0) form.cpus = 0;

@@ -150,8 +150,8 @@ std::vector<std::string> log_paths_of(Row& row) {
 
 // The value of "-o X", "-oX", "--output X" or "--output=X" in a command line.
 std::string_view option_in(std::string_view command, std::string_view short_name, std::string_view long_name) {
-  const auto parts = words(command);
-  for (auto part = parts.begin(); part != parts.end() && !part->starts_with("--wrap"); ++part) {
+  const auto parts = words(split_submit_line(command).options);
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
     if ((*part == short_name || *part == long_name) && part + 1 != parts.end()) return *(part + 1);
     if (part->starts_with(short_name)) return part->substr(short_name.size());
     if (part->starts_with(fmt::format("{}=", long_name))) return part->substr(long_name.size() + 1);

@@ -32,6 +32,49 @@ std::string_view field_of(std::string_view records, std::string_view key) {
   return value.value_or("");
 }
 
+SubmitLine split_submit_line(std::string_view line) {
+  const auto takes_next_word = [](std::string_view option) {
+    return (option.starts_with("--") ? !contains(option, "=") : option.size() == 2) &&
+           !is_one_of(option, {"--parsable",
+                               "--exclusive",
+                               "--requeue",
+                               "--no-requeue",
+                               "--hold",
+                               "--wait",
+                               "--contiguous",
+                               "--overcommit",
+                               "--oversubscribe",
+                               "--quiet",
+                               "--verbose",
+                               "--no-kill",
+                               "--spread-job",
+                               "--use-min-nodes",
+                               "--reboot",
+                               "--nice",
+                               "--get-user-env",
+                               "--propagate",
+                               "--ignore-pbs",
+                               "--pty",
+                               "-H",
+                               "-W",
+                               "-O",
+                               "-s",
+                               "-Q",
+                               "-v",
+                               "-k"});
+  };
+  const auto parts = words(line);
+  for (std::size_t index = 1; index < parts.size(); ++index) {
+    const auto word = parts[index];
+    const auto before = line.substr(0, static_cast<std::size_t>(word.data() - line.data()));
+    if (word.starts_with("--wrap")) return {before};
+    // A colon parts the components of a heterogeneous job.
+    if (!word.starts_with('-') && word != ":") return {before, word};
+    if (word != ":" && takes_next_word(word)) ++index;
+  }
+  return {line};
+}
+
 void read_submit_options(std::string_view command_line, RequestForm& form) {
   const auto parts = words(command_line);
   for (auto part = parts.begin(); part != parts.end() && !part->starts_with("--wrap") && !part->starts_with('#');

@@ -9,6 +9,14 @@ namespace jobtop {
 // job's comment can hold anything.
 std::string_view field_of(std::string_view records, std::string_view key);
 
+struct SubmitLine {
+  // What follows the script is the script's own.
+  std::string_view options;
+  // Empty if it came on standard input or through --wrap.
+  std::string_view script;
+};
+SubmitLine split_submit_line(std::string_view line);
+
 // Each adds what it shows.
 void read_submit_options(std::string_view command_line, RequestForm& form);
 void read_directives(std::string_view script, RequestForm& form);
