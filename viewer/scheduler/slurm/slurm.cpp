@@ -113,7 +113,9 @@ Subscription Slurm::ask_queue(const JobSelection& selection, std::function<void(
     if (list->jobs.empty() || accounts_.configuration) return;
     // The jobs say which cluster is meant where several are named.
     chain.ask(loop_, slurm_command({"scontrol", "show", "config"}, srun_job_of(list->jobs.front()).cluster),
-              kSlurmTimeout, [this](const Captured& answer) { accounts_.configuration = answer.output; });
+              kSlurmTimeout, [this](const Captured& answer) {
+                if (answer.status == 0) accounts_.configuration = answer.output;
+              });
   };
   return QueryChain::start(
       loop_, {ask_jobs, ask_owners, ask_site, [this, list, on_result = std::move(on_result)](QueryChain& /*chain*/) {

@@ -142,7 +142,10 @@ Subscription SlurmAccounts::ask(const std::vector<std::string>& ids, const std::
   const auto inquiry = std::make_shared<Inquiry>(Inquiry{ids, cluster});
   const auto once = [this](std::optional<std::string>& answer, const ChildSpec& question) {
     return [this, &answer, question](QueryChain& chain) {
-      if (!answer) chain.ask(loop_, question, kSlurmTimeout, [&answer](const Captured& said) { answer = said.output; });
+      if (answer) return;
+      chain.ask(loop_, question, kSlurmTimeout, [&answer](const Captured& said) {
+        if (said.status == 0) answer = said.output;
+      });
     };
   };
   const auto show = [this, inquiry](QueryChain& chain, const char* what, const std::string& name, std::string& answer) {
