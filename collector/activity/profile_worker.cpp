@@ -17,7 +17,12 @@ constexpr Seconds kNamingTime = 20;
 
 }  // namespace
 
-void ProfileWorker::fail(std::string problem) { finish({id_, {.problems = {std::move(problem)}}}); }
+void ProfileWorker::fail(std::string problem) {
+  ProfileReply reply{id_, {.problems = {std::move(problem)}}};
+  // The job has paid for it all the same, and the next is put off by that.
+  if (child_.pid > 0) reply.cost = static_cast<Seconds>(Kernel().cpu_nanoseconds(child_.pid).value_or(0)) / 1e9;
+  finish(std::move(reply));
+}
 
 void ProfileWorker::finish(ProfileReply reply) {
   if (child_.pid > 0) kill_and_reap(child_.pid);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "collector/kernel/proc_files.hpp"
 #include "collector/kernel/tracing.hpp"
 #include "collector/stacks/stack_source.hpp"
 
@@ -130,7 +131,10 @@ void StackWorker::poll() {
   if (!bytes) return give_up("the unwinder died, perhaps for lack of memory");
   if (output_) output_->feed(*bytes);
   if (steady_now() - heard_at_ > (reply_ ? kSilenceTimeout : kIdleSeconds)) {
-    give_up("its memory or files do not answer");
+    Kernel kernel;
+    const bool runs = read_task_stat(kernel, process_path(child_.pid, "stat")).value_or(TaskStat()).state == 'R';
+    give_up(runs ? "the unwinder got too little of the job's CPUs to finish in time"
+                 : "its memory or files do not answer");
   }
 }
 
