@@ -5,6 +5,23 @@
 #include "common/base/strings.hpp"
 
 namespace jobtop {
+namespace {
+
+// A class does not tell whose it is, so libraries are known by their packages.
+FrameOrigin origin_of_class(std::string_view path) {
+  const auto is_in = [&](std::initializer_list<std::string_view> packages) {
+    return std::any_of(packages.begin(), packages.end(), [&](auto package) { return path.starts_with(package); });
+  };
+  if (contains(path, "$$Lambda") || is_in({"java/", "javax/", "jdk/", "sun/", "com/sun/", "scala/", "kotlin/"})) {
+    return FrameOrigin::kStandard;
+  }
+  return is_in({"org/apache/", "com/google/", "com/fasterxml/", "org/slf4j/", "ch/qos/", "io/netty/", "it/unimi/",
+                "org/eclipse/", "org/codehaus/", "org/springframework/", "groovy/", "htsjdk/", "picocli/"})
+             ? FrameOrigin::kPackage
+             : FrameOrigin::kUser;
+}
+
+}  // namespace
 
 std::uint8_t HotspotNumbers::take_byte() {
   const auto byte = field_of<std::uint8_t>(rest_, 0);
@@ -66,10 +83,6 @@ const JavaMethod* JavaMethods::at(Address method) {
   const auto class_name = symbol_at(memory_.at(holder + tables_("Klass::_name")));
   // A hidden class, such as a lambda's, has its address after its name.
   const auto path = std::string_view(class_name).substr(0, std::min(class_name.find('+'), class_name.find("/0x")));
-  const auto platform = {"java/", "javax/", "jdk/", "sun/", "com/sun/", "scala/", "kotlin/"};
-  const bool is_standard =
-      contains(path, "$$Lambda") ||
-      std::any_of(platform.begin(), platform.end(), [&](auto* prefix) { return path.starts_with(prefix); });
   const auto file = tables_.has("ConstantPool::_source_file_name_index")
                         ? pool + tables_("ConstantPool::_source_file_name_index")
                         : holder + tables_("InstanceKlass::_source_file_name_index");
@@ -79,7 +92,7 @@ const JavaMethod* JavaMethods::at(Address method) {
                  0,
                  symbol_named_at(file),
                  0,
-                 is_standard ? FrameOrigin::kStandard : FrameOrigin::kUser};
+                 origin_of_class(path)};
   const auto start = constant + tables_("ConstMethod");
   found.bytecode = {start, start + memory_.at<std::uint16_t>(constant + tables_("ConstMethod::_code_size"))};
   const bool has_lines =
