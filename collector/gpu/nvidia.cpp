@@ -314,6 +314,8 @@ GpuReading NvidiaDriver::read() {
     } else if (result == kGpuIsLost) {
       reading.gpus.emplace_back(identity).fault = kLost;
     } else if (result != kNoPermission) {
+      // It keeps its place, since the job's GPUs are known by their numbers.
+      reading.gpus.push_back(identity);
       reading.problem = fmt::format("a GPU does not answer (NVML error {})", result);
     }
   }
