@@ -178,9 +178,13 @@ Lines figure_lines(const ViewData& data, const NodeReport& report, int width) {
                       .add(sparkline(Trace(traces.memory.begin(), traces.memory.end()), length, 100, {Tone::kInfo})));
   for (std::size_t index = 0; index < state.gpus.size(); ++index) {
     const auto& gpu = state.gpus[index];
-    lines.push_back(label(fmt::format("GPU{}", index))
-                        .add(meter(12, {{gpu.busy_percent.value_or(0) / 100, U'|', Tone::kOthers}}, ""))
-                        .add(" " + describe_gpu(state, gpu)));
+    auto line = label(fmt::format("GPU{}", index))
+                    .add(meter(12, {{gpu.busy_percent.value_or(0) / 100, U'|', Tone::kOthers}}, ""));
+    // Half of a figure would read as another.
+    auto text = " " + describe_gpu(state, gpu);
+    const auto room = static_cast<std::size_t>(std::max(0, width - line.width()));
+    if (text.size() > room) text.resize(std::min(room, text.find_last_of(",;", room)));
+    lines.push_back(line.add(text));
   }
   if (!state.gpu_problem.empty()) lines.push_back(label("GPU").add("unknown: " + state.gpu_problem, {Tone::kWarning}));
   append(lines, io_lines(state));
