@@ -57,7 +57,7 @@ bool moves_nothing(const LaunchWork& launch, const Thresholds& limits) {
   });
 }
 
-// The fewest first. Empty unless they account for every rank.
+// The fewest first. Empty unless they account for nearly every rank of each node.
 std::vector<MpiStay> stays_of(const LaunchWork& launch) {
   std::map<std::string_view, MpiStay> by_call;
   for (const auto& part : launch.parts) {
@@ -83,7 +83,15 @@ std::vector<MpiStay> stays_of(const LaunchWork& launch) {
   return stays;
 }
 
-std::string describe_stays(const std::vector<MpiStay>& stays) {
+// Those that are in MPI too, but whose call no profile has caught.
+IdSet ranks_without_call(const LaunchWork& launch, const std::vector<MpiStay>& stays) {
+  IdSet ranks;
+  for (const auto& part : launch.parts) ranks |= part.group->ranks;
+  for (const auto& stay : stays) ranks = ranks - stay.ranks;
+  return ranks;
+}
+
+std::string describe_stays(const std::vector<MpiStay>& stays, bool are_all) {
   constexpr std::size_t kMostTold = 3;
   std::vector<std::string> parts;
   for (const auto& stay : stays) {
@@ -91,6 +99,7 @@ std::string describe_stays(const std::vector<MpiStay>& stays) {
     if (parts.size() + 1 >= kMostTold && !is_last) continue;
     const auto count = stay.ranks.size();
     const auto who = !is_last || count == 1 || stays.size() > kMostTold ? describe_ranks(stay.ranks)
+                     : !are_all          ? fmt::format("{} {}", count, stays.size() == 1 ? "ranks" : "others")
                      : stays.size() == 1 ? (count == 2 ? "both ranks" : fmt::format("all {} ranks", count))
                                          : fmt::format("the other {}", count);
     parts.push_back(fmt::format("{} {} in {}", who, count == 1 ? "is" : "are", stay.call));
@@ -110,9 +119,10 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     if (stays.empty() || duration < (timeout ? kLeastStay : limits[kOddRankSeconds])) continue;
 
     const bool is_sure = timeout && duration >= *timeout * kDurationTolerance;
+    const auto unseen = ranks_without_call(launch, stays);
     Finding finding{.severity = is_sure ? Severity::kWarning : Severity::kInfo,
                     .ranks = stays.front().ranks,
-                    .summary = describe_stays(stays),
+                    .summary = describe_stays(stays, unseen.empty()),
                     .variant = timeout ? FindingVariant::kHang : FindingVariant::kPlain,
                     .action = RemedyAction::kStacks,
                     .is_unsettled = !is_sure && timeout && *timeout <= limits[kOddRankSeconds]};
@@ -122,6 +132,7 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     finding.evidence =
         fmt::format("No rank has been seen outside its call for {}. MPI spins while it waits, so they look busy.{}",
                     spoken_duration(duration), timeout ? "" : " A long transfer looks the same.");
+    if (!unseen.empty()) finding.evidence += fmt::format(" The call of {} is not known yet.", describe_ranks(unseen));
     if (timeout) {
       finding.cause = fmt::format("These calls cannot complete each other: {}a deadlock.", is_sure ? "" : "probably ");
     }

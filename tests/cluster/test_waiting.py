@@ -170,7 +170,9 @@ class CrowdedNode(IdleCpusTest):
         job = self.submit("-n48 -O --mem=2000", "OMPI_MCA_mpi_yield_when_idle=1 srun -O --mpi=pmix wave deadlock=2")
         time.sleep(3)
         finding = alarms(json.loads(self.shell(f"jobtop report {job} --json")))["stalled"]
-        self.assertRegex(finding["summary"], "^rank 2 is in MPI_Recv .* the other 47 are in MPI_")
+        # With 24 ranks to a CPU, one may not get a turn while a profile lasts.
+        others = r"4[1-6] others" if "is not known yet" in finding["evidence"] else "the other 47"
+        self.assertRegex(finding["summary"], f"^rank 2 is in MPI_Recv .* {others} are in MPI_")
 
 
 class Limits(WaitingTest):

@@ -92,6 +92,16 @@ TEST(MpiDeadlock, IsOnlyInCallsThatCannotCompleteEachOther) {
   EXPECT_EQ(verdict_of(ranks_in({"MPI_Recv", ""}, 999)), "mpi-bound info 0-1");
 }
 
+TEST(MpiDeadlock, SaysWhichRanksHaveNotBeenSampled) {
+  std::vector<std::string> calls(16, "MPI_Allreduce");
+  calls[9].clear();
+  EXPECT_EQ(ranks_in(calls, 10).findings.at(0).summary, "15 ranks are in MPI_Allreduce");
+  calls[2] = "MPI_Recv";
+  const auto finding = ranks_in(calls, 10).findings.at(0);
+  EXPECT_EQ(finding.summary, "rank 2 is in MPI_Recv; 14 others are in MPI_Allreduce");
+  EXPECT_THAT(finding.evidence, HasSubstr("The call of rank 9 is not known yet."));
+}
+
 TEST(Limit, NeedsARiseThatIsTheJobsOwnOrTheLimitItself) {
   const auto verdict = [](Resource resource, std::uint64_t rise) {
     auto node = make_node(1, 1);
