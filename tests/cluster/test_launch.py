@@ -25,6 +25,16 @@ class Launch(ClusterTest):
                 self.assert_unharmed(job)
                 self.cancel_jobs()
 
+    def test_without_the_sites_configuration_a_step_declines_all_it_might_take(self):
+        job = self.submit("-N2", "srun --mpi=pmix wave idle")
+        script = '#!/bin/sh\ncase "$*" in *config*) exit 1;; esac\nexec /usr/bin/scontrol "$@"\n'
+        self.shell("mkdir mute && touch mute/scontrol && chmod +x mute/scontrol")
+        (self.home / "mute/scontrol").write_text(script)
+        report = self.shell(f"PATH=$HOME/mute:$PATH jobtop report {job} --json --duration 0.5 --log steps.log")
+        self.assertEqual(ranks(json.loads(report)), [0, 1])
+        self.assertRegex((self.home / "steps.log").read_text(), "run srun .*--network=no_vni")
+        self.assert_unharmed(job)
+
     def test_another_job_on_the_node_stays_out(self):
         job = self.submit("-n1 -w n1", "srun --mpi=pmix wave idle")
         self.submit("-n1 -w n1", "srun --mpi=pmi2 wave-mpich")

@@ -7,7 +7,7 @@ namespace jobtop {
 
 SlurmSite parse_site(std::string_view configuration) {
   const auto setting = [&](std::string_view key) { return setting_of(configuration, key); };
-  SlurmSite site{.has_slingshot = contains(setting("SwitchType"), "slingshot"),
+  SlurmSite site{.has_slingshot = configuration.empty() || contains(setting("SwitchType"), "slingshot"),
                  .sets_gpu_clocks = configuration.empty() || !is_one_of(setting("GpuFreqDef"), {"", "(null)"}),
                  .usage_shows_danger = usage_leaves_out_cache(configuration) && setting("ConstrainRAMSpace") == "yes" &&
                                        parse_real(split(setting("AllowedRAMSpace"), '%').front()).value_or(100) <= 100};

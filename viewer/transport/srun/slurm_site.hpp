@@ -18,7 +18,7 @@ struct SlurmSite {
   std::optional<RequestAllowance> allowance;
 };
 
-// From `scontrol show config`.
+// From `scontrol show config`. Without its answer, a step declines whatever it might take from the job.
 SlurmSite parse_site(std::string_view configuration);
 
 }  // namespace jobtop
