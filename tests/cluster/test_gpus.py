@@ -93,6 +93,12 @@ class Gpus(ClusterTest):
         self.shell(f"jobtop report {job} --duration 0.5 --log steps.log")
         self.assertRegex((self.home / "steps.log").read_text(), "run srun .*--resv-ports=0.*--gres=none")
 
+    def test_a_gpu_that_does_not_answer_keeps_its_number(self):
+        other = self.submit("-w n1 --gpus=1 --overcommit", "echo started; sleep 100")
+        job = self.submit("-w n1 --gpus=1 --overcommit", "srun --mpi=pmix wave idle")
+        node = self.look(job, "GPU-mute 0 0 100", "GPU-b 50 1 100", "GPU-c 50 1 100")["nodes"][0]
+        self.assertEqual([gpu["id"] for gpu in node["gpus"]], ["GPU-b"], other)
+
     def test_steps_on_some_nodes_and_uneven_gpus(self):
         for options, counts in (
             ("-N2 --gpus=8", [4, 4]),

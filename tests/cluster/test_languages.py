@@ -116,6 +116,14 @@ class Programs(unittest.TestCase):
             self.assertRegex(self.jobtop("stacks"), r"(?m)^Align\.main")
             self.doCleanups()
 
+    def test_java_names_the_caller_of_a_well_known_library(self):
+        source = (
+            "package org.apache.commons; public class Pause { public static void now() { for (;;) Thread.yield(); } }"
+        )
+        caller = 'class Tool { public static void main(String[] w) { System.out.println("started"); org.apache.commons.Pause.now(); } }'
+        self.start("Pause.java", source, f"echo '{caller}' >Tool.java && javac -d . *.java && java -Xmx100m -Xint Tool")
+        self.assertRegex(self.jobtop("report"), r"Doing: +java .* is in Tool\.main at Tool\.java:1, inside Pause\.now")
+
     @unittest.skipUnless(shutil.which("octave-cli"), "Octave is not installed")
     def test_a_language_that_cannot_be_read_says_what_would_show_it(self):
         self.start("spin.m", "disp('started'); fflush(stdout); while true; end", "octave-cli --no-history spin.m 2>&1")

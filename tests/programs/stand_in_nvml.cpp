@@ -4,6 +4,7 @@
 //   GPU-old ...                                         the same, of a driver that has only the older call for memory
 //   GPU-new ...                                         the same, with samples of its load, unit counters and an Xid
 //   GPU-lost ...                                        one that has fallen off the bus
+//   GPU-mute ...                                        one that gives an unknown error
 //   mismatch                                            the library does not start
 //   hang                                                the driver does not answer
 #include <nvml.h>
@@ -67,6 +68,7 @@ nvmlReturn_t nvmlDeviceGetCount(unsigned* deviceCount) {
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t* device) {
+  if (devices.at(index).uuid == "GPU-mute") return NVML_ERROR_UNKNOWN;
   return devices.at(index).uuid == "GPU-lost" ? NVML_ERROR_GPU_IS_LOST : answer(device, &devices.at(index));
 }
 

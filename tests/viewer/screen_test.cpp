@@ -157,6 +157,20 @@ TEST_F(ScreenTest, ACommandThatDoesNotFitLosesItsFolder) {
   EXPECT_THAT(look(200), HasSubstr(" /scratch/climate/build/bin/wave in/a.nc"));
 }
 
+TEST_F(ScreenTest, AGpusLineEndsBetweenFigures) {
+  auto node = make_node(1, 1);
+  add_rank(node, 0, {{"0"}});
+  node.gpus.push_back({.busy_percent = 99, .power_watts = 640, .power_limit_watts = 700, .clock_mhz = 1980});
+  screen.show(judge_for({node}, 3));
+  type(U"2");
+  EXPECT_THAT(look(120), HasSubstr("640 of 700 W, 1980 MHz"));
+  for (int width = 50; width < 120; ++width) {
+    const auto text = look(width);
+    EXPECT_EQ(contains(text, " 640"), contains(text, " 640 of 700 W")) << text;
+    EXPECT_EQ(contains(text, " 19"), contains(text, " 1980 MHz")) << text;
+  }
+}
+
 TEST_F(ScreenTest, EnterOnAFindingShowsItsProcesses) {
   simulate(4, 4);
   type(U"5\n");
