@@ -59,13 +59,16 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
   }
   std::string_view take(std::uint64_t length) {
     require(length <= rest_.size());
-    return std::exchange(rest_, rest_.substr(length)).substr(0, length);
+    const std::string_view taken(rest_.data(), length);
+    rest_.remove_prefix(length);
+    return taken;
   }
   std::uint64_t take_number() {
     std::uint64_t number = 0;
     for (unsigned shift = 0;; shift += 7) {
-      require(shift < 64);
-      const auto byte = static_cast<std::uint8_t>(take(1).front());
+      if (shift >= 64 || at_end()) require(false);
+      const auto byte = static_cast<std::uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
       number |= std::uint64_t{byte & 0x7FU} << shift;
       if (byte < 0x80) return number;
     }
