@@ -7,6 +7,13 @@
 
 namespace jobtop {
 
+// Of ranks whose work is known, in percent.
+struct WorkTotals {
+  std::size_t count = 0;
+  std::size_t sum = 0;
+  std::uint8_t most = 0;
+};
+
 struct LaunchWork {
   struct Part {
     const Node* node = nullptr;
@@ -14,6 +21,9 @@ struct LaunchWork {
   };
   std::vector<Part> parts;
   std::size_t rank_count = 0;
+
+  // Without the ranks that nap.
+  WorkTotals totals() const;
 
   // Calls `visit` with the part, the rank and its work, which may be kUnknownWork.
   template <class Visit>

@@ -58,22 +58,8 @@ std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent leas
     if (group->library != MpiLibrary::kNone) held_up |= group->with_full_gpu;
   }
   if (samples == UINT32_MAX && !has_collectives && underfed.empty()) return std::nullopt;
-  // One that naps between chores, as a manager does, neither waits in MPI nor holds up anybody.
-  const auto for_each_known = [&](auto visit) {
-    launch.for_each_rank([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
-      if (work != kUnknownWork && (part.group->sleepers.empty() || !part.group->sleepers.contains(rank))) {
-        visit(part, rank, work);
-      }
-    });
-  };
-  std::size_t count = 0;
-  std::size_t sum = 0;
-  std::uint8_t most = 0;
-  for_each_known([&](const auto& /*part*/, Rank /*rank*/, std::uint8_t work) {
-    ++count;
-    sum += work;
-    most = std::max(most, work);
-  });
+  const auto totals = launch.totals();
+  const auto [count, sum, most] = totals;
   if (count < 2) return std::nullopt;
   Unevenness uneven{.mean_work = percent_of(sum, 100 * count)};
   const auto least = std::max(least_saving, sampling_error(count, samples));
@@ -81,8 +67,10 @@ std::optional<Unevenness> find_unevenness(const LaunchWork& launch, Percent leas
   if (lead < least) return std::nullopt;
 
   std::size_t slow_sum = 0;
-  for_each_known([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
-    if (static_cast<Percent>(most - work) > lead / 2) return;
+  launch.for_each_rank([&](const LaunchWork::Part& part, Rank rank, std::uint8_t work) {
+    if (work == kUnknownWork || static_cast<Percent>(totals.most - work) > lead / 2) return;
+    // One that naps between chores, as a manager does, neither waits in MPI nor holds up anybody.
+    if (part.group->sleepers.contains(rank)) return;
     uneven.slow.insert(rank);
     slow_sum += work;
     if (uneven.slow_parts.empty() || uneven.slow_parts.back().node != part.node) uneven.slow_parts.push_back(part);

@@ -24,15 +24,7 @@ void find_mpi_bound(const JobState& state, const Thresholds& limits, Findings& f
              part.node->report->state.gpu_may_be_busy();
     };
     if (launch.rank_count < 2 || std::any_of(launch.parts.begin(), launch.parts.end(), is_unfit)) continue;
-    std::size_t known = 0;
-    std::size_t sum = 0;
-    std::uint8_t most = 0;
-    launch.for_each_rank([&](const auto& /*part*/, Rank /*rank*/, std::uint8_t work) {
-      if (work == kUnknownWork) return;
-      ++known;
-      sum += work;
-      most = std::max(most, work);
-    });
+    const auto [known, sum, most] = launch.totals();
     const auto share = 100 - percent_of(sum, 100 * known);
     if (2 * known <= launch.rank_count || share < limits[kMpiBoundPercent]) continue;
 
