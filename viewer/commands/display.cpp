@@ -65,6 +65,7 @@ bool Display::run(const std::function<bool()>& update, const std::function<void(
       }
       if (Terminal::has_vanished()) throw Interrupted{SIGHUP};
     }
+    owes_answer_ = typed;
     must_draw_ = update() || must_draw_;
     if (typed || (must_draw_ && steady_now() - drawn_at >= kLeastPause)) {
       auto canvas = terminal_.new_canvas();

@@ -18,6 +18,8 @@ class Display {
   void lend(const std::function<void()>& guest);
 
   Screen& screen() { return screen_; }
+  // A key has been pressed, and what it did is not drawn yet.
+  bool owes_answer() const { return owes_answer_; }
 
  private:
   void listen();
@@ -26,6 +28,7 @@ class Display {
   EventLoop& loop_;
   bool must_draw_ = true;
   bool has_input_ = false;
+  bool owes_answer_ = false;
   // Before the terminal, so that ncurses leaves this signal to us.
   Subscription resized_;
   Terminal terminal_;

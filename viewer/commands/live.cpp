@@ -108,6 +108,8 @@ bool LiveScreen::update() {
   }
   for (const auto& entry : rebinding_ ? plan_.moves : decltype(plan_.moves)()) wanted.push_back(entry.first);
   session_.focus(wanted, screen_.process_in_view());
+  // Taking in the state of a very large job would delay the answer.
+  if (display_.owes_answer() && !was_paused_ && !screen_.data().paused) return changed;
   const bool resumed = std::exchange(was_paused_, screen_.data().paused) && !screen_.data().paused;
   if (std::exchange(shown_version_, session_.version()) == session_.version() && !resumed) return changed;
 

@@ -29,9 +29,8 @@ std::vector<std::optional<Severity>> node_flags(const JobState& state) {
   return flags;
 }
 
-Line totals_line(const ViewData& data, int width) {
+Line totals_line(const ViewData& data, const Totals& totals, int width) {
   const auto& state = data.state;
-  const auto totals = totals_of(state);
   const auto tenths = [](std::optional<float> figure) {
     return figure ? fmt::format("{:.{}f}", *figure, *figure < 1000 ? 1 : 0) : "?";
   };
@@ -279,10 +278,11 @@ class JobView : public View {
 
 Page JobView::page(const ViewData& data, Size size) const {
   Page page;
-  if (size.height >= 8) page.head.push_back(totals_line(data, size.width));
-  if (const auto split = totals_of(data.state).time_split; split && size.height >= 12) {
-    page.head.push_back(Line(" Time ", {Tone::kAccent})
-                            .add(time_bar(*split, totals_of(data.state).has_only_collectives, size.width - 6)));
+  const auto totals = totals_of(data.state);
+  if (size.height >= 8) page.head.push_back(totals_line(data, totals, size.width));
+  if (const auto& split = totals.time_split; split && size.height >= 12) {
+    page.head.push_back(
+        Line(" Time ", {Tone::kAccent}).add(time_bar(*split, totals.has_only_collectives, size.width - 6)));
   }
   if (size.height >= 12) append(page.head, gpu_strip(data.state, size.width));
   append(page.head, verdict_lines(data, {size.width, std::max(1, size.height * (data.state.postmortem ? 5 : 4) / 10)}));
