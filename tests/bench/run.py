@@ -272,15 +272,20 @@ def start_up():
 
 def slowdown():
     with job_in_cluster(1, "-n2", "mpirun wave") as (cluster, log):
-        changes = []
-        for _ in range(6):
+        changes = {"in the first seconds": [], "from then on": []}
+        for _ in range(8):
             alone = speed(log, 4)
             with Screen(cluster.command("jobtop 1")):
-                changes.append(100 * (speed(log, 4) / alone - 1))
-        row(
-            "speed of a CPU-bound MPI job while watched at 2 s",
-            f"{statistics.mean(changes):+.1f}% ± {2.57 * statistics.stdev(changes) / 6 ** 0.5:.1f} (95%, 6 pairs)",
-        )
+                watched = speed(log, 4), speed(log, 10)
+            # The machine's own speed drifts.
+            alone = (alone + speed(log, 4)) / 2
+            for figures, each in zip(changes.values(), watched):
+                figures.append(100 * (each / alone - 1))
+        for when, figures in changes.items():
+            row(
+                f"speed of a CPU-bound MPI job while watched at 2 s, {when}",
+                f"{statistics.mean(figures):+.1f}% ± {2.36 * statistics.stdev(figures) / 8 ** 0.5:.1f} (95%, 8 runs)",
+            )
     with job_in_cluster(1, "-n2", "mpirun --bind-to none taskset -c 0 wave") as (cluster, log):
         piled = speed(log, 4)
         cluster.run("jobtop rebind 1 --yes")
