@@ -258,9 +258,12 @@ class Busy(WaitingTest, IdleCpusTest):
         self.assertRegex(self.only("idle-cores")["cause"], "queue for a lock on /.*/cache.lock")
 
     def test_a_consumer_starved_by_one_producer(self):
+        # The consumer must want between a tenth and a third of a CPU. So it works by the clock, on a CPU of its own.
         self.python(
             "take, give = os.pipe(); child = os.fork()\n"
-            "while True: os.read(take, 1) if child else os.write(give, b'x'); sum(range(10**6 * (1 if child else 7)))",
+            "os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[child > 0]])\n"
+            "while True:\n  os.read(take, 1) if child else os.write(give, b'x')\n"
+            "  end = time.monotonic() + (0.02 if child else 0.11)\n  while time.monotonic() < end: sum(range(1000))",
             "-c2",
         )
         self.assertIn("cannot keep up", self.only("idle-cores", 4)["cause"])
