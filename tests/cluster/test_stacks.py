@@ -95,8 +95,10 @@ class Stacks(unittest.TestCase):
             if not before and "perf events are forbidden" in self.jobtop("doctor").stdout:
                 continue
             with ThreadPoolExecutor() as pool:
-                for stacks in pool.map(lambda _: self.stacks(process, "--samples", 2, before=before), range(3)):
-                    self.assertEqual((stacks["groups"][0]["frames"][-1], stacks["stopped_threads"]), ("stay", stopped))
+                looks = list(pool.map(lambda _: self.stacks(process, "--samples", 2, before=before), range(3)))
+            self.assertEqual([stacks["groups"][0]["frames"][-1] for stacks in looks], ["stay"] * 3)
+            # One that finds the thread stopped by another reads it without a stop of its own.
+            self.assertEqual(max(stacks["stopped_threads"] for stacks in looks), stopped)
         self.assertIn("stopped 1 running thread", self.jobtop("stacks", "--pid", process.pid, before=NO_PERF).stdout)
 
     def test_a_program_that_was_rebuilt(self):
