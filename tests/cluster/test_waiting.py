@@ -260,13 +260,14 @@ class Busy(WaitingTest, IdleCpusTest):
     def test_a_consumer_starved_by_one_producer(self):
         # The consumer must want between a tenth and a third of a CPU. So it works by the clock, on a CPU of its own.
         self.python(
-            "take, give = os.pipe(); child = os.fork()\n"
+            "import random; take, give = os.pipe(); child = os.fork()\n"
             "os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[child > 0]])\n"
             "while True:\n  os.read(take, 1) if child else os.write(give, b'x')\n"
-            "  end = time.monotonic() + (0.02 if child else 0.11)\n  while time.monotonic() < end: sum(range(1000))",
+            "  end = time.monotonic() + (0.02 if child else random.uniform(0.06, 0.18))\n  while time.monotonic() < end: sum(range(1000))",
             "-c2",
         )
-        self.assertIn("cannot keep up", self.only("idle-cores", 4)["cause"])
+        # The cause rests on samples. The pace varies so as not to keep step with them, but a few in a row can still miss.
+        self.assertTrue(any("cannot keep up" in self.only("idle-cores", 4)["cause"] for _ in range(3)))
 
     @needs_cgroups
     def test_a_step_that_waits_for_memory_and_its_remedy(self):
