@@ -20,13 +20,19 @@ constexpr Percent kMostPollingDemand = 2;
 
 bool is_asleep(const ProcessState& process) { return process.state != 'R' && process.state != 'Z'; }
 
+bool is_timer(const std::optional<Blocker>& blocker) { return blocker && blocker->kind == BlockerKind::kTimer; }
+
+// On a busy node, one that only polls waits for a CPU far longer than it runs.
+bool hardly_runs(const ProcessState& process) {
+  return process.cpu_percent.value_or(0) < kMostPollingDemand && process.demand() < kMostIntermittentDemand;
+}
+
 }  // namespace
 
 WaitMeter::WaitMeter(const std::shared_ptr<Kernel>& kernel, BlockingCalls& blocking_calls, const Membership* membership)
     : kernel_(kernel),
       blocking_calls_(blocking_calls),
       membership_(membership),
-
       reader_(std::make_shared<Reader>(Reader{OpenFiles(kernel->for_another_thread())})) {}
 
 void WaitMeter::Reader::read_last_run(const Member& member, Answer& answer) {
@@ -93,6 +99,8 @@ void WaitMeter::take_answers() {
     auto& known = kept->second.known;
     answer.ran_at = std::max(answer.ran_at, known.ran_at);
     answer.main_ran_at = std::max(answer.main_ran_at, known.main_ran_at);
+    // It was caught between two sleeps.
+    if (!answer.blocker && is_timer(known.blocker)) answer.blocker = std::move(known.blocker);
     known = std::move(answer);
   }
 }
@@ -170,9 +178,8 @@ void WaitMeter::measure(NodeState& node, std::optional<Pid> viewed) {
     kept.known.connections.clear();
     // One that only polls goes back to the same sleep.
     const auto& blocker = kept.known.blocker;
-    if (state.demand() >= kMostPollingDemand || (blocker && says_more(blocker->kind, BlockerKind::kTimer))) {
-      kept.known.blocker.reset();
-    }
+    const bool is_quiet = is_timer(blocker) ? hardly_runs(state) : state.demand() < kMostPollingDemand;
+    if (!is_quiet || (blocker && says_more(blocker->kind, BlockerKind::kTimer))) kept.known.blocker.reset();
   }
   if (!pending_.valid()) ask(node, viewed);
   take_answers();
@@ -185,7 +192,7 @@ void WaitMeter::measure(NodeState& node, std::optional<Pid> viewed) {
     if (known.main_ran_at && state.still_for > 0) {
       state.still_for = std::max(state.still_for, since(*known.main_ran_at));
     }
-    if (is_asleep(state)) state.blocker = known.blocker;
+    if (is_asleep(state) || (state.state == 'R' && is_timer(known.blocker))) state.blocker = known.blocker;
     if (membership_ != nullptr && state.state == 'S' && membership_->waits_for_step(node, state)) {
       state.blocker = {BlockerKind::kStep, state.id.pid, "its step to start"};
     }

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
+#include "collector/waits/wait_meter.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/fake_kernel.hpp"
 
@@ -60,6 +61,33 @@ TEST(BlockedCalls, NameStandardInputWhateverItIs) {
     EXPECT_EQ(blocker_in(SYS_read, 0, 0, input).value_or(Blocker()).what, "standard input") << input;
   }
   EXPECT_EQ(blocker_in(SYS_read, 0, 0, "pipe:[7]").value_or(Blocker()).holder, 21) << "a pipeline";
+}
+
+TEST(WaitMeter, KeepsTheTimerOfALoopThatIsCaughtAwake) {
+  const auto kernel = std::make_shared<FakeKernel>();
+  kernel->put(20, {.state = 'S'});
+  BlockingCalls calls;
+  WaitMeter meter(kernel, calls, nullptr);
+  const auto waits_for = [&](char state, const std::string& call, Percent runs, Percent queues) {
+    kernel->files["/proc/20/task/20/syscall"] = call;
+    NodeState node;
+    node.time = ++kernel->time;
+    auto& process = node.processes.emplace_back();
+    process.id = {20, 1};
+    process.state = state;
+    process.thread_count = 1;
+    process.cpu_percent = runs;
+    process.wait_percent = queues;
+    meter.measure(node, std::nullopt);
+    return process.blocker.value_or(Blocker()).what;
+  };
+  const auto sleeping = fmt::format("{} 0x300 0x0 0x0 0x0 0x0 0x0 0x7000 0x9000", SYS_nanosleep);
+  // A slow answer is taken with a later sample.
+  for (int sample = 0; sample < 10; ++sample) waits_for('S', sleeping, 0.1F, 0);
+  EXPECT_EQ(waits_for('R', "running", 0.1F, 0), "a timer");
+  EXPECT_EQ(waits_for('R', "running", 0.1F, 10), "a timer") << "on a busy node";
+  EXPECT_EQ(waits_for('S', "running", 0.1F, 0), "a timer") << "it woke between two readings";
+  EXPECT_EQ(waits_for('R', "running", 60, 0), "") << "it has gone on to work";
 }
 
 }  // namespace
