@@ -174,26 +174,26 @@ Finding describe_unevenness(const JobState& state, const LaunchWork& launch, con
   return finding;
 }
 
+// Rank 0, or the first rank of each node.
+bool are_leaders(const LaunchWork& launch, const RankSet& ranks) {
+  RankSet firsts;
+  for (const auto& part : launch.parts) {
+    if (part.group->ranks.size() > 1) firsts.insert(part.group->ranks.ranges().front().first);
+  }
+  return ranks == RankSet{0} || ranks == firsts;
+}
+
+// Preparing data and evaluating may write to the log too.
+bool logs_training_steps(const JobState& state) {
+  const auto* log = latest_log(state);
+  if (log == nullptr || log->idle_seconds >= kSteadySeconds) return false;
+  const auto line = lower_case(log->last_line);
+  return contains_any(line, {"step", "loss", "iter"}) && !contains_any(line, {"eval", "val", "test"});
+}
+
 class RankImbalanceCheck {
  public:
   void operator()(const JobState& state, const Thresholds& limits, Findings& findings);
-
-  // Rank 0, or the first rank of each node.
-  bool are_leaders(const LaunchWork& launch, const RankSet& ranks) {
-    RankSet firsts;
-    for (const auto& part : launch.parts) {
-      if (part.group->ranks.size() > 1) firsts.insert(part.group->ranks.ranges().front().first);
-    }
-    return ranks == RankSet{0} || ranks == firsts;
-  }
-
-  // Preparing data and evaluating may write to the log too.
-  bool logs_training_steps(const JobState& state) {
-    const auto* log = latest_log(state);
-    if (log == nullptr || log->idle_seconds >= kSteadySeconds) return false;
-    const auto line = lower_case(log->last_line);
-    return contains_any(line, {"step", "loss", "iter"}) && !contains_any(line, {"eval", "val", "test"});
-  }
 
  private:
   struct Span {
