@@ -48,6 +48,12 @@ class Pending(ClusterTest):
         for limit, megabytes, reason, words in (
             ("MaxTRESPerJob", 500, "QOSMaxMemoryPerJob", "300 MB more than its QOS normal allows one job"),
             ("MaxTRESPerUser", 600, "QOSMaxMemoryPerUser", "200 MB more than its QOS normal allows each user"),
+            (
+                "MaxTRESPerNode",
+                700,
+                "QOSMaxMemoryPerNode",
+                "800 MB on a node, which is 100 MB more than its QOS normal",
+            ),
             ("MinTRESPerJob", 900, "QOSMinMemory", "its QOS normal requires at least 900 MB"),
         ):
             change = f"sacctmgr -i modify qos normal set {limit}=mem="

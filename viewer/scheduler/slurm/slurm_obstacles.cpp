@@ -121,6 +121,7 @@ void ObstacleFinder::check_limit(bool of_qos) {
   const auto whose = fmt::format("its {} {}", of_qos ? "QOS" : "account", name);
   const bool is_group = contains(reason, "Grp");
   const bool is_per_job = contains(reason, "PerJob");
+  const bool is_per_node = contains(reason, "PerNode");
   const bool is_least = reason.starts_with("QOSMin");
   const auto* column = is_least                      ? "MinTRES"
                        : contains(reason, "Wall")    ? (is_group ? "" : "MaxWall")
@@ -129,6 +130,7 @@ void ObstacleFinder::check_limit(bool of_qos) {
                                                                  : "MaxJobs")
                        : is_group                    ? "GrpTRES"
                        : is_per_job                  ? "MaxTRES"
+                       : is_per_node                 ? "MaxTRESPerNode"
                        : contains(reason, "PerUser") ? "MaxTRESPU"
                                                      : "";
   if (*column == '\0') return;
@@ -145,15 +147,17 @@ void ObstacleFinder::check_limit(bool of_qos) {
   const auto values = words(answer);
   if (values.empty()) return;
   if (contains(reason, "Wall")) return too_long(whose, parse_slurm_time(values.front()));
-  const auto who = is_group ? "all of its jobs together" : is_per_job ? "one job" : "each user";
+  const auto who = is_group ? "all of its jobs together" : is_per_job || is_per_node ? "one job" : "each user";
   if (contains(reason, "Jobs")) {
     return said_.push_back(fmt::format("It starts when another job ends, because {} lets {} run {} at a time.", whose,
                                        who, values.front()));
   }
+  const auto nodes = is_per_node ? std::max<std::uint64_t>(1, amount_in(asked(), kQuantities[2])) : 1;
   for (const auto& quantity : kQuantities) {
     const auto most = amount_in(values.front(), quantity);
-    const auto wanted = amount_in(asked(), quantity);
-    if (!contains(reason, quantity.in_reason) || most == 0) continue;
+    const auto wanted = (amount_in(asked(), quantity) + nodes - 1) / nodes;
+    // A limit for each node cannot be met by waiting, so an even share below it explains nothing.
+    if (!contains(reason, quantity.in_reason) || most == 0 || (is_per_node && wanted <= most)) continue;
     if (is_least) {
       said_.push_back(
           fmt::format("It asks for {}, and {} requires at least {}; submit it again with that, or under another QOS.",
@@ -163,11 +167,12 @@ void ObstacleFinder::check_limit(bool of_qos) {
     if (wanted > most && std::exchange(job_.can_start, false)) {
       job_.plain_reason = fmt::format("cannot start, because it alone asks for more than a limit allows ({})", reason);
     }
-    said_.push_back(wanted > most
-                        ? fmt::format("It asks for {}, which is {} more than {} allows {}; submit it again with less.",
-                                      spoken(wanted, quantity), spoken(wanted - most, quantity), whose, who)
-                        : fmt::format("It asks for {}, and {} allows {} {}. It starts when others end.",
-                                      spoken(wanted, quantity), whose, who, spoken(most, quantity)));
+    said_.push_back(
+        wanted > most ? fmt::format("It asks for {}{}, which is {} more than {} allows {}; submit it again with less.",
+                                    spoken(wanted, quantity), is_per_node ? " on a node" : "",
+                                    spoken(wanted - most, quantity), whose, who)
+                      : fmt::format("It asks for {}, and {} allows {} {}. It starts when others end.",
+                                    spoken(wanted, quantity), whose, who, spoken(most, quantity)));
   }
 }
 
