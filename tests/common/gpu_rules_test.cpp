@@ -127,24 +127,45 @@ TEST(Training, HangsOnlyWhereAllSignsAgree) {
   EXPECT_EQ(verdict(70, [](NodeState& node) { node.processes[0].write_bytes_per_second = 1e8F; }), "");
 }
 
+// Its rank waits for two workers, each of which runs and queues for that share of the time.
+NodeState starved_node(Percent cpu, Percent wait) {
+  auto node = training_node(0, 1);
+  set_load(node.gpus[0], 25, 8, 160);
+  put_to_sleep(node.processes[0], Activity::kSleep);
+  add_process(node, 199, "python", "python -c from multiprocessing.forkserver import main", "0").ppid = 100;
+  for (const Pid pid : {200, 201}) {
+    auto& worker = add_process(node, pid, "pt_data_worker", "python train.py", "0");
+    std::tie(worker.ppid, worker.cpu_percent, worker.wait_percent) = std::tuple(pid == 200 ? 100 : 199, cpu, wait);
+  }
+  return node;
+}
+
+std::string remedy_for_starved(const NodeState& node, const JobFacts& facts = {}) {
+  const auto state = judge_for({node}, 14, nullptr, facts);
+  EXPECT_EQ(verdict_of(state), "gpu-starved warning 0");
+  return state.findings.at(0).remedy;
+}
+
 TEST(GpuStarved, TellsTooFewWorkersFromTooFewCpus) {
-  const auto remedy = [](Percent cpu, Percent wait, std::uint32_t scheduler_cpus = 1) {
-    auto node = training_node(0, 1);
-    node.scheduler_cpus = scheduler_cpus;
-    set_load(node.gpus[0], 25, 8, 160);
-    put_to_sleep(node.processes[0], Activity::kSleep);
-    add_process(node, 199, "python", "python -c from multiprocessing.forkserver import main", "0").ppid = 100;
-    for (const Pid pid : {200, 201}) {
-      auto& worker = add_process(node, pid, "pt_data_worker", "python train.py", "0");
-      std::tie(worker.ppid, worker.cpu_percent, worker.wait_percent) = std::tuple(pid == 200 ? 100 : 199, cpu, wait);
-    }
-    const auto state = judge_for({node}, 14);
-    EXPECT_EQ(verdict_of(state), "gpu-starved warning 0");
-    return state.findings.at(0).remedy;
+  EXPECT_THAT(remedy_for_starved(starved_node(100, 0)), HasSubstr("num_workers=8, with --cpus-per-task=9"));
+  EXPECT_THAT(remedy_for_starved(starved_node(50, 50)), HasSubstr("Keep num_workers=2, and ask for --cpus-per-task=3"));
+}
+
+TEST(GpuStarved, AsksForCpusAsTheJobCountsThem) {
+  auto node = starved_node(100, 0);
+  EXPECT_THAT(remedy_for_starved(node, {.counts_cpus_by_gpu = true}), HasSubstr("with --cpus-per-gpu=9"));
+  node.scheduler_cpus = 2;
+  EXPECT_THAT(remedy_for_starved(node), HasSubstr("num_workers=8, with --cpus-per-task=18"));
+}
+
+TEST(GpuStarved, NamesTheDataLoaderOnlyToPyTorch) {
+  const auto without_pytorch = [](NodeState node) {
+    node.processes[0].has_pytorch = false;
+    return remedy_for_starved(node);
   };
-  EXPECT_THAT(remedy(100, 0), HasSubstr("num_workers=8, with --cpus-per-task=9"));
-  EXPECT_THAT(remedy(50, 50), HasSubstr("Keep num_workers=2, and ask for --cpus-per-task=3"));
-  EXPECT_THAT(remedy(100, 0, 2), HasSubstr("num_workers=8, with --cpus-per-task=18"));
+  EXPECT_THAT(without_pytorch(starved_node(100, 0)),
+              HasSubstr("Start 8 such workers for each GPU, with --cpus-per-task=9"));
+  EXPECT_EQ(without_pytorch(starved_node(50, 50)), "Keep those workers, and ask for --cpus-per-task=3.");
 }
 
 TEST(BadGpu, IsHotSlowOrLost) {

@@ -104,11 +104,14 @@ void spread_load(NodeState& node) {
   }
 }
 
-JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change) {
+JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change, JobFacts facts) {
   const auto limits = default_settings().thresholds;
   JobState state{
       .job = {
           .id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600, .scheduler = SchedulerKind::kSlurm}};
+  facts.elapsed = state.job.elapsed;
+  facts.time_left = state.job.time_left();
+  facts.scheduler = state.job.scheduler;
   std::vector<NodeRules> rules(nodes.size());
   JobRules job_rules;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
@@ -121,8 +124,7 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
       sample.time = state.time = node.reported_at = second;
       if (change) change(sample, index, second);
       spread_load(sample);
-      node.report = std::make_shared<const NodeReport>(rules[index].check(
-          std::move(sample), node.name, limits, {state.job.elapsed, state.job.time_left(), 1, state.job.scheduler}));
+      node.report = std::make_shared<const NodeReport>(rules[index].check(std::move(sample), node.name, limits, facts));
     }
     state.findings = job_rules.check(state, limits);
   }

@@ -28,7 +28,8 @@ void spread_load(NodeState& node);
 
 // Shows the nodes to the rules once a second. `change` may alter a node before each sample.
 using Change = std::function<void(NodeState&, std::size_t node, int second)>;
-JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change = nullptr);
+// `facts` gives the form of the job's request.
+JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change = nullptr, JobFacts facts = {});
 
 // "core-pileup critical 0-1; idle-node info"
 std::string verdict_of(const JobState& state);

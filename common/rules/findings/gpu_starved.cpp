@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "common/advice/parallelism.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/gpus.hpp"
 #include "common/rules/rule_list.hpp"
@@ -88,7 +89,9 @@ bool explain_starvation(const RuleInput& input, const Processes& owners, Percent
         input.node.cpus.size() * input.node.granted_cores() / std::max(1U, input.node.granted_cpus) / owners.size();
     if (each > had + 1) wanted = std::min(wanted, each - 1);
     const auto cpus = cpus_for_workers(input, owners, wanted);
-    return fmt::format("Give the DataLoader num_workers={}{}", wanted, cpus.empty() ? "" : ", with " + cpus);
+    const auto workers = runs_pytorch(owner) ? fmt::format("Give the DataLoader num_workers={}", wanted)
+                                             : fmt::format("Start {} such workers for each GPU", wanted);
+    return cpus.empty() ? workers : fmt::format("{}, with {}", workers, cpus);
   };
   const auto* local_copy = "Copy the data to a disk of the node's own first, packed into a few large files";
   const bool owner_waits =
@@ -101,7 +104,9 @@ bool explain_starvation(const RuleInput& input, const Processes& owners, Percent
   } else if (count > 0 && owner_waits && loaders.wait >= kMuchTime && !cpus_for_workers(input, owners, count).empty()) {
     finding.cause = fmt::format("Its {} have too few CPUs, and wait for one {:.0f}% of the time{}.",
                                 counted(count, "loader worker"), loaders.wait, where);
-    finding.remedy = fmt::format("Keep num_workers={}, and ask for {}.", count, cpus_for_workers(input, owners, count));
+    finding.remedy = fmt::format("Keep {}, and ask for {}.",
+                                 runs_pytorch(owner) ? fmt::format("num_workers={}", count) : "those workers",
+                                 cpus_for_workers(input, owners, count));
   } else if (count > 0 && owner_waits && loaders.demand >= 1.5F * kMuchTime) {
     finding.cause = fmt::format("It waits for {}, which {} always busy{}.", counted(count, "loader worker"),
                                 count == 1 ? "is" : "are", where);
