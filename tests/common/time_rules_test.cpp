@@ -231,6 +231,22 @@ TEST(Idleness, TellsAPoolWithoutTasksFromARunnerToldToUseOne) {
   EXPECT_THAT(finding_under("tar -c 1", 0).remedy, testing::StartsWith("Start 4 workers"));
 }
 
+TEST(Idleness, AsksForNoMoreWorkersWhereEachCoreHasOne) {
+  const auto finding_among = [](std::uint32_t cores) {
+    auto node = make_node(1, cores);
+    for (const Rank rank : {0U, 1U}) {
+      auto& worker = add_rank(node, rank, {{"0-1", 40}});
+      worker.rank.reset();
+      worker.leads_rank = worker.uses_mpi = false;
+    }
+    return only_finding({node});
+  };
+  EXPECT_EQ(finding_among(2).cause, "It has 2 workers, but they wait for much of the time.");
+  EXPECT_THAT(finding_among(2).remedy, testing::StartsWith("See what they wait for"));
+  EXPECT_EQ(finding_among(4).cause, "Only one worker runs at a time.");
+  EXPECT_THAT(finding_among(4).remedy, testing::StartsWith("Start 4 workers"));
+}
+
 }  // namespace
 
 }  // namespace jobtop

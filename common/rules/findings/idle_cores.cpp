@@ -5,6 +5,7 @@
 
 #include "common/advice/parallelism.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/average.hpp"
 #include "common/rules/queueing.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/waste.hpp"
@@ -17,6 +18,7 @@ constexpr RuleSetting kIdleCoresPercent{"idle_cores_percent", 1, 100};
 constexpr float kMentionedShare = 0.5;
 // Ranks may wait for others this many times as long as cores may otherwise idle.
 constexpr float kGraceFactorForRanks = 10;
+constexpr Seconds kLeastWorkerAge = 3;
 
 // Spawned workers differ only in the numbers at the end of their command lines.
 constexpr std::size_t kComparedBytes = 60;
@@ -103,6 +105,16 @@ std::size_t count_idle_siblings(const NodeState& node, const ProcessState& worke
 void explain_workers(const RuleInput& input, const Processes& busy, const std::string& or_fewer, Finding& finding) {
   const auto& node = input.node;
   const auto cores = node.granted_cores();
+  // Short tasks that follow each other are all busy within one window, but are not workers side by side.
+  const auto lasting =
+      static_cast<std::size_t>(std::count_if(busy.begin(), busy.end(), [](const ProcessState* process) {
+        return process->state != kDepartedState && process->age >= kLeastWorkerAge;
+      }));
+  if (lasting >= cores) {
+    finding.cause = fmt::format("It has {} workers, but they wait for much of the time.", lasting);
+    finding.remedy = "See what they wait for with jobtop profile" + or_fewer;
+    return;
+  }
   if (const auto idle = count_idle_siblings(node, *busy.front()); idle > 0 && idle + busy.size() >= cores) {
     finding.cause = fmt::format("{} of its {} workers {} run out of tasks, and wait{} for the last to finish.", idle,
                                 idle + busy.size(), idle == 1 ? "has" : "have", idle == 1 ? "s" : "");
@@ -166,25 +178,23 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
       fmt::format("The job keeps {:.1f} CPUs busy here, through {}.", demand / 100, name_processes(busy));
   const auto* first = busy.empty() ? nullptr : busy.front();
   const auto each = cores / std::max<std::size_t>(1, busy.size());
+  const auto or_fewer =
+      fmt::format("; or ask for only {} on this node ({}).", counted(used, "core"), input.advice().fewer_cpus_options);
   if (!excuse.empty()) {
     finding.cause = excuse;
   } else if (busy.size() > 1 && threads.most_threads() == 1) {
-    finding.cause =
-        fmt::format("Only {} workers run, each with one busy thread.", std::min<std::size_t>(busy.size(), used));
+    const auto at_once = std::min<std::size_t>(busy.size(), used);
+    finding.cause = at_once == 1 ? "Only one worker runs at a time."
+                                 : fmt::format("Only {} workers run, each with one busy thread.", at_once);
   } else if (first != nullptr) {
     finding.cause = fmt::format("{} runs {}.", first->name, counted(threads.most_threads(), "busy thread"));
   }
-  finding.remedy = fmt::format("Start {} workers or ranks here{}; or ask for only {} on this node ({}).", cores,
+  finding.remedy = fmt::format("Start {} workers or ranks here{}{}", cores,
                                each > threads.most_threads()
                                    ? fmt::format(", or export OMP_NUM_THREADS={} if the program is threaded", each)
                                    : "",
-                               counted(used, "core"), input.advice().fewer_cpus_options);
-  if (first != nullptr && excuse.empty()) {
-    explain_workers(input, busy,
-                    fmt::format("; or ask for only {} on this node ({}).", counted(used, "core"),
-                                input.advice().fewer_cpus_options),
-                    finding);
-  }
+                               or_fewer);
+  if (first != nullptr && excuse.empty()) explain_workers(input, busy, or_fewer, finding);
   // They are there already.
   if (has_waiting_ranks(input)) finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
   if (!gil_bound.empty()) {
