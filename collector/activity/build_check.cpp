@@ -26,9 +26,13 @@ BuildFault fault_of_options(std::string_view compiler, std::string& option) {
     option = level == options.rend() ? "" : *level;
     return BuildFault::kUnoptimised;
   }
-  const auto check = std::find_if(options.begin(), options.end(), [](auto word) {
-    return word == "-fbounds-check" || word.starts_with("-fsanitize=") ||
-           (word.starts_with("-fcheck=") && (contains(word, "all") || contains(word, "bounds")));
+  // An option that has been taken back is recorded too, and what remains of it may cost nothing.
+  const bool keeps_sanitizers = !contains(compiler, " -fno-sanitize=");
+  const bool keeps_bounds = !contains(compiler, "no-bounds");
+  const auto check = std::find_if(options.begin(), options.end(), [&](auto word) {
+    const bool checks_bounds = word == "-fbounds-check" ||
+                               (word.starts_with("-fcheck=") && (contains(word, "all") || contains(word, "bounds")));
+    return (checks_bounds && keeps_bounds) || (word.starts_with("-fsanitize=") && keeps_sanitizers);
   });
   if (check == options.end()) return BuildFault::kNone;
   option = *check;

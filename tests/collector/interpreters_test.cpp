@@ -71,14 +71,18 @@ TEST(JavaLines, TakeShortAndLongSteps) {
 
 TEST(CompilerOptions, ShowAFaultOnlyWhereTheyAreRecorded) {
   std::string option;
-  for (const auto& [compiler, fault] : {std::pair("GNU C17 12.2.0 -mtune=generic -g", BuildFault::kUnoptimised),
-                                        {"GNU C++17 12.2.0 -g -O2 -O0", BuildFault::kUnoptimised},
-                                        {"GNU Fortran2008 12.2.0 -g -O2 -fcheck=all", BuildFault::kChecked},
-                                        {"GNU C17 12.2.0 -g -O0 -O3", BuildFault::kNone},
-                                        {"GNU C17 12.2.0", BuildFault::kNone},
-                                        {"GNU GIMPLE 12.2.0 -g -fltrans", BuildFault::kNone},
-                                        {"GNU AS 2.40", BuildFault::kNone},
-                                        {"Debian clang version 14.0.6", BuildFault::kNone}}) {
+  for (const auto& [compiler, fault] :
+       {std::pair("GNU C17 12.2.0 -mtune=generic -g", BuildFault::kUnoptimised),
+        {"GNU C++17 12.2.0 -g -O2 -O0", BuildFault::kUnoptimised},
+        {"GNU Fortran2008 12.2.0 -g -O2 -fcheck=all", BuildFault::kChecked},
+        {"GNU C17 -g -O2 -fsanitize=undefined -fno-sanitize-recover=all", BuildFault::kChecked},
+        {"GNU C17 -g -O2 -fsanitize=address -fno-sanitize=all", BuildFault::kNone},
+        {"GNU Fortran2008 -g -O2 -fcheck=all,no-bounds", BuildFault::kNone},
+        {"GNU C17 12.2.0 -g -O0 -O3", BuildFault::kNone},
+        {"GNU C17 12.2.0", BuildFault::kNone},
+        {"GNU GIMPLE 12.2.0 -g -fltrans", BuildFault::kNone},
+        {"GNU AS 2.40", BuildFault::kNone},
+        {"Debian clang version 14.0.6", BuildFault::kNone}}) {
     EXPECT_EQ(fault_of_options(compiler, option), fault) << compiler;
   }
 }
