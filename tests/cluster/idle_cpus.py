@@ -81,7 +81,8 @@ class OwnLoad:
         self.online = [int(cpu) for cpu in re.findall(r"^cpu(\d+)", Path("/proc/stat").read_text(), re.M)]
         self.closed = threading.Event()
         self._write()
-        self.writer = threading.Thread(target=self._keep_writing)
+        # A second Ctrl-C skips close(), and the cluster lives as long as this process does.
+        self.writer = threading.Thread(target=self._keep_writing, daemon=True)
         self.writer.start()
 
     def _write(self):
