@@ -1,4 +1,4 @@
-#include "viewer/report/sizing.hpp"
+#include "viewer/advice/sizing.hpp"
 #include "collector/sampling/memory_peak.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"

@@ -10,11 +10,11 @@
 #include "common/base/safe_text.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/rule.hpp"
+#include "viewer/advice/sizing.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/flame_graph.hpp"
 #include "viewer/report/gpu_columns.hpp"
 #include "viewer/report/profile_report.hpp"
-#include "viewer/report/sizing.hpp"
 #include "viewer/report/status_lines.hpp"
 #include "viewer/report/text_report.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "common/model/job.hpp"
 #include "common/model/thresholds.hpp"
-#include "viewer/report/sizing.hpp"
+#include "viewer/advice/sizing.hpp"
 
 namespace jobtop {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/model/profile.hpp"
-#include "viewer/report/sizing.hpp"
+#include "viewer/advice/sizing.hpp"
 #include "viewer/report/stack_groups.hpp"
 
 namespace jobtop {

@@ -10,9 +10,9 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/node_summary.hpp"
+#include "viewer/advice/sizing.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/report_data.hpp"
-#include "viewer/report/sizing.hpp"
 #include "viewer/report/status_lines.hpp"
 
 namespace jobtop {

@@ -1,4 +1,4 @@
-#include "viewer/report/job_usage.hpp"
+#include "viewer/advice/job_usage.hpp"
 
 #include <fmt/format.h>
 

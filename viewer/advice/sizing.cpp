@@ -1,4 +1,4 @@
-#include "viewer/report/sizing.hpp"
+#include "viewer/advice/sizing.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "common/rules/engine.hpp"
 #include "common/rules/memory_limits.hpp"
 #include "common/rules/time_request.hpp"
-#include "viewer/report/job_usage.hpp"
+#include "viewer/advice/job_usage.hpp"
 
 namespace jobtop {
 namespace {
