@@ -38,8 +38,9 @@ struct RequestForm {
   std::uint32_t least_nodes = 0;
   std::uint32_t most_node_tasks = 0;
   std::uint32_t most_node_cpus = 0;
-  // That its partition allows.
+  // That its partition, QOS and account allow.
   std::optional<Seconds> longest_time;
+  std::uint32_t partition_least_nodes = 0;
 };
 
 // From its scheduler's accounts.
@@ -60,6 +61,8 @@ struct AccountedUsage {
   // The highest of any one task.
   Bytes task_peak_bytes = 0;
   RequestForm request;
+  // As grantable_bytes.
+  std::optional<std::uint32_t> grantable_cpus;
 };
 
 // The most that one node has shown while it was watched.

@@ -348,13 +348,13 @@ void serialize(Archive& archive, HeldResources& held) {
 template <OurArchive Archive>
 void serialize(Archive& archive, RequestForm& form) {
   archive.record(form.memory, form.cpu_bytes, form.gpu_bytes, form.gpu_cpus, form.cpus, form.tasks, form.least_nodes,
-                 form.most_node_tasks, form.most_node_cpus, form.longest_time);
+                 form.most_node_tasks, form.most_node_cpus, form.longest_time, form.partition_least_nodes);
 }
 
 template <OurArchive Archive>
 void serialize(Archive& archive, AccountedUsage& usage) {
   archive.record(usage.cpu_time, usage.peak_bytes, usage.may_include_cache, usage.sampling_period, usage.most_tasks,
-                 usage.problem, usage.grantable_bytes, usage.task_peak_bytes, usage.request);
+                 usage.problem, usage.grantable_bytes, usage.task_peak_bytes, usage.request, usage.grantable_cpus);
 }
 
 template <OurArchive Archive>

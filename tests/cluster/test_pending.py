@@ -38,6 +38,24 @@ class Pending(ClusterTest):
         self.assertIn(f"jobtop report {first} says why", text)
         self.paste_last_command(job, text)
 
+    def test_it_goes_on_waiting_for_a_dependency_that_has_not_failed(self):
+        other = self.submit("--hold", "echo started", ready=None)
+        first = self.submit("", "echo started; sleep 2; exit 1")
+        job, text = self.explain(f"--dependency=afterok:{first}:{other}", "NeverSatisfied")
+        self.shell(text[text.rindex("scontrol") :].splitlines()[0])
+        self.assertEqual(self.shell(f"squeue -h -j {job} -o %E"), f"afterok:{other}(unfulfilled)")
+        self.shell(f"scontrol release {other}")
+        self.await_log(job, "started")
+
+    def test_the_qos_of_its_partition_overrides_its_own(self):
+        self.shell("sacctmgr -i add qos short MaxWall=5; sacctmgr -i modify qos normal set MaxWall=30", root=True)
+        self.addCleanup(self.shell, "sacctmgr -i modify qos normal set MaxWall=-1", root=True)
+        wait_for(lambda: "QOS=short" in self.shell("scontrol show assoc_mgr flags=qos"))
+        self.shell("scontrol create PartitionName=brief Nodes=n1 QoS=short", root=True)
+        job, text = self.explain("--partition=brief --time=20", "QOSMaxWall")
+        self.assertIn("0:15:00 more than the QOS short of partition brief allows", text)
+        self.paste_last_command(job, text)
+
     def test_who_holds_the_node(self):
         first = self.submit("--exclusive --time=7", "echo started; sleep 100")
         self.assertRegex(

@@ -62,22 +62,16 @@ struct JobList {
 };
 
 struct Accounts : JobList {
-  // Of the scheduler's readings of memory, also those of a job that is not listed.
-  bool may_include_cache = true;
-  // What each node has to grant.
-  std::map<std::string, Bytes> node_memory;
-  // Of the one job that was asked for, if the accounts do not list it.
-  RequestForm request;
+  // What is known of the one job that was asked for, if they do not list it: its request and its limits.
+  AccountedUsage unlisted;
   // Otherwise their trouble is only that the site has none.
   bool are_kept = true;
 
   // What they say of a job without listing it.
-  AccountedUsage usage_without_record(const NodeNames& nodes) const {
-    const auto first = nodes.empty() ? node_memory.end() : node_memory.find(nodes.front());
-    return {.may_include_cache = may_include_cache,
-            .problem = trouble.empty() ? "the accounts have no record of it yet" : trouble,
-            .grantable_bytes = first == node_memory.end() ? std::nullopt : std::optional(first->second),
-            .request = request};
+  AccountedUsage usage_without_record() const {
+    auto usage = unlisted;
+    usage.problem = trouble.empty() ? "the accounts have no record of it yet" : trouble;
+    return usage;
   }
 };
 

@@ -240,7 +240,7 @@ void JobSession::take_accounts(const Accounts& accounts) {
   if (!job.is_alive() && is_last_word) final_account_tries_ = 0;
   if (found == accounts.jobs.end()) {
     const auto probed_peak = job.usage.peak_bytes;
-    job.usage = accounts.usage_without_record(target_.job.nodes);
+    job.usage = accounts.usage_without_record();
     job.usage.peak_bytes = probed_peak;
   } else if (job.is_alive() || is_last_word) {
     const auto probed_peak = job.usage.peak_bytes;

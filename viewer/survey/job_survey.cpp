@@ -168,7 +168,7 @@ void JobSurvey::take_accounts(const Accounts& accounts, const std::vector<std::s
   for (auto& [id, entry] : entries_) {
     auto& info = entry.job.info;
     if (!asked.contains(id) && !asked.contains(info.array_id)) continue;
-    info.usage = accounts.usage_without_record(entry.job.nodes);
+    info.usage = accounts.usage_without_record();
     if (!info.is_alive()) entry.account_tries = accounts.trouble.empty() ? entry.account_tries - 1 : 0;
   }
   for (const auto& job : accounts.jobs) {

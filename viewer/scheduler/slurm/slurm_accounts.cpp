@@ -8,6 +8,7 @@
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/replies.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
+#include "viewer/scheduler/slurm/slurm_limits.hpp"
 #include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/transport/srun/slurm_command.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
@@ -61,8 +62,18 @@ struct SlurmAccounts::Inquiry {
   std::string record;
   std::string script;
   std::string first_node;
+  // Of the first job's user.
+  std::optional<std::string> associations;
 
   ChildSpec command(Command words) const { return slurm_command(std::move(words), cluster); }
+  // An array has a record for each task, and those of its first that has started serve.
+  NodeNames recorded_nodes() const {
+    for (const auto word : words(record)) {
+      const auto list = field_of(word, "NodeList");
+      if (!is_one_of(list, {"", "(null)"})) return hosts_in(list);
+    }
+    return {};
+  }
 };
 
 void SlurmAccounts::ask_sacct(QueryChain& chain, Inquiry& inquiry) const {
@@ -110,28 +121,41 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
   const auto kinds = parse_node_kinds(node_kinds_.value_or(""));
   // A node keeps that much for Slurm's daemons.
   const auto reserved = parse_number<std::uint32_t>(field_of(inquiry.first_node, "MemSpecLimit")).value_or(0) * kMiB;
-  for (const auto& kind : kinds) {
-    for (const auto& node : kind.nodes) accounts.node_memory[node] = saturating_sub(kind.memory_bytes, reserved);
-  }
-  const auto complete = [&](RequestForm& form, std::string_view command_line, std::string_view partition) {
+  const auto add_limits = [&](AccountedUsage& usage, const JobStanding& standing, const NodeNames& nodes,
+                              bool is_first_user) {
+    for (const auto& kind : kinds) {
+      if (kind.partition != standing.partition) continue;
+      usage.request.longest_time = kind.longest_time;
+      usage.request.most_node_cpus = std::max(usage.request.most_node_cpus, kind.cpus);
+      // Larger nodes may lack what else the job needs, so only those that it has run on count.
+      if (nodes.empty() || std::count(kind.nodes.begin(), kind.nodes.end(), nodes.front()) == 0) continue;
+      usage.grantable_bytes = saturating_sub(kind.memory_bytes, reserved);
+      usage.grantable_cpus = kind.cpus;
+    }
+    apply_limits({partitions_.value_or(""), qos_.value_or(""), is_first_user ? inquiry.associations.value_or("") : ""},
+                 standing, usage);
+  };
+  const auto add_form = [&](RequestForm& form, std::string_view command_line) {
     read_directives(inquiry.script, form);
     read_submit_options(split_submit_line(command_line).options, form);
     read_job_record(inquiry.record, form);
     // The accounts leave those out of what it asked for.
     if (form.gpu_cpus > 0) form.cpus = 0;
-    for (const auto& kind : kinds) {
-      if (kind.partition != partition) continue;
-      form.longest_time = kind.longest_time;
-      form.most_node_cpus = std::max(form.most_node_cpus, kind.cpus);
-    }
   };
-  accounts.may_include_cache = !usage_leaves_out_cache(settings);
-  complete(accounts.request, "", field_of(inquiry.record, "Partition"));
+  const auto recorded = [&](std::string_view key) { return std::string(field_of(inquiry.record, key)); };
+  const auto nodes = inquiry.recorded_nodes();
+  accounts.unlisted.may_include_cache = !usage_leaves_out_cache(settings);
+  add_form(accounts.unlisted.request, "");
+  add_limits(accounts.unlisted,
+             {recorded("Partition"), recorded("QOS"), recorded("Account"), static_cast<std::uint32_t>(nodes.size())},
+             nodes, true);
   for (auto& job : accounts.jobs) {
     auto& usage = job.info.usage;
+    const auto& submission = srun_job_of(job).submission;
     qualify_usage(usage, settings);
-    usage.grantable_bytes = accounts.usage_without_record(job.nodes).grantable_bytes;
-    complete(usage.request, srun_job_of(job).submission.command_line, srun_job_of(job).submission.partition);
+    add_form(usage.request, submission.command_line);
+    add_limits(usage, {submission.partition, submission.qos, submission.account, job.info.held.nodes}, job.nodes,
+               job.info.user == accounts.jobs.front().info.user);
     if (!inquiry.cluster.empty()) job.info.target = shell_command({"-M", inquiry.cluster});
   }
   return std::move(accounts);
@@ -155,8 +179,22 @@ Subscription SlurmAccounts::ask(const std::vector<std::string>& ids, const std::
   };
   const auto show_first_node = [show, inquiry](QueryChain& chain) {
     const auto& jobs = inquiry->accounts.jobs;
-    const auto nodes = jobs.empty() ? hosts_in(field_of(inquiry->record, "NodeList")) : jobs.front().nodes;
+    const auto nodes = jobs.empty() ? inquiry->recorded_nodes() : jobs.front().nodes;
     show(chain, "node", nodes.empty() ? "" : nodes.front(), inquiry->first_node);
+  };
+  // sacctmgr knows no -M, and its limits hold only where the site enforces them.
+  const auto enforces_limits = [this, inquiry] {
+    const auto settings = configuration.value_or("");
+    return !inquiry->accounts.jobs.empty() && contains(setting_of(settings, "AccountingStorageEnforce"), "limits");
+  };
+  const auto ask_qos = [this, once, enforces_limits](QueryChain& chain) {
+    if (enforces_limits()) once(qos_, slurm_command(job_limits_of_qos_command()))(chain);
+  };
+  const auto ask_associations = [once, inquiry, enforces_limits](QueryChain& chain) {
+    if (!enforces_limits()) return;
+    auto question = job_limits_of_user_command(inquiry->accounts.jobs.front().info.user);
+    if (!inquiry->cluster.empty()) question.push_back("cluster=" + inquiry->cluster);
+    once(inquiry->associations, slurm_command(question))(chain);
   };
   return QueryChain::start(
       loop_,
@@ -166,7 +204,8 @@ Subscription SlurmAccounts::ask(const std::vector<std::string>& ids, const std::
        [this, inquiry](QueryChain& chain) { ask_owners(chain, *inquiry); },
        [this, inquiry](QueryChain& chain) { read_script(chain, *inquiry); },
        once(configuration, inquiry->command({"scontrol", "show", "config"})),
-       once(node_kinds_, inquiry->command(node_kinds_command())), show_first_node,
+       once(node_kinds_, inquiry->command(node_kinds_command())),
+       once(partitions_, inquiry->command(partitions_command())), ask_qos, ask_associations, show_first_node,
        [this, inquiry, on_result = std::move(on_result)](QueryChain& /*chain*/) { on_result(conclude(*inquiry)); }});
 }
 

@@ -36,6 +36,8 @@ class SlurmAccounts {
   EventLoop& loop_;
   std::optional<std::string> sacct_fields_;
   std::optional<std::string> node_kinds_;
+  std::optional<std::string> partitions_;
+  std::optional<std::string> qos_;
 };
 
 }  // namespace jobtop

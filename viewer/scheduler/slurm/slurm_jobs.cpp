@@ -253,7 +253,8 @@ ScheduledJob accounted_job_of(Row& row) {
       {std::string(row["JobIDRaw"]), "", {{std::string(row["JobIDRaw"]), std::nullopt, nodes_in(row["NodeList"])}}});
 
   std::any_cast<SrunJob&>(job.details).submission = {std::string(row["Partition"]), std::string(row["WorkDir"]),
-                                                     std::string(row["SubmitLine"])};
+                                                     std::string(row["SubmitLine"]), std::string(row["QOS"]),
+                                                     std::string(row["Account"])};
   // Before 24.05 the paths are not kept, but the command line may have named them.
   const auto ids = split(row["JobID"], '_');
   auto output = row["StdOut"].empty() ? option_in(row["SubmitLine"], "-o", "--output") : row["StdOut"];
@@ -362,7 +363,7 @@ std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std
 Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields, std::string_view separator) {
   std::string format =
       "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,AllocTRES,Start,End,NTasks,TotalCPU,"
-      "MaxRSS,TRESUsageInTot,ReqTRES,Partition,WorkDir,JobName";
+      "MaxRSS,TRESUsageInTot,ReqTRES,Partition,QOS,Account,WorkDir,JobName";
   const auto known = words(known_fields);
   for (const auto* field : {"Restarts", "StdOut", "StdErr", "SubmitLine"}) {
     if (std::find(known.begin(), known.end(), field) != known.end()) format += fmt::format(",{}", field);

@@ -5,6 +5,7 @@
 
 #include "common/base/strings.hpp"
 #include "viewer/scheduler/slurm/slurm_accounts.hpp"
+#include "viewer/scheduler/slurm/slurm_limits.hpp"
 #include "viewer/scheduler/slurm/slurm_request.hpp"
 #include "viewer/transport/srun/slurm_text.hpp"
 
@@ -34,6 +35,13 @@ std::string spoken(std::uint64_t amount, const Quantity& quantity) {
 // The word is a name that can stand in a command.
 bool is_plain(std::string_view word) { return !word.empty() && !word.starts_with('-') && shell_quote(word) == word; }
 
+struct Limit {
+  // "its account physics"
+  std::string whose;
+  // As sacctmgr prints it; empty if there is none.
+  std::string value;
+};
+
 class ObstacleFinder {
  public:
   ObstacleFinder(JobInfo& job, const std::string& raw_id, const std::function<std::string(const Command&)>& ask)
@@ -46,6 +54,8 @@ class ObstacleFinder {
   void too_long(const std::string& whose, std::optional<Seconds> most);
   void check_dependencies();
   void check_partition();
+  Limit limit_of_qos(const char* column, std::string_view resource);
+  Limit limit_of_account(const char* column, bool is_group);
   void check_limit(bool of_qos);
   void check_queue();
 
@@ -80,7 +90,17 @@ void ObstacleFinder::check_dependencies() {
                                 states.empty() ? "has ended" : fmt::format("is {}", states.front()),
                                 has_failed ? fmt::format("; jobtop report {} says why.", other) : "."));
   }
-  if (!job_.can_start) said_.push_back(fmt::format("To run it all the same: scontrol update job {} Dependency=", id_));
+  if (job_.can_start) return;
+  // It must go on waiting for those that have not failed.
+  std::vector<std::string> kept;
+  for (const auto entry : words(dependencies, ",?")) {
+    if (contains(entry, "(failed)")) continue;
+    auto dependency = std::string(entry.substr(0, entry.find('(')));
+    if (const auto all_tasks = dependency.find("_*"); all_tasks != std::string::npos) dependency.erase(all_tasks, 2);
+    kept.push_back(dependency);
+  }
+  said_.push_back(fmt::format("To run it all the same: scontrol update job {} {}", id_,
+                              shell_quote("Dependency=" + join(kept, ","))));
 }
 
 void ObstacleFinder::check_partition() {
@@ -113,12 +133,30 @@ void ObstacleFinder::check_partition() {
   }
 }
 
+Limit ObstacleFinder::limit_of_qos(const char* column, std::string_view resource) {
+  const auto name = field("Partition");
+  const auto partition = is_plain(name) && !contains(name, ",") ? ask_({"scontrol", "show", "partition", name}) : "";
+  const auto limit = qos_limit(ask_(qos_command(column)), 0, resource, field("QOS"), field_of(partition, "QoS"));
+  if (!limit) return {};
+  return {limit->qos == field("QOS") ? "its QOS " + limit->qos
+                                     : fmt::format("the QOS {} of partition {}", limit->qos, name),
+          resource.empty() ? limit->value : fmt::format("{}={}", resource, limit->value)};
+}
+
+Limit ObstacleFinder::limit_of_account(const char* column, bool is_group) {
+  // An empty name stands for the account itself, which has the limits of a group.
+  const auto answer =
+      ask_({"sacctmgr", "--noheader", "--parsable2", "show", "association", "account=" + field("Account"),
+            fmt::format("user={}{}", is_group ? "," : "", job_.user), fmt::format("format={}", column)});
+  const auto values = words(answer);
+  return {"its account " + field("Account"), values.empty() ? "" : std::string(values.front())};
+}
+
 // The reason names the limit: QOSMaxCpuPerUserLimit, AssocGrpNodeLimit, QOSMaxWallDurationPerJobLimit.
 void ObstacleFinder::check_limit(bool of_qos) {
   const auto& reason = job_.reason;
   const auto name = field(of_qos ? "QOS" : "Account");
   if (!is_plain(name) || !is_plain(job_.user) || contains(reason, "Minutes")) return;
-  const auto whose = fmt::format("its {} {}", of_qos ? "QOS" : "account", name);
   const bool is_group = contains(reason, "Grp");
   const bool is_per_job = contains(reason, "PerJob");
   const bool is_per_node = contains(reason, "PerNode");
@@ -134,27 +172,20 @@ void ObstacleFinder::check_limit(bool of_qos) {
                        : contains(reason, "PerUser") ? "MaxTRESPU"
                                                      : "";
   if (*column == '\0') return;
-  Command question{"sacctmgr", "--noheader", "--parsable2", "show"};
-  if (of_qos) {
-    question.insert(question.end(), {"qos", name});
-  } else {
-    // An empty name stands for the account itself, which has the limits of a group.
-    question.insert(question.end(),
-                    {"association", "account=" + name, fmt::format("user={}{}", is_group ? "," : "", job_.user)});
-  }
-  question.push_back(fmt::format("format={}", column));
-  const auto answer = ask_(question);
-  const auto values = words(answer);
-  if (values.empty()) return;
-  if (contains(reason, "Wall")) return too_long(whose, parse_slurm_time(values.front()));
+  const auto* limited = std::find_if(kQuantities.begin(), kQuantities.end(),
+                                     [&](auto& quantity) { return contains(reason, quantity.in_reason); });
+  const auto [whose, value] = of_qos ? limit_of_qos(column, limited == kQuantities.end() ? "" : limited->key)
+                                     : limit_of_account(column, is_group);
+  if (value.empty()) return;
+  if (contains(reason, "Wall")) return too_long(whose, parse_slurm_time(value));
   const auto who = is_group ? "all of its jobs together" : is_per_job || is_per_node ? "one job" : "each user";
   if (contains(reason, "Jobs")) {
-    return said_.push_back(fmt::format("It starts when another job ends, because {} lets {} run {} at a time.", whose,
-                                       who, values.front()));
+    return said_.push_back(
+        fmt::format("It starts when another job ends, because {} lets {} run {} at a time.", whose, who, value));
   }
   const auto nodes = is_per_node ? std::max<std::uint64_t>(1, amount_in(asked(), kQuantities[2])) : 1;
   for (const auto& quantity : kQuantities) {
-    const auto most = amount_in(values.front(), quantity);
+    const auto most = amount_in(value, quantity);
     const auto wanted = (amount_in(asked(), quantity) + nodes - 1) / nodes;
     // A limit for each node cannot be met by waiting, so an even share below it explains nothing.
     if (!contains(reason, quantity.in_reason) || most == 0 || (is_per_node && wanted <= most)) continue;

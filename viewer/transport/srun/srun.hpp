@@ -29,6 +29,8 @@ struct SrunJob {
     std::string partition;
     std::string folder;
     std::string command_line;
+    std::string qos;
+    std::string account;
   } submission;
   // Set only for a transport.
   SlurmSite site;
