@@ -46,4 +46,13 @@ std::optional<MemoryLimit> RoomMeter::tightest() {
   return tightest;
 }
 
+std::optional<Bytes> RoomMeter::job_peak() {
+  for (const auto& limited : groups_) {
+    if (limited.scope != LimitScope::kJob) continue;
+    const auto charge = read_cgroup_charge(kernel_, limited.group);
+    return charge ? std::optional(charge->peak) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 }  // namespace jobtop

@@ -14,6 +14,8 @@ class RoomMeter {
   // The limit with the least room, or nothing if none can kill. Far from a limit, cache counts as used: that is
   // cheaper.
   std::optional<MemoryLimit> tightest();
+  // The most that the job's cgroup has ever been charged. Nothing where the kernel keeps no peak.
+  std::optional<Bytes> job_peak();
 
  private:
   struct Limited {

@@ -20,7 +20,9 @@ class Supervision {
   // When note_room is next due; nothing until there is a job to make room for.
   std::optional<Seconds> room_due_at() const;
   void note_room(const std::optional<MemoryLimit>& limit, Seconds now);
-  void note_termination() { leave({ExitReason::kTerminated}); }
+  void note_termination(std::optional<Bytes> job_peak = std::nullopt) {
+    leave({.why = ExitReason::kTerminated, .final_peak_bytes = job_peak});
+  }
   void note_time(Seconds now);
 
   bool is_over() const { return is_over_; }

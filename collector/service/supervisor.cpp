@@ -102,7 +102,7 @@ void Supervisor::see_job_out() {
     usleep(20'000);
     report_exits(true);
   }
-  supervision_.note_termination();
+  supervision_.note_termination(room_.job_peak());
 }
 
 void Supervisor::run() {

@@ -94,6 +94,9 @@ struct Node {
   // The job runs nothing there, so no collector does either.
   bool is_vacated = false;
   NodeDemand demand;
+  // The kernel's record of the job's peak here, read as the job ended. It counts page cache too, so the job's need was
+  // no larger.
+  std::optional<Bytes> final_peak_bytes;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };

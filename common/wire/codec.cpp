@@ -103,7 +103,7 @@ void serialize(Archive& archive, ActionReply& reply) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, Goodbye& goodbye) {
-  archive.record(goodbye.why, goodbye.text, goodbye.limit);
+  archive.record(goodbye.why, goodbye.text, goodbye.limit, goodbye.final_peak_bytes);
 }
 
 template <OurArchive Archive>

@@ -125,6 +125,8 @@ struct Goodbye {
   std::string text;
   // The limit that it gave way to.
   std::optional<MemoryLimit> limit;
+  // As in Node, when the scheduler has told it to end.
+  std::optional<Bytes> final_peak_bytes;
 };
 
 // ---- A relay runs one program (a debugger, a shell) on a node, and carries its input and output.

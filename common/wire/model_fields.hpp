@@ -379,7 +379,7 @@ void serialize(Archive& archive, MemoryPeak& peak) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Node& node) {
   archive.record(node.name, node.status, node.note, node.reported_at, node.exits, node.report, node.peak,
-                 node.left_at_limit, node.is_vacated, node.demand);
+                 node.left_at_limit, node.is_vacated, node.demand, node.final_peak_bytes);
   archive.require(node.status <= NodeStatus::kEnded);
 }
 

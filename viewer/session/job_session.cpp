@@ -219,6 +219,7 @@ void JobSession::take_poll(JobPoll poll) {
   for (std::size_t node = 0; node < state().nodes.size() && state().job.is_running() && !lost_at_; ++node) {
     if (state().nodes[node].status != NodeStatus::kEnded) continue;
     tracker_.state().nodes[node].status = NodeStatus::kConnecting;
+    tracker_.state().nodes[node].final_peak_bytes.reset();
     pool_->restart(node);
   }
 }

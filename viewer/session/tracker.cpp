@@ -90,6 +90,7 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
   node.reported_at = time;
   node.status = NodeStatus::kOk;
   node.left_at_limit.reset();
+  node.final_peak_bytes.reset();
   node.is_vacated = false;
   node.note.clear();
 }
@@ -113,6 +114,7 @@ void Tracker::receive(std::size_t node, Body&& body, Seconds time) {
              goodbye->why == (state_.job.id.empty() ? ExitReason::kNothingLeft : ExitReason::kTerminated)) {
     state_.nodes[node].status = NodeStatus::kEnded;
     state_.nodes[node].note.clear();
+    state_.nodes[node].final_peak_bytes = goodbye->final_peak_bytes;
   }
 }
 
