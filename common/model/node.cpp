@@ -6,20 +6,6 @@ namespace jobtop {
 
 constexpr Percent kWorkingGpu = 1;
 
-std::string MemoryLimit::name() const {
-  switch (scope) {
-    case LimitScope::kJob:
-      return is_address_space ? "the job's limit on address space" : "the job's limit";
-    case LimitScope::kStep:
-      return "the limit of step " + step;
-    case LimitScope::kCgroup:
-      return "the cgroup's limit";
-    case LimitScope::kNode:
-      break;
-  }
-  return "the node's RAM";
-}
-
 // Processes are sorted by PID, and CPUs by id.
 const ProcessState* NodeState::find(Pid pid) const {
   const auto found =
