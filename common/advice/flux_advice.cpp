@@ -37,14 +37,12 @@ std::string bind_with_flux(const Confinement& given) {
 extern const SchedulerAdvice kFluxAdvice{
     .name = "Flux",
     .cancel_command = "flux cancel",
-    .memory_option = "more nodes (-N)",
-    .larger_request = "a larger node",
-    .more_memory = "It needs {} on a node: spread it over more (-N), or ask for whole ones (--exclusive).",
+    .submit_command = "flux batch ",
+    .more_memory = "Spread it over more nodes (-N), or ask for whole ones (--exclusive).",
     .more_nodes_for_memory = "Spread the job over more nodes (-N), or use nodes with more memory.",
     .more_cpus = ", or ask Flux for {} cores on this node",
     .fewer_cpus_options = "-n, -c",
-    .fewer_gpus = "{} on a node, with -g",
-    .use_all_nodes = "Start the program on all nodes (flux run -N {} ...), or ask for fewer: flux batch -N {}.",
+    .use_all_nodes = "Start the program on all nodes (flux run -N {} ...).",
     .only_first_node =
         "Everything runs on one node: a batch script runs only on the first, and only flux run with enough tasks "
         "reaches the others.",

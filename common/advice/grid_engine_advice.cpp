@@ -1,17 +1,14 @@
 #include "common/advice/scheduler_advice.hpp"
-#include "common/base/strings.hpp"
 
 namespace jobtop {
 namespace {
 
 std::vector<std::string> grid_engine_options(const NextRequest& request, const HeldResources& held) {
   std::vector<std::string> options;
-  // Over several nodes, the site's allocation rule decides how many slots each gets, and with them how much memory.
-  const bool is_cut = request.cpus && *request.cpus < held.cpus && held.nodes == 1 && !held.form.empty();
-  if (is_cut) options.push_back(fmt::format("-pe {} {}", shell_quote(held.form), *request.cpus));
-  // A job without this limit must not be given one, since what it maps may be far more than what it uses.
-  if (request.memory_bytes && held.limits_address_space) {
-    options.push_back("-l h_vmem=" + memory_amount(*request.memory_bytes, is_cut ? *request.cpus : held.memory_parts));
+  // A job without h_vmem must not be given it, since what it maps may be far more than what it uses.
+  if (request.memory_bytes) {
+    options.push_back(fmt::format("-l {}={}", held.limits_address_space ? "h_vmem" : "m_mem_free",
+                                  memory_amount(*request.memory_bytes, held.memory_parts)));
   }
   if (request.time) options.push_back(fmt::format("-l h_rt={}:00", hours_and_minutes(*request.time)));
   return options;
@@ -22,16 +19,12 @@ std::vector<std::string> grid_engine_options(const NextRequest& request, const H
 extern const SchedulerAdvice kGridEngineAdvice{
     .name = "Grid Engine",
     .cancel_command = "qdel",
-    .memory_option = "-l h_vmem",
-    .larger_request = "a larger request",
-    .more_memory = "Ask for more for each slot: qsub -l m_mem_free={}.",
-    .more_address_space = "Ask for more for each slot: qsub -l h_vmem={}.",
+    .submit_command = "qsub ",
     .more_nodes_for_memory =
         "Ask for a node with more free memory (qsub -l mem_free=...), or spread the job over more.",
     .more_cpus = ", or ask for {} slots on this node with qsub -pe",
     .fewer_cpus_options = "the slots of qsub -pe",
-    .fewer_gpus = "{} of your site's GPU resource in qsub -l",
-    .use_all_nodes = "Start the program on all {} nodes (mpirun -np $NSLOTS ...), or ask for the slots of only {}.",
+    .use_all_nodes = "Start the program on all {} nodes (mpirun -np $NSLOTS ...).",
     .only_first_node =
         "Everything runs on one node: a job script runs only on the first, and only an mpirun that knows $PE_HOSTFILE "
         "reaches the others.",

@@ -5,7 +5,6 @@ namespace {
 
 std::vector<std::string> lsf_options(const NextRequest& request, const HeldResources& held) {
   std::vector<std::string> options;
-  if (request.cpus && *request.cpus < held.cpus) options.push_back(fmt::format("-n {}", *request.cpus));
   if (request.memory_bytes) {
     const auto amount = memory_amount(*request.memory_bytes);
     // Over several hosts, the site decides whether -M counts for each or for all.
@@ -21,16 +20,11 @@ std::vector<std::string> lsf_options(const NextRequest& request, const HeldResou
 extern const SchedulerAdvice kLsfAdvice{
     .name = "LSF",
     .cancel_command = "bkill",
-    .memory_option = "-M and -R 'rusage[mem=...]'",
-    .larger_request = "a larger -M",
-    .more_memory = "Ask for more: bsub -M {0}B -R 'rusage[mem={0}B/host]'.",
+    .submit_command = "bsub ",
     .more_nodes_for_memory = "Spread the job over more hosts (-R 'span[ptile=...]'), or use hosts with more memory.",
     .more_cpus = ", or ask LSF for {} slots on this host",
     .fewer_cpus_options = "-n, -R 'span[ptile=...]'",
-    .fewer_gpus = "-gpu num={}",
-    .use_all_nodes =
-        "Start the program on all {} hosts (blaunch, or an mpirun that knows LSF), or ask for the slots of only {}; "
-        "-R 'span[hosts=1]' keeps them on one.",
+    .use_all_nodes = "Start the program on all {} hosts (blaunch, or an mpirun that knows LSF).",
     .only_first_node =
         "Everything runs on one host: a job script runs only on the first, and only blaunch or an mpirun that knows "
         "LSF reaches the others.",

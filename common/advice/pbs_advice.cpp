@@ -10,21 +10,19 @@ std::string new_select(const NextRequest& request, const HeldResources& held) {
   auto chunks = old.empty() ? std::nullopt : parse_number<std::uint32_t>(old.front());
   if (chunks) old.erase(old.begin());
   const bool is_cut = request.cpus && *request.cpus < held.cpus;
-  const bool is_merged = is_cut && request.needs_one_task;
-  const auto count = is_merged ? 1 : std::max(1U, chunks.value_or(1));
-  const auto on_a_node = is_merged ? 1 : std::max(1U, held.memory_parts);
+  const auto count = std::max(1U, chunks.value_or(1));
+  const auto on_a_node = std::max(1U, held.memory_parts);
   std::vector<std::string> parts{std::to_string(count)};
   if (is_cut) parts.push_back(fmt::format("ncpus={}", (*request.cpus + count - 1) / count));
   if (request.node_gpus) parts.push_back(fmt::format("ngpus={}", (*request.node_gpus + on_a_node - 1) / on_a_node));
   for (const auto part : old) {
     const auto name = part.substr(0, part.find('='));
     const bool is_replaced = (is_cut && is_one_of(name, {"ncpus", "ompthreads"})) ||
-                             (is_merged && name == "mpiprocs") || (request.memory_bytes && name == "mem") ||
-                             (request.node_gpus && name == "ngpus");
+                             (request.memory_bytes && name == "mem") || (request.node_gpus && name == "ngpus");
     if (!is_replaced) parts.emplace_back(part);
   }
   // Without it, OMP_NUM_THREADS would be all of a chunk's CPUs in each of its ranks.
-  if (is_cut && !is_merged && request.task_cpus && contains(held.form, "ompthreads=")) {
+  if (is_cut && request.task_cpus && contains(held.form, "ompthreads=")) {
     parts.push_back(fmt::format("ompthreads={}", *request.task_cpus));
   }
   if (request.memory_bytes) parts.push_back(fmt::format("mem={}B", memory_amount(*request.memory_bytes, on_a_node)));
@@ -45,15 +43,11 @@ std::vector<std::string> pbs_options(const NextRequest& request, const HeldResou
 extern const SchedulerAdvice kPbsAdvice{
     .name = "PBS",
     .cancel_command = "qdel",
-    .memory_option = "mem= in -l select",
-    .larger_request = "a larger mem=",
-    .more_memory = "Ask for more: mem={}B in each chunk of -l select.",
+    .submit_command = "qsub ",
     .more_nodes_for_memory = "Spread the job over more nodes (more chunks, and -l place=scatter), or use larger ones.",
     .more_cpus = ", or ask PBS for ncpus={} on this node",
     .fewer_cpus_options = "ncpus= in -l select",
-    .fewer_gpus = "ngpus={} in -l select",
-    .use_all_nodes =
-        "Start the program on all {} nodes (mpiexec -hostfile $PBS_NODEFILE ...), or ask for fewer: -l select={}:...",
+    .use_all_nodes = "Start the program on all {} nodes (mpiexec -hostfile $PBS_NODEFILE ...).",
     .only_first_node =
         "Everything runs on one node: a job script runs only on the first, and only pbsdsh or an mpiexec that knows "
         "$PBS_NODEFILE reaches the others.",
@@ -66,6 +60,6 @@ extern const SchedulerAdvice kPbsAdvice{
     .killed_for_memory = "it used more memory than it had asked for, and was ended",
     .accounts_miss_ssh = true,
     .options_for = pbs_options,
-    .request_memory_caveat = "Drop any -l mem, ncpus or nodes."};
+    .options_caveat = "Drop any -l mem, ncpus or nodes."};
 
 }  // namespace jobtop

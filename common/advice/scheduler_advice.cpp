@@ -10,11 +10,8 @@ namespace {
 
 constexpr SchedulerAdvice kWithoutScheduler{
     .name = "the scheduler",
-    .memory_option = "your scheduler",
-    .larger_request = "more memory",
-    .more_memory = "Ask your scheduler for more: {}.",
     .more_nodes_for_memory = "Run fewer processes here, or use a machine with more memory.",
-    .use_all_nodes = "Start the program on all {} nodes, or use only {}.",
+    .use_all_nodes = "Start the program on all {} nodes.",
     .only_first_node = "Everything runs on one node.",
     .avoid_nodes = "Meanwhile, run without {}.",
     .lacks_pmi = "its launcher gave it no PMI that it speaks",

@@ -14,25 +14,23 @@ struct NextRequest {
   // In all.
   std::optional<std::uint32_t> cpus;
   std::optional<std::uint32_t> task_cpus;
-  // The job asked for several tasks, and runs one.
-  bool needs_one_task = false;
+  std::optional<std::uint32_t> nodes;
   std::optional<std::uint32_t> node_gpus;
   std::optional<Seconds> time;
   // What its largest task needs, should it be alone on a node; 0 if unknown.
   Bytes task_bytes = 0;
   RequestForm form;
+  // No node may be asked for more.
+  std::optional<Bytes> most_node_bytes;
 };
 
 struct SchedulerAdvice {
   std::string_view name;
   std::string_view cancel_command;
-  std::string_view memory_option;
-  std::string_view larger_request;
-  // The amount for each of MemoryLimit::parts.
-  std::string_view more_memory;
-  std::string_view more_address_space;
-  std::string_view more_memory_by_cpu;
-  std::string_view more_memory_by_gpu;
+  // What takes its options, with a blank after it.
+  std::string_view submit_command;
+  // Where no option can be given.
+  std::string_view more_memory = "Ask for more memory.";
   // The step, the amount.
   std::string_view more_step_memory;
   std::string_view more_nodes_for_memory;
@@ -40,9 +38,7 @@ struct SchedulerAdvice {
   std::string_view more_cpus;
   // The options that multiply to the CPUs of a node.
   std::string_view fewer_cpus_options;
-  // How many.
-  std::string_view fewer_gpus;
-  // All nodes, those that work.
+  // How many they are.
   std::string_view use_all_nodes;
   std::string_view only_first_node;
   // Their list.
@@ -77,8 +73,10 @@ struct SchedulerAdvice {
   bool accounts_miss_ssh = false;
   // Its options; null without a scheduler.
   std::vector<std::string> (*options_for)(const NextRequest&, const HeldResources&) = nullptr;
-  // A sentence on what its option for memory cannot stand beside, for a job whose own is unknown.
-  std::string_view request_memory_caveat;
+  // A sentence on what its options for memory and CPUs cannot stand beside.
+  std::string_view options_caveat;
+  // Its accounts say what a job may ask for, so nothing more is advised until they have.
+  bool tells_limits = false;
 };
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler);

@@ -7,19 +7,13 @@ namespace jobtop {
 extern const SchedulerAdvice kSlurmAdvice{
     .name = "Slurm",
     .cancel_command = "scancel",
-    .memory_option = "--mem",
-    .larger_request = "a larger --mem",
-    .more_memory = "Ask for more: sbatch --mem={}.",
-    .more_memory_by_cpu = "Ask for more: sbatch --mem-per-cpu={}.",
-    .more_memory_by_gpu = "Ask for more: sbatch --mem-per-gpu={}.",
-    .more_step_memory = "Give step {} more: srun --mem={}, or --mem=0 for all of the job's.",
+    .submit_command = "sbatch ",
+    .more_step_memory = "Give step {} more: srun --mem={}.",
     .more_nodes_for_memory = "Spread the job over more nodes (--nodes), or use nodes with more memory.",
     .more_cpus = ", or ask Slurm for {} CPUs on this node",
     .fewer_cpus_options = "--cpus-per-task, --ntasks-per-node",
 
-    .use_all_nodes =
-        "Start the program on all nodes (srun --nodes={} ..., or mpirun without -np), or ask for fewer: sbatch "
-        "--nodes={}.",
+    .use_all_nodes = "Start the program on all {} nodes, with srun or with an mpirun that has no -np.",
     .only_first_node =
         "Everything runs on one node: a batch script runs only on the first, and only srun or an mpirun with enough "
         "ranks reaches the others.",
@@ -43,6 +37,6 @@ extern const SchedulerAdvice kSlurmAdvice{
 
     .killed_for_memory = "the kernel killed a process of it for memory",
     .options_for = slurm_options,
-    .request_memory_caveat = "Drop any --mem-per-cpu or --mem-per-gpu."};
+    .tells_limits = true};
 
 }  // namespace jobtop

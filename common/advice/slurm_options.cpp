@@ -49,30 +49,34 @@ std::string memory_option(const NextRequest& request, const HeldResources& held,
                           double cpus_in_one) {
   const auto& form = request.form;
   const auto all_bytes = static_cast<double>(held.memory_bytes.value_or(0)) * shape.nodes;
-  const auto option = [&](const char* name, Bytes bytes, double had) {
-    const auto amount = memory_amount(bytes);
+  // The fullest node has a whole number of the CPUs or GPUs by which memory is counted.
+  const auto option = [&](const char* name, Bytes bytes, double had, double units) {
+    const auto most = request.most_node_bytes.value_or(UINT64_MAX) / rounded_up(units / shape.nodes) / kMiB * kMiB;
+    const auto amount = memory_amount(std::min(bytes, most));
     return amount == memory_amount(static_cast<Bytes>(had)) ? "" : name + amount;
   };
+  // sbatch refuses one of these options beside another.
+  if (form.memory == CountedBy::kUnknown) return "";
   if (form.memory == CountedBy::kGpu) {
-    return held.gpus == 0
-               ? ""
-               : option("--mem-per-gpu=", bytes_per_unit(request, held, shape, shape.gpus), all_bytes / held.gpus);
+    return held.gpus == 0 ? ""
+                          : option("--mem-per-gpu=", bytes_per_unit(request, held, shape, shape.gpus),
+                                   all_bytes / held.gpus, shape.gpus);
   }
   if (form.memory != CountedBy::kCpu || held.cpus == 0) {
-    return option("--mem=", bytes_per_node(request, held, shape), all_bytes / shape.nodes);
+    return option("--mem=", bytes_per_node(request, held, shape), all_bytes / shape.nodes, shape.nodes);
   }
   // Whether hyperthreads that it did not ask for bring memory depends on the site.
   const auto units =
       form.cpu_bytes > 0 && all_bytes > 0 ? all_bytes / static_cast<double>(form.cpu_bytes) : held.cpus / cpus_in_one;
-  return option("--mem-per-cpu=", bytes_per_unit(request, held, shape, units * shape.cpus / held.cpus),
-                all_bytes / units);
+  const auto next_units = units * shape.cpus / held.cpus;
+  return option("--mem-per-cpu=", bytes_per_unit(request, held, shape, next_units), all_bytes / units, next_units);
+}
+
+std::string gpu_option(const std::string& form, std::uint32_t node_gpus, std::uint32_t nodes) {
+  return form.empty() ? "" : form + std::to_string(form.starts_with("--gpus=") ? node_gpus * nodes : node_gpus);
 }
 
 }  // namespace
-
-std::string slurm_gpu_option(const std::string& form, std::uint32_t node_gpus, std::uint32_t nodes) {
-  return form.empty() ? "" : form + std::to_string(form.starts_with("--gpus=") ? node_gpus * nodes : node_gpus);
-}
 
 std::vector<std::string> slurm_options(const NextRequest& request, const HeldResources& held) {
   const auto& form = request.form;
@@ -80,12 +84,16 @@ std::vector<std::string> slurm_options(const NextRequest& request, const HeldRes
   const auto known_tasks = held.tasks > 0 ? held.tasks : form.tasks;
   // Under --hint=nomultithread, each CPU that it asks for is a core with all of its hyperthreads.
   const double cpus_in_one = form.cpus > 0 ? std::max(1U, held.cpus / form.cpus) : 1;
-  const auto gpus = request.node_gpus ? slurm_gpu_option(held.form, *request.node_gpus, nodes) : "";
-  Shape shape{static_cast<double>(nodes), static_cast<double>(request.needs_one_task ? 1 : known_tasks),
+  const auto gpus = request.node_gpus ? gpu_option(held.form, *request.node_gpus, nodes) : "";
+  Shape shape{static_cast<double>(nodes), static_cast<double>(known_tasks),
               static_cast<double>(std::max(1U, held.cpus)),
               static_cast<double>(gpus.empty() ? held.gpus : request.node_gpus.value_or(0) * nodes)};
 
   std::vector<std::string> options;
+  // The nodes that stay keep their tasks, which would otherwise not fit.
+  if (request.nodes && known_tasks > 0 && known_tasks % nodes == 0) {
+    options.push_back(fmt::format("--nodes={} --ntasks={}", *request.nodes, known_tasks / nodes * *request.nodes));
+  }
   if (form.gpu_cpus > 0 && held.gpus > 0) {
     const auto each = rounded_up(request.cpus.value_or(held.cpus) / cpus_in_one / shape.gpus);
     if (each != rounded_up(held.cpus / cpus_in_one / held.gpus)) {

@@ -15,6 +15,10 @@ std::string_view label_of(Severity severity) {
   return kLabels.at(static_cast<std::size_t>(severity));
 }
 
+std::string Finding::whole_remedy() const {
+  return remedy + (remedy.empty() || request_advice.empty() ? "" : " ") + request_advice;
+}
+
 std::optional<Severity> worst_severity(const std::vector<Finding>& findings) {
   std::optional<Severity> worst;
   for (const auto& finding : findings) worst = std::max(worst.value_or(Severity::kInfo), finding.severity);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/model/need.hpp"
 #include "common/model/process.hpp"
 
 namespace jobtop {
@@ -55,6 +56,12 @@ struct Finding {
   bool is_past = false;
   // Some seconds more of watching would clear it or make it a warning.
   bool is_unsettled = false;
+  Need need;
+  // What to ask the scheduler for, in sentences. The viewer makes it from the needs of all findings.
+  std::string request_advice;
+
+  // `remedy`, and then that.
+  std::string whole_remedy() const;
 };
 
 using Findings = std::vector<Finding>;

@@ -121,6 +121,8 @@ struct Postmortem {
   // After a timeout: how long the whole run would have taken, and what that rests on.
   std::optional<Seconds> needed_time;
   std::string needed_time_source;
+  // Also one that it has outlived.
+  bool has_error_in_log = false;
 
   bool ended_badly() const { return cause != EndCause::kCompleted && cause != EndCause::kUnknown; }
 };

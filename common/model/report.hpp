@@ -151,11 +151,6 @@ struct JobFacts {
   SchedulerKind scheduler = SchedulerKind::kNone;
   // False where GPUs merely came with a whole node.
   bool asked_for_gpus = true;
-  // As in HeldResources.
-  std::string request_form;
-  bool counts_cpus_by_gpu = false;
-  // 0 if unknown.
-  std::uint32_t tasks = 0;
 };
 
 }  // namespace jobtop

@@ -4,6 +4,13 @@
 
 namespace jobtop {
 
+void AccountedUsage::keep_request_of(const AccountedUsage& earlier) {
+  if (grantable_bytes && request.memory != CountedBy::kUnknown) return;
+  if (!earlier.grantable_bytes || (grantable_bytes && earlier.request.memory == CountedBy::kUnknown)) return;
+  std::tie(request, grantable_bytes, grantable_cpus) =
+      std::tie(earlier.request, earlier.grantable_bytes, earlier.grantable_cpus);
+}
+
 void NodeDemand::note(const NodeReport& report, Seconds time) {
   const auto& node = report.state;
   if (const auto peak = std::max(node.memory.peak_bytes, node.memory.used_bytes); peak > peak_bytes) {

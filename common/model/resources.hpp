@@ -63,6 +63,15 @@ struct AccountedUsage {
   RequestForm request;
   // As grantable_bytes.
   std::optional<std::uint32_t> grantable_cpus;
+  // What no node can have passed. Readings that are taken now and then give no such bound.
+  std::optional<Bytes> bound_bytes;
+  bool has_failed_step = false;
+  // A step that was killed for memory under a limit of its own, and that limit on a node.
+  std::string killed_step;
+  Bytes killed_step_bytes = 0;
+
+  // Takes the form of the request and its limits from an earlier answer, where this one lacks them.
+  void keep_request_of(const AccountedUsage& earlier);
 };
 
 // The most that one node has shown while it was watched.

@@ -222,8 +222,7 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
   const int status = ending.wait_status.value_or(0);
   const bool was_killed = WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL;
   if (ran_out_of_memory(job, log) || (was_killed && tells_of_a_failed_charge(log))) {
-    return {EndCause::kOutOfMemory,
-            fmt::format("{}; ask for more with {}.", advice.killed_for_memory, advice.memory_option)};
+    return {EndCause::kOutOfMemory, fmt::format("{}.", advice.killed_for_memory)};
   }
   if (job.outcome == EndCause::kCompleted) return {EndCause::kCompleted, "it completed."};
   // Slurm may record that as this signal.
@@ -367,6 +366,14 @@ void add_needed_time(const JobState& state, const Ending& ending, Postmortem& po
   postmortem.known.push_back(fmt::format("It had come to {}, by {}.", best->count(), best->source));
 }
 
+bool has_error(const LogEnds& log) {
+  const auto shown = LineSplitter().feed(fmt::format("{}\n{}\n", log.head, log.tail));
+  std::vector<std::string_view> lines;
+  lines.reserve(shown.size());
+  for (const auto& line : shown) lines.emplace_back(line.text);
+  return last_error_in(lines) || death_in_log(lines);
+}
+
 }  // namespace
 
 Postmortem make_postmortem(const JobState& state, const Ending& ending) {
@@ -379,13 +386,14 @@ Postmortem make_postmortem(const JobState& state, const Ending& ending) {
       find_cause(with_credible_oom_kills(state, death_in_log(lines), ran_out_of_memory(state.job, log)), ending, lines);
   if (postmortem.cause == EndCause::kTimeLimit) add_needed_time(state, ending, postmortem);
   add_logged_error(state.job, ending, lines, postmortem);
+  postmortem.has_error_in_log = std::any_of(ending.logs.begin(), ending.logs.end(), has_error);
   const auto cause = postmortem.cause;
   if (cause != EndCause::kExitCode && cause != EndCause::kSignal && cause != EndCause::kUnknown) return postmortem;
   std::string shortage(shortage_in_log(lines));
   // Such a limit kills nothing, but refuses an allocation.
   if (shortage.empty() && state.job.held.limits_address_space && tells_of_refused_memory(lines)) {
     postmortem.cause = EndCause::kOutOfMemory;
-    shortage = fmt::format("memory; ask for more with {}", advice_for(state.job.scheduler).memory_option);
+    shortage = "memory";
   }
   if (!shortage.empty()) {
     postmortem.summary += fmt::format(" It had run out of {}.", shortage);

@@ -51,6 +51,7 @@ Findings merge_node_findings(const JobState& state) {
       }
       merged.all.nodes.push_back(node.name);
       merged.all.ranks |= finding.ranks;
+      merged.all.need.add(finding.need);
       merged.all.processes.insert(merged.all.processes.end(), finding.processes.begin(), finding.processes.end());
     }
   }
@@ -67,6 +68,7 @@ Findings merge_node_findings(const JobState& state) {
     }
     finding.nodes = std::move(all.nodes);
     finding.ranks = std::move(all.ranks);
+    finding.need = all.need;
     finding.processes = std::move(all.processes);
     findings.push_back(std::move(finding));
   }

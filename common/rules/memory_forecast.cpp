@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-std::string smaller_heaps(const RuleInput& input, const Processes& machines) {
+HeapRemedy smaller_heaps(const RuleInput& input, const Processes& machines) {
   // A JVM needs this much beside its heap, and a fifth of the whole if that is more.
   constexpr Bytes kLeastBesideHeap = 150 * kMiB;
   constexpr Bytes kStep = 50 * kMiB;
@@ -20,12 +20,13 @@ std::string smaller_heaps(const RuleInput& input, const Processes& machines) {
   }
   const auto each = saturating_sub(limit.limit_bytes, others) / machines.size();
   const auto heap = saturating_sub(each, std::max(kLeastBesideHeap, each / 5)) / kStep * kStep;
-  auto more = ask_for_more(input.advice(), limit, static_cast<double>(others + heaps));
-  if (heap == 0) return more;
+  const MemoryNeed need{limit, others + heaps};
+  if (heap == 0) return {"", need};
   const auto& first = *machines.front();
   const bool has_start = first.heap ? first.heap->has_stated_start : contains(first.program->command, " -Xms");
-  return fmt::format("Start java with -Xmx{}m{}. Does it need so large a heap? {}", heap / kMiB,
-                     has_start ? ", and without -Xms and -Xmn" : "", more);
+  return {fmt::format("Start java with -Xmx{}m{}. Does it need so large a heap?", heap / kMiB,
+                      has_start ? ", and without -Xms and -Xmn" : ""),
+          need};
 }
 
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
@@ -63,31 +64,31 @@ std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
                                                                  until_full / kMostExtrapolation)};
   if (to_come) {
     forecast.cause = "A JVM lets garbage fill its heap up to -Xmx, and that is more than is left.";
-    forecast.remedy = smaller_heaps(input, growers);
+    const auto heaps = smaller_heaps(input, growers);
+    std::tie(forecast.remedy, forecast.need) = std::tie(heaps.text, heaps.need);
     return forecast;
   }
-  std::string search;
   if (growth->shared_bytes_per_second > growth->bytes_per_second / 2) {
     forecast.cause = "The growth is in shared memory or tmpfs (/dev/shm, perhaps /tmp).";
-    search = "Look for files that pile up (du -sh /dev/shm/*), and delete them or write them to disk.";
+    forecast.remedy = "Look for files that pile up (du -sh /dev/shm/*), and delete them or write them to disk.";
   } else if (growers.empty()) {
     forecast.cause = "No process's RSS shows it, so it is kernel memory, such as page tables or socket buffers.";
-    search = "Look for mappings, pipes or sockets that are never closed.";
+    forecast.remedy = "Look for mappings, pipes or sockets that are never closed.";
   } else {
     if (growers.size() < ranks) {
       forecast.cause = fmt::format("Only {} grow{}, which points to a leak.", name_processes(growers),
                                    is_plural(growers) ? "" : "s");
     }
-    search = fmt::format("Look for a leak in {}, with {}.", growers.front()->name,
-                         growers.front()->heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap"
-                                               : leak_tool(growers.front()->language));
+    forecast.remedy =
+        fmt::format("Look for a leak in {}, with {}.", growers.front()->name,
+                    growers.front()->heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap"
+                                          : leak_tool(growers.front()->language));
   }
-  const auto needed = static_cast<double>(limit.used_bytes) + growth->bytes_per_second * time_left.value_or(0);
-  const bool would_fit = time_left && needed < static_cast<double>(node.memory.node_total_bytes.value_or(0));
-  forecast.remedy = fmt::format("{} {}", search,
-                                would_fit ? "Or is the growth meant? " + ask_for_more(input.advice(), limit, needed)
-                                          : fmt::format("Save a checkpoint now; at this rate {} only delays the kill.",
-                                                        input.advice().larger_request));
+  const auto to_grow = growth->bytes_per_second * time_left.value_or(kEndless);
+  if (forecast.is_trusted) {
+    forecast.need = {limit, limit.used_bytes + static_cast<Bytes>(std::min<double>(to_grow, 1e18)),
+                     time_left ? NeedBasis::kForecast : NeedBasis::kEndless};
+  }
   return forecast;
 }
 

@@ -16,10 +16,18 @@ struct MemoryForecast {
   bool is_trusted = false;
   std::string cause;
   std::string remedy;
+  std::optional<MemoryNeed> need;
 };
 
-// The -Xmx with which those JVMs fit, and the request with which their heaps do. Each must have a `heap`.
-std::string smaller_heaps(const RuleInput& input, const Processes& machines);
+struct HeapRemedy {
+  // The -Xmx with which they fit; empty if none would.
+  std::string text;
+  // That of their heaps as they are.
+  MemoryNeed need;
+};
+
+// For JVMs whose heaps may grow past the limit.
+HeapRemedy smaller_heaps(const RuleInput& input, const Processes& machines);
 
 // Nothing unless memory will reach its limit before the job ends.
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input);

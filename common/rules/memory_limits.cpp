@@ -1,32 +1,21 @@
 #include "common/rules/memory_limits.hpp"
 #include "common/base/strings.hpp"
 
-#include <fmt/format.h>
-#include <algorithm>
-#include <cmath>
-
 namespace jobtop {
 
-Bytes memory_to_request(double needed_bytes) {
-  constexpr double kMargin = 1.25;
-  constexpr double kMostInMegabytes = 4000 * kMiB;
-  const auto wanted = std::min(needed_bytes * kMargin, 1e18);
-  const auto step = wanted >= kMostInMegabytes ? kGiB : 100 * kMiB;
-  return step * static_cast<Bytes>(std::max(1.0, std::ceil(wanted / static_cast<double>(step))));
+MemoryNeed unmet_need(const MemoryLimit& limit) {
+  // With the margin of a request, that is twice the limit.
+  constexpr double kGuessedLimits = 1.6;
+  return {limit, static_cast<Bytes>(kGuessedLimits * static_cast<double>(limit.limit_bytes)), NeedBasis::kGuess};
 }
 
-std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes) {
-  const auto request = memory_amount(memory_to_request(needed_bytes), limit.parts);
-  if (limit.is_address_space) return format_advice(advice.more_address_space, request);
-  if (limit.scope == LimitScope::kStep) return format_advice(advice.more_step_memory, limit.step, request);
-  if (limit.scope == LimitScope::kJob) {
-    return format_advice(limit.counted_by == CountedBy::kCpu   ? advice.more_memory_by_cpu
-                         : limit.counted_by == CountedBy::kGpu ? advice.more_memory_by_gpu
-                                                               : advice.more_memory,
-                         request);
+std::optional<MemoryLimit> limit_that_killed(const JobInfo& job) {
+  const auto& usage = job.usage;
+  if (!job.held.memory_bytes) return std::nullopt;
+  if (!usage.killed_step.empty() && usage.killed_step_bytes < *job.held.memory_bytes) {
+    return MemoryLimit{LimitScope::kStep, usage.killed_step, usage.killed_step_bytes};
   }
-  if (limit.scope == LimitScope::kCgroup) return fmt::format("Have the cgroup's limit raised to {}.", request);
-  return std::string(advice.more_nodes_for_memory);
+  return MemoryLimit{LimitScope::kJob, "", *job.held.memory_bytes};
 }
 
 std::optional<Bytes> heap_limit(const ProcessState& process) {

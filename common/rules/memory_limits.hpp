@@ -5,13 +5,10 @@
 
 namespace jobtop {
 
-// How much a job that has run into its limit is guessed to want, in limits.
-inline constexpr double kUnmetNeed = 1.6;
-
-// A round figure with room to spare.
-Bytes memory_to_request(double needed_bytes);
-// How to have `limit` raised.
-std::string ask_for_more(const SchedulerAdvice& advice, const MemoryLimit& limit, double needed_bytes);
+// The need of a job that has run into that limit.
+MemoryNeed unmet_need(const MemoryLimit& limit);
+// The limit under which the kernel killed one of its processes, by the scheduler's records. Nothing if it has none.
+std::optional<MemoryLimit> limit_that_killed(const JobInfo& job);
 
 // Of a JVM. If it keeps no counters, the last -Xmx on its command line.
 std::optional<Bytes> heap_limit(const ProcessState& process);

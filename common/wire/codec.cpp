@@ -24,8 +24,7 @@ void serialize(Archive& archive, Scope& scope) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, JobFacts& facts) {
-  archive.record(facts.elapsed, facts.time_left, facts.node_count, facts.scheduler, facts.asked_for_gpus,
-                 facts.request_form, facts.counts_cpus_by_gpu, facts.tasks);
+  archive.record(facts.elapsed, facts.time_left, facts.node_count, facts.scheduler, facts.asked_for_gpus);
 }
 
 template <OurArchive Archive>

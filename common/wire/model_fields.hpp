@@ -249,10 +249,20 @@ void serialize(Archive& archive, NodeState& node) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, MemoryNeed& need) {
+  archive.record(need.limit, need.bytes, need.basis);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, Need& need) {
+  archive.record(need.memory, need.run_time, need.node_cpus, need.task_cpus, need.working_nodes, need.working_gpus);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, Finding& finding) {
   archive.record(finding.kind, finding.severity, finding.nodes, finding.ranks, finding.processes, finding.summary,
                  finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action,
-                 finding.is_past, finding.is_unsettled);
+                 finding.is_past, finding.is_unsettled, finding.need, finding.request_advice);
   archive.require(finding.severity <= Severity::kCritical);
 }
 
@@ -354,7 +364,8 @@ void serialize(Archive& archive, RequestForm& form) {
 template <OurArchive Archive>
 void serialize(Archive& archive, AccountedUsage& usage) {
   archive.record(usage.cpu_time, usage.peak_bytes, usage.may_include_cache, usage.sampling_period, usage.most_tasks,
-                 usage.problem, usage.grantable_bytes, usage.task_peak_bytes, usage.request, usage.grantable_cpus);
+                 usage.problem, usage.grantable_bytes, usage.task_peak_bytes, usage.request, usage.grantable_cpus,
+                 usage.bound_bytes, usage.has_failed_step, usage.killed_step, usage.killed_step_bytes);
 }
 
 template <OurArchive Archive>
@@ -387,7 +398,8 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Postmortem& postmortem) {
   archive.record(postmortem.cause, postmortem.rank, postmortem.node, postmortem.summary, postmortem.known,
                  postmortem.inferred, postmortem.dependent_ranks, postmortem.log_path, postmortem.log_lines,
-                 postmortem.error, postmortem.error_place, postmortem.needed_time, postmortem.needed_time_source);
+                 postmortem.error, postmortem.error_place, postmortem.needed_time, postmortem.needed_time_source,
+                 postmortem.has_error_in_log);
   archive.require(postmortem.cause <= kLastEndCause);
 }
 

@@ -199,7 +199,7 @@ class Deaths(ClusterTest):
         (self.home / "cut.jobtop").write_bytes(whole[:-100])
         for findings in (report["findings"], self.report("--replay cut.jobtop")["findings"]):
             self.assertIn(("memory-growth", [1]), [(finding["kind"], finding["ranks"]) for finding in findings])
-        self.assertIn("Next time: --mem=700M", (self.home / "leak.html").read_text())
+        self.assertNotIn("--mem=", (self.home / "leak.html").read_text(), "no node could hold that leak for an hour")
 
     def test_scancel_and_a_time_limit(self):
         for action, cause, words in (

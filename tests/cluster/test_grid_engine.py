@@ -108,9 +108,9 @@ class Jobs(GridEngineTest):
     def test_a_time_limit_is_told_from_qdel_and_the_next_request_is_taken(self):
         job = self.submit("-l h_rt=6", "echo started; sleep 100")
         self.assertIn("time limit", self.shell(f"jobtop report {job} --follow").split(" has finished: ")[-1])
-        job = self.submit("-l h_rt=3600,h_vmem=2G", "echo started; sleep 3")
-        self.accounts(job, 1)
-        wait_for(lambda: not self.shell("qstat"))
+        job = self.ended(
+            "-l h_rt=4", "for step in $(seq 200); do echo step $step of 200; sleep 0.1; done & yes >/dev/null"
+        )
         options = self.report(job)["sizing"]["options"]
         self.assertRegex(options, "-l h_rt=0:")
         self.submit(options, "echo started")

@@ -1,6 +1,7 @@
 // Training jobs, with figures after public reports of healthy, hung and throttled H100s.
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/report/gpu_columns.hpp"
 
 namespace jobtop {
@@ -140,22 +141,29 @@ NodeState starved_node(Percent cpu, Percent wait) {
   return node;
 }
 
-std::string remedy_for_starved(const NodeState& node, const JobFacts& facts = {}) {
-  const auto state = judge_for({node}, 14, nullptr, facts);
+std::string remedy_for_starved(const NodeState& node, const std::function<void(JobInfo&)>& change = nullptr) {
+  auto state = judge_for({node}, 14);
   EXPECT_EQ(verdict_of(state), "gpu-starved warning 0");
-  return state.findings.at(0).remedy;
+  if (change) change(state.job);
+  advise(state);
+  return state.findings.at(0).whole_remedy();
 }
 
 TEST(GpuStarved, TellsTooFewWorkersFromTooFewCpus) {
-  EXPECT_THAT(remedy_for_starved(starved_node(100, 0)), HasSubstr("num_workers=8, with --cpus-per-task=9"));
-  EXPECT_THAT(remedy_for_starved(starved_node(50, 50)), HasSubstr("Keep num_workers=2, and ask for --cpus-per-task=3"));
+  EXPECT_THAT(remedy_for_starved(starved_node(100, 0)),
+              testing::ContainsRegex("num_workers=8.*sbatch --cpus-per-task=9"));
+  EXPECT_THAT(remedy_for_starved(starved_node(50, 50)),
+              testing::ContainsRegex("Keep num_workers=2.*sbatch --cpus-per-task=3"));
 }
 
 TEST(GpuStarved, AsksForCpusAsTheJobCountsThem) {
   auto node = starved_node(100, 0);
-  EXPECT_THAT(remedy_for_starved(node, {.counts_cpus_by_gpu = true}), HasSubstr("with --cpus-per-gpu=9"));
+  EXPECT_THAT(remedy_for_starved(node, [](JobInfo& job) { job.usage.request.gpu_cpus = 1; }),
+              HasSubstr("--cpus-per-gpu=9"));
+  EXPECT_THAT(remedy_for_starved(node, [](JobInfo& job) { job.usage.grantable_cpus = 8; }),
+              testing::EndsWith("need 9 CPUs on a node. It can get at most 8 there."));
   node.scheduler_cpus = 2;
-  EXPECT_THAT(remedy_for_starved(node), HasSubstr("num_workers=8, with --cpus-per-task=18"));
+  EXPECT_THAT(remedy_for_starved(node), HasSubstr("--cpus-per-task=18"));
 }
 
 TEST(GpuStarved, NamesTheDataLoaderOnlyToPyTorch) {
@@ -163,9 +171,8 @@ TEST(GpuStarved, NamesTheDataLoaderOnlyToPyTorch) {
     node.processes[0].has_pytorch = false;
     return remedy_for_starved(node);
   };
-  EXPECT_THAT(without_pytorch(starved_node(100, 0)),
-              HasSubstr("Start 8 such workers for each GPU, with --cpus-per-task=9"));
-  EXPECT_EQ(without_pytorch(starved_node(50, 50)), "Keep those workers, and ask for --cpus-per-task=3.");
+  EXPECT_THAT(without_pytorch(starved_node(100, 0)), HasSubstr("Start 8 such workers for each GPU"));
+  EXPECT_THAT(without_pytorch(starved_node(50, 50)), HasSubstr("Keep those workers."));
 }
 
 TEST(BadGpu, IsHotSlowOrLost) {

@@ -162,7 +162,7 @@ TEST(Memory, ThrashingBlamesTheMappedFileAndNoSmallProcess) {
   });
   node.memory.stall_percent = 60;
   EXPECT_THAT(only_finding({node}).cause, HasSubstr("/data/index.db"));
-  EXPECT_THAT(only_finding({node}).remedy, HasSubstr("--mem=27G"));
+  EXPECT_THAT(only_finding({node}).whole_remedy(), HasSubstr("--mem=27G"));
 }
 
 TEST(OneLook, WarnsOfWasteThatTheCountersShowForALife) {

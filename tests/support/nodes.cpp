@@ -7,6 +7,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "common/settings/settings.hpp"
+#include "viewer/advice/request_advice.hpp"
 
 namespace jobtop {
 
@@ -104,11 +105,17 @@ void spread_load(NodeState& node) {
   }
 }
 
-JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change, JobFacts facts) {
+JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change) {
   const auto limits = default_settings().thresholds;
   JobState state{
       .job = {
           .id = "4211", .name = "wave", .elapsed = 600, .time_limit = 4 * 3600, .scheduler = SchedulerKind::kSlurm}};
+  const auto count = static_cast<std::uint32_t>(nodes.size());
+  state.job.held = {.nodes = count, .tasks = count, .cpus = count * nodes.at(0).granted_cpus, .memory_bytes = 8 * kGiB};
+  state.job.usage = {.grantable_bytes = 64 * kGiB,
+                     .request = {.memory = CountedBy::kNode, .most_node_cpus = 32, .longest_time = 86400},
+                     .grantable_cpus = 32};
+  JobFacts facts;
   facts.elapsed = state.job.elapsed;
   facts.time_left = state.job.time_left();
   facts.scheduler = state.job.scheduler;
@@ -128,6 +135,7 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
     }
     state.findings = job_rules.check(state, limits);
   }
+  advise(state);
   return state;
 }
 

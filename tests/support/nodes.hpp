@@ -28,8 +28,8 @@ void spread_load(NodeState& node);
 
 // Shows the nodes to the rules once a second. `change` may alter a node before each sample.
 using Change = std::function<void(NodeState&, std::size_t node, int second)>;
-// `facts` gives the form of the job's request.
-JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change = nullptr, JobFacts facts = {});
+// The job's nodes would grant it 32 CPUs and 64 GiB for a day.
+JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change = nullptr);
 
 // "core-pileup critical 0-1; idle-node info"
 std::string verdict_of(const JobState& state);

@@ -168,11 +168,13 @@ TEST(NextRequests, AreInEachSchedulersWords) {
   };
   EXPECT_EQ(options(SchedulerKind::kPbs, {.nodes = 2, .cpus = 16, .form = "2:ncpus=8:mem=9gb:model=x"}),
             "-l 'select=2:ncpus=2:model=x:mem=2GB' -l walltime=1:30:00");
-  EXPECT_EQ(options(SchedulerKind::kGridEngine, {.nodes = 1, .cpus = 16, .limits_address_space = true, .form = "smp"}),
-            "-pe smp 4 -l h_vmem=512M -l h_rt=1:30:00");
-  EXPECT_EQ(options(SchedulerKind::kGridEngine, {.nodes = 2, .cpus = 16, .form = "mpi"}), "-l h_rt=1:30:00");
+  EXPECT_EQ(options(SchedulerKind::kGridEngine,
+                    {.nodes = 1, .cpus = 4, .memory_parts = 4, .limits_address_space = true, .form = "smp"}),
+            "-l h_vmem=512M -l h_rt=1:30:00");
+  EXPECT_EQ(options(SchedulerKind::kGridEngine, {.nodes = 2, .cpus = 16, .form = "mpi"}),
+            "-l m_mem_free=2G -l h_rt=1:30:00");
   EXPECT_EQ(options(SchedulerKind::kFlux, {.nodes = 1, .cpus = 16}), "-n 4 -c 1 -t 90m");
-  EXPECT_EQ(options(SchedulerKind::kLsf, {.nodes = 1, .cpus = 16}), "-n 4 -M 2GB -R 'rusage[mem=2GB/host]' -W 1:30");
+  EXPECT_EQ(options(SchedulerKind::kLsf, {.nodes = 1, .cpus = 16}), "-M 2GB -R 'rusage[mem=2GB/host]' -W 1:30");
 }
 
 }  // namespace

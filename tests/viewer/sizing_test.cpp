@@ -1,7 +1,17 @@
-#include "viewer/advice/sizing.hpp"
+#include <fmt/format.h>
+
+#include <map>
+#include <regex>
+
 #include "collector/sampling/memory_peak.hpp"
+#include "common/base/strings.hpp"
+#include "common/rules/memory_limits.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
+#include "viewer/advice/job_usage.hpp"
+#include "viewer/advice/request_advice.hpp"
+#include "viewer/report/text_report.hpp"
+#include "viewer/transport/srun/slurm_text.hpp"
 
 namespace jobtop {
 namespace {
@@ -33,132 +43,237 @@ TEST(MemoryPeak, LeavesOutWhatJobtopHeld) {
   EXPECT_EQ(peak_of(meter, 20, 20, 0, 130, 2), 20U) << "its debugger has just gone";
 }
 
-// One busy thread and 300 MB, on 8 CPUs and 8 GB.
-JobState running_for(Seconds elapsed, Bytes gain_in_second = 0) {
+// One busy thread and 300 MB, on 8 CPUs and 8 GB, of a node that grants 32 and 64 GB for a day.
+JobState running_for(Seconds elapsed) {
   auto node = make_node(1, 8);
   add_rank(node, 0, {{"0-7"}});
   node.job_cpu_time = elapsed;
-  auto state = judge_for({node}, 6, [&](NodeState& sample, std::size_t /*node*/, int second) {
-    set_memory(sample, 300 * kMiB + gain_in_second * static_cast<Bytes>(second));
-  });
-  state.job = {.id = "7", .elapsed = elapsed, .time_limit = 7200, .scheduler = SchedulerKind::kSlurm};
-  state.job.held = {.nodes = 1, .tasks = 1, .cpus = 8, .memory_bytes = 8 * kGiB};
+  set_memory(node, 300 * kMiB);
+  auto state = judge_for({node}, 2);
+  state.findings.clear();
+  state.job.elapsed = elapsed;
+  state.job.time_limit = 7200;
   return state;
 }
 
+// With Slurm's readings of every 30 s.
 JobState ended(EndCause outcome, Seconds elapsed, Bytes megabytes) {
   JobState state{.job = running_for(elapsed).job};
   state.job.phase = JobPhase::kEnded;
   state.job.outcome = outcome;
-  state.job.usage = {elapsed, megabytes * kMiB, false, 30};
+  auto& usage = state.job.usage;
+  std::tie(usage.cpu_time, usage.peak_bytes, usage.sampling_period) = std::tuple(elapsed, megabytes * kMiB, 30);
   return state;
 }
 
-TEST(Sizing, CutsOnlyASettledJob) {
-  EXPECT_EQ(size_job(running_for(3600)).options, "--mem=400M --cpus-per-task=1");
-  EXPECT_THAT(sizing_lines(running_for(100)), IsEmpty());
-  EXPECT_EQ(size_job(running_for(100)).memory_bytes, 8 * kGiB);
-  EXPECT_EQ(size_job(running_for(3600, 5 * kMiB)).options, "--cpus-per-task=1");
-  auto partly_seen = running_for(3600);
-  partly_seen.nodes.push_back({.name = "n2", .status = NodeStatus::kLost});
-  EXPECT_EQ(size_job(partly_seen).memory_bytes, 8 * kGiB);
+// With the kernel's own peak in the accounts.
+JobState bounded(EndCause outcome, Seconds elapsed, Bytes megabytes) {
+  auto state = ended(outcome, elapsed, megabytes);
+  state.job.usage.bound_bytes = megabytes * kMiB;
+  return state;
 }
 
-TEST(Sizing, CutsNothingForAFaultThatAnotherFindingHides) {
-  auto state = running_for(3600);
-  state.findings = {{.kind = kOddRank.id, .severity = Severity::kWarning}};
-  EXPECT_THAT(sizing_lines(state), IsEmpty());
-  state.findings = {{.kind = kImbalance.id, .severity = Severity::kWarning}};
-  EXPECT_THAT(size_job(state).options, HasSubstr("--cpus-per-task=1"));
+Finding needing(const Rule& rule, Need need) {
+  return {.kind = rule.id, .severity = Severity::kWarning, .need = std::move(need)};
+}
+
+MemoryLimit limit_of(const JobState& state) { return {LimitScope::kJob, "", state.job.held.memory_bytes.value_or(0)}; }
+
+TEST(Sizing, CutsNothingForAJobThatStillRuns) {
+  EXPECT_THAT(sizing_lines(running_for(7000)), IsEmpty());
+  EXPECT_EQ(size_job(running_for(7000)).memory_bytes, 8 * kGiB);
+}
+
+TEST(Sizing, CutsMemoryOnlyByAPeakOfTheKernelFromAfterTheEnd) {
+  EXPECT_EQ(size_job(ended(EndCause::kCompleted, 300, 700)).options, "");
+  EXPECT_THAT(sizing_lines(ended(EndCause::kCompleted, 300, 700)).back(), HasSubstr("can miss a peak"));
+  EXPECT_EQ(size_job(bounded(EndCause::kCompleted, 300, 700)).options, "--mem=900M");
+  auto watched = ended(EndCause::kCompleted, 300, 3);
+  watched.nodes = running_for(300).nodes;
+  EXPECT_EQ(size_job(watched).options, "") << "its last moment was not seen";
+  watched.nodes[0].final_peak_bytes = 500 * kMiB;
+  EXPECT_EQ(size_job(watched).options, "--mem=700M");
+  EXPECT_EQ(size_job(watched).peak_bytes, 500 * kMiB);
+  watched.nodes.push_back({.name = "n2", .status = NodeStatus::kLost});
+  EXPECT_EQ(size_job(watched).options, "");
+}
+
+TEST(Sizing, CutsNothingForARunThatMayHaveLeftItsWorkUndone) {
+  EXPECT_EQ(size_job(bounded(EndCause::kCompleted, 1200, 700)).options, "--mem=900M --cpus-per-task=1 --time=0:47:00");
+  EXPECT_EQ(size_job(bounded(EndCause::kCompleted, 4, 700)).options, "");
+  EXPECT_EQ(size_job(bounded(EndCause::kExitCode, 1200, 700)).options, "");
+  auto state = bounded(EndCause::kCompleted, 1200, 700);
+  state.postmortem = {.cause = EndCause::kCompleted, .has_error_in_log = true};
+  EXPECT_EQ(size_job(state).options, "");
+  state.postmortem.reset();
+  state.job.usage.has_failed_step = true;
+  EXPECT_EQ(size_job(state).options, "");
+}
+
+TEST(Sizing, TakesASumAboveTheLimitForSharedMemory) {
+  const auto state = ended(EndCause::kCompleted, 300, 45000);
+  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("memory unknown"), HasSubstr("once for each process")));
+}
+
+TEST(Sizing, CutsCpusOnlyWhereABurstWouldStillFit) {
+  auto state = ended(EndCause::kCompleted, 10 * 3600, 700);
+  state.job.held.cpus = 64;
+  state.job.time_limit = 24 * 3600;
+  state.job.usage.cpu_time = (9 + 64) * 3600;
+  EXPECT_EQ(size_job(state).options, "--time=12:30:00");
+  state.job.usage.cpu_time = 10 * 3600;
+  EXPECT_EQ(size_job(state).options, "--time=12:30:00") << "on one CPU it could take 20 h";
+  state.job.elapsed = state.job.usage.cpu_time = 3600;
+  EXPECT_EQ(size_job(state).options, "--cpus-per-task=1 --time=2:29:00");
   state.job.held.gpus = 1;
-  EXPECT_THAT(size_job(state).options, ::testing::Not(HasSubstr("--cpus-per-task")));
+  EXPECT_EQ(size_job(state).options, "--time=1:15:00");
 }
 
-TEST(Sizing, NeverAdvisesLessThanAKnownPeak) {
-  EXPECT_TRUE(rc::check([](std::uint16_t seen, std::uint16_t accounted, std::uint8_t minutes, bool has_ended) {
-    auto state = running_for(60.0 * minutes);
-    state.nodes[0].demand.peak_bytes = Bytes{seen % 8192U} * kMiB;
-    state.job.usage = {.peak_bytes = Bytes{accounted % 8192U} * kMiB, .may_include_cache = false};
-    if (has_ended) state.job.phase = JobPhase::kEnded;
-    RC_ASSERT(size_job(state).memory_bytes.value_or(0) >= std::max(seen % 8192U, accounted % 8192U) * kMiB);
-  }));
+TEST(Sizing, RaisesMemoryAsFarAsANodeGrants) {
+  auto state = ended(EndCause::kOutOfMemory, 600, 700);
+  EXPECT_EQ(size_job(state).options, "--mem=16G");
+  state.job.usage.grantable_bytes = 10 * kGiB;
+  EXPECT_EQ(size_job(state).options, "--mem=10G");
+  state.job.usage.grantable_bytes = 8 * kGiB;
+  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("Efficiency"), HasSubstr("It can get at most 8.0 GB")));
+  state.job.usage.grantable_bytes.reset();
+  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("Efficiency"), HasSubstr("Ask for more memory.")));
 }
 
-TEST(Sizing, JudgesAnEndedJobByHowItEnded) {
-  EXPECT_EQ(size_job(ended(EndCause::kCompleted, 600, 700)).options, "--mem=900M --cpus-per-task=1 --time=0:13:00");
-  EXPECT_EQ(size_job(ended(EndCause::kCompleted, 20, 3)).memory_bytes, 8 * kGiB) << "read only as it began";
-  EXPECT_EQ(size_job(ended(EndCause::kExitCode, 600, 700)).options, "");
-  EXPECT_EQ(size_job(ended(EndCause::kOutOfMemory, 600, 700)).memory_bytes, 16 * kGiB);
-  auto on_a_small_node = ended(EndCause::kOutOfMemory, 600, 700);
-  on_a_small_node.job.usage.grantable_bytes = 10 * kGiB;
-  EXPECT_EQ(size_job(on_a_small_node).memory_bytes, 10 * kGiB);
-  EXPECT_EQ(size_job(ended(EndCause::kTimeLimit, 7210, 700)).time, 14400);
-  EXPECT_EQ(sizing_lines(ended(EndCause::kCompleted, 1800, 2048)).at(0), "Efficiency: CPU 12%, memory 25%, time 25%");
+TEST(Sizing, RaisesTheLimitOfTheStepThatWasKilled) {
+  auto state = ended(EndCause::kOutOfMemory, 600, 40);
+  std::tie(state.job.usage.killed_step, state.job.usage.killed_step_bytes) = std::pair("0", 50 * kMiB);
+  EXPECT_THAT(sizing_lines(state),
+              ElementsAre(HasSubstr("Efficiency"), HasSubstr("Give step 0 more: srun --mem=100M.")));
+}
+
+TEST(Sizing, GivesNoOptionForGrowthThatNoNodeCanHold) {
+  auto state = running_for(600);
+  state.findings = {needing(kMemoryPressure, {.memory = MemoryNeed{limit_of(state), 8 * kGiB}}),
+                    needing(kMemoryGrowth, {.memory = MemoryNeed{limit_of(state), 20 * kGiB, NeedBasis::kForecast}})};
+  advise(state);
+  EXPECT_EQ(state.findings[0].request_advice, "Ask for more: sbatch --mem=25G.");
+  state.job.usage.grantable_bytes = 16 * kGiB;
+  advise(state);
+  EXPECT_THAT(text_report(state), Not(HasSubstr("--mem")));
+  EXPECT_THAT(state.findings[1].request_advice, HasSubstr("needs 20.0 GB on a node by its time limit"));
 }
 
 TEST(Sizing, KeepsTheFormOfTheRequestForAnyLayout) {
   // Two tasks of 700 MB, each with one busy thread on a node of its own.
-  const auto options = [](const RequestForm& form, std::uint32_t cpus = 2, Bytes task_megabytes = 700) {
-    auto state = ended(EndCause::kCompleted, 7000, 700);
-    state.job.held = {.nodes = 2, .tasks = 2, .cpus = cpus, .gpus = 4, .memory_bytes = 4 * kGiB};
-    state.job.usage.cpu_time = 14000;
-    state.job.usage.task_peak_bytes = task_megabytes * kMiB;
+  const auto options = [](const RequestForm& form, std::uint32_t cpus = 2, std::uint32_t gpus = 0) {
+    auto state = bounded(EndCause::kCompleted, 600, 700);
+    state.job.held = {.nodes = 2, .tasks = 2, .cpus = cpus, .gpus = gpus, .memory_bytes = 4 * kGiB};
+    state.job.usage.cpu_time = 1200;
+    state.job.usage.task_peak_bytes = 700 * kMiB;
     state.job.usage.request = form;
-    return size_job(state).options;
+    return size_job(state).space_options;
   };
   EXPECT_EQ(options({.memory = CountedBy::kCpu}), "--mem-per-cpu=900M");
-  EXPECT_EQ(options({.memory = CountedBy::kGpu}), "--mem-per-gpu=450M");
+  EXPECT_EQ(options({.memory = CountedBy::kGpu}, 2, 4), "--mem-per-gpu=450M");
   EXPECT_EQ(options({.memory = CountedBy::kNode, .least_nodes = 2}), "--mem=900M");
   EXPECT_EQ(options({.memory = CountedBy::kNode, .least_nodes = 1}), "--mem=1800M");
   EXPECT_EQ(options({.memory = CountedBy::kNode, .most_node_tasks = 1}), "--mem=900M");
   EXPECT_EQ(options({.memory = CountedBy::kCpu}, 16), "--mem-per-cpu=900M --cpus-per-task=1");
-  EXPECT_EQ(options({.memory = CountedBy::kGpu, .gpu_cpus = 4}, 16), "--mem-per-gpu=450M --cpus-per-gpu=1");
   EXPECT_EQ(options({.memory = CountedBy::kCpu, .cpus = 2}, 4), "--mem-per-cpu=900M") << "--hint=nomultithread";
   EXPECT_EQ(options({.memory = CountedBy::kCpu, .cpus = 8}, 16), "--mem-per-cpu=900M --cpus-per-task=1");
+  EXPECT_EQ(options({}, 16), "") << "sbatch would refuse the wrong one of its options for memory";
 }
 
-TEST(Sizing, AsksForNoMoreTimeThanThePartitionAllows) {
+TEST(Sizing, GivesMoreTimeOnlyToAJobThatWorkedAndCanHaveIt) {
   auto state = ended(EndCause::kTimeLimit, 7210, 700);
+  EXPECT_EQ(size_job(state).options, "--time=4:00:00");
   state.job.usage.request.longest_time = 3 * 3600;
   EXPECT_EQ(size_job(state).options, "--time=3:00:00");
-  state.job.usage.request.longest_time = 7200;
-  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("Efficiency"), HasSubstr("allows only 2:00:00")));
-}
-
-TEST(Sizing, DoesNotTrustAccountsThatMissRanksOnOtherNodes) {
-  auto state = ended(EndCause::kCompleted, 3600, 300);
-  state.job.scheduler = SchedulerKind::kPbs;
-  EXPECT_LT(size_job(state).cpus, 8U);
-  state.job.held = {.nodes = 2, .tasks = 2, .cpus = 16};
-  EXPECT_EQ(size_job(state).cpus, 16U);
-}
-
-TEST(Sizing, CutsNoAddressSpaceThatItHasNotSeen) {
-  auto state = ended(EndCause::kCompleted, 3600, 300);
-  state.job.held.limits_address_space = true;
-  EXPECT_EQ(size_job(state).memory_bytes, 8 * kGiB);
-}
-
-TEST(Sizing, KeepsSlotsThatMayEachHaveRunARank) {
-  auto state = ended(EndCause::kCompleted, 3600, 300);
-  state.job.scheduler = SchedulerKind::kGridEngine;
-  state.job.held = {.nodes = 1, .cpus = 8, .form = "mpi"};
-  EXPECT_EQ(size_job(state).cpus, 8U);
-  EXPECT_THAT(sizing_lines(state).back(), testing::HasSubstr("Unless it runs a rank on each, 1 would do."));
+  state.postmortem = {.cause = EndCause::kTimeLimit, .needed_time = 4 * 3600};
+  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("Efficiency"), HasSubstr("at most 3:00:00")));
+  state.job.usage.request.longest_time.reset();
+  state.job.usage.cpu_time = 2;
+  EXPECT_THAT(sizing_lines(state), ElementsAre(HasSubstr("Efficiency"), HasSubstr("it may have hung")));
+  state.postmortem.reset();
+  state.job.usage.cpu_time.reset();
+  EXPECT_EQ(size_job(state).options, "");
 }
 
 TEST(Sizing, FitsAllTasksOfAnArray) {
-  const auto small = ended(EndCause::kCompleted, 1200, 100);
-  const auto crashed = ended(EndCause::kExitCode, 300, 1500);
+  const auto small = bounded(EndCause::kCompleted, 1200, 100);
+  const auto large = bounded(EndCause::kCompleted, 600, 1500);
+  const auto crashed = bounded(EndCause::kExitCode, 300, 100);
+  const auto killed = ended(EndCause::kOutOfMemory, 300, 100);
   const auto young = running_for(10);
-  EXPECT_EQ(size_array({&small, &crashed}).options, "--mem=1900M --cpus-per-task=1 --time=0:25:00");
-  EXPECT_EQ(size_array({&crashed, &small}).options, "--mem=1900M --cpus-per-task=1 --time=0:25:00");
-  const auto cancelled_late = ended(EndCause::kCancelled, 1300, 100);
-  EXPECT_EQ(size_array({&small, &cancelled_late}).time, std::nullopt);
-  auto unmeasured = small;
-  unmeasured.job.usage = {};
-  EXPECT_EQ(size_array({&small, &unmeasured}).options, "--time=0:25:00");
+  EXPECT_EQ(size_array({&small, &large}).options, "--mem=1900M --cpus-per-task=1 --time=0:47:00");
+  EXPECT_EQ(size_array({&large, &small}).options, "--mem=1900M --cpus-per-task=1 --time=0:47:00");
+  EXPECT_EQ(size_array({&small, &crashed}).options, "");
   EXPECT_EQ(size_array({&small, &young}).options, "");
+  EXPECT_EQ(size_array({&small, &killed, &young}).options, "--mem=16G");
+}
+
+// Any job that its partition has taken, with any findings, at any point of its life.
+JobState arbitrary_job() {
+  const auto count = [](std::uint32_t least, std::uint32_t most) {
+    return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
+  };
+  auto state = count(0, 1) == 0 ? running_for(count(1, 7000))
+                                : bounded(*rc::gen::element(EndCause::kCompleted, EndCause::kOutOfMemory,
+                                                            EndCause::kTimeLimit, EndCause::kExitCode),
+                                          count(1, 7200), count(1, 9000));
+  auto& job = state.job;
+  const auto nodes = count(1, 4);
+  const auto tasks = nodes * count(1, 3);
+  const auto node_cpus = tasks / nodes * count(1, 4);
+  const auto megabytes = node_cpus * count(50, 600);
+  job.held = {nodes, tasks, nodes * node_cpus, nodes * count(0, 2), megabytes * kMiB};
+  job.usage.request = {.memory = static_cast<CountedBy>(count(0, job.held.gpus > 0 ? 3 : 2)),
+                       .most_node_cpus = node_cpus + count(0, 20),
+                       .longest_time = 7200 + 60 * count(0, 200)};
+  job.usage.grantable_cpus = job.usage.request.most_node_cpus;
+  job.usage.grantable_bytes = (megabytes + count(0, 4000)) * kMiB;
+  const auto memory = [&](NeedBasis basis) {
+    return Need{.memory = MemoryNeed{limit_of(state), (megabytes + count(0, 5000)) * kMiB, basis}};
+  };
+  for (const auto& finding :
+       {needing(kMemoryPressure, memory(NeedBasis::kMeasured)), needing(kMemoryGrowth, memory(NeedBasis::kForecast)),
+        needing(kOomKill, {.memory = unmet_need(limit_of(state))}),
+        needing(kTimeLimit, {.run_time = count(7300, 30000)}),
+        needing(kGpuStarved, {.node_cpus = node_cpus + count(1, 20), .task_cpus = count(1, 9)}),
+        needing(kIdleNode, {.working_nodes = 1})}) {
+    if (count(0, 2) == 0) state.findings.push_back(finding);
+  }
+  advise(state);
+  return state;
+}
+
+TEST(Sizing, NoReportHasTwoValuesForAnOptionNorOneThatWouldBeRefused) {
+  const std::regex option("--([a-z-]+)=([0-9][0-9:-]*[MG]?)");
+  std::size_t options_seen = 0;
+  const auto holds = [&] {
+    const auto state = arbitrary_job();
+    const auto& job = state.job;
+    const auto text = text_report(state);
+    RC_LOG(text);
+    std::map<std::string, std::string> values;
+    for (std::sregex_iterator found(text.begin(), text.end(), option); found != std::sregex_iterator(); ++found) {
+      RC_ASSERT(values.try_emplace((*found)[1], (*found)[2]).first->second == (*found)[2].str());
+    }
+    options_seen += values.size();
+    const auto task_cpus = parse_number<std::uint32_t>(values["cpus-per-task"]);
+    const auto node_cpus = (task_cpus ? *task_cpus * job.held.tasks : job.held.cpus) / job.held.nodes;
+    RC_ASSERT(node_cpus <= job.usage.grantable_cpus.value_or(0));
+    RC_ASSERT(parse_slurm_time(values["time"]).value_or(0) <= job.usage.request.longest_time.value_or(0));
+    const auto form = job.usage.request.memory;
+    for (const auto& [name, by, units] : {std::tuple("mem", CountedBy::kNode, 1U),
+                                          {"mem-per-cpu", CountedBy::kCpu, node_cpus},
+                                          {"mem-per-gpu", CountedBy::kGpu, job.held.gpus / job.held.nodes}}) {
+      RC_ASSERT(values[name].empty() || form == by);
+      const auto had = job.held.memory_bytes.value_or(0) * job.held.nodes / job.held.cpus;
+      const auto each = values[name].empty() && form == by && by == CountedBy::kCpu ? had : parse_bytes(values[name]);
+      RC_ASSERT(each * units <= job.usage.grantable_bytes.value_or(0));
+    }
+  };
+  EXPECT_TRUE(rc::check([&] {
+    for (int round = 0; round < 10; ++round) holds();
+  }));
+  EXPECT_GT(options_seen, 300U);
 }
 
 }  // namespace

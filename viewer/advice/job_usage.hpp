@@ -1,4 +1,4 @@
-// What a job has used, and how far that can be trusted as its need.
+// What a job has used, and how far that bounds its need.
 #pragma once
 
 #include "common/model/job.hpp"
@@ -7,34 +7,43 @@ namespace jobtop {
 
 // What all nodes, the kernel and the scheduler know of a job.
 struct JobUsage {
-  NodeDemand demand;
-  // Where demand's peak is from, if not from the nodes.
-  std::string accounts_source;
+  // The most memory that was seen on a node. The job may have had more at another moment.
+  std::optional<Bytes> peak_bytes;
+  // What no node can have passed in the whole run.
+  std::optional<Bytes> bound_bytes;
+  // Sentences on those two; empty if neither is known.
+  std::string memory_account;
+  // The highest peak of a process.
+  Bytes task_bytes = 0;
   std::optional<Bytes> memory_limit;
-  // The peak, had every node as many of the limit's parts as the one with most.
-  Bytes even_peak_bytes = 0;
-  // A larger request is refused.
-  std::optional<Bytes> node_ram;
-  bool is_growing = false;
-  // Where the growth leads by the time limit.
-  double projected_bytes = 0;
-  // A JVM's heap has yet to fill, and the finding about that says what to ask for.
-  bool has_unfilled_heap = false;
+  // A larger request is refused. Until the scheduler has said more, it is the RAM of a node.
+  std::optional<Bytes> grantable_bytes;
   bool was_watched = false;
   std::uint32_t cpus = 0;
+  // The most that were busy or waited for on a node, while it was watched.
+  float wanted_cpus = 0;
   std::uint32_t node_gpus = 0;
   // How many of the scheduler's CPUs one busy thread needs to have a core to itself.
-  float cpus_in_core = 1;
+  std::uint32_t cpus_in_core = 1;
   std::optional<Seconds> cpu_time;
-  // Why nothing may be cut; empty if it may.
-  std::string caution;
 };
 
 JobUsage usage_of_job(const JobState& state);
 
-// Its script may have gone on, and succeeded.
-bool has_logged_error(const JobState& state);
-// It runs, with a warning that it stands still.
+// Shares of what the job held.
+struct Efficiency {
+  std::optional<Seconds> cpu_time;
+  std::optional<Percent> cpu_percent;
+  std::optional<Percent> memory_percent;
+  std::optional<Percent> time_percent;
+};
+// Nothing until the job has ended.
+std::optional<Efficiency> efficiency_of(const JobState& state);
+
+bool ran_out_of_memory(const JobState& state);
+// It has completed, and nothing tells of an error: so its run shows all that the next one will do.
+bool has_done_its_work(const JobState& state);
+// It has a warning that it stands still.
 bool is_stuck(const JobState& state);
 
 inline std::uint32_t divided_up(std::uint32_t whole, std::uint32_t parts) { return (whole + parts - 1) / parts; }

@@ -6,306 +6,343 @@
 #include <cmath>
 
 #include "common/base/strings.hpp"
-#include "common/rules/engine.hpp"
 #include "common/rules/memory_limits.hpp"
-#include "common/rules/time_request.hpp"
 #include "viewer/advice/job_usage.hpp"
 
 namespace jobtop {
 namespace {
 
-// Also behind a finding that would hide it.
-bool may_starve_gpus(const JobState& state, const JobUsage& seen) {
-  return has_kind(state.findings, kGpuStarved) ||
-         (seen.node_gpus > 0 && (has_kind(state.findings, kImbalance) || has_kind(state.findings, kOddRank) ||
-                                 has_kind(state.findings, kBadGpu)));
-}
+// A shorter run may have been a trial, or have left its work undone without a word.
+constexpr Seconds kLeastRunForMemory = 60;
+constexpr Seconds kLeastRunForTime = 600;
 
-bool ran_out_of_memory(const JobState& state) {
-  return has_kind(state.findings, kOomKill) || state.job.outcome == EndCause::kOutOfMemory ||
-         state.job.had_oom_killed_step || (state.postmortem && state.postmortem->cause == EndCause::kOutOfMemory);
-}
+// A quarter more, and at least a minute, in whole minutes.
+Seconds time_to_request(Seconds run) { return std::ceil(std::max(run * 1.25, run + 60) / 60) * 60; }
 
-void size_memory(const JobState& state, const JobUsage& seen, Sizing& sizing) {
-  // One reading at the start and none after it says nothing.
-  constexpr double kLeastReadings = 2;
-  const auto limit = seen.memory_limit;
-  sizing.peak_bytes = seen.demand.peak_bytes;
-  if (limit && ran_out_of_memory(state)) {
-    sizing.memory_bytes =
-        memory_to_request(kUnmetNeed * static_cast<double>(std::max(*limit, sizing.peak_bytes.value_or(0))));
-    sizing.basis.push_back(
-        fmt::format("Memory ran out at {}, so the need is unknown; this is a guess.", spoken_bytes(*limit)));
-    if (seen.node_ram && sizing.memory_bytes > seen.node_ram) {
-      sizing.memory_bytes = std::max(limit, seen.node_ram);
-      sizing.basis.emplace_back("Its nodes have no more, so it may need larger ones, or more of them.");
+// Of its warnings, and of a kill that only the scheduler has seen.
+Need need_of(const JobState& state) {
+  Need all;
+  for (const auto& finding : state.findings) {
+    auto need = finding.need;
+    // A forecast is moot once the job has got to its end.
+    if (state.job.outcome == EndCause::kCompleted && need.memory && need.memory->basis >= NeedBasis::kForecast) {
+      need.memory.reset();
     }
-    return;
+    if (finding.severity > Severity::kInfo) all.add(need);
   }
-  if (!sizing.peak_bytes) return;
-  const auto& job = state.job;
-  const bool is_undersampled = !seen.was_watched && job.elapsed < kLeastReadings * job.usage.sampling_period;
-  // Its accounts may have only what was resident, or only a node's sum may count.
-  const bool may_map_more = job.held.limits_address_space && (!seen.was_watched || job.held.nodes > 1);
-  const auto caution = seen.is_growing   ? "it is still growing, so this may be too little"
-                       : is_undersampled ? "the job was too short to be measured"
-                       : may_map_more    ? "it may map more, which its limit counts too"
-                                         : seen.caution;
-  const auto from_nodes = seen.demand.peak_source;
-  const bool may_be_cache =
-      seen.accounts_source.empty() ? from_nodes == PeakSource::kCgroupWithCache : job.usage.may_include_cache;
-  const auto source = !seen.accounts_source.empty()          ? seen.accounts_source
-                      : from_nodes == PeakSource::kProcesses ? "among the processes that were seen"
-                      : may_be_cache                         ? "by the kernel's record, which may include page cache"
-                                                             : "by the kernel's record, without page cache";
-  sizing.basis.push_back(fmt::format("{} peaked at {} on a node, {}{}.",
-                                     job.held.limits_address_space && seen.was_watched ? "Address space" : "Memory",
-                                     spoken_bytes(*sizing.peak_bytes), source,
-                                     caution == seen.caution ? "" : ", but " + caution));
-  auto request = memory_to_request(static_cast<double>(std::max(*sizing.peak_bytes, seen.even_peak_bytes)));
-  if (!caution.empty() && !limit) return;
-  if (!caution.empty()) request = std::max(request, limit.value_or(0));
-  // Cache fills any limit, and a request beyond a node's RAM is refused.
-  const bool cannot_rise = (may_be_cache && !seen.is_growing) || request > seen.node_ram.value_or(request);
-  if (cannot_rise && limit) request = std::min(request, std::max(*limit, *sizing.peak_bytes));
-  const bool will_run_out = std::any_of(state.findings.begin(), state.findings.end(), [](const Finding& finding) {
-    return finding.kind == kMemoryGrowth.id && finding.severity > Severity::kInfo;
-  });
-  if (seen.is_growing && will_run_out && !seen.has_unfilled_heap) {
-    const auto projected = memory_to_request(seen.projected_bytes);
-    const bool fits = job.time_limit && projected <= seen.node_ram;
-    if (fits) request = std::max(request, projected);
-    sizing.basis.emplace_back(fits ? "This allows for that until the time limit." : "At that rate no request will do.");
-  }
-  sizing.memory_bytes = request;
+  if (!ran_out_of_memory(state)) return all;
+  const auto limit = all.memory ? all.memory->limit : limit_that_killed(state.job);
+  if (limit) all.add({.memory = unmet_need(*limit)});
+  return all;
 }
 
-void size_cpus(const JobState& state, const JobUsage& seen, Sizing& sizing) {
-  // A job that uses more of its CPUs than this keeps them all.
-  constexpr double kMostUseForCut = 0.5;
-  // An average hides bursts, and a sample has noise.
-  constexpr double kAverageMargin = 1.2;
-  constexpr double kNoiseCpus = 0.3;
-  const auto& job = state.job;
-  if (seen.cpus == 0 || !seen.cpu_time || job.elapsed.value_or(0) <= 0) return;
-  const auto nodes = std::max({1U, job.held.nodes, static_cast<std::uint32_t>(state.nodes.size())});
-  const auto running_tasks = std::max({1U, job.usage.most_tasks, seen.demand.ranks});
-  const auto asked_tasks = job.held.tasks > 0 ? job.held.tasks : job.usage.request.tasks;
-  const auto tasks = asked_tasks > 0 ? asked_tasks : job.usage.most_tasks;
-  const auto average = *seen.cpu_time / job.elapsed.value_or(1);
-  const auto busy = std::max(average / nodes * kAverageMargin, double{seen.demand.cpus});
-  const auto threads = std::max({1.0, std::ceil(busy - kNoiseCpus), static_cast<double>(seen.demand.ranks)});
-  const auto node_cpus = static_cast<std::uint32_t>(std::min(std::ceil(threads * seen.cpus_in_core), 1e6));
-  sizing.cpus = seen.cpus;
-  if (tasks > 0 && seen.cpus % tasks == 0) sizing.task_cpus = seen.cpus / tasks;
-  const bool may_lack_ranks = nodes > 1 && !job.is_alive() && advice_for(job.scheduler).accounts_miss_ssh;
-  std::string if_one_process;
-  if (seen.caution.empty() && !may_lack_ranks && !may_starve_gpus(state, seen) &&
-      node_cpus <= kMostUseForCut * seen.cpus / nodes) {
-    if (nodes == 1 && tasks == 0 && !seen.was_watched) {
-      if_one_process = fmt::format(" Unless it runs a rank on each, {} would do.", node_cpus);
-    } else if (nodes == 1 && running_tasks == 1) {
-      sizing.cpus = sizing.task_cpus = node_cpus;
-      sizing.needs_one_task = tasks != 1;
-    } else if (tasks > 0) {
-      sizing.task_cpus = divided_up(node_cpus, std::max(1U, tasks / nodes));
-      sizing.cpus = tasks * *sizing.task_cpus;
-    }
+std::string describe_need(const MemoryNeed& need) {
+  switch (need.basis) {
+    case NeedBasis::kGuess:
+      return fmt::format("It needs more than {} on a node; how much more is not known.",
+                         spoken_bytes(need.limit.limit_bytes));
+    case NeedBasis::kForecast:
+      return fmt::format("At this rate it needs {} on a node by its time limit.", spoken_bytes(need.bytes));
+    case NeedBasis::kEndless:
+      return "At this rate more memory only delays the kill.";
+    case NeedBasis::kMeasured:
+      break;
   }
-  sizing.basis.push_back(fmt::format(
-      "It kept {:.1f} of {} busy on average{}{}.{}", average, counted(seen.cpus, "CPU"),
-      may_lack_ranks ? ", not counting any ranks that ssh started" : "",
-      seen.was_watched ? fmt::format(", and wanted at most {:.1f} on a node while watched", seen.demand.cpus) : "",
-      if_one_process));
-  // No accounts show the ranks that mpirun starts on its own node.
-  if (sizing.needs_one_task && !seen.was_watched) {
-    sizing.basis.emplace_back("This takes it for one process; if it runs mpirun, keep a CPU for each rank.");
-  }
+  return fmt::format("It needs about {} on a node.", spoken_bytes(need.bytes));
 }
 
-void size_gpus(const JobUsage& seen, Sizing& sizing) {
-  sizing.held_node_gpus = seen.node_gpus;
-  if (seen.node_gpus == 0) return;
-  // A job that has opened none may not have come to them yet.
-  const bool cuts = seen.caution.empty() && seen.demand.gpus > 0 && seen.demand.gpus < seen.node_gpus;
-  sizing.node_gpus = cuts ? seen.demand.gpus : seen.node_gpus;
-  if (cuts) {
-    sizing.basis.push_back(fmt::format("It opened at most {} of a node's {} GPUs.", seen.demand.gpus, seen.node_gpus));
-  }
-}
-
-void size_time(const JobState& state, Sizing& sizing) {
-  const auto& job = state.job;
-  if (!job.elapsed) return;
-  if (job.outcome == EndCause::kCompleted && !job.is_alive()) {
-    if (has_logged_error(state)) return;
-    const auto wanted = time_to_request(*job.elapsed);
-    // More than it had may be more than its partition allows.
-    sizing.time = job.time_limit >= job.elapsed ? std::min(wanted, job.time_limit.value_or(wanted)) : wanted;
-    return;
-  }
-  const auto by_pace = [&](Seconds need, const std::string& source) {
-    sizing.time = time_to_request(need);
-    sizing.basis.push_back(fmt::format("At its pace the whole run takes {}, by {}.", spoken_duration(need), source));
+void raise_memory(const JobInfo& job, const JobUsage& seen, const MemoryNeed& need, Sizing& sizing) {
+  const auto& advice = advice_for(job.scheduler);
+  const auto& limit = need.limit;
+  const auto wanted = memory_to_request(need.bytes);
+  const auto least = std::max(need.basis == NeedBasis::kGuess ? 0 : need.bytes, limit.limit_bytes + kMiB);
+  const auto measured = describe_need(need);
+  const auto way_out = need.basis < NeedBasis::kForecast ? advice.more_nodes_for_memory
+                       : job.is_alive()                  ? "Save a checkpoint now."
+                                                         : "";
+  const auto refuse = [&](std::string_view instead) {
+    sizing.memory_bytes.reset();
+    sizing.more_memory = {false, measured, std::string(trim(instead))};
   };
-  const auto* progress = progress_of(state);
-  const bool will_miss = std::any_of(state.findings.begin(), state.findings.end(), [](auto& finding) {
-    return finding.kind == kTimeLimit.id && finding.severity > Severity::kInfo;
-  });
-  if (job.is_alive() && will_miss && progress != nullptr) {
-    by_pace(*job.elapsed + progress->seconds_left.value_or(0), progress->source);
-  } else if (job.is_alive() || job.outcome != EndCause::kTimeLimit) {
+  const auto most = seen.grantable_bytes;
+  if (need.basis == NeedBasis::kEndless || limit.scope == LimitScope::kNode) return refuse(way_out);
+  if (limit.scope == LimitScope::kStep && least <= seen.memory_limit) {
+    sizing.step_bytes = std::min(wanted, seen.memory_limit.value_or(wanted));
+    sizing.basis.push_back(
+        fmt::format("The limit of step {} is too low. {}", limit.step,
+                    format_advice(advice.more_step_memory, limit.step, memory_amount(*sizing.step_bytes))));
     return;
-  } else if (state.postmortem && state.postmortem->needed_time) {
-    by_pace(*state.postmortem->needed_time, state.postmortem->needed_time_source);
-  } else {
-    sizing.time = 2 * job.time_limit.value_or(*job.elapsed);
   }
-  const auto longest = job.usage.request.longest_time;
-  if (longest && longest < sizing.time) {
-    sizing.time = std::max(longest, job.time_limit);
-    sizing.basis.push_back(fmt::format(
-        "{}ts partition allows only {}; if that is too little, restart from checkpoints or use another partition.",
-        job.is_alive() ? "I" : "Time ran out, and i", clock_time(*longest)));
-  } else if (!job.is_alive() && !(state.postmortem && state.postmortem->needed_time)) {
-    sizing.basis.emplace_back("Time ran out, so the need is unknown; this is twice as much.");
-  }
+  if (most && least > *most)
+    return refuse(fmt::format("It can get at most {} there. {}", spoken_bytes(*most), way_out));
+  if (limit.scope == LimitScope::kCgroup) return refuse("Have the cgroup's limit raised.");
+  if (!job.usage.grantable_bytes && advice.tells_limits) return refuse(advice.more_memory);
+  sizing.memory_bytes = std::min(wanted, most.value_or(wanted));
+  sizing.more_memory = {true, measured, std::string(advice.more_memory)};
 }
 
-// Only what changes. A job's memory may come with its CPUs or GPUs, so with those it is always weighed anew.
-std::string options_for(const JobInfo& job, Sizing request) {
-  auto held = job.held;
-  // Slurm's accounts count GPUs only where the site has asked for that.
+void size_memory(const JobState& state, const JobUsage& seen, const Need& need, Sizing& sizing) {
+  sizing.peak_bytes = seen.peak_bytes;
+  sizing.most_node_bytes = seen.grantable_bytes;
+  if (seen.peak_bytes) sizing.memory_bytes = seen.memory_limit;
+  if (need.memory) return raise_memory(state.job, seen, *need.memory, sizing);
+  if (ran_out_of_memory(state)) {
+    sizing.more_memory = {false, "Memory ran out.", std::string(advice_for(state.job.scheduler).more_memory)};
+  }
+  if (!seen.memory_account.empty()) sizing.basis.push_back(seen.memory_account);
+  if (!seen.bound_bytes || !seen.memory_limit || !has_done_its_work(state) || state.job.elapsed < kLeastRunForMemory) {
+    return;
+  }
+  sizing.memory_bytes = std::min(*seen.memory_limit, memory_to_request(*seen.bound_bytes));
+}
+
+std::uint32_t tasks_of(const JobInfo& job) { return job.held.tasks > 0 ? job.held.tasks : job.usage.request.tasks; }
+
+void raise_cpus(const JobInfo& job, const Need& need, Sizing& sizing) {
+  const auto tasks = tasks_of(job);
+  const auto node_tasks = std::max(1U, divided_up(tasks, std::max(1U, job.held.nodes)));
+  const auto each = std::max(need.task_cpus, divided_up(need.node_cpus, node_tasks));
+  const auto most = job.usage.grantable_cpus;
+  const bool fits = each * node_tasks <= most;
+  sizing.more_cpus = {
+      fits && tasks > 0 && each * tasks > job.held.cpus,
+      fmt::format("The workers that feed its GPUs need {} on a node.", counted(std::size_t{each} * node_tasks, "CPU")),
+      fits || !most ? "" : fmt::format("It can get at most {} there.", *most)};
+  if (sizing.more_cpus.is_granted) std::tie(sizing.cpus, sizing.task_cpus) = std::pair(each * tasks, each);
+}
+
+// An average hides a burst, which takes longer on fewer CPUs. So they are cut only where the job would still end in
+// time if all of its CPU time had been such a burst. Returns how long it would then run.
+Seconds cut_cpus(const JobState& state, const JobUsage& seen, Sizing& sizing) {
+  // Helper threads and a sample's noise add this much to a single thread.
+  constexpr double kOneThread = 1.1;
+  const auto& job = state.job;
+  const auto elapsed = job.elapsed.value_or(0);
+  const auto tasks = tasks_of(job);
+  const auto nodes = std::max(1U, job.held.nodes);
+  if (tasks == 0 || seen.cpus % tasks != 0 || seen.node_gpus > 0 || !seen.cpu_time) return elapsed;
+  const auto threads = seen.cpus / tasks / seen.cpus_in_core;
+  const bool may_lack_ranks = nodes > 1 && advice_for(job.scheduler).accounts_miss_ssh;
+  if (threads < 2 || may_lack_ranks || *seen.cpu_time > kOneThread * tasks * elapsed ||
+      seen.wanted_cpus > kOneThread * divided_up(tasks, nodes)) {
+    return elapsed;
+  }
+  const auto longest = elapsed + std::min(*seen.cpu_time, elapsed * threads) * (threads - 1) / threads;
+  if (time_to_request(longest) > job.time_limit.value_or(kEndless)) return elapsed;
+  std::tie(sizing.cpus, sizing.task_cpus) = std::pair(tasks * seen.cpus_in_core, seen.cpus_in_core);
+  return longest;
+}
+
+void raise_time(const JobInfo& job, Seconds least, Seconds wanted, const std::string& measured, Sizing& sizing) {
   const auto& form = job.usage.request;
-  if (held.gpus == 0) {
-    held.gpus = form.gpu_bytes > 0
-                    ? static_cast<std::uint32_t>(held.memory_bytes.value_or(0) * held.nodes / form.gpu_bytes)
-                : form.gpu_cpus > 0 ? held.cpus / form.gpu_cpus
-                                    : request.held_node_gpus * held.nodes;
+  if (form.longest_time && least > *form.longest_time) {
+    sizing.more_time = {
+        false, measured,
+        fmt::format(
+            "It may ask for at most {}, so have it save a checkpoint and restart from that, or use another partition.",
+            clock_time(*form.longest_time))};
+    return;
   }
-  if (job.scheduler == SchedulerKind::kNone || held.has_parts) return "";
-  if (request.cpus >= held.cpus) request.cpus = request.task_cpus = std::nullopt;
-  if (request.node_gpus >= divided_up(held.gpus, std::max(1U, held.nodes))) request.node_gpus.reset();
-  if (request.time == job.time_limit) request.time.reset();
-  const bool is_coupled = job.scheduler != SchedulerKind::kLsf && (request.cpus || request.node_gpus);
-  if (request.memory_bytes == held.memory_bytes && !is_coupled) request.memory_bytes.reset();
-  if (!request.memory_bytes && is_coupled) request.memory_bytes = held.memory_bytes;
-  request.form = form;
-  return join(advice_for(job.scheduler).options_for(request, held), " ");
+  // A partition that was found has nodes.
+  const bool is_granted = form.most_node_cpus > 0 || !advice_for(job.scheduler).tells_limits;
+  sizing.more_time = {is_granted, measured, "Ask for more time."};
+  if (is_granted) sizing.time = std::min(wanted, form.longest_time.value_or(wanted));
 }
 
-Sizing size_by(const JobState& state, const JobUsage& seen) {
+void raise_time_to_pace(const JobInfo& job, Seconds run, Sizing& sizing) {
+  raise_time(job, run, time_to_request(run), fmt::format("At its pace the whole run takes {}.", spoken_duration(run)),
+             sizing);
+}
+
+void size_time_after_timeout(const JobState& state, const JobUsage& seen, Sizing& sizing) {
+  // Of one CPU, over the whole run.
+  constexpr double kIdle = 0.05;
+  constexpr double kBusy = 0.5;
+  const auto& job = state.job;
+  const auto limit = job.time_limit.value_or(job.elapsed.value_or(0));
+  const auto busy =
+      seen.cpu_time && job.elapsed > 0 ? std::optional(*seen.cpu_time / job.elapsed.value_or(1)) : std::nullopt;
+  const auto by_pace = state.postmortem ? state.postmortem->needed_time : std::nullopt;
+  // A log alone does not tell when its count stopped.
+  if (is_stuck(state) || (busy.value_or(1) < kIdle && !(by_pace && seen.was_watched))) {
+    sizing.more_time.measurement =
+        fmt::format("{}, so it may have hung; more time would not help then.",
+                    is_stuck(state) ? "It was seen to stand still" : "It used almost no CPU time");
+  } else if (by_pace) {
+    raise_time_to_pace(job, *by_pace, sizing);
+  } else if (busy >= kBusy) {
+    raise_time(job, limit + 60, std::ceil(2 * limit / 60) * 60,
+               "It was busy until time ran out, so it needs more; how much more is not known.", sizing);
+  } else {
+    sizing.more_time.measurement = "Nothing shows how far it had come, so the time that it needs is unknown.";
+  }
+}
+
+void size_cpus_and_time(const JobState& state, const JobUsage& seen, const Need& need, Sizing& sizing) {
+  const auto& job = state.job;
+  if (seen.cpus > 0 && seen.cpu_time) sizing.cpus = seen.cpus;
+  if (need.node_cpus > 0) raise_cpus(job, need, sizing);
+  if (job.is_alive()) {
+    if (need.run_time && !is_stuck(state)) raise_time_to_pace(job, *need.run_time, sizing);
+  } else if (job.outcome == EndCause::kTimeLimit) {
+    size_time_after_timeout(state, seen, sizing);
+  } else if (has_done_its_work(state) && job.elapsed >= kLeastRunForTime) {
+    const auto run = need.node_cpus > 0 ? job.elapsed.value_or(0) : cut_cpus(state, seen, sizing);
+    const auto time = std::min(time_to_request(run), job.time_limit.value_or(kEndless));
+    if (time >= run && time <= job.usage.request.longest_time.value_or(time)) sizing.time = time;
+    if (run > job.elapsed) {
+      sizing.basis.push_back(fmt::format("It kept {:.1f} of {} busy on average; the time allows for running on fewer.",
+                                         seen.cpu_time.value_or(0) / job.elapsed.value_or(1),
+                                         counted(seen.cpus, "CPU")));
+    }
+  }
+}
+
+// Slurm's accounts count GPUs only where the site has asked for that.
+HeldResources held_with_gpus(const JobInfo& job, std::uint32_t node_gpus) {
+  auto held = job.held;
+  const auto& form = job.usage.request;
+  if (held.gpus > 0) return held;
+  held.gpus = form.gpu_bytes > 0
+                  ? static_cast<std::uint32_t>(held.memory_bytes.value_or(0) * held.nodes / form.gpu_bytes)
+              : form.gpu_cpus > 0 ? held.cpus / form.gpu_cpus
+                                  : node_gpus * held.nodes;
+  return held;
+}
+
+std::string options_of(const JobInfo& job, const HeldResources& held, NextRequest request) {
+  const auto& advice = advice_for(job.scheduler);
+  if (advice.options_for == nullptr || held.has_parts) return "";
+  request.form = job.usage.request;
+  return join(advice.options_for(request, held), " ");
+}
+
+// Only what changes. A need that the scheduler has no words for is not granted after all.
+void add_options(const JobInfo& job, Sizing& sizing) {
+  const auto held = held_with_gpus(job, sizing.node_gpus.value_or(0));
+  NextRequest space = sizing;
+  space.node_gpus.reset();
+  space.time.reset();
+  if (space.cpus == held.cpus || !space.task_cpus) space.cpus = space.task_cpus = std::nullopt;
+  if (space.memory_bytes == held.memory_bytes) space.memory_bytes.reset();
+  auto cpus_alone = space;
+  cpus_alone.memory_bytes.reset();
+  if (options_of(job, held, space) == options_of(job, held, cpus_alone)) sizing.more_memory.is_granted = false;
+  if (options_of(job, held, cpus_alone).empty()) sizing.more_cpus.is_granted = false;
+  // Memory may come with the CPUs. With fewer it must not shrink, and with more it must still fit.
+  const auto by = job.usage.request.memory;
+  if (space.cpus && held.memory_bytes && held.cpus > 0) {
+    const auto with_cpus =
+        by == CountedBy::kCpu && *space.cpus > held.cpus ? *held.memory_bytes * *space.cpus / held.cpus : 0;
+    space.memory_bytes = std::max(space.memory_bytes.value_or(*held.memory_bytes), with_cpus);
+    if (by == CountedBy::kUnknown && advice_for(job.scheduler).tells_limits) space = {};
+  }
+  sizing.space_options = options_of(job, held, space);
+  if (sizing.time && sizing.time != job.time_limit) sizing.time_option = options_of(job, held, {.time = sizing.time});
+  if (sizing.time_option.empty()) sizing.more_time.is_granted = false;
+  sizing.options = trim(sizing.space_options + " " + sizing.time_option);
+  for (const auto* raise : {&sizing.more_memory, &sizing.more_cpus, &sizing.more_time}) {
+    if (!raise->measurement.empty())
+      sizing.basis.push_back(raise->is_granted ? raise->measurement : raise->without_option());
+  }
+  const auto caveat = advice_for(job.scheduler).options_caveat;
+  if (!sizing.space_options.empty() && !caveat.empty()) sizing.basis.emplace_back(caveat);
+}
+
+Sizing size_figures(const JobState& state, const JobUsage& seen) {
   Sizing sizing;
   if (state.job.phase == JobPhase::kPending) return sizing;
-  size_memory(state, seen, sizing);
-  size_cpus(state, seen, sizing);
-  size_gpus(seen, sizing);
-  size_time(state, sizing);
-  if (!sizing.peak_bytes && !state.job.is_alive()) {
+  const auto need = need_of(state);
+  size_memory(state, seen, need, sizing);
+  size_cpus_and_time(state, seen, need, sizing);
+  if (seen.node_gpus > 0) sizing.node_gpus = seen.node_gpus;
+  if (seen.memory_account.empty() && !need.memory && !state.job.is_alive()) {
     const auto& problem = state.job.usage.problem;
     sizing.basis.push_back(fmt::format("Its use of memory{} is unknown{}.", seen.cpu_time ? "" : " and CPUs",
                                        problem.empty() ? "" : ", because " + problem));
-  } else if (!seen.caution.empty() && !state.job.id.empty()) {
-    sizing.basis.push_back(fmt::format("Nothing is cut, because {}.", seen.caution));
   }
   if (state.job.held.has_parts) {
     sizing.basis.emplace_back("Its parts have requests of their own, so no options are given.");
   }
-  if (const auto task = std::max(seen.demand.process_bytes, state.job.usage.task_peak_bytes); task > 0) {
-    sizing.task_bytes = memory_to_request(static_cast<double>(task));
-  }
-  if (!is_stuck(state)) sizing.options = options_for(state.job, sizing);
-  const auto caveat = advice_for(state.job.scheduler).request_memory_caveat;
-  if (contains(sizing.options, advice_for(state.job.scheduler).memory_option) && !caveat.empty() &&
-      state.job.usage.request.memory == CountedBy::kUnknown) {
-    sizing.basis.emplace_back(caveat);
+  // A task's peak counts only where it is the kernel's.
+  if (seen.task_bytes > 0 && !need.memory && state.job.usage.bound_bytes) {
+    sizing.task_bytes = memory_to_request(seen.task_bytes);
   }
   return sizing;
 }
 
+// One task that cannot have what it needs leaves the array without an option for that.
+void add_raise(const Raise& own, Raise& all) {
+  if (!all.is_refused() && !own.measurement.empty()) all = own;
+}
+
 }  // namespace
 
-Sizing size_job(const JobState& state) { return size_by(state, usage_of_job(state)); }
+Bytes memory_to_request(Bytes needed) {
+  constexpr Bytes kMostInMegabytes = 4000 * kMiB;
+  const auto wanted = needed + needed / 4;
+  const auto step = wanted >= kMostInMegabytes ? kGiB : 100 * kMiB;
+  return step * std::max<Bytes>(1, (wanted + step - 1) / step);
+}
+
+Sizing size_job(const JobState& state) {
+  auto sizing = size_figures(state, usage_of_job(state));
+  add_options(state.job, sizing);
+  return sizing;
+}
 
 Sizing size_array(const std::vector<const JobState*>& tasks) {
-  const bool any_completed =
-      std::any_of(tasks.begin(), tasks.end(), [](auto* task) { return task->job.outcome == EndCause::kCompleted; });
   Sizing all;
+  if (tasks.empty()) return all;
+  const auto* known = &tasks.front()->job;
   std::size_t measured = 0;
-  bool all_have_time = true;
   std::size_t started = 0;
-  std::optional<Seconds> longest_whole;
-  std::optional<Seconds> longest_broken;
   std::vector<std::string> largest_basis;
   for (const auto* task : tasks) {
     const auto& job = task->job;
-    all_have_time = all_have_time && !job.is_alive();
-    if (job.phase == JobPhase::kPending || (job.outcome == EndCause::kCancelled && job.elapsed == 0)) continue;
-    ++started;
-    auto seen = usage_of_job(*task);
-    // Beside tasks that show a whole run, one that crashed or was cancelled only adds its peak.
-    const bool broke_off = !job.is_alive() && job.outcome != EndCause::kTimeLimit && !ran_out_of_memory(*task);
-    if (any_completed && broke_off) seen.caution.clear();
-    auto own = size_by(*task, seen);
+    const auto seen = usage_of_job(*task);
+    auto own = size_figures(*task, seen);
+    if (job.elapsed > 0) ++started;
     if (own.peak_bytes) ++measured;
+    if (job.usage.request.memory != CountedBy::kUnknown && job.usage.grantable_bytes) known = &job;
+    // A task that shows nothing else needs what it has. Without accounts, some tasks may be forgotten.
     if (!own.memory_bytes) own.memory_bytes = seen.memory_limit;
-    if (!own.cpus && seen.cpus > 0) own.cpus = seen.cpus;
-    if (own.memory_bytes > all.memory_bytes ||
-        (own.memory_bytes == all.memory_bytes && own.peak_bytes > all.peak_bytes)) {
+    if (!own.task_cpus) own.cpus = seen.cpus;
+    if (!own.time || (!own.more_time.is_granted && !job.usage.cpu_time)) own.time = job.time_limit.value_or(kEndless);
+    if (std::pair(own.memory_bytes, own.peak_bytes) > std::pair(all.memory_bytes, all.peak_bytes)) {
       largest_basis = own.basis;
       if (!largest_basis.empty()) largest_basis.front().insert(0, job.id + " needs most. ");
     }
-    if (own.cpus > all.cpus) {
-      std::tie(all.cpus, all.task_cpus, all.needs_one_task) = std::tie(own.cpus, own.task_cpus, own.needs_one_task);
-    }
+    if (own.cpus > all.cpus) std::tie(all.cpus, all.task_cpus) = std::tie(own.cpus, own.task_cpus);
     all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
     all.memory_bytes = std::max(all.memory_bytes, own.memory_bytes);
-    all.task_bytes = std::max(all.task_bytes, own.task_bytes > 0 ? own.task_bytes : own.memory_bytes.value_or(0));
+    all.step_bytes = std::max(all.step_bytes, own.step_bytes);
+    all.most_node_bytes = std::max(all.most_node_bytes, own.most_node_bytes);
     all.node_gpus = std::max(all.node_gpus, own.node_gpus);
-    all.held_node_gpus = std::max(all.held_node_gpus, own.held_node_gpus);
     all.time = std::max(all.time, own.time);
-    auto& longest = own.time ? longest_whole : longest_broken;
-    longest = std::max(longest, job.elapsed);
+    add_raise(own.more_memory, all.more_memory);
+    add_raise(own.more_cpus, all.more_cpus);
+    add_raise(own.more_time, all.more_time);
   }
-  if (!all_have_time || longest_broken > longest_whole) all.time.reset();
-  if (tasks.empty()) return all;
+  if (all.more_memory.is_refused()) all.memory_bytes.reset();
+  if (all.more_time.is_refused() || (!all.more_time.is_granted && all.time >= known->time_limit.value_or(kEndless))) {
+    all.time.reset();
+  }
   all.basis = {fmt::format("This covers the {} that started and are still on record; the memory of {} was measured.",
                            counted(started, "task"), measured > 0 ? std::to_string(measured) : "none")};
   all.basis.insert(all.basis.end(), largest_basis.begin(), largest_basis.end());
-  all.options = options_for(tasks.front()->job, all);
+  add_options(*known, all);
   return all;
 }
 
-std::optional<Efficiency> efficiency_of(const JobState& state) {
-  const auto& job = state.job;
-  if (job.is_alive() || job.id.empty()) return std::nullopt;
-  const auto seen = usage_of_job(state);
-  Efficiency used{.cpu_time = job.usage.cpu_time};
-  if (used.cpu_time && seen.cpus > 0 && job.elapsed > 0) {
-    used.cpu_percent = percent_of(*used.cpu_time, seen.cpus * job.elapsed.value_or(0));
-  }
-  if (seen.demand.peak_bytes && seen.memory_limit) {
-    used.memory_percent = percent_of(*seen.demand.peak_bytes, *seen.memory_limit);
-  }
-  if (job.elapsed && job.time_limit) used.time_percent = percent_of(*job.elapsed, *job.time_limit);
-  return used;
-}
-
-std::vector<std::string> sizing_lines(const JobState& state) {
-  if (state.job.id.empty()) return {};
-  std::vector<std::string> lines;
-  if (const auto used = efficiency_of(state)) {
-    const auto share = [](std::optional<Percent> percent) { return percent ? whole_number(percent) + "%" : "unknown"; };
-    lines.push_back(fmt::format("Efficiency: CPU {}, memory {}, time {}", share(used->cpu_percent),
-                                share(used->memory_percent), share(used->time_percent)));
-  }
-  const auto sizing = size_job(state);
-  if (!sizing.options.empty()) lines.push_back("Next time: " + sizing.options);
-  // Without options, the basis still says why a figure is unknown, or why no request would do.
-  const bool has_ended_badly = state.job.outcome == EndCause::kTimeLimit || ran_out_of_memory(state);
-  const bool tells = !sizing.options.empty() || (!lines.empty() && (!sizing.peak_bytes || has_ended_badly));
-  if (tells && !sizing.basis.empty()) lines.push_back("  " + join(sizing.basis, " "));
-  return lines;
+std::string options_for_fewer(const JobInfo& job, const Sizing& sizing, const Need& need) {
+  const auto& form = job.usage.request;
+  const auto held = held_with_gpus(job, sizing.node_gpus.value_or(0));
+  // These would have to change too, and a report gives one value for each option.
+  if (!sizing.space_options.empty() || form.gpu_cpus > 0 || form.memory == CountedBy::kGpu) return "";
+  if (need.working_gpus > 0) return options_of(job, held, {.node_gpus = need.working_gpus});
+  const bool may_shrink = form.most_node_cpus > 0 && need.working_nodes >= form.partition_least_nodes && held.gpus == 0;
+  return may_shrink ? options_of(job, held, {.nodes = need.working_nodes}) : "";
 }
 
 }  // namespace jobtop

@@ -8,7 +8,7 @@
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
-#include "viewer/advice/sizing.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/debugging.hpp"
 #include "viewer/commands/display.hpp"

@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/commands/commands.hpp"
 #include "viewer/commands/detail.hpp"
 #include "viewer/commands/many_jobs.hpp"
@@ -82,6 +83,7 @@ int report_recording(EventLoop& loop, const Options& options) {
   }
   data.state = averager.apply_to(std::move(data.state));
   data.state.findings = data.history.verdict();
+  advise(data.state);
   data.state.notice = recording.damage();
   if (!data.state.notice.empty() && (options.json || options.csv)) remark(data.state.notice);
   return finish_report(loop, options, data, false, nullptr);
@@ -199,13 +201,15 @@ int run_report(EventLoop& loop, const Options& options) {
   bool alarmed = false;
   if (options.follow) session.set_interval(options.settings.interval);
   while (options.follow && !session.has_ended() && loop.stop_signal() == 0) {
-    const auto state = std::exchange(averager, {}).apply_to(session.state());
+    auto state = std::exchange(averager, {}).apply_to(session.state());
+    advise(state);
     alarmed = alarmed || needs_attention(state);
     print_report(loop, options, state, &session);
     watch_for(loop, session, options.settings.interval, note);
   }
   data.state = averager.apply_to(session.state());
   if (session.has_ended()) data.state.findings = data.history.verdict();
+  advise(data.state);
   if (options.html.empty()) loop.check_stop();
   notifier.note(data.state);
   const int status = finish_report(loop, options, data, alarmed, &session);

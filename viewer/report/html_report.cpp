@@ -10,7 +10,7 @@
 #include "common/base/safe_text.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/rule.hpp"
-#include "viewer/advice/sizing.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/flame_graph.hpp"
 #include "viewer/report/gpu_columns.hpp"
@@ -296,7 +296,7 @@ std::string html_report(const ReportData& data) {
         name_of(finding.severity), label_of(finding.severity), name_of(finding.kind), escape_html(finding.summary),
         escape_html(finding.evidence),
         finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escape_html(finding.cause) + "</p>",
-        escape_html(finding.remedy));
+        escape_html(finding.whole_remedy()));
   }
   if (state.findings.empty() && !state.postmortem) {
     html += "<section><p>" + escape_html(all_clear(state)) + "</p></section>";

@@ -10,6 +10,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/findings/odd_task.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/report/report_data.hpp"
 
 namespace jobtop {
@@ -171,6 +172,7 @@ JobTable make_job_table(std::vector<JobRow> rows, const std::vector<std::string>
   JobTable table{std::move(rows)};
   std::map<std::string, std::vector<JobRow*>> arrays;
   for (auto& row : table.rows) {
+    advise(row.state);
     const auto& job = row.state.job;
     if (!job.array_id.empty() && job.phase != JobPhase::kPending) arrays[job.array_id].push_back(&row);
   }

@@ -6,6 +6,8 @@
 
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
+#include "viewer/advice/job_usage.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/report/text_report.hpp"
@@ -42,7 +44,12 @@ std::vector<std::string> fault_lines(const JobTable& table, const SharedFault& f
   if (fault.severity == Severity::kInfo || finding == worst.findings.end()) return lines;
   if (is_shared) lines.push_back(fmt::format("  In {}: {}", worst.job.id, finding->summary));
   if (!finding->cause.empty()) lines.push_back("  Cause:    " + finding->cause);
-  lines.push_back("  Remedy:   " + finding->remedy);
+  // The tasks of an array share one request.
+  auto advised = *finding;
+  if (const auto array = table.array_sizing.find(worst.job.array_id); array != table.array_sizing.end()) {
+    advised.request_advice = request_advice_for(worst.job, array->second, advised);
+  }
+  lines.push_back("  Remedy:   " + advised.whole_remedy());
   return lines;
 }
 

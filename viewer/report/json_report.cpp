@@ -8,6 +8,7 @@
 
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
+#include "viewer/advice/job_usage.hpp"
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/report_data.hpp"
 
@@ -191,7 +192,7 @@ Json json_of(const Finding& finding) {
           {"summary", finding.summary},
           {"evidence", finding.evidence},
           {"cause", finding.cause},
-          {"remedy", finding.remedy}};
+          {"remedy", finding.whole_remedy()}};
 }
 
 Json json_of(const DoingGroup& group) {

@@ -10,7 +10,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/node_summary.hpp"
-#include "viewer/advice/sizing.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/report/status_lines.hpp"
@@ -23,7 +23,7 @@ void append_finding(std::vector<std::string>& lines, const JobState& state, cons
                {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind), finding.summary),
                 "  Evidence: " + finding.evidence});
   if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
-  lines.push_back("  Remedy:   " + finding.remedy);
+  lines.push_back("  Remedy:   " + finding.whole_remedy());
   if (rebinding_helps(finding.kind) && !state.postmortem && !state.job.id.empty()) {
     lines.push_back("  Now:      " + command_for(state, "rebind"));
   }

@@ -19,18 +19,18 @@ Lines with_bar(Lines lines, Style style) {
 }
 
 std::string remedy_with_key(const Finding& finding) {
-  if (rebinding_helps(finding.kind)) return finding.remedy + " Now: press a to rebind.";
+  if (rebinding_helps(finding.kind)) return finding.whole_remedy() + " Now: press a to rebind.";
   switch (finding.action) {
     case RemedyAction::kStacks:
-      return finding.remedy + " (or press b)";
+      return finding.whole_remedy() + " (or press b)";
     case RemedyAction::kProfile:
-      return finding.remedy + " Press 7 for a profile.";
+      return finding.whole_remedy() + " Press 7 for a profile.";
     case RemedyAction::kLog:
-      return finding.remedy + " Press 6 for the log.";
+      return finding.whole_remedy() + " Press 6 for the log.";
     case RemedyAction::kContinue:
-      return finding.remedy + " (or select, press k and send CONT)";
+      return finding.whole_remedy() + " (or select, press k and send CONT)";
     default:
-      return finding.remedy;
+      return finding.whole_remedy();
   }
 }
 

@@ -132,6 +132,10 @@ std::vector<Episode> ViewData::findings() const {
   }
   std::copy_if(episodes.rbegin(), episodes.rend(), std::back_inserter(listed),
                [](const Episode& episode) { return episode.is_over; });
+  // What they called for was decided before the findings that stand now.
+  for (auto& episode : listed) {
+    if (episode.is_over) episode.finding.request_advice.clear();
+  }
   return listed;
 }
 

@@ -11,6 +11,7 @@
 #include "common/postmortem/postmortem.hpp"
 #include "common/rules/node_summary.hpp"
 #include "common/system/debug_log.hpp"
+#include "viewer/advice/request_advice.hpp"
 #include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
@@ -69,8 +70,7 @@ void JobSession::start_pool() {
                     .orphan_seconds = settings_.orphan_seconds,
                     .thresholds = settings_.thresholds,
                     .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
-                              job.info.scheduler, job.asked_for_gpus, job.info.held.form,
-                              job.info.usage.request.gpu_cpus > 0, job.info.held.tasks},
+                              job.info.scheduler, job.asked_for_gpus},
                     .detailed = job.nodes.size() <= mode_.detail_nodes,
                     .memory_reserve = settings_.memory_reserve_mb * kMiB,
                     .samples_threads = settings_.samples_threads,
@@ -137,6 +137,7 @@ void JobSession::advance() {
   if (!has_ended() && target_.scheduler) {
     poll_scheduler();
     check_oom_marks();
+    if (!has_asked_accounts_ && !mode_.ask_for_poll && has_need(state())) ask_accounts();
   }
   if (!has_ended()) conclude();
   settle_requests(false);
@@ -207,6 +208,7 @@ void JobSession::take_poll(JobPoll poll) {
     job.info.plain_reason = state().job.plain_reason;
   }
   if (!requeued) job.info.usage = state().job.usage;
+  has_asked_accounts_ = has_asked_accounts_ && !requeued;
   job.info.had_oom_killed_step = !requeued && state().job.had_oom_killed_step;
   // An ending job lists only the nodes that it still holds, and a suspended one keeps its collectors.
   if (pool_) job.nodes = target_.job.nodes;
@@ -226,6 +228,7 @@ void JobSession::take_poll(JobPoll poll) {
 
 void JobSession::ask_accounts() {
   if (!target_.scheduler) return;
+  has_asked_accounts_ = true;
   accounts_query_ = target_.scheduler->account({state().job.id}, [this](const Accounts& accounts) {
     accounts_query_.reset();
     take_accounts(accounts);
@@ -237,6 +240,7 @@ void JobSession::take_accounts(const Accounts& accounts) {
   auto& job = tracker_.state().job;
   const auto found = std::find_if(accounts.jobs.begin(), accounts.jobs.end(),
                                   [&](const ScheduledJob& listed) { return listed.info.id == job.id; });
+  const auto earlier = job.usage;
   const bool is_last_word = found == accounts.jobs.end() || !found->info.is_alive();
   if (!job.is_alive() && is_last_word) final_account_tries_ = 0;
   if (found == accounts.jobs.end()) {
@@ -249,7 +253,9 @@ void JobSession::take_accounts(const Accounts& accounts) {
     job.usage.peak_bytes = std::max(job.usage.peak_bytes, probed_peak);
   } else {
     job.usage = {.problem = "the accounts do not have its end yet"};
+    job.usage.keep_request_of(found->info.usage);
   }
+  job.usage.keep_request_of(earlier);
 }
 
 void JobSession::check_oom_marks() {

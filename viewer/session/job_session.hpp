@@ -135,6 +135,8 @@ class JobSession {
   std::optional<Seconds> ended_at_;
   Subscription log_query_;
   Subscription accounts_query_;
+  // They also say what the job may ask for, on which a finding's advice depends.
+  bool has_asked_accounts_ = false;
   // How often the accounts may yet be asked for the job's end, which they learn a moment after the controller.
   int final_account_tries_ = 3;
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/rules/engine.hpp"
+#include "viewer/advice/request_advice.hpp"
 
 namespace jobtop {
 namespace {
@@ -160,6 +161,7 @@ void Tracker::advance(Seconds time, Seconds wall_time) {
     }
   }
   state_.findings = rules_.check(state_, limits_);
+  advise(state_);
 }
 
 }  // namespace jobtop

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "viewer/advice/request_advice.hpp"
 
 namespace jobtop {
 namespace {
@@ -55,6 +56,12 @@ JobSurvey::JobSurvey(Clock& clock, JobGroup group, Settings settings, SurveyPlan
   alarm_.ring_by(clock_.now());
 }
 
+bool JobSurvey::Entry::awaits_limits() const {
+  const auto& usage = job.info.usage;
+  return !has_asked_limits && advice_for(job.info.scheduler).tells_limits && has_need(row.state) &&
+         (!usage.grantable_bytes || usage.request.memory == CountedBy::kUnknown);
+}
+
 void JobSurvey::advance() {
   const auto now = clock_.now();
   if (!list_query_ && now >= list_due_at_) list_jobs();
@@ -65,6 +72,10 @@ void JobSurvey::advance() {
     if (entry.visit) update_visit(entry, plan_.goes_on && running <= settings_.attached_jobs);
     if (entry.job.info.phase == JobPhase::kEnded && entry.account_tries > 0 && unaccounted.size() < kMostAccountedIds) {
       unaccounted.push_back(id);
+    }
+    if (entry.awaits_limits() && !accounts_query_) {
+      // Only the answer about a single job has the form of its request. That of an array's serves all of its tasks.
+      ask_accounts({entry.job.info.array_id.empty() ? id : entry.job.info.array_id});
     }
   }
   if (!unaccounted.empty() && !accounts_query_ && now >= accounts_due_at_) ask_accounts(unaccounted);
@@ -168,7 +179,9 @@ void JobSurvey::take_accounts(const Accounts& accounts, const std::vector<std::s
   for (auto& [id, entry] : entries_) {
     auto& info = entry.job.info;
     if (!asked.contains(id) && !asked.contains(info.array_id)) continue;
-    info.usage = accounts.usage_without_record();
+    const auto earlier = std::exchange(info.usage, accounts.usage_without_record());
+    info.usage.keep_request_of(earlier);
+    entry.has_asked_limits = entry.has_asked_limits || ids.size() == 1;
     if (!info.is_alive()) entry.account_tries = accounts.trouble.empty() ? entry.account_tries - 1 : 0;
   }
   for (const auto& job : accounts.jobs) {
@@ -183,7 +196,8 @@ void JobSurvey::take_accounts(const Accounts& accounts, const std::vector<std::s
     if (!is_listed) entry = {.job = job, .listed_at = clock_.now(), .is_in_first_round = is_first};
     if (entry.job.info.is_alive() != job.info.is_alive()) continue;
     if (entry.job.info.state == kUnknownState) entry.job = job;
-    entry.job.info.usage = job.info.usage;
+    const auto earlier = std::exchange(entry.job.info.usage, job.info.usage);
+    entry.job.info.usage.keep_request_of(earlier);
     if (!job.info.is_alive()) entry.account_tries = 0;
   }
   if (is_first) note_missing_ids(accounts);
@@ -294,6 +308,7 @@ bool JobSurvey::has_seen_all() const {
            const auto& entry = held.second;
            const auto& info = entry.job.info;
            if (!entry.row.problem.empty() && !entry.visit) return true;
+           if (entry.awaits_limits()) return false;
            if (info.phase == JobPhase::kEnded) return entry.row.state.postmortem && entry.account_tries <= 0;
            return !entry.is_in_first_round || entry.seen_at || (!info.is_running() && !entry.visit);
          });

@@ -51,6 +51,10 @@ class JobSurvey {
     bool is_in_first_round = false;
     // The accounts learn of an end a moment after the controller.
     int account_tries = 3;
+    bool has_asked_limits = false;
+
+    // A finding's advice depends on what the job may ask for, which the accounts have yet to say.
+    bool awaits_limits() const;
   };
 
   void advance();

@@ -73,7 +73,7 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& trac
                              : fmt::format("Give it a larger heap: java -Xmx{}m.", wanted / kMiB);
   const auto more = wanted / 2 * now->processes.size();
   if (const auto& limit = input.node.memory.tightest_limit; limit && limit->headroom() < more) {
-    finding.remedy += " " + ask_for_more(input.advice(), *limit, static_cast<double>(limit->used_bytes + more));
+    finding.need.memory = {*limit, limit->used_bytes + more};
   }
   return finding;
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-#include "common/advice/slurm_options.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/gpus.hpp"
 #include "common/rules/rule_list.hpp"
@@ -34,16 +33,12 @@ std::optional<Finding> find_idle_gpus(const RuleInput& input, const IdleGpus::No
   const bool has_own_rank =
       std::any_of(idle.begin(), idle.end(), [&](auto* gpu) { return !main_users(node, *gpu).empty(); }) ||
       std::any_of(node.gpus.begin(), node.gpus.end(), [](auto& gpu) { return gpu.spins(); });
-  const auto& facts = input.facts;
-  const auto option = facts.scheduler == SchedulerKind::kSlurm
-                          ? slurm_gpu_option(facts.request_form, static_cast<std::uint32_t>(used), facts.node_count)
-                          : format_advice(input.advice().fewer_gpus, used);
-  finding.remedy =
-      // A rank that has opened its GPU needs it, and is held up.
-      used > 0 && !has_own_rank
-          ? fmt::format("Start one rank for each GPU, or ask for fewer{}{}.", option.empty() ? "" : ": ", option)
-      : unopened ? "Check that the program is built with GPU support and told to use it; or ask for no GPU."
-                 : "Find what the GPU waits for with jobtop stacks; often it is the loading of data.";
+  // A rank that has opened its GPU needs it, and is held up.
+  if (!has_own_rank) finding.need.working_gpus = static_cast<std::uint32_t>(used);
+  finding.remedy = finding.need.working_gpus > 0 ? "Start one rank for each GPU."
+                   : unopened
+                       ? "Check that the program is built with GPU support and told to use it; or ask for no GPU."
+                       : "Find what the GPU waits for with jobtop stacks; often it is the loading of data.";
   finding.weight = static_cast<float>(idle.size());
   return finding;
 }

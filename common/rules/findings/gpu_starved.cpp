@@ -54,22 +54,15 @@ const CodePlace* place_of_process(const NodeState& node, const ProcessState& pro
   return nullptr;
 }
 
-// The option for that many workers beside each of `owners`; empty if the job has the CPUs already.
-std::string cpus_for_workers(const RuleInput& input, const Processes& owners, std::size_t workers) {
-  const auto all = (workers + 1) * owners.size();
-  if (!input.has_allocation() || all <= input.node.granted_cores()) return "";
+// For that many workers beside each of `owners`; empty if the job has the CPUs already.
+Need cpus_for_workers(const RuleInput& input, const Processes& owners, std::size_t workers) {
+  const auto each = static_cast<std::uint32_t>(workers + 1);
+  const auto all = each * static_cast<std::uint32_t>(owners.size());
+  if (!input.has_allocation() || all <= input.node.granted_cores()) return {};
   // Where the scheduler counts hyperthreads, each worker's core takes several.
-  const std::size_t per_core = std::max(
+  const auto per_core = std::max(
       1U, input.node.scheduler_cpus.value_or(input.node.granted_cpus) / std::max(1U, input.node.granted_cores()));
-  if (input.facts.scheduler != SchedulerKind::kSlurm) return fmt::format("{} CPUs on each node", all * per_core);
-  // Slurm refuses the two options together.
-  if (input.facts.counts_cpus_by_gpu) return fmt::format("--cpus-per-gpu={}", (workers + 1) * per_core);
-  // Under torchrun one task holds all of a node's ranks.
-  const std::size_t tasks = input.facts.tasks > 0
-                                ? std::max(1U, input.facts.tasks / std::max(1U, input.facts.node_count))
-                            : owners.front()->rank_source == RankSource::kScheduler ? owners.size()
-                                                                                    : 1;
-  return fmt::format("--cpus-per-task={}", std::max(workers + 1, (all + tasks - 1) / tasks) * per_core);
+  return {.node_cpus = all * per_core, .task_cpus = each * per_core};
 }
 
 // Sets the cause and the remedy. False if nothing on the CPUs is seen to hold it up.
@@ -88,10 +81,9 @@ bool explain_starvation(const RuleInput& input, const Processes& owners, Percent
     const auto each =
         input.node.cpus.size() * input.node.granted_cores() / std::max(1U, input.node.granted_cpus) / owners.size();
     if (each > had + 1) wanted = std::min(wanted, each - 1);
-    const auto cpus = cpus_for_workers(input, owners, wanted);
-    const auto workers = runs_pytorch(owner) ? fmt::format("Give the DataLoader num_workers={}", wanted)
-                                             : fmt::format("Start {} such workers for each GPU", wanted);
-    return cpus.empty() ? workers : fmt::format("{}, with {}", workers, cpus);
+    finding.need = cpus_for_workers(input, owners, wanted);
+    return runs_pytorch(owner) ? fmt::format("Give the DataLoader num_workers={}", wanted)
+                               : fmt::format("Start {} such workers for each GPU", wanted);
   };
   const auto* local_copy = "Copy the data to a disk of the node's own first, packed into a few large files";
   const bool owner_waits =
@@ -101,12 +93,12 @@ bool explain_starvation(const RuleInput& input, const Processes& owners, Percent
     finding.cause = fmt::format("Its {} for files {:.0f}% of the time{}.",
                                 counted(count, "loader worker") + (count == 1 ? " waits" : " wait"), loaders.io, where);
     finding.remedy = fmt::format("{}. Or wait for more at once: {}.", local_copy, more_workers(count));
-  } else if (count > 0 && owner_waits && loaders.wait >= kMuchTime && !cpus_for_workers(input, owners, count).empty()) {
+  } else if (count > 0 && owner_waits && loaders.wait >= kMuchTime &&
+             !cpus_for_workers(input, owners, count).is_empty()) {
     finding.cause = fmt::format("Its {} have too few CPUs, and wait for one {:.0f}% of the time{}.",
                                 counted(count, "loader worker"), loaders.wait, where);
-    finding.remedy = fmt::format("Keep {}, and ask for {}.",
-                                 runs_pytorch(owner) ? fmt::format("num_workers={}", count) : "those workers",
-                                 cpus_for_workers(input, owners, count));
+    finding.remedy = runs_pytorch(owner) ? fmt::format("Keep num_workers={}.", count) : "Keep those workers.";
+    finding.need = cpus_for_workers(input, owners, count);
   } else if (count > 0 && owner_waits && loaders.demand >= 1.5F * kMuchTime) {
     finding.cause = fmt::format("It waits for {}, which {} always busy{}.", counted(count, "loader worker"),
                                 count == 1 ? "is" : "are", where);

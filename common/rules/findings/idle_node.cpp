@@ -60,7 +60,8 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
                         state.job.elapsed ? ", " + spoken_duration(*state.job.elapsed) + " after its start" : "");
   const auto& advice = advice_for(state.job.scheduler);
   if (!empty.empty() && working.size() == 1) finding.cause = advice.only_first_node;
-  finding.remedy = format_advice(advice.use_all_nodes, state.nodes.size(), working.size());
+  finding.remedy = format_advice(advice.use_all_nodes, state.nodes.size());
+  if (state.absent_nodes().empty()) finding.need.working_nodes = static_cast<std::uint32_t>(working.size());
   findings.push_back(std::move(finding));
 }
 

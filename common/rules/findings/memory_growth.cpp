@@ -30,7 +30,8 @@ std::optional<Finding> find_oversized_heap(const RuleInput& input) {
                                             : "Its command line says so;",
                                  spoken_bytes(limit->used_bytes));
   finding.cause = "A JVM lets garbage fill its heap up to -Xmx, so it can be killed for memory that it does not need.";
-  finding.remedy = smaller_heaps(input, machines);
+  const auto heaps = smaller_heaps(input, machines);
+  std::tie(finding.remedy, finding.need.memory) = std::tie(heaps.text, heaps.need);
   return finding;
 }
 
@@ -42,7 +43,7 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
     return heap;
   }
   if (!forecast) return std::nullopt;
-  const auto& [growth, growers, until_full, is_trusted, cause, remedy] = *forecast;
+  const auto& [growth, growers, until_full, is_trusted, cause, remedy, need] = *forecast;
   const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());
   const auto time_left = input.facts.time_left;
   const auto severity = !is_trusted              ? Severity::kInfo
@@ -58,6 +59,7 @@ std::optional<Finding> find_memory_growth(const RuleInput& input) {
                                  time_left ? fmt::format("; the job has {} left", spoken_duration(*time_left)) : "");
   finding.cause = cause;
   finding.remedy = remedy;
+  finding.need.memory = need;
   finding.weight = static_cast<float>(1 / (until_full + 1));
   return finding;
 }

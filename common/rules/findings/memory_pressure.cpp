@@ -114,53 +114,39 @@ std::optional<Finding> find_memory_pressure(const RuleInput& input) {
                                    spoken_bytes(used));
   }
   const auto needed = limit.used_bytes + memory.swap_bytes.value_or(0);
-  finding.remedy = ask_for_more(
-      input.advice(), limit,
-      static_cast<double>(
-          thrashing.empty()
-              ? needed
-              : std::max(needed, static_cast<Bytes>(kUnmetNeed * static_cast<double>(limit.limit_bytes)))));
+  const bool is_unmet = !thrashing.empty() && needed < unmet_need(limit).bytes;
+  finding.need.memory = is_unmet ? unmet_need(limit) : MemoryNeed{limit, needed};
   if (mapper != nullptr) {
     const auto file = mapper->inspection.value_or(Inspection());
     finding.cause = fmt::format("{} maps {} of {}, which does not fit, so its pages are read again and again.",
                                 describe(*mapper), spoken_bytes(file.mapped_bytes), file.mapped_file);
-    finding.remedy = ask_for_more(input.advice(), limit, static_cast<double>(needed + file.mapped_bytes));
+    finding.need.memory = {limit, needed + file.mapped_bytes};
   } else if (mostly_others) {
     finding.cause = fmt::format("Processes outside the job hold most of it; the job has {}.", spoken_bytes(used));
     finding.remedy = input.advice().escape_memory_neighbours;
+    finding.need.memory.reset();
   } else if (mostly_shared) {
     finding.cause =
         fmt::format("{} is in shared memory or tmpfs (/dev/shm, perhaps /tmp), which counts against the limit.",
                     spoken_bytes(shared));
-    finding.remedy = "Delete files in /dev/shm once used, or write them to disk. " + finding.remedy;
+    finding.remedy = "Delete files in /dev/shm once used, or write them to disk.";
   } else if (!culprits.empty() && private_bytes(*culprits.front()) * culprits.size() > used / kLeastShareOfCulprits) {
     finding.cause = fmt::format("{} hold{} about {}{}.", name_processes(culprits), is_plural(culprits) ? "" : "s",
                                 spoken_bytes(private_bytes(*culprits.front())), is_plural(culprits) ? " each" : "");
   }
   // A request that fits the present would not last.
   if (const auto growth = forecast_memory(input); growth && growth->is_trusted) {
-    finding.remedy = growth->remedy;
+    std::tie(finding.remedy, finding.need.memory) = std::tie(growth->remedy, growth->need);
   }
   finding.weight = percent;
   return finding;
 }
 
 // A collector that has left to make room takes the evidence with it, but not the fault.
-std::optional<Finding> find_lack_of_room(const JobState& state, const Node& node) {
+std::optional<Finding> find_lack_of_room(const JobState& /*state*/, const Node& node) {
   if (!node.left_at_limit) return std::nullopt;
-  auto limit = *node.left_at_limit;
-  // Whoever measured that knew only the cgroup.
-  const auto& form = state.job.usage.request;
-  if (const auto unit = form.memory == CountedBy::kCpu   ? form.cpu_bytes
-                        : form.memory == CountedBy::kGpu ? form.gpu_bytes
-                                                         : 0;
-      unit > 0) {
-    limit.counted_by = form.memory;
-    limit.parts = static_cast<std::uint32_t>(limit.limit_bytes / unit);
-  }
-  Finding finding{
-      .kind = kMemoryPressure.id,
-      .remedy = ask_for_more(advice_for(state.job.scheduler), limit, static_cast<double>(limit.limit_bytes))};
+  const auto& limit = *node.left_at_limit;
+  Finding finding{.kind = kMemoryPressure.id, .need = {.memory = unmet_need(limit)}};
   for (const auto& last : node.report ? node.report->findings : Findings()) {
     if (last.kind == kMemoryPressure.id) finding = last;
   }

@@ -40,8 +40,8 @@ std::optional<Finding> find_oom_kills(const RuleInput& input, LastKill& last) {
     finding.evidence += " What is left does nothing, and may wait for ever for the dead process.";
   }
   finding.cause = "The job needed more memory than it was allowed.";
-  finding.remedy = ask_for_more(input.advice(), limit, kUnmetNeed * static_cast<double>(limit.limit_bytes)) +
-                   " How much it wanted is not known. Results of this run may be incomplete.";
+  finding.remedy = "Results of this run may be incomplete, and how much it wanted is not known.";
+  finding.need.memory = unmet_need(limit);
   finding.weight = static_cast<float>(kills);
   finding.is_past = has_outlived(input.sample, last.time);
   return finding;
@@ -63,10 +63,10 @@ void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Fin
        .summary = "the kernel killed a process of an earlier step for lack of memory",
        .evidence = std::string(advice.past_oom_evidence),
        .cause = "That step needed more memory than it was allowed.",
-       .remedy = fmt::format("Ask for more with {}; results of this run may be incomplete. The step is named in {}.",
-                             advice.memory_option, log_of(state)),
+       .remedy = fmt::format("Results of this run may be incomplete; the step is named in {}.", log_of(state)),
        .action = RemedyAction::kLog,
        .is_past = true});
+  if (const auto limit = limit_that_killed(state.job)) findings.back().need.memory = unmet_need(*limit);
 }
 
 }  // namespace

@@ -86,9 +86,10 @@ std::optional<Finding> find_oversubscription(const RuleInput& input) {
     finding.cause = fmt::format("{} busy processes run at once on {}.", at_once, counted(cpus, "CPU"));
   }
   if (at_once > cpus) {
-    finding.remedy +=
-        fmt::format("{}Run at most {} at a time (the pool size, -j or -np){}.", finding.remedy.empty() ? "" : " ", cpus,
-                    input.has_allocation() ? format_advice(input.advice().more_cpus, at_once) : "");
+    finding.remedy += fmt::format(
+        "{}Run at most {} at a time (the pool size, -j or -np){}.", finding.remedy.empty() ? "" : " ", cpus,
+        input.has_allocation() && at_once <= input.node.cpus.size() ? format_advice(input.advice().more_cpus, at_once)
+                                                                    : "");
   }
   finding.weight = threads.wait_share();
   return finding;

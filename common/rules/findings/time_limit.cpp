@@ -1,31 +1,10 @@
 // At its pace, the job will reach its time limit before its end.
 #include <fmt/format.h>
 
-#include "common/base/strings.hpp"
 #include "common/rules/rule_list.hpp"
-#include "common/rules/time_request.hpp"
 
 namespace jobtop {
 namespace {
-
-std::string remedy_for_time(const JobInfo& job, Seconds need) {
-  const auto& advice = advice_for(job.scheduler);
-  const auto wanted = time_to_request(job.elapsed.value_or(0) + need);
-  const auto longest = job.usage.request.longest_time;
-  if (longest && longest < job.elapsed.value_or(0) + need) {
-    return fmt::format(
-        "It needs about {} in all, and its partition allows {}. Have it save a checkpoint and restart from that, or "
-        "use another partition.",
-        clock_time(wanted), clock_time(*longest));
-  }
-  const auto time = std::min(wanted, longest.value_or(wanted));
-  const auto options = advice.options_for != nullptr ? join(advice.options_for({.time = time}, job.held), " ") : "";
-  const auto extension =
-      advice.extend_job.empty() ? "" : fmt::format(" ({})", format_advice(advice.extend_job, job.id, clock_time(time)));
-  return fmt::format("Ask support to extend it now{}, or have it save a checkpoint; else submit again with {}{}.",
-                     extension, options.empty() ? "a limit of " + clock_time(time) : options,
-                     longest ? ", which its partition allows" : "");
-}
 
 void find_missed_limit(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
   constexpr double kClearMiss = 1.1;
@@ -48,7 +27,7 @@ void find_missed_limit(const JobState& state, const Thresholds& /*limits*/, Find
                                  progress->may_end_early        ? ". It may stop before that total"
                                  : progress->least_seconds_left ? ""
                                                                 : ", which is not yet seen to be steady");
-  finding.remedy = remedy_for_time(state.job, need);
+  finding.need.run_time = state.job.elapsed.value_or(0) + need;
   finding.is_unsettled = !progress->may_end_early && !progress->least_seconds_left && need > kClearMiss * *left;
   for (const auto& node : state.nodes) finding.nodes.push_back(node.name);
   findings.push_back(std::move(finding));

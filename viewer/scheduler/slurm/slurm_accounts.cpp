@@ -24,16 +24,26 @@ void set_sacct_trouble(Accounts& accounts, const Captured& answer) {
                                      : "Slurm's accounts do not answer in time";
 }
 
+// Slurm takes a peak only from memory.peak, which cgroup v2 has since Linux 5.19. A node's record has "OS=Linux 6.1.0".
+bool keeps_cgroup_peak(std::string_view configuration, std::string_view node_record) {
+  const auto version = words(value_after(node_record, " OS=Linux "), ".");
+  return !setting_of(configuration, "CgroupPlugin").ends_with("v1") && version.size() > 1 &&
+         std::pair(parse_number<int>(version[0]).value_or(0), parse_number<int>(version[1]).value_or(0)) >=
+             std::pair(5, 19);
+}
+
 // What the figures in the accounts mean depends on how the site gathers them.
-void qualify_usage(AccountedUsage& usage, std::string_view configuration) {
+void qualify_usage(AccountedUsage& usage, std::string_view configuration, std::string_view node_record) {
   // "30", or "task=30,energy=0".
   const auto periods = setting_of(configuration, "JobAcctGatherFrequency");
   usage.sampling_period =
       parse_real(contains(periods, "=") ? value_after(periods, "task=", ",") : periods).value_or(30);
   usage.may_include_cache = !usage_leaves_out_cache(configuration);
-  if (accounts_have_kernel_peak(configuration)) {
+  if (accounts_have_kernel_peak(configuration) && keeps_cgroup_peak(configuration, node_record)) {
     usage.sampling_period = 0;
     usage.may_include_cache = true;
+  } else {
+    usage.bound_bytes.reset();
   }
   if (!usage.peak_bytes) usage.problem = "Slurm's accounts hold no reading of it";
 }
@@ -141,6 +151,8 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
     read_job_record(inquiry.record, form);
     // The accounts leave those out of what it asked for.
     if (form.gpu_cpus > 0) form.cpus = 0;
+    // Only a single job's script is read. If that names no option for memory, it takes any.
+    if (form.memory == CountedBy::kUnknown && inquiry.ids.size() == 1) form.memory = CountedBy::kNode;
   };
   const auto recorded = [&](std::string_view key) { return std::string(field_of(inquiry.record, key)); };
   const auto nodes = inquiry.recorded_nodes();
@@ -152,10 +164,11 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
   for (auto& job : accounts.jobs) {
     auto& usage = job.info.usage;
     const auto& submission = srun_job_of(job).submission;
-    qualify_usage(usage, settings);
+    qualify_usage(usage, settings, inquiry.first_node);
     add_form(usage.request, submission.command_line);
-    add_limits(usage, {submission.partition, submission.qos, submission.account, job.info.held.nodes}, job.nodes,
-               job.info.user == accounts.jobs.front().info.user);
+    // The accounts learn of a start a moment after the controller.
+    add_limits(usage, {submission.partition, submission.qos, submission.account, job.info.held.nodes},
+               job.nodes.empty() ? nodes : job.nodes, job.info.user == accounts.jobs.front().info.user);
     if (!inquiry.cluster.empty()) job.info.target = shell_command({"-M", inquiry.cluster});
   }
   return std::move(accounts);
@@ -179,7 +192,7 @@ Subscription SlurmAccounts::ask(const std::vector<std::string>& ids, const std::
   };
   const auto show_first_node = [show, inquiry](QueryChain& chain) {
     const auto& jobs = inquiry->accounts.jobs;
-    const auto nodes = jobs.empty() ? inquiry->recorded_nodes() : jobs.front().nodes;
+    const auto nodes = jobs.empty() || jobs.front().nodes.empty() ? inquiry->recorded_nodes() : jobs.front().nodes;
     show(chain, "node", nodes.empty() ? "" : nodes.front(), inquiry->first_node);
   };
   // sacctmgr knows no -M, and its limits hold only where the site enforces them.

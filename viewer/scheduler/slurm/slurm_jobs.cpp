@@ -279,6 +279,8 @@ AccountedStep accounted_step_of(Row& row) {
   const auto point = std::min(cpu_time.find('.'), cpu_time.size());
   auto seconds = parse_slurm_time(cpu_time.substr(0, point));
   if (seconds) *seconds += parse_real(fmt::format("0{}", cpu_time.substr(point))).value_or(0);
+  // TotalCPU lacks the children of a step that was killed, which the readings have.
+  seconds = std::max(seconds, parse_slurm_time(value_after(fmt::format(",{}", row["TRESUsageInTot"]), ",cpu=", ",.")));
   // mpirun starts one on each node, and the ranks under it are no tasks.
   const bool is_daemon = is_one_of(row["JobName"], {"orted", "prted"}) || row["JobName"].starts_with("hydra_");
   return {std::string(row["Start"]),
@@ -288,7 +290,10 @@ AccountedStep accounted_step_of(Row& row) {
           seconds,
           parse_bytes(row["MaxRSS"]),
           parse_bytes(value_after(row["TRESUsageInTot"], ",mem=", ",")),
-          !row["JobID"].ends_with(".batch") && !row["JobID"].ends_with(".extern") && !is_daemon};
+          !row["JobID"].ends_with(".batch") && !row["JobID"].ends_with(".extern") && !is_daemon,
+          std::string(row["JobID"].substr(row["JobID"].rfind('.') + 1)),
+          std::string(row["State"]),
+          held_in(row["AllocTRES"]).memory_bytes.value_or(0)};
 }
 
 }  // namespace

@@ -13,6 +13,17 @@ Bytes node_peak_of(const AccountedStep& step) {
                                                        : std::min(if_all_were_largest, step.summed_peak_bytes);
 }
 
+// What a step leaves in /dev/shm stays charged to the job, so even steps that ran one after the other are added up.
+std::optional<Bytes> bound_of(const std::vector<AccountedStep>& steps) {
+  std::map<std::string_view, Bytes> by_node;
+  Bytes most = 0;
+  for (const auto& step : steps) {
+    if (step.task_peak_bytes == 0 && step.name != "extern") return std::nullopt;
+    for (const auto& node : step.nodes) most = std::max(most, by_node[node] += node_peak_of(step));
+  }
+  return most > 0 ? std::optional(most) : std::nullopt;
+}
+
 }  // namespace
 
 AccountedUsage usage_of(const std::vector<AccountedStep>& steps) {
@@ -22,6 +33,10 @@ AccountedUsage usage_of(const std::vector<AccountedStep>& steps) {
   std::vector<std::tuple<std::string_view, Edge, const AccountedStep*>> edges;
   for (const auto& step : steps) {
     if (step.is_launch) usage.most_tasks = std::max(usage.most_tasks, step.tasks);
+    usage.has_failed_step = usage.has_failed_step || step.state == "FAILED";
+    if (step.state == "OUT_OF_MEMORY" && step.is_launch && step.limit_bytes > usage.killed_step_bytes) {
+      std::tie(usage.killed_step, usage.killed_step_bytes) = std::tie(step.name, step.limit_bytes);
+    }
     if (step.task_peak_bytes == 0) continue;
     usage.task_peak_bytes = std::max(usage.task_peak_bytes, step.task_peak_bytes);
     edges.emplace_back(step.start, kStart, &step);
@@ -32,6 +47,7 @@ AccountedUsage usage_of(const std::vector<AccountedStep>& steps) {
   for (const auto& step : steps) {
     if (step.cpu_time) usage.cpu_time = usage.cpu_time.value_or(0) + *step.cpu_time;
   }
+  usage.bound_bytes = bound_of(steps);
   std::sort(edges.begin(), edges.end());
   std::map<std::string_view, Bytes> held;
   for (const auto& [time, edge, step] : edges) {

@@ -18,9 +18,16 @@ struct AccountedStep {
   Bytes summed_peak_bytes = 0;
   // Its tasks are the job's own: not the batch script, the keeper of logins or a launcher's daemons.
   bool is_launch = false;
+  // "0", "batch"
+  std::string name;
+  // As sacct has it: "FAILED".
+  std::string state;
+  // On a node; 0 if unknown.
+  Bytes limit_bytes = 0;
 };
 
-// Steps that shared a node at the same time are taken to have peaked together.
+// Steps that shared a node at the same time are taken to have peaked together. Its bound_bytes holds only if the steps'
+// peaks are the kernel's.
 AccountedUsage usage_of(const std::vector<AccountedStep>& steps);
 
 }  // namespace jobtop

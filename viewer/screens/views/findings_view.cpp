@@ -44,7 +44,7 @@ Page FindingsView::page(const ViewData& data, Size size) const {
     for (const auto& [name, text] : {std::pair("", finding.summary),
                                      {"Evidence", finding.evidence},
                                      {"Cause", finding.cause.empty() ? "Not known." : finding.cause},
-                                     {"Remedy", finding.remedy}}) {
+                                     {"Remedy", finding.whole_remedy()}}) {
       append(lines, Line("   ")
                         .field(name, *name == '\0' ? 0 : 10, {Tone::kAccent})
                         .add(text, is_over ? kMuted : Style{Tone::kPlain, *name == '\0'})
