@@ -1,5 +1,7 @@
 #include "common/logs/counts.hpp"
 
+#include <cmath>
+
 #include "common/base/strings.hpp"
 #include "common/logs/line_shape.hpp"
 #include "common/logs/log_lines.hpp"
@@ -64,6 +66,30 @@ bool is_aside(std::string_view name) {
          std::any_of(starts.begin(), starts.end(), [&](auto* start) { return name.starts_with(start); });
 }
 
+bool speaks_of_convergence(std::string_view text) {
+  const auto names = names_in(text);
+  return std::any_of(names.begin(), names.end(), [](std::string_view name) {
+    return name.starts_with("resid") || name.starts_with("converg") ||
+           is_one_of(name, {"res", "tol", "tolerance", "rms", "delta", "scf", "patience"});
+  });
+}
+
+// "shard 3: ", "chr7: ", "a12.fastq: ". A figure such as "loss 0.31" or "lr=5" names none.
+bool names_an_item(std::string_view label) {
+  const auto parts = words(label, " :|");
+  return !parts.empty() && !contains(label, "=") && std::any_of(parts.begin(), parts.end(), [](std::string_view part) {
+    return std::any_of(part.begin(), part.end(), is_digit) && !(contains(part, ".") && parse_real(part));
+  });
+}
+
+// "07/2019", or a day or week of that year. A real total of that size is mostly a round number.
+bool is_date(const Count& count) {
+  const bool is_round = std::fmod(count.total, 50) == 0;
+  const bool is_of_time = count.noun.empty() || count.noun == "day";
+  return !count.is_bar && count.total >= 1900 && count.total <= 2100 &&
+         (is_of_time ? count.done <= (is_round ? 12 : 366) : !is_round && count.done <= 12);
+}
+
 // The word next to a count, with at most punctuation between them.
 std::string_view word_before(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" :=#[(") + 1);
@@ -104,6 +130,12 @@ bool name_count(Count& count, std::string_view before, std::string_view after) {
   count.has_only_begun =
       !count.is_bar && (std::any_of(names.begin(), names.end(), announces) ||
                         (count.role == CountRole::kRounds && names.size() == 1 && trim(after).empty()));
+  count.may_end_early = is_one_of(count.noun, {"iteration", "cycle", "sweep"}) || count.noun.ends_with("iter") ||
+                        speaks_of_convergence(before) || speaks_of_convergence(after);
+  if (count.is_bar) {
+    count.label_kind = kind_of_line(title);
+    count.names_an_item = !count.epoch && names_an_item(title);
+  }
   // A bar's label may change with every step.
   if (count.is_bar && count.role != CountRole::kRounds) count.noun.clear();
   return count.is_bar || is_bracketed || !count.noun.empty() || is_progress_word(label) ||
@@ -126,6 +158,7 @@ std::vector<Count> counts_in(std::string_view original) {
     const auto before = line.substr(0, at);
     auto rest = line.substr(at);
     const auto done = take_scaled(rest);
+    const bool has_slash = rest.starts_with('/');
     if (done && take_mark(rest, "%")) {
       ++candidates;
       // R's bar is "|====    |  45%".
@@ -141,7 +174,7 @@ std::vector<Count> counts_in(std::string_view original) {
       const auto total = take_scaled(rest);
       if (!total || *total <= 1 || *done > *total || rest.starts_with('/')) continue;
       Count count{.done = *done, .total = *total, .elapsed = elapsed_of_bar(rest)};
-      if (name_count(count, before, rest)) counts.push_back(std::move(count));
+      if (name_count(count, before, rest) && !(has_slash && is_date(count))) counts.push_back(std::move(count));
     }
   }
   if (counts.empty() && share) counts.push_back(*share);

@@ -32,6 +32,11 @@ struct Count {
   std::optional<double> epoch;
   // The line announces that one, which is therefore not done yet.
   bool has_only_begun = false;
+  // Its total is a cap, as on a solver's iterations.
+  bool may_end_early = false;
+  // Of a bar: the kind of its label, and whether that names one item of several, as "shard 3" does.
+  std::uint32_t label_kind = 0;
+  bool names_an_item = false;
 };
 
 // In the order of the line. "Rank 3 of 8" and "accuracy 90/100" are none.

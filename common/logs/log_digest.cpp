@@ -205,23 +205,27 @@ std::optional<RepeatedLine> LogDigest::not_a_number(const LogWriter& writer) con
   return RepeatedLine{path_, quoted_part(bad.line), bad.count, duration};
 }
 
+// A buffer ends anywhere, so that its last line is cut; a prompt or a bar is whole.
+bool LogDigest::is_cut() const {
+  return !splitter_.unfinished().text.empty() && !splitter_.is_redrawing() && looks_.back().size >= kSmallestBuffer &&
+         !is_flushed_;
+}
+
 LogState LogDigest::state(const LogWriter& writer, Bytes buffer_bytes) const {
   LogState log{.path = path_, .last_error = last_error_};
   if (looks_.empty()) return log;
   const auto &first = looks_.front(), &last = looks_.back();
   const auto span = last.time - first.time;
   const auto& unfinished = splitter_.unfinished().text;
-  // A buffer ends anywhere, so that its last line is cut; a prompt or a bar is whole.
-  const bool is_cut = !unfinished.empty() && !splitter_.is_redrawing() && last.size >= kSmallestBuffer && !is_flushed_;
   log.idle_seconds = std::max(0.0, last.time - written_at_);
   if (span >= 1) {
     log.bytes_per_second = static_cast<float>(static_cast<double>(saturating_sub(last.size, first.size)) / span);
   }
-  log.last_line = quoted_part(trim(unfinished).empty() || (is_cut && !last_line_.empty()) ? last_line_ : unfinished);
+  log.last_line = quoted_part(trim(unfinished).empty() || (is_cut() && !last_line_.empty()) ? last_line_ : unfinished);
   log.ends_in_error = !last_error_.empty() && news_after_error_ <= kMostNewsAfterError;
   log.flood = flood();
   log.not_a_number = not_a_number(writer);
-  if (is_cut) return log;
+  if (is_cut()) return log;
   log.open_count =
       progress_.open_count(last.time, span >= 1 ? static_cast<double>(last.lines - first.lines) / span : 0, writer);
   if (log.open_count && !is_flushed_) {
@@ -233,7 +237,7 @@ LogState LogDigest::state(const LogWriter& writer, Bytes buffer_bytes) const {
 }
 
 std::optional<JobProgress> LogDigest::progress(const LogWriter& writer) const {
-  auto progress = looks_.empty() ? std::nullopt : progress_.progress(looks_.back().time, writer);
+  auto progress = looks_.empty() ? std::nullopt : progress_.progress(looks_.back().time, writer, is_cut());
   if (progress) (progress->source += " in ") += base_name(path_);
   return progress;
 }

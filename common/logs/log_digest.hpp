@@ -48,6 +48,7 @@ class LogDigest {
 
   void note(const LogLine& line);
   void note_figures(const LogLine& line, std::uint32_t kind);
+  bool is_cut() const;
   std::optional<RepeatedLine> flood() const;
   std::optional<RepeatedLine> not_a_number(const LogWriter& writer) const;
 

@@ -23,6 +23,9 @@ bool is_complaint(std::string_view line) {
   return contains_any(lower_case(line), {"warn", "retry", "fail", "not converge", "no convergence", "reject", "again"});
 }
 
+// What stands before a bar's percentage.
+std::string_view label_of(std::string_view line) { return line.substr(0, line.rfind(':', line.find('%'))); }
+
 std::string unit_of(const std::string& noun) {
   return noun.empty() || noun == "%" ? noun : noun + (noun.ends_with("ch") && noun != "epoch" ? "es" : "s");
 }
@@ -58,7 +61,16 @@ ProgressReader::Track& ProgressReader::add(const Count& count, ProgressBasis bas
         return std::pair(a.is_finished(), a.lines_after) < std::pair(b.is_finished(), b.lines_after);
       }));
     }
+    const bool follows_its_like = std::any_of(tracks_.begin(), tracks_.end(), [&](const Track& other) {
+      return other.count.is_bar && other.count.label_kind == count.label_kind && other.is_finished();
+    });
     track = tracks_.insert(tracks_.end(), {count, {count.done, !has_skipped_}, basis, program});
+    track->is_one_of_many = count.is_bar && (follows_its_like || count.names_an_item);
+  }
+  // A label that changes as the bar goes on only names the present step.
+  if (count.names_an_item && track->values.done() < count.done && track->values.rises() > 0 &&
+      label_of(line.text) != label_of(track->line)) {
+    track->is_one_of_many = false;
   }
   const bool was_lower = track->values.done() < count.done;
   if (was_lower && track->is_current && track->count.epoch && track->count.epoch < count.epoch) {
@@ -124,7 +136,14 @@ void ProgressReader::note_general(Count count, const LogLine& line) {
   latest_ = track;
 }
 
+void ProgressReader::note_remarks(std::string_view line) {
+  const auto text = lower_case(line);
+  leaves_out_work_ = leaves_out_work_ || contains_any(text, {"skip", "already", "resum", "restart", "up to date"});
+  stops_early_ = stops_early_ || contains_any(text, {"early stop", "early_stop", "earlystop", "patience"});
+}
+
 void ProgressReader::note(const LogLine& line, bool is_finished) {
+  note_remarks(line.text);
   if (const auto time = timestamp_of(line.text)) timestamp_ = time;
   if (is_finished && !tracks_.empty()) {
     for (auto& track : tracks_) ++track.lines_after;
@@ -169,7 +188,7 @@ const ProgressReader::Track* ProgressReader::whole_job() const {
   for (const auto& track : tracks_) {
     const auto& count = track.count;
     const bool is_inside_another =
-        track.is_nested || track.values.has_restarted() ||
+        track.is_nested || track.is_one_of_many || track.values.has_restarted() ||
         (count.role == CountRole::kWork && (count.epoch || has_rounds_) && !track.spans_epochs);
     const bool is_part = track.basis == ProgressBasis::kCount &&
                          (count.role == CountRole::kAside || (is_inside_another && count.noun != kPartialRounds));
@@ -180,7 +199,7 @@ const ProgressReader::Track* ProgressReader::whole_job() const {
   return best;
 }
 
-std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter& writer) const {
+std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter& writer, bool is_buffered) const {
   const auto* track = whole_job();
   if (track == nullptr) return std::nullopt;
   const auto& values = track->values;
@@ -189,7 +208,8 @@ std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter
   JobProgress progress{
       .done = values.done(),
       .unit = unit_of(track->count.noun == kPartialRounds && round_ ? round_->noun : track->count.noun),
-      .basis = track->basis};
+      .basis = track->basis,
+      .may_end_early = track->count.may_end_early || stops_early_};
   if (track->count.total > values.done()) progress.total = track->count.total;
   progress.source = track->basis == ProgressBasis::kSetting ? "your pattern"
                     : track->count.is_bar                   ? "the progress bar"
@@ -218,7 +238,10 @@ std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter
                           : writer.driver_started_at + 1 < time ? writer.driver_started_at
                                                                 : writer.script_started_at;
   if (time < started_at) return std::nullopt;
-  const auto pace = values.pace(time - started_at, program != nullptr && has_option(program->resume_option));
+  // A known program starts its log anew, or says that it has been resumed; it always buffers.
+  const auto pace = program != nullptr ? values.pace(time - started_at, has_option(program->resume_option))
+                                       : values.pace(time - started_at, leaves_out_work_,
+                                                     is_buffered || !values.time() ? 0 : now - time);
   if (!pace || (!values.time() && track->is_left_behind() && !track->count.elapsed)) return progress;
   // A count that has stood still for long has no pace. The known programs buffer their logs, which may take as long
   // again as it has so far.

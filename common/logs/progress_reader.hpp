@@ -34,8 +34,8 @@ class ProgressReader {
   // The last of the lines so far was written at that time.
   void date(Seconds time);
 
-  // Its `source` lacks the file's name.
-  std::optional<JobProgress> progress(Seconds now, const LogWriter& writer) const;
+  // Its `source` lacks the file's name. A log that `is_buffered` may lag far behind its program.
+  std::optional<JobProgress> progress(Seconds now, const LogWriter& writer, bool is_buffered) const;
   // `lines_per_second` dates a count that complaints have followed since before we came.
   std::optional<OpenCount> open_count(Seconds now, double lines_per_second, const LogWriter& writer) const;
   // Its last line is a step of some work.
@@ -51,6 +51,8 @@ class ProgressReader {
     std::optional<double> hours_left;
     std::string line;
     bool is_nested = false;
+    // It is one of several bars of a kind, whose number is unknown.
+    bool is_one_of_many = false;
     // It goes on rising from one epoch to the next.
     bool spans_epochs = false;
     // No lines have been left out since its last.
@@ -78,6 +80,7 @@ class ProgressReader {
   Track& add(const Count& count, ProgressBasis basis, const KnownProgram* program, const LogLine& line);
   bool note_known(const LogLine& line);
   void note_general(Count count, const LogLine& line);
+  void note_remarks(std::string_view line);
   const Track* whole_job() const;
 
   ProgressPattern pattern_;
@@ -92,6 +95,9 @@ class ProgressReader {
   double inner_total_ = 0;
   std::optional<Seconds> timestamp_;
   bool has_skipped_ = false;
+  // What the log has said of the whole run: that it leaves out work which is done, and that it may stop early.
+  bool leaves_out_work_ = false;
+  bool stops_early_ = false;
   Seconds written_at_ = 0;
 };
 

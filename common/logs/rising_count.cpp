@@ -36,7 +36,12 @@ void CountSeries::add(Point point, bool follows) {
   constexpr Seconds kLeastGap = 1e-3;
   if (!points_.empty()) {
     const auto gap = point.time - last().time;
+    if (gap < kLeastGap && points_.size() == 1) done_at_once_ = std::max(done_at_once_, point.done - last().done);
     if (gap < kLeastGap || point.done <= last().done) return;
+    // What was done at the start in a fraction of the time of the rest has only been skipped.
+    const auto later_rate = (point.done - last().done - done_at_once_) / gap;
+    if (points_.size() == 1 && later_rate > 0 && done_at_once_ > 1 + 3 * later_rate)
+      points_.front().done += done_at_once_;
     if (follows) {
       longest_gap = std::max(longest_gap, gap);
       covered += gap;
@@ -66,6 +71,20 @@ Pace CountSeries::pace() const {
   return {rate_of(late), is_even(late) ? std::optional(std::max(rate_of(points_), rate_of(late))) : std::nullopt};
 }
 
+bool RisingCount::follow_resumed_run(double done, std::optional<Seconds> own_clock) {
+  constexpr std::size_t kLeastLowerValues = 3;
+  if (done >= done_ || (!lower_run_.empty() && done < lower_run_.back())) lower_run_.clear();
+  if (done < done_ && (lower_run_.empty() || done > lower_run_.back())) lower_run_.push_back(done);
+  const bool has_new_clock = own_clock && own_.size() > 0 && *own_clock < own_.last().time / 2 && done > done_ / 2;
+  if (lower_run_.size() < kLeastLowerValues && !has_new_clock) return false;
+  const auto values = lower_run_.empty() ? std::vector{done} : lower_run_;
+  const bool has_restarted = has_restarted_;
+  *this = {values.front(), true};
+  has_restarted_ = has_restarted;
+  for (const auto value : values) note(value, value == done ? own_clock : std::nullopt);
+  return true;
+}
+
 bool RisingCount::note(double done, std::optional<Seconds> own_clock) {
   if (done < done_ && done <= done_ / 2 && done_ - done >= 2 * step_) {
     const auto rises = rises_;
@@ -75,6 +94,7 @@ bool RisingCount::note(double done, std::optional<Seconds> own_clock) {
     std::tie(seen_.longest_gap, seen_.covered) = gaps;
     has_restarted_ = true;
   }
+  if (follow_resumed_run(done, own_clock)) return true;
   const bool rises = done > done_;
   if (rises) {
     if (follows_) step_ = done - done_;
@@ -93,19 +113,24 @@ std::optional<Seconds> RisingCount::time() const {
   return seen_.size() > 0 && seen_.last().done == done_ ? std::optional(seen_.last().time) : std::nullopt;
 }
 
-std::optional<Pace> RisingCount::pace(Seconds lifetime, bool may_be_resumed) const {
+std::optional<Pace> RisingCount::pace(Seconds lifetime, bool may_be_resumed, Seconds still_for) const {
   // Lines tell their time in whole seconds.
   constexpr Seconds kLeastSpan = 10;
   constexpr Seconds kLongWatch = 60;
   // After this long, start-up is taken to be a small part of a program's life.
   constexpr Seconds kLongLife = 600;
   constexpr std::uint32_t kLeastRises = 4;
+  constexpr double kMostUnevenness = 2;
   if (const auto own = own_.within(lifetime + 2); own.span() >= kLeastSpan) return own.pace();
   if (seen_.span() >= kLongWatch && seen_.size() > kLeastRises) return seen_.pace();
 
   const auto watched = seen_.span() >= 1 ? std::optional(seen_.pace()) : std::nullopt;
-  const bool knows_life = is_from_start_ && !may_be_resumed && rises_ >= 2 && lifetime >= 1;
-  const auto over_life = knows_life ? (done_ - std::max(0.0, first_ - first_step_)) / lifetime : 0;
+  const auto in_life = (done_ - std::max(0.0, first_ - first_step_)) / std::max(lifetime, 1.0);
+  // Work that an earlier run has done makes a life look faster than what can be seen now.
+  const bool is_contradicted =
+      watched ? in_life > kMostUnevenness * watched->per_second : still_for > 1 + 2 * kMostUnevenness * step_ / in_life;
+  const bool knows_life = is_from_start_ && !may_be_resumed && rises_ >= 2 && lifetime >= 1 && !is_contradicted;
+  const auto over_life = knows_life ? in_life : 0;
   const auto if_steady = [&](bool is_steady, double rate) {
     return is_steady && rises_ >= kLeastRises ? std::optional(std::max(rate, over_life)) : std::nullopt;
   };

@@ -39,6 +39,8 @@ class CountSeries {
 
  private:
   std::vector<Point> points_;
+  // After the first point, and before its clock had moved.
+  double done_at_once_ = 0;
   // Only every so many is kept, and the last.
   std::uint32_t stride_ = 1;
   std::uint32_t since_kept_ = 0;
@@ -49,7 +51,8 @@ class RisingCount {
   // `is_from_start` says that no earlier value can have been missed.
   RisingCount(double done, bool is_from_start) : first_(done), done_(done), is_from_start_(is_from_start) {}
 
-  // Returns whether it rose. A value far below the last starts it anew; one just below is a slower rank's.
+  // Returns whether it rose. A value far below the last starts it anew. One just below is a slower rank's, unless more
+  // follow it in a row: then its program has been resumed from there.
   bool note(double done, std::optional<Seconds> own_clock);
   // The present value was written at that time, on our clock.
   void date(Seconds time);
@@ -67,10 +70,14 @@ class RisingCount {
   // The clock that knows more of its gaps.
   const CountSeries& best_series() const { return own_.covered > seen_.covered ? own_ : seen_; }
   // `lifetime` is how long its program had run when it wrote the present value. A resumed program's first value may be
-  // from an earlier run.
-  std::optional<Pace> pace(Seconds lifetime, bool may_be_resumed) const;
+  // from an earlier run, or it may have skipped the work that was done. `still_for` is how long it has surely not
+  // risen.
+  std::optional<Pace> pace(Seconds lifetime, bool may_be_resumed, Seconds still_for = 0) const;
 
  private:
+  // False if that value does not show a resumed run.
+  bool follow_resumed_run(double done, std::optional<Seconds> own_clock);
+
   double first_;
   double done_;
   double first_step_ = 0;
@@ -79,6 +86,8 @@ class RisingCount {
   bool is_from_start_;
   bool has_restarted_ = false;
   bool follows_ = true;
+  // The last values, if they have risen and all stayed below done_.
+  std::vector<double> lower_run_;
   // By the times in its lines, and by those of the writes that we have seen.
   CountSeries own_;
   CountSeries seen_;

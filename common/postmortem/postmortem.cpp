@@ -361,7 +361,7 @@ void add_needed_time(const JobState& state, const Ending& ending, Postmortem& po
     if (const auto progress = digest.progress({})) weigh(*progress);
   }
   if (!best) return;
-  postmortem.needed_time = elapsed + best->seconds_left.value_or(0);
+  if (!best->may_end_early) postmortem.needed_time = elapsed + best->seconds_left.value_or(0);
   postmortem.needed_time_source = best->source;
   postmortem.known.push_back(fmt::format("It had come to {}, by {}.", best->count(), best->source));
 }

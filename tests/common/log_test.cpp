@@ -234,6 +234,56 @@ TEST(Pace, IsSteadyOnlyOnceALongStartIsRuledOut) {
   EXPECT_FALSE(log.look(300).progress().seconds_left);
 }
 
+TEST(Pace, OfARunThatIsResumedInTheSameLogIsItsOwn) {
+  WrittenLog log;
+  log.write(steps(1, 900) + steps(601, 775), 70).look(70.3);
+  EXPECT_EQ(log.progress().done, 775);
+  EXPECT_NEAR(log.progress().seconds_left.value_or(0), 1690, 20);
+  EXPECT_LT(log.state().open_count.value_or(OpenCount()).still_for, 1);
+  EXPECT_EQ(count_in(steps(1, 50) + steps(48, 48) + steps(51, 51) + steps(49, 49) + steps(52, 52) + steps(50, 50)),
+            "52 of 5000 steps")
+      << "a slower rank";
+  const auto bars = WrittenLog().write(bar("", 0, 900, 5000) + "\n" + bar("", 0, 0, 5000), 1).progress();
+  EXPECT_FALSE(bars.seconds_left);
+}
+
+TEST(Pace, LeavesOutWorkThatWasSkipped) {
+  WrittenLog log;
+  log.write(steps(1, 1025), 25);
+  EXPECT_FALSE(log.look(27).progress().seconds_left) << "it has stood for longer than forty a second allow";
+  log.write(steps(1026, 1026), 27.5).write(steps(1027, 1027), 30);
+  EXPECT_NEAR(log.progress().seconds_left.value_or(0), 9930, 20);
+  EXPECT_FALSE(WrittenLog().write("a.txt is done already\n" + steps(1, 30), 600).progress().seconds_left);
+  const auto skipping = "\r 0%| | 0/2000 [00:00<?]\r50%| | 1000/2000 [00:00<00:00]\r50%| | 1001/2000 [01:00<00:50]";
+  EXPECT_NEAR(WrittenLog().write(skipping, 60).progress().seconds_left.value_or(0), 59940, 60);
+}
+
+TEST(Progress, IsNoDate) {
+  EXPECT_EQ(count_in("Processing 07/2019\nProcessing 08/2019\n"), "none");
+  EXPECT_EQ(count_in("Processing 11/2000\nProcessing 12/2000\n"), "none");
+  EXPECT_EQ(count_in("day 200/2019 done\nday 201/2019 done\n"), "none");
+  EXPECT_EQ(count_in("step 7/2000\nstep 8/2000\n"), "8 of 2000 steps");
+  EXPECT_EQ(count_in("step 7 of 2019\nstep 8 of 2019\n"), "8 of 2019 steps");
+}
+
+TEST(Progress, MayEndBeforeACap) {
+  const auto may_end_early = [](const std::string& text) {
+    return WrittenLog().write(text, 9).progress().may_end_early;
+  };
+  EXPECT_TRUE(may_end_early("iteration 1/100000\niteration 2/100000\n"));
+  EXPECT_TRUE(may_end_early("step 1/9000 residual 0.1\nstep 2/9000 residual 0.09\n"));
+  EXPECT_TRUE(may_end_early("early stopping after 5 epochs without gain\nEpoch 1/500\nEpoch 2/500\nEpoch 3/500\n"));
+  EXPECT_FALSE(may_end_early(steps(1, 5)));
+}
+
+TEST(Progress, OfOneBarAmongAnUnknownNumberIsNotTheJobs) {
+  EXPECT_EQ(count_in(bar("shard 3: ", 0, 50, 100)), "none");
+  EXPECT_EQ(count_in(bar("reads: ", 0, 80, 80) + "\n" + bar("reads: ", 0, 50, 100)), "none");
+  EXPECT_EQ(count_in(bar("index: ", 0, 80, 80) + "\n" + bar("reads: ", 0, 50, 100)), "50 of 100");
+  EXPECT_EQ(count_in(bar("a1.png: ", 0, 2, 100) + bar("a2.png: ", 3, 4, 100)), "4 of 100");
+  EXPECT_EQ(count_in(bar("loss 0.31: ", 0, 50, 100)), "50 of 100");
+}
+
 TEST(OpenCount, IsOneThatNothingElseExplains) {
   const auto is_stopped = [](const std::string& text, Seconds written_at) {
     const auto count = WrittenLog().write(text, written_at).look(written_at + 70).state().open_count;

@@ -228,7 +228,7 @@ std::vector<std::vector<std::string>> JobTable::cells() const {
     const auto [cpus, memory, gpu] = use_of(row);
     const auto left = job.is_alive() && job.phase != JobPhase::kPending ? job.time_left() : std::nullopt;
     const auto* progress = job.is_running() ? progress_of(row.state) : nullptr;
-    const auto done = progress != nullptr ? progress->percent() : std::nullopt;
+    const auto done = progress != nullptr && !progress->may_end_early ? progress->percent() : std::nullopt;
     has_progress = has_progress || done;
     lines.push_back({job.id, job.user, job.name, job.state, left ? spoken_duration(*left) : "",
                      done ? whole_number(std::floor(*done)) + "%" : "", cpus, memory, gpu,

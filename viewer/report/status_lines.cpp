@@ -29,10 +29,12 @@ std::string describe_progress(const JobProgress& progress) {
   const auto share = progress.total && progress.unit != "%"
                          ? fmt::format("{:.0f}%, ", std::floor(progress.percent().value_or(0)))
                          : "";
-  const auto end = progress.seconds_left ? fmt::format("; {} {} to go", progress.may_end_early ? "at most" : "about",
-                                                       spoken_duration(*progress.seconds_left))
-                                         : "";
-  return fmt::format("{}{}{}, by {}", share, progress.count(), end, progress.source);
+  // Nothing tells what the script does after that, so it is never called the job's end.
+  const auto end = progress.seconds_left
+                       ? fmt::format("; that ends in {} {}", progress.may_end_early ? "at most" : "about",
+                                     spoken_duration(*progress.seconds_left))
+                       : "";
+  return fmt::format("{}{}, by {}{}", share, progress.count(), progress.source, end);
 }
 
 }  // namespace

@@ -11,12 +11,13 @@ namespace jobtop {
 
 namespace {
 
-// " [|||       ] 29%, 5.2 h to go"; empty if no share is known.
+// " [|||       ] 29%, full in 5.2 h"; empty if no share is known.
 Line progress_bar(const JobState& state, bool is_roomy) {
   const auto* progress = state.job.is_running() ? progress_of(state) : nullptr;
   const auto percent = progress != nullptr ? progress->percent() : std::nullopt;
   Line line;
-  if (!percent) return line;
+  // The share of a cap on iterations is no share of the work.
+  if (!percent || progress->may_end_early) return line;
   const Style style{progress->seconds_left > state.job.time_left().value_or(kEndless) ? Tone::kWarning : Tone::kGood};
   const int cells = is_roomy ? 10 : 5;
   const auto filled =
@@ -25,7 +26,8 @@ Line progress_bar(const JobState& state, bool is_roomy) {
       .field(std::string(filled, '|'), cells, style)
       .add("]", kMuted)
       .add(fmt::format(" {:.0f}%", std::floor(*percent)));
-  if (is_roomy && progress->seconds_left) line.add(fmt::format(", {} to go", spoken_duration(*progress->seconds_left)));
+  if (is_roomy && progress->seconds_left)
+    line.add(fmt::format(", full in {}", spoken_duration(*progress->seconds_left)));
   return line.add(" ");
 }
 
