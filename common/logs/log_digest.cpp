@@ -39,8 +39,25 @@ bool is_news(std::string_view line) {
                                           "sleeping", "unable", "could not", "couldn't"});
 }
 
-// Whether the lower-case line has a NaN or an infinity as a figure of its work. Limits, best values so far, and scores
-// that are undefined for a rare class may be so in a healthy job, and so may talk of NaNs.
+// Whether a healthy job may have a NaN or an infinity in the figure of that name, such as "best gain" or "val_loss".
+// Scores may be undefined for a rare class. The least value so far starts infinite, but is never NaN.
+bool may_be_unset(std::string_view qualifier, std::string_view name, bool is_infinite) {
+  const auto has = [&](std::initializer_list<std::string_view> wanted) {
+    auto parts = words(name, "_");
+    for (const auto part : words(qualifier, "_")) parts.push_back(part);
+    return std::any_of(parts.begin(), parts.end(), [&](auto part) { return is_one_of(part, wanted); });
+  };
+  if (has({"fill",   "fillvalue", "default",    "missing", "nodata",      "pad", "best",
+           "val",    "valid",     "validation", "eval",    "test",        "gap", "precision",
+           "recall", "auc",       "auroc",      "corr",    "correlation", "eta", "psnr"})) {
+    return true;
+  }
+  if (has({"limit", "tol", "tolerance", "thresh", "threshold", "clip", "timeout", "bound"})) return true;
+  const bool is_measured = has({"residual", "resid", "error", "err", "velocity", "force", "courant"});
+  return is_infinite && (has({"min", "minimum"}) || (has({"max", "maximum", "maxiter"}) && !is_measured));
+}
+
+// Whether the lower-case line has a NaN or an infinity as a figure of its work, and does not only talk of them.
 bool has_bad_figure(std::string_view line) {
   const auto names = names_in(line);
   for (std::size_t index = 0; index < names.size(); ++index) {
@@ -48,9 +65,6 @@ bool has_bad_figure(std::string_view line) {
     const auto rest = line.substr(static_cast<std::size_t>(names[index].data() - line.data()) + names[index].size());
     const auto before = index > 0 ? names[index - 1] : "";
     const auto behind = index + 1 < names.size() ? names[index + 1] : "";
-    const auto harmless = {"fill",  "default", "missing",   "nodata", "pad", "best",   "min",  "max",
-                           "limit", "val_",    "eval",      "test",   "tol", "thresh", "clip", "timeout",
-                           "bound", "gap",     "precision", "recall", "auc", "corr",   "eta",  "psnr"};
     // Solvers mean infeasibility, and loggers a level, which follows at most a time.
     const bool is_other_word =
         names[index] == "inf" &&
@@ -64,10 +78,7 @@ bool has_bad_figure(std::string_view line) {
                          before.ends_with("ing") || before.ends_with("ped");
     // As in "best gain", with no figure between the words.
     const bool has_two_words = index > 1 && before.data() - names[index - 2].data() == std::ssize(names[index - 2]) + 1;
-    const bool follows_harmless = std::any_of(harmless.begin(), harmless.end(), [&](auto* start) {
-      return before.starts_with(start) || (has_two_words && names[index - 2].starts_with(start));
-    });
-    if (!is_talk && !follows_harmless) return true;
+    if (!is_talk && !may_be_unset(has_two_words ? names[index - 2] : "", before, names[index] != "nan")) return true;
   }
   return false;
 }

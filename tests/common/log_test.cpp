@@ -305,13 +305,14 @@ TEST(NotANumber, IsAFigureThatStaysSo) {
     return WrittenLog().write(text + end, 9).state().not_a_number.value_or(RepeatedLine()).count;
   };
   for (const auto* bad : {"step {} loss nan lr 0.1", "iter {}: residual = -Infinity", "{{'loss': nan, 'epoch': {}}}",
-                          "step {} eta 3:00 loss nan", "t={} inf energy"}) {
+                          "step {} eta 3:00 loss nan", "t={} inf energy", "step {} minibatch loss nan",
+                          "iter {} max residual nan", "iter {} max residual inf", "step {} correction nan"}) {
     EXPECT_EQ(count(bad), 30) << bad;
   }
-  for (const auto* fine :
-       {"step {} best=inf", "step {} val_loss=nan", "step {}: no NaN found", "INFO step {} banana",
-        "step {} NaN count: 0", "gene{} 0.3 NaN", "iter {}: No further splits with positive gain, best gain: -inf",
-        "iter {} Obj 0 Primal inf 12.3", "10:{}AM INF step done"}) {
+  for (const auto* fine : {"step {} best=inf", "step {} min loss inf", "step {} max_norm=inf", "step {} val_loss=nan",
+                           "step {}: no NaN found", "INFO step {} banana", "step {} NaN count: 0", "gene{} 0.3 NaN",
+                           "iter {}: No further splits with positive gain, best gain: -inf",
+                           "iter {} Obj 0 Primal inf 12.3", "10:{}AM INF step done"}) {
     EXPECT_EQ(count(fine), 0) << fine;
   }
   EXPECT_EQ(count("step {} loss nan", "step 31 loss 0.4\n"), 0);
