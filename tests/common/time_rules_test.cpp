@@ -138,6 +138,11 @@ TEST(GcThrash, DoublesTheHeapAndSparesACollectorBesideWork) {
   };
   EXPECT_EQ(only_finding({with_second("GC Thread#1")}).remedy, "Give it a larger heap: java -Xmx4096m.");
   EXPECT_EQ(verdict_of(judge_for({with_second("main")}, 65)), "");
+  EXPECT_EQ(only_finding({with_second("ParGC Thread#1")}).kind, kGcThrash.id);
+  auto unnamed = with_second("java");
+  unnamed.processes[0].threads[0].name = "java";
+  unnamed.processes[0].heap = RuntimeHeap{.limit_bytes = 2 * kGiB, .used_bytes = 2 * kGiB, .collecting_percent = 96};
+  EXPECT_EQ(only_finding({unnamed}).kind, kGcThrash.id);
   auto roomy = with_second("GC Thread#1");
   roomy.processes[0].heap = RuntimeHeap{.limit_bytes = 2 * kGiB, .used_bytes = 300 * kMiB, .collecting_percent = 12};
   EXPECT_THAT(verdict_of(judge_for({roomy}, 65)), Not(HasSubstr("gc-thrash")));

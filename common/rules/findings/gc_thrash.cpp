@@ -14,11 +14,15 @@ namespace {
 // Collectors work beside a healthy program too, so it takes most of its CPU time.
 constexpr Percent kLeastGarbageShare = 75;
 
-// HotSpot's from Java 9 on, OpenJ9's, and .NET's. The kernel cuts names at 15 bytes.
+// HotSpot's, OpenJ9's, and .NET's. The kernel cuts names at 15 bytes.
 bool collects_garbage(const ThreadState& thread) {
-  const auto names = {"GC Thread", "GC task",    "G1 ",       "VM Thread", "ZWorker",        "XWorker",
-                      "ZDriver",   "Shenandoah", "GC Worker", "GC Slave",  ".NET Server GC", ".NET BGC"};
+  const auto names = {"GC Thread", "ParGC Thread", "GC task",   "G1 ",      "VM Thread",      "ZWorker", "XWorker",
+                      "ZDriver",   "Shenandoah",   "GC Worker", "GC Slave", ".NET Server GC", ".NET BGC"};
   return std::any_of(names.begin(), names.end(), [&](auto* name) { return thread.name.starts_with(name); });
+}
+
+bool names_collectors(const ProcessState& process) {
+  return std::any_of(process.threads.begin(), process.threads.end(), collects_garbage);
 }
 
 Percent time_collecting(const ProcessState& process) {
@@ -33,10 +37,14 @@ Percent time_collecting(const ProcessState& process) {
     collecting += collects_garbage(thread) ? thread.cpu_percent.value_or(0) : 0;
   }
   const auto share = std::min(100.0F, percent_of(collecting, process.cpu_percent.value_or(0)));
-  return collecting >= kWorkingDemand && share >= kLeastGarbageShare ? share : 0;
+  if (collecting >= kWorkingDemand && share >= kLeastGarbageShare) return share;
+  // Early releases of Java 8 name no thread, but they count their pauses.
+  const auto paused = heap && !names_collectors(process) ? heap->collecting_percent.value_or(0) : 0;
+  return paused >= kLeastGarbageShare ? paused : 0;
 }
 
 Percent collecting_kept_up(const ProcessState& process) {
+  if (process.heap && !names_collectors(process)) return percent_of(process.heap->collecting_time, process.age);
   float in_life = 0;
   Percent now = 0;
   for (const auto& thread : process.threads) {
