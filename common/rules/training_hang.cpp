@@ -9,10 +9,12 @@
 namespace jobtop {
 namespace {
 
-// jobtop itself never asks NCCL's RAS port, since a query has crashed jobs.
+// jobtop itself never asks NCCL's RAS port, since a query has crashed jobs. PyTorch reads the first
+// variable from 2.8 on, and the second before that.
 constexpr std::string_view kNcclAdvice =
     "Before you cancel it, ncclras on a node (NCCL 2.24 and later) names a rank that lags, though it has crashed jobs. "
-    "Next time, export TORCH_FR_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1 records each rank's last collectives.";
+    "Next time, export TORCH_FR_BUFFER_SIZE=2000 TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1 "
+    "records each rank's last collectives.";
 
 bool moves_much_over_links(const Node& node) {
   const auto& links = node.report->state.links;
