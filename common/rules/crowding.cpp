@@ -46,7 +46,6 @@ Crowding find_crowding(const RuleInput& input) {
   for (const auto& worker : all.workers()) {
     if (!is_piled(worker) && worker.thread->wait_percent.value_or(0) >= kLeastThreadWait) waiting.add(worker);
   }
-  const bool fits = all.wanted_cpus() < kLeastCrowding * static_cast<float>(node.allocated_cpus().size());
   Crowding result;
   for (const auto& cpus : connected_masks(waiting)) {
     const auto threads = all.within(cpus);
@@ -60,10 +59,9 @@ Crowding find_crowding(const RuleInput& input) {
                           threads.wanted_cpus() >= kLeastCrowding * static_cast<float>(cpus.size());
     // Others must take enough to explain the wait.
     const auto missing = threads.wanted_cpus() * 100 - threads.cpu_percent();
-    const bool pushed_out = foreign_load(node, too_many ? node.allocated_cpus() : cpus) >=
-                            std::max(kLeastForeignLoad, missing * kLeastForeignShare);
+    const bool pushed_out = foreign_load(node, cpus) >= std::max(kLeastForeignLoad, missing * kLeastForeignShare);
     for (const auto& worker : threads.workers()) {
-      if (too_many && !(fits && pushed_out)) {
+      if (too_many) {
         if (threads.wait_share() >= least_wait && free_cores(input, cpus).empty()) result.crowded.add(worker);
       } else if (pushed_out) {
         result.contended.add(worker);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/advice/binding_advice.hpp"
+#include "common/rules/crowding.hpp"
 #include "common/rules/engine.hpp"
 
 namespace jobtop {
@@ -47,24 +48,32 @@ std::vector<Pile> find_piles(const RuleInput& input, const BusyThreads& all) {
 }  // namespace
 
 IdSet free_cores(const RuleInput& input, const CpuSet& taken) {
-  const auto& node = input.node;
-  std::map<std::uint32_t, Percent> load;
-  for (const auto& cpu : node.cpus) load[cpu.core] += cpu.busy_percent.value_or(100);
   // A standing finding tolerates this many times the load on a free core.
   constexpr float kLoadHysteresis = 1.4F;
+  // Without a scheduler no core is the job's own, so one that others fill is not to be had.
+  constexpr Percent kFilledCore = 90;
+  const auto& node = input.node;
+  std::map<std::uint32_t, Percent> load;
+  std::map<std::uint32_t, Percent> own_load;
+  for (const auto& cpu : node.cpus) {
+    load[cpu.core] += cpu.busy_percent.value_or(100);
+    own_load[cpu.core] += cpu.job_percent.value_or(cpu.busy_percent.value_or(100));
+  }
   const bool standing = std::any_of(input.standing.begin(), input.standing.end(),
                                     [](auto& finding) { return rebinding_helps(finding.kind); });
   const auto most_load = input.limits[kFreeCorePercent] * (standing ? kLoadHysteresis : 1);
+  auto cores = (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids();
+  std::erase_if(cores, [&](auto core) {
+    return own_load[core] >= most_load || (!input.has_allocation() && load[core] >= kFilledCore);
+  });
+  std::stable_sort(cores.begin(), cores.end(), [&](auto a, auto b) { return load[a] < load[b]; });
   // Where only the number of the job's cores is known, idle ones beyond it are other jobs'.
-  auto wanted = node.allocation == Allocation::kCountOnly
-                    ? saturating_sub(node.granted_cores(), node.cores_of(taken).size())
-                    : node.cpus.size();
-  IdSet free;
-  for (const auto core : (node.cores_of(node.allocated_cpus()) - node.cores_of(taken)).ids()) {
-    if (wanted == 0 || load[core] >= most_load) continue;
-    free.insert(core);
-    --wanted;
+  if (node.allocation == Allocation::kCountOnly) {
+    cores.resize(
+        std::min<std::size_t>(cores.size(), saturating_sub(node.granted_cores(), node.cores_of(taken).size())));
   }
+  IdSet free;
+  for (const auto core : cores) free.insert(core);
   return free;
 }
 
@@ -102,18 +111,27 @@ Finding describe_pile(const RuleInput& input, const Rule& rule, const BusyThread
   const auto& node = input.node;
   const auto processes = threads.processes();
   const auto wait = threads.wait_share();
-  const auto idle = free_cores(input, threads.cpus()).size();
+  const auto free = free_cores(input, threads.cpus());
+  const auto idle = free.size();
+  CpuSet free_cpus;
+  for (const auto& cpu : node.cpus) {
+    if (free.contains(cpu.core)) free_cpus.insert(cpu.id);
+  }
+  const auto foreign = foreign_load(node, free_cpus);
+  const bool is_shared = foreign >= input.limits[kFreeCorePercent] * static_cast<float>(idle);
   const auto critical = input.with_hysteresis(rule, input.limits[kCriticalWaitPercent], kSeverityHysteresis);
   auto finding = finding_about(rule, wait >= critical ? Severity::kCritical : Severity::kWarning, processes);
-  finding.summary =
-      fmt::format("{} are piled on {} while {} of {} idle{}; they wait {:.0f}% of the time", who,
-                  name_cpus(threads.cpus()), idle, counted(node.granted_cores(), "core"), idle == 1 ? "s" : "", wait);
+  const auto cores = fmt::format("{} of {}", idle, counted(node.granted_cores(), "core"));
+  finding.summary = fmt::format(
+      "{} are piled on {} while {}; they wait {:.0f}% of the time", who, name_cpus(threads.cpus()),
+      is_shared ? fmt::format("the job leaves {} unused", cores) : cores + (idle == 1 ? " idles" : " idle"), wait);
   const auto reachable = std::min(threads.wanted_cpus(), static_cast<float>(threads.cpus().size() + idle));
   finding.evidence = fmt::format(
       "{} may run only on {}. They get {:.1f} CPUs and want {:.1f}; on the idle cores they could run up to {:.1f} "
       "times as fast.",
       counted(threads.workers().size(), "busy thread"), name_cpus(threads.cpus()), threads.cpu_percent() / 100,
       threads.wanted_cpus(), reachable / std::min(threads.wanted_cpus(), static_cast<float>(threads.cpus().size())));
+  if (is_shared) finding.evidence += fmt::format(" Other programs take {:.1f} CPUs of those cores.", foreign / 100);
   auto advice = explain_binding(input.node, threads);
   finding.cause = std::move(advice.cause);
   finding.remedy = std::move(advice.remedy);

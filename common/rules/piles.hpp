@@ -9,7 +9,8 @@ inline constexpr RuleSetting kCriticalWaitPercent{"critical_wait_percent", 1, 10
 // Workers must want this many times the CPUs that they may use. Others' load causes waiting too, but not this.
 inline constexpr float kLeastCrowding = 1.25;
 
-// Allocated cores on which nobody uses any hyperthread, apart from those that hold `taken`.
+// Allocated cores on which the job uses no hyperthread, apart from those that hold `taken`. Other programs may use
+// them, which is a fault of its own and must not hide a pile-up.
 IdSet free_cores(const RuleInput& input, const CpuSet& taken);
 
 struct PiledThreads {

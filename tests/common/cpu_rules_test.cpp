@@ -118,6 +118,15 @@ TEST(Crowding, TellsTheJobsOwnThreadsFromOthersLoad) {
   EXPECT_EQ(verdict_of(judge_for({with_neighbour(8)}, 3)), "");
 }
 
+TEST(Crowding, OtherProgramsHideNoPile) {
+  auto node = make_node(1, 2);
+  for (Rank rank = 0; rank < 2; ++rank) add_rank(node, rank, {{"0", 35, 65}});
+  std::tie(node.cpus[0].busy_percent, node.cpus[1].busy_percent) = std::pair(30.0F, 100.0F);
+  const auto state = judge_for({node}, 3);
+  ASSERT_EQ(verdict_of(state), "core-pileup critical 0-1");
+  EXPECT_THAT(state.findings[0].summary, HasSubstr("the job leaves 1 of 2 cores unused"));
+}
+
 TEST(Crowding, OneRankPushedOutIsContention) {
   auto node = make_node(1, 2);
   add_rank(node, 0, {{"0-1", 100, 0}});
