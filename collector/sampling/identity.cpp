@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collector/kernel/proc_files.hpp"
+#include "common/base/secrets.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/child.hpp"
 
@@ -134,14 +135,15 @@ std::optional<RankClaim> claim_rank(std::string_view environment, std::string_vi
 Identity read_identity(const Kernel& kernel, Pid pid, const Membership* membership,
                        const std::vector<Variable>& wanted_variables) {
   const auto environment = kernel.read_slowly(process_path(pid, "environ"), kMostEnvironmentBytes).value_or("");
-  auto command = kernel.read_slowly(process_path(pid, "cmdline"), kMostCommandBytes).value_or("");
+  // More is read than is kept, so that the cut cannot disguise a secret.
+  auto command = kernel.read_slowly(process_path(pid, "cmdline"), 2 * kMostCommandBytes).value_or("");
   std::replace(command.begin(), command.end(), '\0', ' ');
   const auto variable = [&](std::string_view name) { return environment_lookup(environment, name); };
   const auto started_through = base_name(variable("_").value_or(""));
 
   Identity identity;
   identity.program = std::make_shared<const Program>(
-      Program{.command = std::string(trim(command)),
+      Program{.command = mask_secrets(trim(command)).substr(0, kMostCommandBytes),
               .directory = kernel.link_target(process_path(pid, "cwd")),
               .variables = placement_variables(environment),
               .started_through = std::string(is_pinning_tool(started_through) ? started_through : "")});

@@ -3,6 +3,8 @@
 #include <boost/locale/utf.hpp>
 #include <iterator>
 
+#include "common/base/secrets.hpp"
+
 namespace jobtop {
 namespace {
 
@@ -13,9 +15,7 @@ bool is_invisible_control(char32_t point) {
          (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
-}  // namespace
-
-std::u32string printable_code_points(std::string_view bytes) {
+std::u32string visible_code_points(std::string_view bytes) {
   std::u32string points;
   points.reserve(bytes.size());
   for (const auto* next = bytes.begin(); next != bytes.end();) {
@@ -35,9 +35,15 @@ std::u32string printable_code_points(std::string_view bytes) {
   return points;
 }
 
-std::string printable(std::string_view bytes) {
+}  // namespace
+
+std::u32string printable_code_points(std::string_view bytes) { return visible_code_points(mask_secrets(bytes)); }
+
+std::string printable(std::string_view bytes) { return without_controls(mask_secrets(bytes)); }
+
+std::string without_controls(std::string_view bytes) {
   std::string text;
-  for (const char32_t point : printable_code_points(bytes)) append_utf8(text, point);
+  for (const char32_t point : visible_code_points(bytes)) append_utf8(text, point);
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include <ctime>
 #include <utility>
 
+#include "common/base/secrets.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
@@ -101,7 +102,8 @@ std::uint32_t kind_of_line(std::string_view line) {
 std::string quoted_part(std::string_view line) {
   constexpr std::size_t kMostBytes = 200;
   std::string text;
-  for (const auto word : words(line)) (text += text.empty() ? "" : " ") += word;
+  const auto masked = mask_secrets(line);
+  for (const auto word : words(masked)) (text += text.empty() ? "" : " ") += word;
   if (text.size() <= kMostBytes) return text;
   auto end = kMostBytes;
   while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80) --end;

@@ -52,7 +52,7 @@ std::optional<Seconds> timestamp_of(std::string_view line);
 std::vector<std::string_view> names_in(std::string_view line);
 // Equal for lines that differ only in their figures.
 std::uint32_t kind_of_line(std::string_view line);
-// Trimmed, and short enough for a report.
+// Trimmed, without secrets, and short enough for a report.
 std::string quoted_part(std::string_view line);
 
 }  // namespace jobtop

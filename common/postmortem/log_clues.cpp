@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/base/secrets.hpp"
 #include "common/base/strings.hpp"
 
 namespace jobtop {
@@ -143,7 +144,9 @@ std::vector<std::string> telling_lines(const std::vector<std::string_view>& line
   constexpr std::size_t kLastLines = 3;
   constexpr std::size_t kMostLineBytes = 300;
   std::vector<std::string> telling;
-  const auto keep = [&](std::string_view line) { telling.emplace_back(trim(line).substr(0, kMostLineBytes)); };
+  const auto keep = [&](std::string_view line) {
+    telling.emplace_back(mask_secrets(trim(line)).substr(0, kMostLineBytes));
+  };
   for (const auto line : lines) {
     if (tells_of_an_error(line)) keep(line);
   }

@@ -15,6 +15,7 @@
 #include <cereal/types/vector.hpp>
 #include <cmath>
 
+#include "common/base/secrets.hpp"
 #include "common/model/process.hpp"
 
 namespace jobtop {
@@ -38,6 +39,8 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive> {
   static void require(bool /*holds*/) {}
 
   std::string bytes;
+  // For what is stored. A message may hold a command or a debugger's bytes, which must arrive as they are.
+  bool masks_secrets = false;
   // Consecutive processes mostly run the same program, which is then stored once.
   std::shared_ptr<const Program> last_program = unknown_program();
 };
@@ -122,6 +125,14 @@ void load(InputArchive& archive, T& value) {
   } else {
     value = static_cast<T>(archive.take_number());
   }
+}
+
+inline void save(OutputArchive& archive, const std::string& text) {
+  const auto put = [&](std::string_view kept) {
+    archive.put_number(kept.size());
+    archive.bytes += kept;
+  };
+  archive.masks_secrets ? put(mask_secrets(text)) : put(text);
 }
 
 // cereal hands arrays of numbers over whole.

@@ -176,6 +176,7 @@ std::optional<Message> decode_message(std::string_view bytes) try {
 
 std::string encode_moment(const JobState& state, const std::vector<ProcessStacks>& stacks) {
   OutputArchive archive;
+  archive.masks_secrets = true;
   archive.record(state, stacks);
   std::string bytes;
   append_word(bytes, static_cast<std::uint32_t>(archive.bytes.size()));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/base/secrets.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "viewer/advice/job_usage.hpp"
@@ -34,8 +35,17 @@ Json array_of(const Items& items, Convert convert) {
   return array;
 }
 
-std::string text_of(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
-std::string line_of(const Json& json) { return text_of(json) + '\n'; }
+void mask_strings(Json& json) {
+  if (json.is_string()) json = mask_secrets(json.get_ref<const std::string&>());
+  if (!json.is_structured()) return;
+  for (auto& member : json) mask_strings(member);
+}
+
+std::string text_of(Json json) {
+  mask_strings(json);
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+std::string line_of(Json json) { return text_of(std::move(json)) + '\n'; }
 
 // An object and the start of a last member, an array. As a tree, a million elements would take ten times the memory.
 std::string open_array(const Json& object, std::string_view key) {

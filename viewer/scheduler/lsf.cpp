@@ -137,7 +137,7 @@ class Lsf : public CommandScheduler {
 nlohmann::json whole_lsf_answer(std::string_view json) {
   using Json = nlohmann::json;
   std::string text;
-  for (const auto line : words(json, "\r\n")) text += printable(line) + ' ';
+  for (const auto line : words(json, "\r\n")) text += without_controls(line) + ' ';
   std::vector<std::set<std::string>> keys;
   const auto check_keys = [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
