@@ -23,7 +23,7 @@ pid_t log_owner = 0;
 
 void open_debug_log(const std::string& path) {
   // A pipe that nobody reads must not hold us up.
-  log_file.reset(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666));
+  log_file.reset(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0600));
   if (!log_file) throw UsageError(fmt::format("cannot write the log {} ({}); check its folder", path, last_error()));
   log_owner = getpid();
 }

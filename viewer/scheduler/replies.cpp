@@ -34,7 +34,8 @@ JobList read_reply(std::string trouble, const std::function<std::vector<Schedule
 }
 
 void refuse_reply(std::string_view program) {
-  throw Failure(fmt::format("the answer of {} is not in the form that was asked for; --log FILE shows it", program));
+  throw Failure(
+      fmt::format("the answer of {} is not in the form that was asked for; --log FILE shows the command", program));
 }
 
 }  // namespace jobtop

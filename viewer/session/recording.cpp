@@ -76,7 +76,7 @@ std::string BlockBuilder::take() {
 
 RecordingWriter::RecordingWriter(std::string path, bool overwrite)
     : path_(std::move(path)),
-      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666)) {
+      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | (overwrite ? O_TRUNC : O_EXCL), 0600)) {
   if (!file_ && errno == EEXIST) {
     throw UsageError(fmt::format("{} exists; choose another name, or overwrite it with --force", path_));
   }

@@ -122,13 +122,15 @@ Subscription run_query(EventLoop& loop, const ChildSpec& spec, Seconds limit,
     bool is_too_long = false;
   };
   auto query = std::make_shared<Query>();
-  const auto finish = [&held = *query, name = spec.command.front(),
+  const auto finish = [&held = *query, name = spec.command.front(), is_plain = spec.has_plain_answer,
                        on_result = std::move(on_result)](std::optional<int> status) {
     auto captured = std::move(held.captured);
     captured.status = held.is_too_long ? kCannotStart : status;
     held.deadline.reset();
     held.process.reset();
-    debug_log(name + " said", status ? captured.output.substr(0, kMostLoggedBytes) : "nothing in time");
+    debug_log(name + " said", !status    ? "nothing in time"
+                              : is_plain ? captured.output.substr(0, kMostLoggedBytes)
+                                         : counted(captured.output.size(), "byte"));
     on_result(captured);
   };
   // The queue of a large site takes 100 MB. Nothing that runs as a job's owner has much to say.

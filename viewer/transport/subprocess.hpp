@@ -20,6 +20,8 @@ struct ChildSpec {
   ChildCleanup cleanup = ChildCleanup::kKill;
   // Runs in the child, and returns only with its exit status.
   std::function<int(const Command&)> exec = exec_command;
+  // Its output quotes no script, log or variable, so the debug log may hold it.
+  bool has_plain_answer = false;
 };
 
 // A shell's status for a command that could not be started.

@@ -102,13 +102,17 @@ int keep_srun(const Command& command, std::size_t node_count) {
 }  // namespace
 
 ChildSpec slurm_command(Command command, const std::string& cluster) {
+  // The records of a job have its command line, with any --wrap and --export.
+  const bool has_job_records = command.front() == "sacct" || std::count(command.begin(), command.end(), "job") > 0;
   if (!cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + cluster);
-  return {std::move(command), ChildCleanup::kKill, [](const Command& words) {
+  return {std::move(command), ChildCleanup::kKill,
+          [](const Command& words) {
             drop_slurm_variables();
             // Or the list of an array's waiting tasks is cut at 64 bytes.
             setenv("SLURM_BITSTR_LEN", "0", 1);
             return exec_command(words);
-          }};
+          },
+          !has_job_records};
 }
 
 ChildSpec kept_srun(Command command, const std::string& cluster, std::size_t node_count) {
