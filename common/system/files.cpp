@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -101,11 +102,18 @@ std::string read_user_file(const std::string& path, Bytes limit) {
   return content;
 }
 
-void replace_file(const std::string& path, std::string_view content) {
+void replace_file(const std::string& name, std::string_view content) {
   std::error_code ignored;
+  // A link stays, and its target is replaced.
+  const auto target = std::filesystem::canonical(name, ignored);
+  const std::string path = target.empty() ? name : target.native();
+  struct stat old {};
+  const bool exists = lstat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) throw Failure(fmt::format("{} is no regular file; choose another name", name));
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   const auto draft = fmt::format("{}.{}", path, getpid());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666));
+  if (file && exists) fchmod(file.get(), old.st_mode & 0777U);
   if (!file || !write_all(file.get(), content) || fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     const auto reason = last_error();
     if (file) unlink(draft.c_str());

@@ -54,8 +54,8 @@ std::string last_error();
 bool file_exists(const std::string& path);
 // A file that the user named. Throws UsageError if it cannot be read or is larger than `limit`.
 std::string read_user_file(const std::string& path, Bytes limit);
-// Replaces the file whole or not at all, and makes its folder. Throws Failure.
-void replace_file(const std::string& path, std::string_view content);
+// Replaces a regular file whole or not at all, keeping its mode, and makes its folder. Throws Failure.
+void replace_file(const std::string& name, std::string_view content);
 
 // With a leading ~ or ~user as a shell would read it.
 std::string expand_home(const std::string& path);

@@ -45,7 +45,10 @@ bool LogFeed::poll() {
                 "The job's output goes to a terminal or a pipe, not to a file. A on a rank shows its step's output."};
   } else if (!shows_step_ && log_.path != paths[stream_ % paths.size()]) {
     const auto& path = paths[stream_ % paths.size()];
-    start(path, {{"tail", "-c", "1000000", "-f", "--", path}});
+    // Reading a FIFO would take its lines from the job's own reader.
+    constexpr auto kFollow = R"(if [ -e "$0" ] && [ ! -f "$0" ]; then echo it is no regular file >&2; exit 1; fi
+exec tail -c 1000000 -f -- "$0")";
+    start(path, {{"sh", "-c", kFollow, path}});
     // Without a scheduler, the same path here may be another file.
     if (const auto& target = session_.target(); !target.transport_for(target.job)->traits().shares_files) {
       local_.reset();

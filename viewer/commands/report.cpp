@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <utility>
 
 #include "common/base/error.hpp"
@@ -117,9 +118,17 @@ void watch_for(EventLoop& loop, JobSession& session, Seconds duration, const std
 
 // A slip of the hand must not cost the user a file that is no earlier page.
 void check_page_may_be_written(const Options& options) {
-  if (options.html.empty() || options.force || !file_exists(options.html)) return;
-  const auto start = capture(Command{"head", "-c", "400", "--", options.html}, 5).output;
-  if (!start.empty() && !contains(start, "<title>jobtop: ")) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const auto entry = fs::symlink_status(options.html, ignored);
+  if (!fs::exists(entry)) return;
+  if (!fs::is_regular_file(options.html, ignored)) {
+    throw UsageError(fmt::format("{} exists and is no regular file; choose another name", options.html));
+  }
+  if (options.force) return;
+  const auto start = capture(Command{"head", "-c", "400", "--", options.html}, 5);
+  if (fs::is_symlink(entry) || start.status != 0 ||
+      !(start.output.empty() || contains(start.output, "<title>jobtop: "))) {
     throw UsageError(fmt::format("{} exists and is no jobtop page; choose another name, or overwrite it with --force",
                                  options.html));
   }

@@ -27,7 +27,10 @@ int print_log_ends(const std::vector<std::string>& paths) {
     return 1;
   }
   for (const auto& path : paths) {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK));
+    // Merely opening a FIFO would wake a writer that waits for its reader.
+    std::error_code ignored;
+    const Descriptor file(std::filesystem::is_regular_file(path, ignored) ? open(path.c_str(), O_RDONLY | O_NONBLOCK)
+                                                                          : -1);
     if (!file && &path == &paths.back()) return 2;
     const auto size = std::max<off_t>(0, lseek(file.get(), 0, SEEK_END));
     const bool is_long = size > kHeadBytes + kTailBytes;

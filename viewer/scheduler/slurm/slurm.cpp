@@ -263,7 +263,7 @@ Subscription Slurm::list(const JobSelection& selection, std::function<void(JobLi
 // slurmstepd tells of a kill in its step's own output, and srun in the script's. jobtop's steps write to neither.
 Subscription Slurm::confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                      std::function<void(bool)> on_result) {
-  Command search{"grep", "-qsE", "oom[-_]kill event|^srun: .*Out Of Memory", "--", "/dev/null"};
+  Command search{"grep", "-qsE", "--devices=skip", "oom[-_]kill event|^srun: .*Out Of Memory", "--", "/dev/null"};
   search.insert(search.end(), log_paths.begin(), log_paths.end());
   const auto separator = new_separator();
   const auto steps = slurm_command(

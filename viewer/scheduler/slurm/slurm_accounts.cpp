@@ -119,7 +119,9 @@ void SlurmAccounts::read_script(QueryChain& chain, Inquiry& inquiry) const {
   const auto& submission = srun_job_of(jobs.front()).submission;
   const auto script = split_submit_line(submission.command_line).script;
   if (script.empty()) return;
-  const Command command{"head", "-c", "8192", "--", std::filesystem::path(submission.folder) / script};
+  // sbatch may have read it from a FIFO or a terminal.
+  const Command command{"sh", "-c", R"([ -f "$0" ] && exec head -c 8192 -- "$0")",
+                        std::filesystem::path(submission.folder) / script};
   chain.ask(loop_for(loop_, jobs.front()), {command}, kTimeout, [&inquiry](const Captured& answer) {
     if (answer.output.starts_with("#!")) inquiry.script = answer.output;
   });
