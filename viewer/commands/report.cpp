@@ -233,7 +233,15 @@ int run_record(EventLoop& loop, const Options& options) {
   }
   // It may run in the batch script, where signals for the job reach it.
   ignore_signals_but({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU});
-  auto target = locate(loop, options);
+  auto found = look_up(loop, options);
+  if (const auto* array = std::get_if<JobGroup>(&found);
+      array != nullptr && !array->selection.ids.empty() && array->found.size() > 1) {
+    const auto task =
+        std::find_if(array->found.begin(), array->found.end() - 1, [](auto& job) { return job.info.is_running(); });
+    throw Failure(fmt::format("job {} is an array of several tasks, and a recording holds one; name it, such as {}",
+                              options.target.job_id, task->info.id));
+  }
+  auto target = choose_one(loop, options, std::move(found));
   if (target.job.info.phase != JobPhase::kPending) require_running(target.job.info);
   const Progress progress(loop, fmt::format("recording {}; Ctrl-C ends it", target.job.info.title()));
   JobSession session(loop, std::move(target), options.settings, {options.settings.most_detailed_nodes()});
