@@ -8,6 +8,7 @@ namespace jobtop {
 namespace {
 
 int run_command(const Options& options) {
+  if (options.subcommand == Subcommand::kRecord && hand_over_recording(options)) return 0;
   EventLoop loop;
   switch (options.subcommand) {
     case Subcommand::kReport:

@@ -9,6 +9,9 @@ namespace jobtop {
 int run_screen(EventLoop& loop, const Options& options);
 int run_replay(EventLoop& loop, const Options& options);
 int run_report(EventLoop& loop, const Options& options);
+// Inside the job that it records, a recording lasts until the script ends, so the script must not wait for it. There
+// this forks, and is true in the parent, which should exit. It must come before any event loop.
+bool hand_over_recording(const Options& options);
 int run_record(EventLoop& loop, const Options& options);
 int run_stacks(EventLoop& loop, const Options& options);
 int run_profile(EventLoop& loop, const Options& options);

@@ -1,6 +1,8 @@
 // jobtop report and jobtop record.
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
@@ -226,11 +228,32 @@ int run_report(EventLoop& loop, const Options& options) {
   return status;
 }
 
-int run_record(EventLoop& loop, const Options& options) {
+bool hand_over_recording(const Options& options) {
   // Before anything starts, and again when the file is made.
   if (file_exists(options.output) && !options.force) {
     throw UsageError(fmt::format("{} exists; choose another name, or overwrite it with --force", options.output));
   }
+  const auto& target = options.target;
+  const auto is_own_job = [&](const char* variable) {
+    const auto id = environment_value(variable);
+    // Scripts use that name for a job that they have submitted, too.
+    if (std::string_view(variable) == "JOB_ID" && environment_value("SGE_JOB_SPOOL_DIR").empty()) return false;
+    return !id.empty() && (target.job_id.empty() || is_same_job(id, target.job_id));
+  };
+  const auto variables = {"SLURM_JOB_ID", "PBS_JOBID", "JOB_ID", "LSB_JOBID", "FLUX_ENCLOSING_ID"};
+  const auto task =
+      fmt::format("{}_{}", environment_value("SLURM_ARRAY_JOB_ID"), environment_value("SLURM_ARRAY_TASK_ID"));
+  if (target.pid || target.local || !target.hosts.empty() || isatty(STDIN_FILENO) != 0 ||
+      (std::none_of(variables.begin(), variables.end(), is_own_job) && target.job_id != task)) {
+    return false;
+  }
+  // A script starts its background commands with SIGINT ignored. One that waits for a set time means to.
+  struct sigaction interrupt {};
+  sigaction(SIGINT, nullptr, &interrupt);
+  return (interrupt.sa_handler == SIG_IGN || !options.duration) && fork() > 0;
+}
+
+int run_record(EventLoop& loop, const Options& options) {
   // It may run in the batch script, where signals for the job reach it.
   ignore_signals_but({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU});
   auto found = look_up(loop, options);
