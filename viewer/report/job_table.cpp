@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/base/host_list.hpp"
+#include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/findings/odd_task.hpp"
@@ -142,6 +143,16 @@ std::vector<SharedFault> shared_faults(const std::vector<JobRow>& rows) {
   return faults;
 }
 
+// One long name would pad every row.
+std::string fitting_name(std::string_view name) {
+  constexpr std::size_t kMostGlyphs = 32;
+  const auto glyphs = printable_code_points(name);
+  std::string text;
+  for (const auto glyph : glyphs.substr(0, glyphs.size() > kMostGlyphs ? kMostGlyphs - 3 : kMostGlyphs))
+    append_utf8(text, glyph);
+  return glyphs.size() > kMostGlyphs ? text + "..." : text;
+}
+
 std::string count_or_unknown(std::size_t count) { return count > 0 ? std::to_string(count) : std::string(kUnknown); }
 
 // CPUS, MEMORY and GPU. An ended job shows its average and its peak.
@@ -230,7 +241,7 @@ std::vector<std::vector<std::string>> JobTable::cells() const {
     const auto* progress = job.is_running() ? progress_of(row.state) : nullptr;
     const auto done = progress != nullptr && !progress->may_end_early ? progress->percent() : std::nullopt;
     has_progress = has_progress || done;
-    lines.push_back({job.id, job.user, job.name, job.state, left ? spoken_duration(*left) : "",
+    lines.push_back({job.id, job.user, fitting_name(job.name), job.state, left ? spoken_duration(*left) : "",
                      done ? whole_number(std::floor(*done)) + "%" : "", cpus, memory, gpu,
                      row.age && job.is_alive() ? spoken_duration(*row.age) : "", verdict_on(row)});
     has_gpus = has_gpus || !gpu.empty();
