@@ -76,7 +76,7 @@ endif()
 
 jobtop_library(viewer/advice common_rules)
 jobtop_library(viewer/transport common_wire common_settings Threads::Threads)
-jobtop_library(viewer/scheduler viewer_transport)
+jobtop_library(viewer/scheduler viewer_transport common_postmortem)
 jobtop_library(viewer/session viewer_advice viewer_scheduler common_postmortem zstandard)
 jobtop_library(viewer/report viewer_advice)
 jobtop_library(viewer/screens viewer_report)

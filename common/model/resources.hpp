@@ -41,6 +41,8 @@ struct RequestForm {
   // That its partition, QOS and account allow.
   std::optional<Seconds> longest_time;
   std::uint32_t partition_least_nodes = 0;
+  // Whether it adds to its log, where it would otherwise empty it first; nothing if its options are unknown.
+  std::optional<bool> appends_to_log;
 };
 
 // From its scheduler's accounts.

@@ -5,12 +5,21 @@
 
 #include "common/base/secrets.hpp"
 #include "common/base/strings.hpp"
+#include "common/postmortem/own_log.hpp"
 
 namespace jobtop {
 namespace {
 
 // What the job survived for longer did not end it.
 constexpr std::size_t kMostLinesBeforeEnd = 30;
+
+constexpr std::array<std::pair<int, std::string_view>, 7> kShellsWords{{{SIGSEGV, "Segmentation fault"},
+                                                                        {SIGABRT, "Aborted"},
+                                                                        {SIGBUS, "Bus error"},
+                                                                        {SIGFPE, "Floating point"},
+                                                                        {SIGILL, "Illegal instruction"},
+                                                                        {SIGKILL, "Killed"},
+                                                                        {SIGTERM, "Terminated"}}};
 
 // Up to the next blank or colon; empty if `mark` is not there.
 std::string_view word_after(std::string_view line, std::string_view mark) {
@@ -47,12 +56,9 @@ std::optional<LoggedDeath> death_told_by_srun(std::string_view line, std::string
   RankExit exit{.rank = *rank,
                 .exit_code = number_after(line, "Exited with exit code "),
                 .with_oom_kill = contains(line, "Out Of Memory")};
-  for (const auto& [words, signal] : {std::pair("Segmentation fault", SIGSEGV),
-                                      {"Aborted", SIGABRT},
-                                      {"Bus error", SIGBUS},
-                                      {"Floating point", SIGFPE},
-                                      {"Illegal instruction", SIGILL}}) {
-    if (contains(line, words)) exit.signal = signal;
+  for (const auto& [signal, word] : kShellsWords) {
+    // srun itself ends the survivors with those two.
+    if (contains(line, word) && signal != SIGKILL && signal != SIGTERM) exit.signal = signal;
   }
   if (!exit.is_abnormal()) return std::nullopt;
   return LoggedDeath{std::string(word_after(line, kPrefix)), exit};
@@ -100,20 +106,43 @@ std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lin
 }
 
 EndCause end_in_log(std::string_view log) {
-  for (const auto& [mark, cause] : {std::pair("DUE TO TIME LIMIT", EndCause::kTimeLimit),
-                                    {"DUE TO NODE FAILURE", EndCause::kNodeFailure},
-                                    {"DUE TO PREEMPTION", EndCause::kPreempted},
-                                    {"*** JOB ", EndCause::kCancelled},
-                                    {"PBS: job killed: walltime", EndCause::kTimeLimit},
-                                    {"TERM_RUNLIMIT", EndCause::kTimeLimit},
-                                    {"TERM_OWNER", EndCause::kCancelled}}) {
-    if (contains(log, mark)) return cause;
+  for (const auto line : words(log, "\n")) {
+    // scancel of one step writes such a line for the step alone.
+    const bool is_slurms = contains(line, " CANCELLED AT ") && job_in_slurms_line(line);
+    if ((is_slurms && contains(line, "DUE TO TIME LIMIT") && contains(line, "*** JOB ")) ||
+        contains_any(line, {"PBS: job killed: walltime", "TERM_RUNLIMIT:"})) {
+      return EndCause::kTimeLimit;
+    }
+    if (is_slurms && contains(line, "DUE TO NODE FAILURE")) return EndCause::kNodeFailure;
+    if (is_slurms && contains(line, "DUE TO PREEMPTION")) return EndCause::kPreempted;
+    if ((is_slurms && contains(line, "*** JOB ")) || contains(line, "TERM_OWNER:")) return EndCause::kCancelled;
   }
   return EndCause::kUnknown;
 }
 
 bool tells_of_an_oom_kill(std::string_view log) {
-  return contains(log, "oom-kill event") || contains(log, "oom_kill event");
+  const auto lines = words(log, "\n");
+  return std::any_of(lines.begin(), lines.end(), [](std::string_view line) {
+    return contains_any(line, {"oom-kill event", "oom_kill event", "exceeded memory limit"}) &&
+           job_in_slurms_line(line);
+  });
+}
+
+std::string_view shells_word_for(int signal) {
+  for (const auto& [number, word] : kShellsWords) {
+    if (number == signal) return word;
+  }
+  return "";
+}
+
+// "line 2:    70 Segmentation fault      ./solve" from bash, and the word alone from dash.
+bool tells_of_a_killed_command(std::string_view log, std::string_view shells_word) {
+  const auto lines = words(log, "\n");
+  return std::any_of(lines.begin() + static_cast<std::ptrdiff_t>(saturating_sub(lines.size(), kMostLinesBeforeEnd)),
+                     lines.end(), [&](std::string_view line) {
+                       return line.starts_with(shells_word) ||
+                              (contains_any(line, {": line ", "srun: error: "}) && contains(line, shells_word));
+                     });
 }
 
 bool tells_of_a_failed_charge(std::string_view log) {

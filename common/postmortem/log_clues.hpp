@@ -17,6 +17,10 @@ std::optional<LoggedDeath> death_in_log(const std::vector<std::string_view>& lin
 // Why the scheduler wrote that it ended the job, if it did.
 EndCause end_in_log(std::string_view log);
 bool tells_of_an_oom_kill(std::string_view log);
+// "Segmentation fault", with which a shell tells of a command that this signal has killed. Empty for a signal that
+// seldom kills one, or whose number is a common status of its own.
+std::string_view shells_word_for(int signal);
+bool tells_of_a_killed_command(std::string_view log, std::string_view shells_word);
 // Whether the job has touched the limit of its cgroup, which need not have killed anything.
 bool tells_of_a_failed_charge(std::string_view log);
 // "open files; close them, or raise ulimit -n", if one of the last lines says that it ran out of something; else empty.

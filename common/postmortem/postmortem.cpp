@@ -237,13 +237,21 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
             fmt::format("{} was killed by {}.{}", advice.script, signal_name(WTERMSIG(status)),
                         WTERMSIG(status) == SIGKILL && remark.empty() ? advice.unexplained_kill : remark)};
   }
+  const int code = WEXITSTATUS(status);
+  const auto shells_word = ending.may_lack_128 ? shells_word_for(code) : "";
+  if (!shells_word.empty() && !tells_of_a_killed_command(log, shells_word)) {
+    return {EndCause::kExitCode,
+            fmt::format("{} exited with status {}, or with {} after its command was killed by {}; {}'s accounts do not "
+                        "tell the two apart.",
+                        advice.script, code, code + 128, signal_name(code), advice.name)};
+  }
   if (status != 0) {
-    const int signal = WEXITSTATUS(status) - 128;
+    const int signal = shells_word.empty() ? code - 128 : code;
     const auto meaning = signal > 0 && signal <= SIGSYS
                              ? fmt::format(", as a shell does when its command is killed by {}", signal_name(signal))
                              : "";
-    return {EndCause::kExitCode,
-            fmt::format("{} exited with status {}{}.{}", advice.script, WEXITSTATUS(status), meaning, remark)};
+    return {EndCause::kExitCode, fmt::format("{} exited with status {}{}.{}", advice.script,
+                                             shells_word.empty() ? code : code + 128, meaning, remark)};
   }
   if (!remark.empty()) return {EndCause::kExitCode, "it failed." + remark};
   return {EndCause::kUnknown,
@@ -352,7 +360,7 @@ void add_needed_time(const JobState& state, const Ending& ending, Postmortem& po
       weigh(*node.report->state.progress);
     }
   }
-  for (const auto& [path, head, tail] : best ? std::vector<LogEnds>() : ending.logs) {
+  for (const auto& [path, head, tail, written_at] : best ? std::vector<LogEnds>() : ending.logs) {
     LogDigest digest(path, ending.progress_pattern);
     digest.feed(head);
     if (!head.empty()) digest.skip();
@@ -376,7 +384,11 @@ bool has_error(const LogEnds& log) {
 
 }  // namespace
 
-Postmortem make_postmortem(const JobState& state, const Ending& ending) {
+Postmortem make_postmortem(const JobState& state, const Ending& given) {
+  // An error in what may be an earlier job's lines must not fail one that has completed.
+  const bool is_doubtful = given.may_hold_earlier_run && state.job.outcome == EndCause::kCompleted;
+  auto ending = given;
+  if (is_doubtful) ending.log.reset();
   const auto log = ending.log.value_or("");
   const auto shown = LineSplitter().feed(log + "\n");
   std::vector<std::string_view> lines;
@@ -387,6 +399,11 @@ Postmortem make_postmortem(const JobState& state, const Ending& ending) {
   if (postmortem.cause == EndCause::kTimeLimit) add_needed_time(state, ending, postmortem);
   add_logged_error(state.job, ending, lines, postmortem);
   postmortem.has_error_in_log = std::any_of(ending.logs.begin(), ending.logs.end(), has_error);
+  postmortem.known.insert(postmortem.known.end(), ending.lost_logs.begin(), ending.lost_logs.end());
+  if (ending.may_hold_earlier_run) {
+    postmortem.known.emplace_back(is_doubtful ? "Its log may hold earlier runs too, so it was not judged."
+                                              : "Its log may hold earlier runs too.");
+  }
   const auto cause = postmortem.cause;
   if (cause != EndCause::kExitCode && cause != EndCause::kSignal && cause != EndCause::kUnknown) return postmortem;
   std::string shortage(shortage_in_log(lines));

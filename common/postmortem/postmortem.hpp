@@ -1,16 +1,9 @@
 // How a job ended, and who went first, from what the collectors saw, what the scheduler says and what the log holds.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "common/postmortem/own_log.hpp"
 
 namespace jobtop {
-
-struct LogEnds {
-  std::string path;
-  // Empty if `tail` is all of it.
-  std::string head;
-  std::string tail;
-};
 
 struct Ending {
   // When the job began, on the state's clock.
@@ -27,6 +20,11 @@ struct Ending {
   // The first and last parts of each of its logs, stderr's last.
   std::vector<LogEnds> logs;
   ProgressPattern progress_pattern;
+  // Sentences on logs of which this job's part is gone.
+  std::vector<std::string> lost_logs;
+  bool may_hold_earlier_run = false;
+  // Slurm's accounts take 128 off a status above that, which is what a shell gives for a signal.
+  bool may_lack_128 = false;
 };
 
 // `state` must still have its nodes' last statuses.

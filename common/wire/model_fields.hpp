@@ -358,7 +358,8 @@ void serialize(Archive& archive, HeldResources& held) {
 template <OurArchive Archive>
 void serialize(Archive& archive, RequestForm& form) {
   archive.record(form.memory, form.cpu_bytes, form.gpu_bytes, form.gpu_cpus, form.cpus, form.tasks, form.least_nodes,
-                 form.most_node_tasks, form.most_node_cpus, form.longest_time, form.partition_least_nodes);
+                 form.most_node_tasks, form.most_node_cpus, form.longest_time, form.partition_least_nodes,
+                 form.appends_to_log);
 }
 
 template <OurArchive Archive>

@@ -132,7 +132,7 @@ def simulated_slurm(jobs, nodes, srun_filter=""):
         Path(folder, "queue").write_text(
             "".join(
                 f"{job}|{job}|N/A|N/A|RUNNING|n[1-{nodes}]|{os.getuid()}|u|10:00|4:00:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|"
-                f"{job}|N/A|/|||1||N/A|wave|\n"
+                f"{job}|N/A|/|||1||N/A|N/A|wave|\n"
                 for job in range(1, jobs + 1)
             )
         )

@@ -18,6 +18,28 @@ class Logs(ClusterTest):
         self.shell(f"while squeue -h -j {job} -t PD,R,CG | grep -q .; do sleep 0.3; done")
         return self.report(job)
 
+    def test_a_log_that_a_later_job_has_overwritten_is_not_judged(self):
+        job = self.submit("-W -o shared.log", "echo saved", ready=None)
+        later = self.submit("-W -o shared.log", "python3 -c 'open(\"absent.csv\")'; true", ready=None)
+        text = self.shell(f"jobtop report {job} --check")
+        self.assertIn(f"Job {later} has since written to", text)
+        self.assertNotIn("absent", text)
+        self.assertIn("absent.csv", self.report(later)["account"]["error"])
+
+    def test_a_log_that_is_a_fifo_keeps_its_lines(self):
+        self.shell("mkfifo lines; (cat lines >kept 2>&1 &) </dev/null >/dev/null 2>&1")
+        job = self.submit(
+            "-o lines",
+            "until [ -e go ]; do sleep 0.1; done; for n in $(seq 200); do echo $n; sleep 0.01; done",
+            ready=None,
+        )
+        terminal = self.terminal(f"jobtop {job}")
+        terminal.expect("RUNNING")
+        terminal.press("6", expect="no regular file")
+        (self.home / "go").touch()
+        self.ended(job)
+        self.assertEqual(len((self.home / "kept").read_text().split()), 200)
+
     def test_a_bar_that_will_not_finish_gives_the_time_that_would_do(self):
         job = self.submit("-n1 -t 3", BAR)
         self.await_log(job, r"\[00:12<")

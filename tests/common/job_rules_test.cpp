@@ -236,8 +236,8 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   state.findings = JobRules().check(state, {});
   EXPECT_EQ(verdict_of(state), "memory-pressure critical");
   state.job = failed_job();
-  const auto postmortem =
-      make_postmortem(state, {.log = "Detected 1 oom-kill event(s)\nsrun: error: n1: task 0: Out Of Memory"});
+  const auto postmortem = make_postmortem(
+      state, {.log = "Detected 1 oom-kill event(s) in StepId=4211.0\nsrun: error: n1: task 0: Out Of Memory"});
   EXPECT_EQ(postmortem.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");
 }
 

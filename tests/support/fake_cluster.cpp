@@ -129,6 +129,11 @@ Subscription FakeCluster::account(const std::vector<std::string>& /*ids*/, std::
   });
 }
 
+Subscription FakeCluster::other_runs(const ScheduledJob& /*asked*/,
+                                     std::function<void(std::vector<LoggedRun>)> on_result) {
+  return clock_.after(0.05, [on_result = std::move(on_result)] { on_result({}); });
+}
+
 Subscription FakeCluster::confirm_oom_kill(const ScheduledJob& /*asked*/, const std::vector<std::string>& /*log_paths*/,
                                            std::function<void(bool)> on_result) {
   return clock_.after(0.05, [this, on_result = std::move(on_result)] { on_result(oom_kill_was_the_jobs); });

@@ -55,6 +55,7 @@ class FakeCluster : public Transport, public Scheduler, public std::enable_share
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
   Subscription list(const JobSelection& selection, std::function<void(JobList)> on_result) override;
   Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override;
+  Subscription other_runs(const ScheduledJob& asked, std::function<void(std::vector<LoggedRun>)> on_result) override;
   Subscription confirm_oom_kill(const ScheduledJob& asked, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
   std::shared_ptr<Transport> transport_for(const ScheduledJob& /*job*/, const Settings& /*settings*/) override {

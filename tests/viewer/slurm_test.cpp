@@ -16,7 +16,7 @@ std::vector<ScheduledJob> accounted(const std::string& lines) {
 
 ScheduledJob queued_job(std::string_view state, std::string_view task, std::string_view output) {
   return parse_jobs(fmt::format("9|7_{0}|N/A|N/A|{1}|n1|1000|ada|1:02|9:00|None|1|n1|N/A|N/A|N/A|N/"
-                                "A|0|0|2|7|{0}|/o|{2}|{2}|1||N/A|wave|",
+                                "A|0|0|2|7|{0}|/o|{2}|{2}|1||N/A|N/A|wave|",
                                 task, state, output),
                     "|")
       .at(0);
@@ -25,9 +25,9 @@ ScheduledJob queued_job(std::string_view state, std::string_view task, std::stri
 TEST(Slurm, JoinsTheComponentsOfAJob) {
   const auto jobs = parse_jobs(
       "4|3+1|3|1|RUNNING|n3|1000|ada|1:02|UNLIMITED|None|1|n3|gres:gpu:1|N/A|N/A|N/"
-      "A|0|0|0|4|N/A|/o|/o/b|/o/b|1||N/A|two|\n"
+      "A|0|0|0|4|N/A|/o|/o/b|/o/b|1||N/A|N/A|two|\n"
       "3|3+0|3|0|RUNNING|n[1-2]|1000|ada|1-00:01:02|2-00:00:00|None|1|n1|N/A|N/A|N/"
-      "A|N/A|0|253|0|3|N/A|/o|/o/%x-%4j-%N.out|err|1||N/A|wave|",
+      "A|N/A|0|253|0|3|N/A|/o|/o/%x-%4j-%N.out|err|1||N/A|N/A|wave|",
       "|");
   ASSERT_EQ(jobs.size(), 1U);
   EXPECT_THAT(jobs[0].log_paths, ElementsAre("/o/wave-0003-n1.out", "/o/err"));
@@ -64,7 +64,7 @@ TEST(Slurm, FindsTheLogOfAForgottenJob) {
   EXPECT_THAT(logs_with("StdOut|StdErr|Restarts", "%x-%j.%r|/e/%N|1"), ElementsAre("/o/wave-9.1", "/e/n4"));
   EXPECT_THAT(logs_with("SubmitLine", "sbatch --output=%a.log -e err job.sh"), ElementsAre("/o/3.log", "/o/err"));
   EXPECT_THAT(logs_with("SubmitLine", "sbatch --parsable -J a job.sh -o results.vcf"), ElementsAre("/o/slurm-7_3.out"));
-  EXPECT_THAT(sacct_command({"9"}, "JobID  StdOut\nSubmitLine", "|").back(),
+  EXPECT_THAT(sacct_command({"--jobs=9"}, "JobID  StdOut\nSubmitLine", "|").back(),
               testing::EndsWith("JobName,StdOut,SubmitLine"));
 }
 
@@ -82,6 +82,7 @@ TEST(Slurm, AddsUpStepsThatSharedANodeAndATime) {
           .info;
   EXPECT_EQ(job.usage.peak_bytes, 210 * kMiB);
   EXPECT_EQ(job.usage.cpu_time, 86460.5);
+  EXPECT_EQ(job.usage.bound_bytes, 405 * kMiB) << "what a step leaves in /dev/shm stays";
   EXPECT_EQ(job.usage.most_tasks, 4U);
   EXPECT_EQ(job.held.memory_bytes, kGiB);
 }

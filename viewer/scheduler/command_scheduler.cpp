@@ -203,6 +203,12 @@ Subscription CommandScheduler::confirm_oom_kill(const ScheduledJob& /*job*/,
   return loop_.after(0, [on_result = std::move(on_result)] { on_result(true); });
 }
 
+// These do not say when a job ran.
+Subscription CommandScheduler::other_runs(const ScheduledJob& /*job*/,
+                                          std::function<void(std::vector<LoggedRun>)> on_result) {
+  return loop_.after(0, [on_result = std::move(on_result)] { on_result({}); });
+}
+
 std::shared_ptr<Transport> CommandScheduler::transport_for(const ScheduledJob& job, const Settings& settings) {
   return make_ssh_transport(loop_for(loop_, job), settings, true);
 }

@@ -17,6 +17,7 @@ class CommandScheduler : public Scheduler {
   Subscription poll(const std::vector<ScheduledJob>& jobs, std::function<void(JobPoll)> on_result) override;
   Subscription list(const JobSelection& selection, std::function<void(JobList)> on_result) override;
   Subscription account(const std::vector<std::string>& ids, std::function<void(Accounts)> on_result) override;
+  Subscription other_runs(const ScheduledJob& job, std::function<void(std::vector<LoggedRun>)> on_result) override;
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
   // By ssh, which takes nothing from the job.

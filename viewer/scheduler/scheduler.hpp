@@ -6,6 +6,7 @@
 #include "common/base/strings.hpp"
 #include "common/model/job.hpp"
 #include "common/model/scope.hpp"
+#include "common/postmortem/own_log.hpp"
 #include "common/settings/settings.hpp"
 #include "viewer/scheduler/job_id.hpp"
 #include "viewer/transport/request_allowance.hpp"
@@ -34,9 +35,18 @@ struct ScheduledJob {
   bool asked_for_gpus = false;
   // Its record says that the kernel killed a process for memory, which may have been a jobtop's.
   bool has_oom_mark = false;
+  // As in Ending.
+  bool may_lack_128 = false;
+  // Since 1970.
+  std::optional<Seconds> started_at;
+  std::optional<Seconds> ended_at;
   // The scheduler's own.
   std::any details;
 };
+
+LoggedRun logged_run_of(const ScheduledJob& job);
+// The name of one of its logs lacks its id, so other jobs may write there too.
+bool has_shared_log(const ScheduledJob& job);
 
 // The loop whose children may touch the job: for root, they run as its owner. Throws Failure if it is not ours to see.
 // Questions to the scheduler stay on our own loop, since an owner could answer in the place of a child of theirs.
@@ -114,6 +124,8 @@ class Scheduler {
   // Whether a process of the job's own was killed for memory.
   virtual Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                         std::function<void(bool)> on_result) = 0;
+  // The jobs of its owner that have run since it began, and those just before, with their logs.
+  virtual Subscription other_runs(const ScheduledJob& job, std::function<void(std::vector<LoggedRun>)> on_result) = 0;
   virtual std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) = 0;
   // A command that prints what a step writes. Throws Failure where there is none.
   virtual ChildSpec follow_step(const ScheduledJob& job, const std::string& node, const std::string& step) = 0;

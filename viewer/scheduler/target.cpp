@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <fcntl.h>
 #include <algorithm>
-#include <filesystem>
 
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
@@ -14,53 +12,6 @@
 
 namespace jobtop {
 namespace {
-
-// Through a child, because a file server that hangs must not hang us, and because it has the rights of the job's owner.
-// In the child. Writes each log's head and tail, with a NUL after each; or the folder that is missing.
-int print_log_ends(const std::vector<std::string>& paths) {
-  constexpr off_t kHeadBytes = 32 * kKiB;
-  constexpr off_t kTailBytes = 64 * kKiB;
-  for (const auto& path : file_exists(paths.back()) ? std::vector<std::string>() : paths) {
-    const auto folder = std::filesystem::path(path).parent_path();
-    if (file_exists(folder)) continue;
-    write_all(STDOUT_FILENO, folder.native());
-    return 1;
-  }
-  for (const auto& path : paths) {
-    // Merely opening a FIFO would wake a writer that waits for its reader.
-    std::error_code ignored;
-    const Descriptor file(std::filesystem::is_regular_file(path, ignored) ? open(path.c_str(), O_RDONLY | O_NONBLOCK)
-                                                                          : -1);
-    if (!file && &path == &paths.back()) return 2;
-    const auto size = std::max<off_t>(0, lseek(file.get(), 0, SEEK_END));
-    const bool is_long = size > kHeadBytes + kTailBytes;
-    for (const auto& [start, length] : {std::pair<off_t, off_t>(0, is_long ? kHeadBytes : 0),
-                                        {is_long ? size - kTailBytes : 0, is_long ? kTailBytes : size}}) {
-      std::string text(static_cast<std::size_t>(length), ' ');
-      text.resize(static_cast<std::size_t>(std::max<ssize_t>(0, pread(file.get(), text.data(), text.size(), start))));
-      std::replace(text.begin(), text.end(), '\0', ' ');
-      write_all(STDOUT_FILENO, text + '\0');
-    }
-  }
-  return 0;
-}
-
-Subscription read_log(EventLoop& loop, const std::vector<std::string>& paths, std::function<void(LogTail)> on_result) {
-  const auto read = [paths](const Command& /*name*/) { return print_log_ends(paths); };
-  return run_query(loop, {{"tail", paths.back()}, ChildCleanup::kKill, read}, 5,
-                   [paths, on_result = std::move(on_result)](const Captured& answer) {
-                     const auto parts = split(answer.output, '\0');
-                     if (answer.status != 0 || parts.size() != 2 * paths.size() + 1) {
-                       return on_result({std::nullopt, answer.status == 1 ? answer.output : ""});
-                     }
-                     LogTail tail{std::string(parts[parts.size() - 2])};
-                     for (const auto& path : paths) {
-                       tail.logs.push_back({path, std::string(parts[2 * tail.logs.size()]),
-                                            std::string(parts[2 * tail.logs.size() + 1])});
-                     }
-                     on_result(std::move(tail));
-                   });
-}
 
 auto log_reader(EventLoop& loop) {
   return [&loop](const auto& paths, auto on_result) { return read_log(loop, paths, std::move(on_result)); };
@@ -126,6 +77,27 @@ SchedulerChoice scheduler_choice(const Target& target, const Settings& settings)
   const auto kind =
       target.scheduler != SchedulerKind::kNone || !target.cluster.empty() ? target.scheduler : settings.scheduler;
   return {kind, target.cluster, target.jobs && !target.jobs->ids.empty() ? target.jobs->ids.front() : target.job_id};
+}
+
+LoggedRun logged_run_of(const ScheduledJob& job) {
+  return {job.info.id, job.started_at, job.ended_at, job.log_paths,
+          !job.info.is_alive() && job.info.outcome != EndCause::kCompleted};
+}
+
+bool has_shared_log(const ScheduledJob& job) {
+  // An array's tasks have the array's number and their own.
+  const auto id = parse_job_id(job.info.id).value_or(JobId());
+  const auto has_number = [](const std::string& path, std::uint64_t number) {
+    const auto digits = words(path, "/_-.%abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return std::any_of(digits.begin(), digits.end(),
+                       [&](auto part) { return parse_number<std::uint64_t>(part) == number; });
+  };
+  return std::any_of(job.log_paths.begin(), job.log_paths.end(), [&](const std::string& path) {
+    const auto name = std::string(base_name(path));
+    const auto raw_id = job.member_ids.empty() ? std::nullopt : parse_number<std::uint64_t>(job.member_ids.front());
+    const bool has_own_id = raw_id != id.number && raw_id && has_number(name, *raw_id);
+    return !has_own_id && !(has_number(name, id.number) && (!id.task || has_number(name, *id.task)));
+  });
 }
 
 EventLoop& loop_for(EventLoop& loop, const ScheduledJob& job) {

@@ -5,6 +5,7 @@
 
 #include "common/model/scope.hpp"
 #include "common/postmortem/postmortem.hpp"
+#include "viewer/scheduler/log_ends.hpp"
 #include "viewer/scheduler/scheduler.hpp"
 
 namespace jobtop {
@@ -27,14 +28,6 @@ struct Target {
 };
 
 SchedulerChoice scheduler_choice(const Target& target, const Settings& settings);
-
-// The end of a job's log.
-struct LogTail {
-  std::optional<std::string> text;
-  // Empty if the folders of stdout and stderr exist.
-  std::string missing_folder;
-  std::vector<LogEnds> logs;
-};
 
 struct ResolvedTarget {
   Scope scope;

@@ -293,21 +293,37 @@ void JobSession::conclude() {
     return ask_accounts();
   }
   const auto paths = log_paths();
-  if (paths.empty()) return finish({});
-  log_query_ = target_.read_log(paths, [this](const LogTail& tail) { finish(tail); });
+  if (paths.empty()) return finish({}, {});
+  log_query_ = target_.read_log(paths, [this](const LogTail& tail) {
+    // Asked second, so that a job which has written there by now is among them.
+    if (!target_.scheduler || tail.logs.empty() || !has_shared_log(target_.job)) return finish(tail, {});
+    log_query_ = target_.scheduler->other_runs(
+        target_.job, [this, tail](std::vector<LoggedRun> others) { finish(tail, std::move(others)); });
+  });
 }
 
-void JobSession::finish(const LogTail& tail) {
-  // Launchers write a rank's death to stderr.
+void JobSession::finish(const LogTail& tail, std::vector<LoggedRun> others) {
+  const auto& job = target_.job;
   const auto paths = log_paths();
-  const Ending ending{tracker_.started_at(),
-                      target_.job.wait_status,
-                      paths.empty() ? "" : paths.back(),
-                      tail.text,
-                      tail.missing_folder,
-                      target_.job.end_remark,
-                      tail.logs,
-                      settings_.progress_pattern};
+  Ending ending{.started_at = tracker_.started_at(),
+                .wait_status = job.wait_status,
+                .log_path = paths.empty() ? "" : paths.back(),
+                .missing_log_folder = tail.missing_folder,
+                .remark = job.end_remark,
+                .progress_pattern = settings_.progress_pattern,
+                .may_lack_128 = job.may_lack_128};
+  LogClaim claim{logged_run_of(job), job.member_ids, state().job.usage.request.appends_to_log, std::move(others)};
+  if (job.info.scheduler != SchedulerKind::kSlurm) claim.raw_ids.clear();
+  // A name with the job's id is no other job's, whoever has touched the file since.
+  if (!has_shared_log(job)) claim = {.raw_ids = claim.raw_ids};
+  for (const auto& log : tail.logs) {
+    auto own = own_part_of(log, claim);
+    if (!own.loss.empty()) ending.lost_logs.push_back(own.loss);
+    ending.may_hold_earlier_run = own.may_hold_earlier_run;
+    // Launchers write a rank's death to stderr, which comes last.
+    ending.log = own.ends.tail;
+    ending.logs.push_back(std::move(own.ends));
+  }
   close_pool();
   refresh();
   tracker_.state().postmortem = make_postmortem(state(), ending);

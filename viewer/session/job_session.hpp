@@ -105,7 +105,7 @@ class JobSession {
   void take_accounts(const Accounts& accounts);
   void check_oom_marks();
   void conclude();
-  void finish(const LogTail& tail);
+  void finish(const LogTail& tail, std::vector<LoggedRun> others);
   std::shared_ptr<Replies> new_request(Seconds timeout);
   std::shared_ptr<Replies> new_request_to_all(Seconds timeout);
   RankSet ranks_to_profile(const RankSet& wanted, ProfileBuilder& profile) const;

@@ -55,6 +55,7 @@ class Slurm : public Scheduler {
   }
   Subscription confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                 std::function<void(bool)> on_result) override;
+  Subscription other_runs(const ScheduledJob& job, std::function<void(std::vector<LoggedRun>)> on_result) override;
   std::shared_ptr<Transport> transport_for(const ScheduledJob& job, const Settings& settings) override {
     auto parts = srun_job_of(job);
     parts.site = site_;
@@ -76,6 +77,13 @@ class Slurm : public Scheduler {
   std::string cluster_;
   SlurmAccounts accounts_{loop_};
   SlurmSite site_;
+  // One answer serves all jobs of a table that had ended by then.
+  struct {
+    uid_t user = 0;
+    Seconds since = 0;
+    Seconds asked_at = 0;
+    std::vector<LoggedRun> runs;
+  } last_runs_;
 };
 
 JobList Slurm::jobs_in(const Captured& squeue_answer, std::string_view separator) const {
@@ -263,7 +271,11 @@ Subscription Slurm::list(const JobSelection& selection, std::function<void(JobLi
 // slurmstepd tells of a kill in its step's own output, and srun in the script's. jobtop's steps write to neither.
 Subscription Slurm::confirm_oom_kill(const ScheduledJob& job, const std::vector<std::string>& log_paths,
                                      std::function<void(bool)> on_result) {
-  Command search{"grep", "-qsE", "--devices=skip", "oom[-_]kill event|^srun: .*Out Of Memory", "--", "/dev/null"};
+  // Its log may hold an earlier job's lines, and srun's name no job.
+  const auto in_own_step = fmt::format("oom[-_]kill event.* in (StepId=|step )({})[.+]", join(job.member_ids, "|"));
+  const auto pattern =
+      job.info.usage.request.appends_to_log.value_or(false) ? in_own_step : in_own_step + "|^srun: .*Out Of Memory";
+  Command search{"grep", "-qsE", "--devices=skip", pattern, "--", "/dev/null"};
   search.insert(search.end(), log_paths.begin(), log_paths.end());
   const auto separator = new_separator();
   const auto steps = slurm_command(
@@ -277,6 +289,36 @@ Subscription Slurm::confirm_oom_kill(const ScheduledJob& job, const std::vector<
                          on_result(has_oom_step(answer.output, separator));
                        });
                      });
+  return query;
+}
+
+Subscription Slurm::other_runs(const ScheduledJob& job, std::function<void(std::vector<LoggedRun>)> on_result) {
+  constexpr Seconds kEarlier = 3600;
+  const auto user = job.owner.value_or(getuid());
+  const auto now = loop_.wall_time();
+  const auto began = job.started_at.value_or(now);
+  const auto answer = [this, id = job.info.id, on_result = std::move(on_result)] {
+    auto runs = last_runs_.runs;
+    std::erase_if(runs, [&](const LoggedRun& run) { return run.id == id; });
+    on_result(std::move(runs));
+  };
+  if (last_runs_.user == user && last_runs_.since <= began && job.ended_at.value_or(now) + 1 < last_runs_.asked_at &&
+      now - last_runs_.asked_at < kSlurmTimeout) {
+    return loop_.after(0, answer);
+  }
+  // The controller knows the logs of the jobs that it remembers, and the accounts know the others.
+  auto query = std::make_shared<Subscription>();
+  *query = ask_queue({.user = user}, [=, this, &held = *query](const JobList& queued) {
+    held = accounts_.list_since(user, now - began + kEarlier, cluster_, [=, this](const JobList& accounted) {
+      last_runs_ = {user, began - kEarlier, now};
+      for (const auto* list : {&queued, &accounted}) {
+        for (const auto& other : list->jobs) {
+          if (has_shared_log(other)) last_runs_.runs.push_back(logged_run_of(other));
+        }
+      }
+      answer();
+    });
+  });
   return query;
 }
 

@@ -88,8 +88,9 @@ struct SlurmAccounts::Inquiry {
 
 void SlurmAccounts::ask_sacct(QueryChain& chain, Inquiry& inquiry) const {
   const auto separator = new_separator();
-  chain.ask(loop_, inquiry.command(sacct_command(inquiry.ids, sacct_fields_.value_or(""), separator)), kSlurmTimeout,
-            [&accounts = inquiry.accounts, separator](const Captured& answer) {
+  chain.ask(loop_,
+            inquiry.command(sacct_command({"--jobs=" + join(inquiry.ids, ",")}, sacct_fields_.value_or(""), separator)),
+            kSlurmTimeout, [&accounts = inquiry.accounts, separator](const Captured& answer) {
               set_sacct_trouble(accounts, answer);
               static_cast<JobList&>(accounts) =
                   read_reply(accounts.trouble, [&] { return parse_accounted_jobs(answer.output, separator); });
@@ -148,6 +149,8 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
                  standing, usage);
   };
   const auto add_form = [&](RequestForm& form, std::string_view command_line) {
+    if (!command_line.empty() && inquiry.ids.size() == 1) form.appends_to_log = false;
+    if (is_one_of(setting_of(settings, "JobFileAppend"), {"1", "yes", "Yes"})) form.appends_to_log = true;
     read_directives(inquiry.script, form);
     read_submit_options(split_submit_line(command_line).options, form);
     read_job_record(inquiry.record, form);
@@ -174,6 +177,16 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
     if (!inquiry.cluster.empty()) job.info.target = shell_command({"-M", inquiry.cluster});
   }
   return std::move(accounts);
+}
+
+Subscription SlurmAccounts::list_since(uid_t user, Seconds age, const std::string& cluster,
+                                       std::function<void(JobList)> on_result) {
+  const auto separator = new_separator();
+  const Command selection{"--allocations", fmt::format("--user={}", user), fmt::format("--starttime=now-{:.0f}", age)};
+  return run_query(loop_, slurm_command(sacct_command(selection, sacct_fields_.value_or(""), separator), cluster),
+                   kSlurmTimeout, [separator, on_result = std::move(on_result)](const Captured& answer) {
+                     on_result(read_reply("", [&] { return parse_accounted_jobs(answer.output, separator); }));
+                   });
 }
 
 Subscription SlurmAccounts::ask(const std::vector<std::string>& ids, const std::string& cluster,

@@ -23,6 +23,8 @@ class SlurmAccounts {
 
   Subscription ask(const std::vector<std::string>& ids, const std::string& cluster,
                    std::function<void(Accounts)> on_result);
+  // That user's jobs of the last `age` seconds, without what they used.
+  Subscription list_since(uid_t user, Seconds age, const std::string& cluster, std::function<void(JobList)> on_result);
   // The answer of `scontrol show config`, once somebody has asked for it.
   std::optional<std::string> configuration;
 

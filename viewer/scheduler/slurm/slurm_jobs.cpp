@@ -19,12 +19,12 @@
 namespace jobtop {
 namespace {
 
-constexpr std::array<std::string_view, 29> kFields{
+constexpr std::array<std::string_view, 30> kFields{
     "JobID",     "JobArrayID",    "HetJobID",        "HetJobOffset",  "State",        "NodeList",
     "UserID",    "UserName",      "TimeUsed",        "TimeLimit",     "Reason",       "BatchFlag",
     "BatchHost", "tres-per-task", "tres-per-socket", "tres-per-node", "tres-per-job", "exit_code",
     "DerivedEC", "RestartCnt",    "ArrayJobID",      "ArrayTaskID",   "WorkDir",      "StdOut",
-    "StdErr",    "NumTasks",      "tres-alloc",      "StartTime",     "Name"};
+    "StdErr",    "NumTasks",      "tres-alloc",      "StartTime",     "EndTime",      "Name"};
 using Row = std::map<std::string, std::string_view, std::less<>>;
 
 // Every value ends with the separator. A line break means nothing, since a name may hold one. What stands on lines
@@ -219,6 +219,10 @@ ScheduledJob job_of(Row& row) {
   if (job.info.phase == JobPhase::kPending) describe_wait(job.info, row["ArrayTaskID"], row["StartTime"]);
   job.info.elapsed = parse_slurm_time(row["TimeUsed"]);
   job.info.time_limit = parse_slurm_time(row["TimeLimit"]);
+  // squeue has the start that is expected of a job that waits.
+  if (job.info.phase != JobPhase::kPending && !is_one_of(row["NodeList"], {"", "(null)"}))
+    job.started_at = parse_slurm_date(row["StartTime"]);
+  if (!job.info.is_alive()) job.ended_at = parse_slurm_date(row["EndTime"]);
   job.info.held = het_group ? HeldResources{.has_parts = true} : held_in(row["tres-alloc"]);
   if (!het_group) job.info.held.tasks = parse_number<std::uint32_t>(row["NumTasks"]).value_or(0);
   job.info.held.form = gpu_option_of(row["tres-per-node"], row["tres-per-job"],
@@ -240,10 +244,13 @@ ScheduledJob accounted_job_of(Row& row) {
   // "CANCELLED by 1000"
   ScheduledJob job{.info = info_of(row["JobID"], row["JobName"], split(row["State"], ' ').front()),
                    .owner = parse_number<uid_t>(row["UID"]),
-                   .wait_status = parse_wait_status(row["ExitCode"])};
+                   .wait_status = parse_wait_status(row["ExitCode"]),
+                   .may_lack_128 = true};
   job.info.elapsed = parse_slurm_time(row["Elapsed"]);
   job.info.time_limit = parse_slurm_time(row["Timelimit"]);
   job.info.user = row["User"];
+  if (!nodes_in(row["NodeList"]).empty()) job.started_at = parse_slurm_date(row["Start"]);
+  job.ended_at = parse_slurm_date(row["End"]);
   job.info.held = held_in(row["AllocTRES"]);
   job.info.held.has_parts = contains(row["JobID"], "+");
   job.info.usage.request = request_in(row, job.info.held);
@@ -365,7 +372,7 @@ std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std
   return job;
 }
 
-Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields, std::string_view separator) {
+Command sacct_command(const Command& selection, std::string_view known_fields, std::string_view separator) {
   std::string format =
       "--format=JobID,JobIDRaw,UID,User,State,ExitCode,Elapsed,Timelimit,NodeList,AllocTRES,Start,End,NTasks,TotalCPU,"
       "MaxRSS,TRESUsageInTot,ReqTRES,Partition,QOS,Account,WorkDir,JobName";
@@ -373,8 +380,9 @@ Command sacct_command(const std::vector<std::string>& ids, std::string_view know
   for (const auto* field : {"Restarts", "StdOut", "StdErr", "SubmitLine"}) {
     if (std::find(known.begin(), known.end(), field) != known.end()) format += fmt::format(",{}", field);
   }
-  return {"sacct", "--noconvert", "--parsable", fmt::format("--delimiter={}", separator), "--jobs=" + join(ids, ","),
-          format};
+  Command command{"sacct", "--noconvert", "--parsable", fmt::format("--delimiter={}", separator), format};
+  command.insert(command.end() - 1, selection.begin(), selection.end());
+  return command;
 }
 
 std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output, std::string_view separator) {

@@ -18,8 +18,8 @@ std::vector<ScheduledJob> parse_jobs(std::string_view squeue_output, std::string
 // The one that `id` means, narrowed to a component if it names one. Throws Failure if it means several.
 std::optional<ScheduledJob> select_job(std::vector<ScheduledJob> jobs, const std::string& id);
 
-// `known_fields` is the output of sacct --helpformat.
-Command sacct_command(const std::vector<std::string>& ids, std::string_view known_fields, std::string_view separator);
+// `selection` has its options for which jobs, and `known_fields` is the output of sacct --helpformat.
+Command sacct_command(const Command& selection, std::string_view known_fields, std::string_view separator);
 // With what they used. jobtop's own steps are left out of that.
 std::vector<ScheduledJob> parse_accounted_jobs(std::string_view sacct_output, std::string_view separator);
 // Whether a step that is not jobtop's ended for lack of memory.

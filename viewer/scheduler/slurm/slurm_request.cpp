@@ -85,6 +85,7 @@ void read_submit_options(std::string_view command_line, RequestForm& form) {
     if (name == "--mem") form.memory = CountedBy::kNode;
     if (name == "--mem-per-cpu") form.memory = CountedBy::kCpu;
     if (name == "--mem-per-gpu") std::tie(form.memory, form.gpu_bytes) = std::pair(CountedBy::kGpu, amount_of(value));
+    if (name == "--open-mode") form.appends_to_log = value.starts_with('a');
     if (name == "--cpus-per-gpu") form.gpu_cpus = count_of(value);
     if (is_one_of(name, {"-n", "--ntasks"})) form.tasks = count_of(value);
     if (is_one_of(name, {"-N", "--nodes"})) form.least_nodes = count_of(value);

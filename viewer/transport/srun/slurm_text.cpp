@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <ctime>
 
 #include "common/base/error.hpp"
 #include "common/base/host_list.hpp"
@@ -29,6 +30,12 @@ std::optional<Seconds> parse_slurm_time(std::string_view text) {
     total += *number * kUnits.at(index);
   }
   return total;
+}
+
+std::optional<Seconds> parse_slurm_date(std::string_view text) {
+  std::tm time{.tm_isdst = -1};
+  if (strptime(std::string(text).c_str(), "%Y-%m-%dT%T", &time) == nullptr) return std::nullopt;
+  return static_cast<Seconds>(std::mktime(&time));
 }
 
 NodeNames hosts_in(std::string_view list) try { return expand_hosts(list); } catch (const UsageError&) {

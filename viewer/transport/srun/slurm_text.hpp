@@ -9,6 +9,8 @@ namespace jobtop {
 Bytes parse_bytes(std::string_view text);
 // "1-02:03:04", "3:04".
 std::optional<Seconds> parse_slurm_time(std::string_view text);
+// "2026-03-01T10:56:47" in local time, as seconds since 1970.
+std::optional<Seconds> parse_slurm_date(std::string_view text);
 // Empty if it is no list.
 NodeNames hosts_in(std::string_view list);
 
