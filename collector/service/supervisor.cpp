@@ -142,6 +142,10 @@ void Supervisor::run() {
 
 }  // namespace
 
-void serve_supervisor() { Supervisor().run(); }
+void serve_supervisor() {
+  // A sudden peak may come before we can leave. The kernel then takes the collector, which is larger, and then us.
+  volunteer_for_oom_kill();
+  Supervisor().run();
+}
 
 }  // namespace jobtop

@@ -95,9 +95,11 @@ TEST(Slurm, ReadsWhatAJobHasAndUsesOfEachNode) {
       {"7"});
   EXPECT_EQ(std::pair(shares["n2"].gpus, shares["n3"].memory_bytes), std::pair(3U, 512 * kMiB));
   EXPECT_EQ(shares["n1"].gpu_numbers.to_string(), "0,3-4");
-  auto usage = parse_node_usage("1.extern|n[1-3]|3|cpu=0,mem=3M|1M\n1.0|n[1-2]|4|cpu=0,mem=524288K,vmem=1G|300M\n");
+  auto usage = parse_node_usage(
+      "1.extern|n[1-3]|3|cpu=0,mem=3M|1M|\n1.0|n[1-2]|4|cpu=0,mem=524288K,vmem=1G|300M|energy=0,fs/disk=4096\n");
   EXPECT_EQ(usage["n2"].task_peak_bytes, 300 * kMiB);
   EXPECT_EQ(usage["n1"].resident_bytes, 257 * kMiB);
+  EXPECT_EQ(usage["n1"].written_bytes, 2048U);
   EXPECT_FALSE(usage["n3"].has_step);
   EXPECT_THAT(parse_silent_nodes(
                   "sstat: error: slurm_job_step_stat: unknown return given from n2: 9001 rc = Communication connection "
@@ -143,7 +145,7 @@ TEST(Slurm, LetsNoTextOfAnOwnerChangeARow) {
     for (const int id : {8, 9}) {
       queue += fill(fmt::format(
                         "{0}|{0}|N/A|N/A|RUNNING|n1|100{0}|ada|1:02|9:00|None|1|n1|N/A|N/A|N/A|N/A|0|0|0|{0}|N/A|", id),
-                    {*hostile_text(), *hostile_text(), *hostile_text(), "1", "", "N/A", name}) +
+                    {*hostile_text(), *hostile_text(), *hostile_text(), "1", "", "N/A", "N/A", name}) +
                "\n";
       accounts += fill(fmt::format("{0}|{0}|100{0}|RUNNING|n1|", id),
                        {*hostile_text(), *hostile_text(), *hostile_text(), name}) +

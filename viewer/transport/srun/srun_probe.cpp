@@ -22,6 +22,9 @@ constexpr double kLeastSharedBytes = 4 * kMiB;
 constexpr double kMostSharedBytes = 24 * kMiB;
 constexpr std::string_view kSlow =
     "Slurm's daemons there answer too slowly; jobtop will try again, or use --launcher ssh";
+constexpr std::string_view kFullOfFiles =
+    "the job has written about as much as its memory has room for; if that is in /dev/shm, a look could get it killed, "
+    "so jobtop stays away (launch.memory_reserve_mb = 0 in your settings overrides that)";
 constexpr std::string_view kSilent = "its slurmd does not answer; jobtop will try again";
 
 // A socket with an abstract name is a lock that needs no file, and goes with its process.
@@ -109,24 +112,25 @@ void JobProbe::ask_steps() {
                    }
                  });
   }
-  query(slurm_command({"sstat", "--allsteps", "--noheader", "--parsable2", "--noconvert",
-                       "--jobs=" + join(raw_ids_, ","), "--format=JobID,NodeList,NTasks,TRESUsageInTot,MaxRSS"}),
-        &JobProbe::ask_other_nodes, [this](const Captured& answer) {
-          usage_ = parse_node_usage(lines_of_jobs(answer.output, raw_ids_));
-          for (const auto& entry : usage_) {
-            probe_.peak_bytes = std::max(probe_.peak_bytes, entry.second.task_peak_bytes);
-          }
-          for (const auto& node : parse_silent_nodes(answer.errors)) {
-            // It took the connection, so perhaps only a slurmstepd is starved, which shares the job's CPUs and memory.
-            const bool is_slow = contains(answer.errors, fmt::format("slurm_receive_msgs: [[{}]", node));
-            probe_.nodes[node].obstacle = is_slow ? kSlow : kSilent;
-          }
-          // A step with a silent node gives no line at all.
-          if (usage_.empty() || answer.status != 0 || !answer.errors.empty()) return;
-          for (const auto& node : nodes_) {
-            probe_.nodes[node].is_vacant = !usage_.contains(node) || !usage_[node].has_step;
-          }
-        });
+  query(
+      slurm_command({"sstat", "--allsteps", "--noheader", "--parsable2", "--noconvert", "--jobs=" + join(raw_ids_, ","),
+                     "--format=JobID,NodeList,NTasks,TRESUsageInTot,MaxRSS,TRESUsageOutTot"}),
+      &JobProbe::ask_other_nodes, [this](const Captured& answer) {
+        usage_ = parse_node_usage(lines_of_jobs(answer.output, raw_ids_));
+        for (const auto& entry : usage_) {
+          probe_.peak_bytes = std::max(probe_.peak_bytes, entry.second.task_peak_bytes);
+        }
+        for (const auto& node : parse_silent_nodes(answer.errors)) {
+          // It took the connection, so perhaps only a slurmstepd is starved, which shares the job's CPUs and memory.
+          const bool is_slow = contains(answer.errors, fmt::format("slurm_receive_msgs: [[{}]", node));
+          probe_.nodes[node].obstacle = is_slow ? kSlow : kSilent;
+        }
+        // A step with a silent node gives no line at all.
+        if (usage_.empty() || answer.status != 0 || !answer.errors.empty()) return;
+        for (const auto& node : nodes_) {
+          probe_.nodes[node].is_vacant = !usage_.contains(node) || !usage_[node].has_step;
+        }
+      });
 }
 
 // sstat asks only nodes with a step, and waits for that step. This asks slurmd alone, where Slurm was built with
@@ -169,6 +173,10 @@ void JobProbe::judge_memory() {
     const auto limit = shares_.contains(node) ? shares_[node].memory_bytes : 0;
     if (limit == 0 || usage.resident_bytes == 0) continue;
     probe_.nodes[node].has_room = usage.resident_bytes < limit - limit / 4;
+    if (reserve_ > 0 && job_.site.usage_shows_danger && !may_be_full(usage, limit, reserve_) &&
+        may_be_full_of_files(usage, limit, reserve_)) {
+      probe_.nodes[node].obstacle = kFullOfFiles;
+    }
     if (reserve_ == 0 || !job_.site.usage_shows_danger || !may_be_full(usage, limit, reserve_)) continue;
     const auto used = static_cast<double>(usage.resident_bytes) - kLeastSharedBytes * usage.tasks;
     probe_.nodes[node].full_at = {.scope = LimitScope::kJob,
@@ -235,18 +243,19 @@ NodeShares parse_node_shares(std::string_view text, const std::vector<std::strin
   return shares;
 }
 
-// "7.0|n[1-2]|4|cpu=00:00:01,mem=16236K|5120K"
+// "7.0|n[1-2]|4|cpu=00:00:01,mem=16236K|5120K|fs/disk=4096"
 std::map<std::string, NodeUsage> parse_node_usage(std::string_view text) {
   std::map<std::string, NodeUsage> usage;
   for (const auto line : words(text, "\n")) {
     const auto fields = split(line, '|');
-    const auto nodes = fields.size() == 5 ? hosts_in(fields[1]) : NodeNames();
+    const auto nodes = fields.size() == 6 ? hosts_in(fields[1]) : NodeNames();
     for (const auto& node : nodes) {
       auto& sum = usage[node];
       const auto count = static_cast<double>(nodes.size());
       sum.has_step = sum.has_step || !fields[0].ends_with(".extern");
       sum.resident_bytes += parse_bytes(value_after(fields[3], ",mem=", ",")) / nodes.size();
       sum.mapped_bytes += parse_bytes(value_after(fields[3], ",vmem=", ",")) / nodes.size();
+      sum.written_bytes += parse_bytes(value_after(fields[5], "fs/disk=", ",")) / nodes.size();
       sum.task_peak_bytes = std::max(sum.task_peak_bytes, parse_bytes(fields[4]));
       sum.tasks += parse_number<std::uint32_t>(fields[2]).value_or(0) / count;
     }
@@ -279,6 +288,13 @@ bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve) {
   const auto excess = static_cast<double>(usage.resident_bytes) - static_cast<double>(limit);
   return excess + static_cast<double>(reserve) >= kLeastSharedBytes * usage.tasks &&
          excess <= kMostSharedBytes * usage.tasks;
+}
+
+bool may_be_full_of_files(const NodeUsage& usage, Bytes limit, Bytes reserve) {
+  auto with_files = usage;
+  with_files.resident_bytes += usage.written_bytes;
+  with_files.mapped_bytes += usage.written_bytes;
+  return usage.written_bytes > reserve && may_be_full(with_files, limit, reserve);
 }
 
 Subscription probe_job(EventLoop& loop, const SrunJob& job, const NodeNames& nodes, Bytes reserve, NodeShares& shares,

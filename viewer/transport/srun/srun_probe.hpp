@@ -31,6 +31,8 @@ struct NodeUsage {
   Bytes task_peak_bytes = 0;
   // A sum of address spaces.
   Bytes mapped_bytes = 0;
+  // To files of any kind.
+  Bytes written_bytes = 0;
 };
 // From sstat, for each node that answered.
 std::map<std::string, NodeUsage> parse_node_usage(std::string_view text);
@@ -39,6 +41,9 @@ NodeNames parse_silent_nodes(std::string_view sstat_errors);
 // Whether that may mean under `reserve` to spare. Far beyond the limit it only means that pages are shared, and of a
 // program with large libraries it means nothing.
 bool may_be_full(const NodeUsage& usage, Bytes limit, Bytes reserve);
+// The same, if all that the job has written is in /dev/shm, which counts against its limit and is in no RSS. A job that
+// writes to a disk passes through that narrow range only briefly.
+bool may_be_full_of_files(const NodeUsage& usage, Bytes limit, Bytes reserve);
 // Updates `shares`, which must outlive the subscription, before the result.
 Subscription probe_job(EventLoop& loop, const SrunJob& job, const NodeNames& nodes, Bytes reserve, NodeShares& shares,
                        std::function<void(Probe)> on_result);
