@@ -2,11 +2,11 @@
 #include <csignal>
 
 #include "common/base/strings.hpp"
-#include "common/postmortem/postmortem.hpp"
 #include "common/settings/settings.hpp"
 #include "common/system/child.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
+#include "viewer/diagnosis/postmortem.hpp"
 
 namespace jobtop {
 namespace {

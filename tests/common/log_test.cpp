@@ -8,9 +8,9 @@
 #include "common/base/strings.hpp"
 #include "common/logs/line_shape.hpp"
 #include "common/logs/log_digest.hpp"
-#include "common/postmortem/postmortem.hpp"
 #include "common/settings/settings.hpp"
 #include "tests/support/checks.hpp"
+#include "viewer/diagnosis/postmortem.hpp"
 
 namespace jobtop {
 namespace {

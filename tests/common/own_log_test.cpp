@@ -1,6 +1,6 @@
-#include "common/postmortem/log_clues.hpp"
-#include "common/postmortem/postmortem.hpp"
 #include "tests/support/checks.hpp"
+#include "viewer/diagnosis/log_clues.hpp"
+#include "viewer/diagnosis/postmortem.hpp"
 
 namespace jobtop {
 namespace {

@@ -1,7 +1,7 @@
 // Reads the first and last parts of an ended job's logs.
 #pragma once
 
-#include "common/postmortem/own_log.hpp"
+#include "viewer/diagnosis/own_log.hpp"
 #include "viewer/transport/subprocess.hpp"
 
 namespace jobtop {

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "common/model/scope.hpp"
-#include "common/postmortem/postmortem.hpp"
+#include "viewer/diagnosis/postmortem.hpp"
 #include "viewer/scheduler/log_ends.hpp"
 #include "viewer/scheduler/scheduler.hpp"
 

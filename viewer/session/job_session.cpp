@@ -8,10 +8,10 @@
 
 #include "common/advice/scheduler_advice.hpp"
 #include "common/base/error.hpp"
-#include "common/postmortem/postmortem.hpp"
 #include "common/rules/node_summary.hpp"
 #include "common/system/debug_log.hpp"
 #include "viewer/advice/request_advice.hpp"
+#include "viewer/diagnosis/postmortem.hpp"
 #include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {

@@ -1,4 +1,4 @@
-#include "common/postmortem/own_log.hpp"
+#include "viewer/diagnosis/own_log.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include "common/postmortem/log_clues.hpp"
+#include "viewer/diagnosis/log_clues.hpp"
 
 #include <algorithm>
 #include <csignal>
 
 #include "common/base/secrets.hpp"
 #include "common/base/strings.hpp"
-#include "common/postmortem/own_log.hpp"
+#include "viewer/diagnosis/own_log.hpp"
 
 namespace jobtop {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/postmortem/postmortem.hpp"
+#include "viewer/diagnosis/postmortem.hpp"
 
 #include <fmt/format.h>
 #include <sys/wait.h>
@@ -11,9 +11,9 @@
 #include "common/base/strings.hpp"
 #include "common/logs/log_digest.hpp"
 #include "common/logs/logged_errors.hpp"
-#include "common/postmortem/log_clues.hpp"
 #include "common/rules/engine.hpp"
 #include "common/rules/launches.hpp"
+#include "viewer/diagnosis/log_clues.hpp"
 
 namespace jobtop {
 namespace {
