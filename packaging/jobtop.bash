@@ -11,7 +11,7 @@ _jobtop_running_jobs() {
 _jobtop() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words
   case $previous in
-    --hostfile | --replay | --config | --collector | --log | --html | --output | -o)
+    --hostfile | --replay | --config | --collector | --log | --html | --save | --output | -o)
       compopt -o default 2>/dev/null
       COMPREPLY=()
       return
@@ -25,7 +25,7 @@ _jobtop() {
         words='--scheduler --cluster --hosts --hostfile --pid --local --replay --launcher --name --env --interval --config --collector --log --help --version'
         case ${COMP_WORDS[1]} in
           -*) words+=' --me --user --all' ;;
-          report) words+=' --me --user --all --notify --json --csv --html --duration --follow --trace-polling --check --force' ;;
+          report) words+=' --me --user --all --notify --json --csv --html --duration --follow --trace-polling --save --rejudge --check --force' ;;
           stacks) words+=' --json --threads --unfold --samples' ;;
           profile) words+=' --duration --rank --json --folded --unfold --html --force' ;;
           gdb | gdbserver) words+=' --rank --step --process --force' ;;

@@ -40,6 +40,10 @@ const Node* JobState::find(std::string_view name) const {
   return found == nodes.end() ? nullptr : &*found;
 }
 
+JobFacts JobState::facts() const {
+  return {job.elapsed, job.time_left(), static_cast<std::uint32_t>(nodes.size()), job.scheduler, job.asked_for_gpus};
+}
+
 std::vector<std::string> JobState::absent_nodes() const {
   std::vector<std::string> absent;
   for (const auto& node : nodes) {

@@ -1,7 +1,9 @@
 // The whole job at one moment: what screens, reports and recordings are made from.
 #pragma once
 
+#include "common/model/ending.hpp"
 #include "common/model/resources.hpp"
+#include "common/model/thresholds.hpp"
 
 namespace jobtop {
 
@@ -54,6 +56,8 @@ struct JobInfo {
   // Sentences on what stands in its way, and what can be done.
   std::vector<std::string> obstacles;
   bool can_start = true;
+  // False where GPUs merely came with a whole node.
+  bool asked_for_gpus = true;
 
   std::optional<Seconds> time_left() const;
   // Running, or able to run again.
@@ -67,7 +71,6 @@ struct JobInfo {
   std::string arguments() const;
 };
 
-enum class NodeStatus : std::uint8_t { kConnecting, kOk, kSilent, kLost, kEnded };
 std::string_view name_of(NodeStatus status);
 
 // A node's memory when it was fullest.
@@ -97,6 +100,8 @@ struct Node {
   // The kernel's record of the job's peak here, read as the job ended. It counts page cache too, so the job's need was
   // no larger.
   std::optional<Bytes> final_peak_bytes;
+  // Of that report, counted from 0 by each collector that starts there.
+  std::uint32_t sequence = 0;
 
   bool is_live() const { return status == NodeStatus::kOk && report; }
 };
@@ -141,8 +146,14 @@ struct JobState {
   // Frames that were sent and did not arrive whole.
   std::uint64_t lost_frames = 0;
   std::optional<Postmortem> postmortem;
+  // What that was made from.
+  Rare<Ending> ending;
+  // Those that were not at their defaults, so that a recording is judged again by the same.
+  Thresholds changed_limits;
 
   const Node* find(std::string_view name) const;
+  // What the nodes' rules are told.
+  JobFacts facts() const;
   // Those that do not report now.
   std::vector<std::string> absent_nodes() const;
   std::vector<std::string> log_paths() const;

@@ -35,6 +35,17 @@ struct Thresholds {
     std::erase_if(values, [&](auto& value) { return value.key == setting.key; });
     values.push_back({std::string(setting.key), number});
   }
+  Thresholds apart_from(const Thresholds& defaults) const {
+    auto changed = *this;
+    std::erase_if(changed.values, [&](const Value& value) { return defaults[{value.key}] == value.number; });
+    return changed;
+  }
+  Thresholds with(const Thresholds& changes) const {
+    auto all = *this;
+    for (const auto& [key, number] : changes.values) all.set({key}, number);
+    all.silenced.insert(all.silenced.end(), changes.silenced.begin(), changes.silenced.end());
+    return all;
+  }
 };
 
 }  // namespace jobtop

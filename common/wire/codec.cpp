@@ -28,16 +28,6 @@ void serialize(Archive& archive, JobFacts& facts) {
 }
 
 template <OurArchive Archive>
-void serialize(Archive& archive, Thresholds::Value& value) {
-  archive.record(value.key, value.number);
-}
-
-template <OurArchive Archive>
-void serialize(Archive& archive, Thresholds& thresholds) {
-  archive.record(thresholds.values, thresholds.silenced);
-}
-
-template <OurArchive Archive>
 void serialize(Archive& archive, Configure& configure) {
   archive.record(configure.scope, configure.interval, configure.orphan_seconds, configure.thresholds, configure.facts,
                  configure.detailed, configure.detailed_nodes, configure.viewed, configure.memory_reserve,

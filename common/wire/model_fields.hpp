@@ -379,7 +379,8 @@ template <OurArchive Archive>
 void serialize(Archive& archive, JobInfo& job) {
   archive.record(job.id, job.name, job.state, job.reason, job.elapsed, job.time_limit, job.had_oom_killed_step,
                  job.target, job.scheduler, job.phase, job.outcome, job.held, job.usage, job.user, job.array_id,
-                 job.task_count, job.plain_reason, job.expected_start, job.obstacles, job.can_start);
+                 job.task_count, job.plain_reason, job.expected_start, job.obstacles, job.can_start,
+                 job.asked_for_gpus);
   archive.require(job.scheduler <= kLastSchedulerKind);
 }
 
@@ -391,7 +392,7 @@ void serialize(Archive& archive, MemoryPeak& peak) {
 template <OurArchive Archive>
 void serialize(Archive& archive, Node& node) {
   archive.record(node.name, node.status, node.note, node.reported_at, node.exits, node.report, node.peak,
-                 node.left_at_limit, node.is_vacated, node.demand, node.final_peak_bytes);
+                 node.left_at_limit, node.is_vacated, node.demand, node.final_peak_bytes, node.sequence);
   archive.require(node.status <= NodeStatus::kEnded);
 }
 
@@ -405,9 +406,31 @@ void serialize(Archive& archive, Postmortem& postmortem) {
 }
 
 template <OurArchive Archive>
+void serialize(Archive& archive, Thresholds::Value& value) {
+  archive.record(value.key, value.number);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, Thresholds& thresholds) {
+  archive.record(thresholds.values, thresholds.silenced);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, LogEnds& log) {
+  archive.record(log.path, log.head, log.tail, log.written_at);
+}
+
+template <OurArchive Archive>
+void serialize(Archive& archive, Ending& ending) {
+  archive.record(ending.started_at, ending.wait_status, ending.log_path, ending.missing_log_folder, ending.remark,
+                 ending.logs, ending.progress_pattern.shape, ending.progress_pattern.total, ending.lost_logs,
+                 ending.may_hold_earlier_run, ending.may_lack_128, ending.last_statuses);
+}
+
+template <OurArchive Archive>
 void serialize(Archive& archive, JobState& state) {
   archive.record(state.time, state.wall_time, state.interval, state.job, state.nodes, state.findings, state.notice,
-                 state.lost_frames, state.postmortem);
+                 state.lost_frames, state.postmortem, state.ending, state.changed_limits);
 }
 
 }  // namespace jobtop

@@ -157,7 +157,7 @@ TEST(Postmortem, BlamesTheFaultAndNotTheKillsThatFollow) {
   state.nodes[0].exits = {{.rank = 0, .name = "wave", .time = 2.0, .signal = SIGKILL}};
   state.nodes[1].exits = {{.rank = 3, .name = "wave", .time = 2.1, .signal = SIGSEGV}};
   const auto postmortem = make_postmortem(
-      state, {.log = "1 steps/s\nPMIX ERROR: x\nsrun: error: n1: task 0: Killed\nwave: fatal signal\n"});
+      state, {.logs = {{.tail = "1 steps/s\nPMIX ERROR: x\nsrun: error: n1: task 0: Killed\nwave: fatal signal\n"}}});
   EXPECT_EQ(postmortem.summary, "rank 3 (wave, n2) was killed by SIGSEGV.");
   EXPECT_EQ(postmortem.dependent_ranks, RankSet{0});
   EXPECT_THAT(postmortem.log_lines, ElementsAre("wave: fatal signal"));
@@ -166,30 +166,31 @@ TEST(Postmortem, BlamesTheFaultAndNotTheKillsThatFollow) {
 TEST(Postmortem, PrefersATaskThatFailedAloneToThoseThatFailedTogether) {
   const JobState state{.job = failed_job()};
   const std::string together = "srun: error: n1: tasks 0-1: Aborted\n";
-  EXPECT_EQ(make_postmortem(state, {.log = together}).cause, EndCause::kSignal);
-  EXPECT_EQ(make_postmortem(state, {.log = together + "srun: error: n2: task 3: Exited with exit code 2\n"}).summary,
-            "rank 3 (n2) exited with status 2.");
+  EXPECT_EQ(make_postmortem(state, {.logs = {{.tail = together}}}).cause, EndCause::kSignal);
+  EXPECT_EQ(
+      make_postmortem(state, {.logs = {{.tail = together + "srun: error: n2: task 3: Exited with exit code 2\n"}}})
+          .summary,
+      "rank 3 (n2) exited with status 2.");
 }
 
 TEST(Postmortem, FallsBackOnTheLogWhereTheKernelDoesNotTell) {
   JobState state{.job = failed_job()};
-  const auto postmortem = make_postmortem(
-      state,
-      {.log =
-           "mpirun noticed that process rank 2 with PID 0 on node n3 exited on signal 11 (Segmentation fault).\r\n"});
+  const auto postmortem =
+      make_postmortem(state, {.logs = {{.tail = "mpirun noticed that process rank 2 with PID 0 on node n3 exited on "
+                                                "signal 11 (Segmentation fault).\r\n"}}});
   EXPECT_EQ(postmortem.summary, "rank 2 (n3) was killed by SIGSEGV.");
   EXPECT_THAT(postmortem.inferred, Not(IsEmpty()));
 }
 
 TEST(Postmortem, TakesARefusedAllocationForTheLimitOnlyWhereAddressSpaceIsLimited) {
   JobState state{.job = failed_job()};
-  const Ending aborted{.wait_status = (128 + SIGABRT) << 8, .log = "  what():  std::bad_alloc\n"};
+  const Ending aborted{.wait_status = (128 + SIGABRT) << 8, .logs = {{.tail = "  what():  std::bad_alloc\n"}}};
   EXPECT_THAT(make_postmortem(state, aborted).summary,
               HasSubstr("status 134, as a shell does when its command is killed by SIGABRT."));
   EXPECT_EQ(make_postmortem(state, aborted).cause, EndCause::kExitCode);
   state.job.held.limits_address_space = true;
   EXPECT_EQ(make_postmortem(state, aborted).cause, EndCause::kOutOfMemory);
-  EXPECT_EQ(make_postmortem(state, {.wait_status = 1 << 8, .log = "java.lang.OutOfMemoryError\n"}).cause,
+  EXPECT_EQ(make_postmortem(state, {.wait_status = 1 << 8, .logs = {{.tail = "java.lang.OutOfMemoryError\n"}}}).cause,
             EndCause::kExitCode);
 }
 
@@ -237,7 +238,8 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   EXPECT_EQ(verdict_of(state), "memory-pressure critical");
   state.job = failed_job();
   const auto postmortem = make_postmortem(
-      state, {.log = "Detected 1 oom-kill event(s) in StepId=4211.0\nsrun: error: n1: task 0: Out Of Memory"});
+      state,
+      {.logs = {{.tail = "Detected 1 oom-kill event(s) in StepId=4211.0\nsrun: error: n1: task 0: Out Of Memory"}}});
   EXPECT_EQ(postmortem.summary, "rank 1 (wave, n1) was killed by the kernel for memory.");
 }
 
@@ -273,7 +275,7 @@ TEST(Postmortem, WeighsTheLauncherAboveANodesCountOfKills) {
   auto state = judge_for({busy_node(), busy_node()}, 3);
   state.job = failed_job();
   state.nodes[0].exits = {{.rank = 1, .name = "wave", .time = 2.0, .signal = SIGKILL, .with_oom_kill = true}};
-  EXPECT_EQ(make_postmortem(state, {.log = "srun: error: n2: task 3: Out Of Memory\n"}).summary,
+  EXPECT_EQ(make_postmortem(state, {.logs = {{.tail = "srun: error: n2: task 3: Out Of Memory\n"}}}).summary,
             "rank 3 (n2) was killed by the kernel for memory.");
   EXPECT_EQ(make_postmortem(state, {}).summary, "rank 1 (wave, n1) was killed by SIGKILL.") << "another job's kill";
 }
@@ -281,8 +283,9 @@ TEST(Postmortem, WeighsTheLauncherAboveANodesCountOfKills) {
 TEST(Postmortem, TakesAFailedChargeForTheCauseOnlyWithAKill) {
   const JobState state{.job = failed_job()};
   const std::string log = "Cgroup mem limit exceeded\n";
-  EXPECT_EQ(make_postmortem(state, {.wait_status = 1 << 8, .log = log}).cause, EndCause::kExitCode);
-  EXPECT_EQ(make_postmortem(state, {.wait_status = (128 + SIGKILL) << 8, .log = log}).cause, EndCause::kOutOfMemory);
+  EXPECT_EQ(make_postmortem(state, {.wait_status = 1 << 8, .logs = {{.tail = log}}}).cause, EndCause::kExitCode);
+  EXPECT_EQ(make_postmortem(state, {.wait_status = (128 + SIGKILL) << 8, .logs = {{.tail = log}}}).cause,
+            EndCause::kOutOfMemory);
 }
 
 }  // namespace

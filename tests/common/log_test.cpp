@@ -124,7 +124,7 @@ RC_GTEST_PROP(LogDigest, GivesSaneFiguresForAnyMixOfLines, ()) {
     RC_ASSERT(progress.seconds_left.value_or(0) >= 0 && progress.seconds_left.value_or(0) < 1e10);
     RC_ASSERT(log.state().last_line.size() < 210U);
   }
-  RC_ASSERT(make_postmortem({}, {.log = all}).error.size() < 210U);
+  RC_ASSERT(make_postmortem({}, {.logs = {{.tail = all}}}).error.size() < 210U);
 }
 
 TEST(Progress, IsTakenFromCountsOfWork) {
@@ -356,8 +356,7 @@ Postmortem ending_with(const std::string& log, EndCause outcome = EndCause::kExi
                                .scheduler = SchedulerKind::kSlurm,
                                .phase = JobPhase::kEnded,
                                .outcome = outcome}};
-  return make_postmortem(
-      state, {.wait_status = outcome == EndCause::kExitCode ? 256 : 0, .log = log, .logs = {{"out", "", log}}});
+  return make_postmortem(state, {.wait_status = outcome == EndCause::kExitCode ? 256 : 0, .logs = {{"out", "", log}}});
 }
 
 TEST(LoggedError, HasTheUsersOwnPlace) {

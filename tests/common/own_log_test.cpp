@@ -1,3 +1,4 @@
+#include "viewer/diagnosis/own_log.hpp"
 #include "tests/support/checks.hpp"
 #include "viewer/diagnosis/log_clues.hpp"
 #include "viewer/diagnosis/postmortem.hpp"
@@ -43,7 +44,7 @@ TEST(OwnLog, OnlySlurmsOwnLinesEndAJob) {
 TEST(ExitStatus, FromTheAccountsMayHaveBeenASignal) {
   const auto summary = [](const std::string& log, int code) {
     const JobState state{.job = {.id = "7", .scheduler = SchedulerKind::kSlurm, .outcome = EndCause::kExitCode}};
-    return make_postmortem(state, {.wait_status = code * 256, .log = log, .may_lack_128 = true}).summary;
+    return make_postmortem(state, {.wait_status = code * 256, .logs = {{.tail = log}}, .may_lack_128 = true}).summary;
   };
   EXPECT_THAT(summary("slurm_script: line 2:    70 Segmentation fault      ./solve\n", 11),
               HasSubstr("status 139, as a shell does when its command is killed by SIGSEGV"));

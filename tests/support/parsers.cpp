@@ -87,7 +87,7 @@ void feed_parser(unsigned which, std::string_view bytes) {
         parse_node_shares(bytes, {"7"});
         parse_node_usage(bytes);
         parse_site(bytes);
-        make_postmortem({}, {.log = std::string(bytes)});
+        make_postmortem({}, {.logs = {{.tail = std::string(bytes)}}});
         read_reply("", [&] { return parse_accounted_jobs(bytes, "|"); });
         read_reply("", [&] {
           auto jobs = parse_jobs(bytes, "|");

@@ -17,6 +17,7 @@
 #include "viewer/report/profile_report.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/session/rebinding.hpp"
+#include "viewer/session/recorder.hpp"
 #include "viewer/session/recording.hpp"
 
 namespace jobtop {
@@ -57,8 +58,10 @@ class LiveScreen {
   Backlog backlog_;
   std::uint64_t shown_version_ = 0;
   bool was_paused_ = false;
-  Seconds recorded_at_ = -kForever;
   std::vector<ProcessStacks> unrecorded_stacks_;
+  Recorder recorder_{session_, [this](const JobState& state, bool /*is_urgent*/) {
+                       backlog_.add(state, std::exchange(unrecorded_stacks_, {}));
+                     }};
   std::shared_ptr<const Replies> stacks_;
   std::shared_ptr<const Replies> signals_;
   std::shared_ptr<const Replies> profile_;
@@ -117,12 +120,7 @@ bool LiveScreen::update() {
     throw Failure(failure);
   }
   screen_.show(state);
-  const auto period = recording_period(state);
-  if (state.time > recorded_at_ &&
-      (state.time - recorded_at_ >= period || !unrecorded_stacks_.empty() || state.postmortem)) {
-    recorded_at_ = state.time;
-    backlog_.add(state, std::exchange(unrecorded_stacks_, {}));
-  }
+  unrecorded_stacks_.empty() ? recorder_.note() : recorder_.keep_now();
   return true;
 }
 
@@ -210,8 +208,7 @@ void LiveScreen::save() {
   auto path = stem + ".jobtop";
   for (int number = 2; file_exists(path); ++number) path = fmt::format("{}-{}.jobtop", stem, number);
   session_.refresh();
-  if (session_.state().time > recorded_at_) backlog_.add(session_.state(), std::exchange(unrecorded_stacks_, {}));
-  recorded_at_ = session_.state().time;
+  recorder_.keep_now();
   RecordingWriter writer(path, false);
   backlog_.save(writer);
   screen_.say(fmt::format("saved; replay it with jobtop --replay {}", path));

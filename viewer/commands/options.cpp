@@ -112,6 +112,11 @@ void add_commands(CLI::App& app, Options& options, Words& words) {
   add_notify(report, options)->needs("--follow")->excludes("--replay");
   report.add_flag("--trace-polling", words.traces_polling,
                   "Name what a loop tries, by taking its hardware breakpoints");
+  report.add_option("--save", options.output, "Also keep what was seen, as a new recording")
+      ->type_name("FILE")
+      ->excludes("--replay");
+  report.add_flag("--rejudge", options.judges_again, "Judge the recording again, by this jobtop's rules")
+      ->needs("--replay");
   report.add_flag("--check", options.check, "Exit with status 1 on a warning or worse");
   report.add_flag("--force", options.force, "Overwrite the page even if jobtop did not write it")->needs(html);
 

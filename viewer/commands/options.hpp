@@ -22,6 +22,7 @@ struct Options {
   Subcommand subcommand = Subcommand::kScreen;
   Target target;
   std::string replay;
+  bool judges_again = false;
   Settings settings;
   std::string config_file;
   std::string log;

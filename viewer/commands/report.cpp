@@ -15,9 +15,11 @@
 #include "viewer/commands/detail.hpp"
 #include "viewer/commands/many_jobs.hpp"
 #include "viewer/commands/notifier.hpp"
+#include "viewer/diagnosis/rejudging.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/report/text_report.hpp"
+#include "viewer/session/recorder.hpp"
 #include "viewer/session/recording.hpp"
 #include "viewer/survey/visit.hpp"
 
@@ -63,11 +65,13 @@ int report_recording(EventLoop& loop, const Options& options) {
   Recording recording(options.replay);
   ReportData data;
   Averager averager;
+  Rejudging rejudging(options.settings.thresholds);
   {
     const Progress progress(loop, "reading the recording");
     std::size_t count = 0;
     for (std::optional moment = recording.at(-1); moment; moment = recording.after(data.state.time)) {
       data.state = std::move(moment->state);
+      if (options.judges_again) rejudging.judge(data.state);
       data.note(data.state);
       // The figures worth showing are from before the ranks went, or while memory still rose.
       for (const auto& node : data.state.nodes) {
@@ -154,6 +158,7 @@ int run_report(EventLoop& loop, const Options& options) {
   // With no target and no terminal, several jobs stay an error, on which scripts rely.
   if (auto* group = std::get_if<JobGroup>(&found);
       group != nullptr && (options.target.jobs || !options.target.job_id.empty())) {
+    if (!options.output.empty()) throw UsageError("--save keeps one job; name it, or one task of the array");
     return run_jobs_report(loop, options, std::move(*group));
   }
   const auto duration = options.duration.value_or(kLookDuration);
@@ -163,8 +168,13 @@ int run_report(EventLoop& loop, const Options& options) {
     settings.thresholds.set(kWindowSeconds,
                             std::clamp(static_cast<float>(duration), kWindowSeconds.least, kWindowSeconds.most));
   }
-  if (target.job.info.phase == JobPhase::kPending && !options.csv) {
-    print_report(loop, options, {.wall_time = loop.wall_time(), .job = target.job.info}, nullptr);
+  std::optional<RecordingFile> file;
+  if (!options.output.empty()) file.emplace(options.output, false);
+  if (target.job.info.phase == JobPhase::kPending) {
+    JobState state{.wall_time = loop.wall_time(), .job = target.job.info};
+    Diagnosis().judge(state, settings.thresholds);
+    if (file) file->add(state, true);
+    if (!options.csv) print_report(loop, options, state, nullptr);
   }
   if (target.job.info.is_alive()) require_running(target.job.info);
 
@@ -175,8 +185,11 @@ int run_report(EventLoop& loop, const Options& options) {
   if (session.state().job.is_alive()) session.ask_accounts();
   session.on_sample = [&](const Node& node) { averager.note(node); };
   Notifier notifier(loop, options.notify);
+  std::optional<Recorder> recorder;
+  if (file) recorder.emplace(session, [&](const JobState& state, bool is_urgent) { file->add(state, is_urgent); });
   const auto note = [&] {
     data.note(session.state());
+    if (recorder) recorder->note();
     if (!options.html.empty()) session.focus(nodes_with_findings(session.state(), kMostNodesInFocus), std::nullopt);
     if (!session.has_ended()) notifier.note(session.state());
   };
@@ -217,6 +230,12 @@ int run_report(EventLoop& loop, const Options& options) {
     print_report(loop, options, state, &session);
     watch_for(loop, session, options.settings.interval, note);
   }
+  if (recorder && file) {
+    session.refresh();
+    recorder->keep_now();
+    file->flush();
+  }
+  if (session.has_ended()) data.note(session.state());
   data.state = averager.apply_to(session.state());
   if (session.has_ended()) data.state.findings = data.history.verdict();
   advise(data.state);
@@ -270,30 +289,16 @@ int run_record(EventLoop& loop, const Options& options) {
   loop.run_until([&] { return session.state().job.phase != JobPhase::kPending; });
   settle(loop, session);
 
-  RecordingWriter writer(options.output, options.force);
+  RecordingFile file(options.output, options.force);
+  Recorder recorder(session, [&](const JobState& state, bool is_urgent) { file.add(state, is_urgent); });
   Notifier notifier(loop, options.notify);
-  BlockBuilder block;
-  Seconds recorded_at = -kForever;
-  std::optional<Severity> recorded_severity;
-  const auto record = [&] {
-    if (session.state().time <= recorded_at) return;
-    recorded_at = session.state().time;
-    block.add(session.state());
-  };
   watch_for(loop, session, options.duration.value_or(kForever), [&] {
-    const auto& state = session.state();
-    const bool first = recorded_at < 0;
-    // Whatever a new alarm warns of may kill us next.
-    const auto severity = worst_severity(state.findings);
-    const bool worse = severity > std::exchange(recorded_severity, severity);
-    session.focus(nodes_with_findings(state, kMostNodesInFocus), std::nullopt);
-    const auto period = session.sends_summaries() ? recording_period(state) : options.settings.interval * 0.95;
-    if (worse || session.has_ended() || state.time - recorded_at >= period) record();
-    if (first || worse || block.is_due(state.time)) writer.write(block.take());
-    notifier.note(state);
+    session.focus(nodes_with_findings(session.state(), kMostNodesInFocus), std::nullopt);
+    recorder.note();
+    notifier.note(session.state());
   });
-  record();
-  writer.write(block.take());
+  recorder.keep_now();
+  file.flush();
   notifier.finish();
   return 0;
 }

@@ -6,15 +6,6 @@
 
 namespace jobtop {
 
-struct LogEnds {
-  std::string path;
-  // Empty if `tail` is all of it.
-  std::string head;
-  std::string tail;
-  // Since 1970.
-  std::optional<Seconds> written_at;
-};
-
 // When a job ran, in seconds since 1970, and where it wrote.
 struct LoggedRun {
   std::string id;

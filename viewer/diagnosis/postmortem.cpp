@@ -127,7 +127,7 @@ bool blame_first_rank(const JobState& state, const Ending& ending, const std::ve
                       Postmortem& postmortem) {
   auto seen = first_death(state);
   const auto logged = death_in_log(lines);
-  const bool ran_out = ran_out_of_memory(state.job, ending.log.value_or(""));
+  const bool ran_out = ran_out_of_memory(state.job, ending.last_words());
   if (const auto victim = ran_out && !(seen && seen->exit.with_oom_kill) ? likely_oom_victim(state) : std::nullopt) {
     postmortem.node = victim->node->name;
     postmortem.inferred.push_back(fmt::format(
@@ -260,7 +260,7 @@ Conclusion ended_by_itself(const JobInfo& job, const Ending& ending, std::string
 
 Postmortem find_cause(const JobState& state, const Ending& ending, const std::vector<std::string_view>& lines) {
   const auto& job = state.job;
-  const auto log = ending.log.value_or("");
+  const auto log = ending.last_words();
   Postmortem postmortem{.log_path = ending.log_path, .log_lines = telling_lines(lines)};
   if (!job.id.empty() && job.state != kUnknownState) {
     postmortem.known.push_back(fmt::format("{} says {}{}.", advice_for(job.scheduler).name, job.state,
@@ -384,13 +384,17 @@ bool has_error(const LogEnds& log) {
 
 }  // namespace
 
-Postmortem make_postmortem(const JobState& state, const Ending& given) {
+Postmortem make_postmortem(const JobState& ended, const Ending& given) {
   // An error in what may be an earlier job's lines must not fail one that has completed.
-  const bool is_doubtful = given.may_hold_earlier_run && state.job.outcome == EndCause::kCompleted;
+  const bool is_doubtful = given.may_hold_earlier_run && ended.job.outcome == EndCause::kCompleted;
   auto ending = given;
-  if (is_doubtful) ending.log.reset();
-  const auto log = ending.log.value_or("");
-  const auto shown = LineSplitter().feed(log + "\n");
+  if (is_doubtful) ending.logs.clear();
+  auto state = ended;
+  for (std::size_t index = 0; index < std::min(state.nodes.size(), given.last_statuses.size()); ++index) {
+    state.nodes[index].status = given.last_statuses[index];
+  }
+  const auto log = ending.last_words();
+  const auto shown = LineSplitter().feed(std::string(log) + "\n");
   std::vector<std::string_view> lines;
   lines.reserve(shown.size());
   for (const auto& line : shown) lines.emplace_back(line.text);
@@ -398,7 +402,7 @@ Postmortem make_postmortem(const JobState& state, const Ending& given) {
       find_cause(with_credible_oom_kills(state, death_in_log(lines), ran_out_of_memory(state.job, log)), ending, lines);
   if (postmortem.cause == EndCause::kTimeLimit) add_needed_time(state, ending, postmortem);
   add_logged_error(state.job, ending, lines, postmortem);
-  postmortem.has_error_in_log = std::any_of(ending.logs.begin(), ending.logs.end(), has_error);
+  postmortem.has_error_in_log = std::any_of(given.logs.begin(), given.logs.end(), has_error);
   postmortem.known.insert(postmortem.known.end(), ending.lost_logs.begin(), ending.lost_logs.end());
   if (ending.may_hold_earlier_run) {
     postmortem.known.emplace_back(is_doubtful ? "Its log may hold earlier runs too, so it was not judged."

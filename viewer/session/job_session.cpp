@@ -11,7 +11,6 @@
 #include "common/rules/node_summary.hpp"
 #include "common/system/debug_log.hpp"
 #include "viewer/advice/request_advice.hpp"
-#include "viewer/diagnosis/postmortem.hpp"
 #include "viewer/transport/shell_transport.hpp"
 
 namespace jobtop {
@@ -64,13 +63,13 @@ JobSession::JobSession(Clock& clock, ResolvedTarget target, Settings settings, S
 void JobSession::start_pool() {
   const auto& job = target_.job;
   tracker_.set_nodes(job.nodes);
+  tracker_.state().job.asked_for_gpus = job.asked_for_gpus;
   target_.scope.job_ids = job.member_ids;
   configuration_ = {.scope = target_.scope,
                     .interval = settings_.interval,
                     .orphan_seconds = settings_.orphan_seconds,
                     .thresholds = settings_.thresholds,
-                    .facts = {job.info.elapsed, job.info.time_left(), static_cast<std::uint32_t>(job.nodes.size()),
-                              job.info.scheduler, job.asked_for_gpus},
+                    .facts = state().facts(),
                     .detailed = job.nodes.size() <= mode_.detail_nodes,
                     .memory_reserve = settings_.memory_reserve_mb * kMiB,
                     .samples_threads = settings_.samples_threads,
@@ -99,6 +98,7 @@ void JobSession::close_pool() {
 void JobSession::receive(std::size_t node, Body&& body) {
   if (take_reply(node, body)) return;
   const bool is_sample = std::holds_alternative<Sample>(body);
+  if (is_sample) before_sample(state().nodes[node]);
   tracker_.receive(node, std::move(body), time());
   note_news();
   if (is_sample) on_sample(state().nodes[node]);
@@ -202,6 +202,7 @@ void JobSession::take_poll(JobPoll poll) {
     urgent_polls_ = 0;
   }
   job.info.target = state().job.target;
+  job.info.asked_for_gpus = job.asked_for_gpus;
   if (job.info.phase == JobPhase::kPending && job.info.reason == state().job.reason) {
     job.info.obstacles = state().job.obstacles;
     job.info.can_start = state().job.can_start;
@@ -320,14 +321,11 @@ void JobSession::finish(const LogTail& tail, std::vector<LoggedRun> others) {
     auto own = own_part_of(log, claim);
     if (!own.loss.empty()) ending.lost_logs.push_back(own.loss);
     ending.may_hold_earlier_run = own.may_hold_earlier_run;
-    // Launchers write a rank's death to stderr, which comes last.
-    ending.log = own.ends.tail;
     ending.logs.push_back(std::move(own.ends));
   }
   close_pool();
   refresh();
-  tracker_.state().postmortem = make_postmortem(state(), ending);
-  tracker_.end_nodes();
+  tracker_.end(std::move(ending));
 }
 
 std::vector<std::string> JobSession::log_paths() const {

@@ -69,6 +69,8 @@ class JobSession {
 
   // Called with each sample as it arrives.
   std::function<void(const Node&)> on_sample = [](const Node&) {};
+  // The same, while the node still has its last.
+  std::function<void(const Node&)> before_sample = [](const Node&) {};
 
   void set_interval(Seconds interval);
   void focus(const std::vector<std::string>& nodes, const std::optional<NodePid>& viewed);

@@ -91,6 +91,11 @@ void RecordingWriter::write(std::string_view blocks) {
   }
 }
 
+void RecordingFile::add(const JobState& state, bool is_urgent) {
+  block_.add(state);
+  if (is_urgent || block_.is_due(state.time)) flush();
+}
+
 void Backlog::add(const JobState& state, const std::vector<ProcessStacks>& stacks) {
   constexpr Bytes kMostBytes = 32 * kMiB;
   builder_.add(state, stacks);

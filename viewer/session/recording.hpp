@@ -42,6 +42,18 @@ class RecordingWriter {
   Descriptor file_;
 };
 
+// A recording that is written as the job goes on.
+class RecordingFile {
+ public:
+  RecordingFile(std::string path, bool overwrite) : writer_(std::move(path), overwrite) {}
+  void add(const JobState& state, bool is_urgent);
+  void flush() { writer_.write(block_.take()); }
+
+ private:
+  RecordingWriter writer_;
+  BlockBuilder block_;
+};
+
 // The recent past of a live screen, compressed, in bounded memory.
 class Backlog {
  public:

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "common/rules/engine.hpp"
+#include "common/settings/settings.hpp"
 #include "viewer/advice/request_advice.hpp"
 
 namespace jobtop {
@@ -41,7 +41,9 @@ void note_exit(Node& node, RankExit exit) {
 
 Tracker::Tracker(JobInfo job, const std::vector<std::string>& nodes, Seconds interval, const Thresholds& limits)
     : limits_(limits) {
+  static const auto defaults = default_settings().thresholds;
   state_.interval = interval;
+  state_.changed_limits = limits.apart_from(defaults);
   set_job(std::move(job), 0);
   set_nodes(nodes);
 }
@@ -89,6 +91,7 @@ void Tracker::take_sample(std::size_t index, Sample sample, Seconds time) {
   node.demand.note(sample.report, time);
   node.report = std::make_shared<const NodeReport>(std::move(sample.report));
   node.reported_at = time;
+  node.sequence = sample.sequence;
   node.status = NodeStatus::kOk;
   node.left_at_limit.reset();
   node.final_peak_bytes.reset();
@@ -148,6 +151,14 @@ void Tracker::end_nodes() {
   for (auto& node : state_.nodes) node.status = NodeStatus::kEnded;
 }
 
+void Tracker::end(Ending ending) {
+  for (const auto& node : state_.nodes) ending.last_statuses.push_back(node.status);
+  end_nodes();
+  state_.ending = std::move(ending);
+  diagnosis_.judge(state_, limits_);
+  advise(state_);
+}
+
 void Tracker::advance(Seconds time, Seconds wall_time) {
   state_.time = time;
   state_.wall_time = wall_time;
@@ -160,7 +171,7 @@ void Tracker::advance(Seconds time, Seconds wall_time) {
       node.status = NodeStatus::kSilent;
     }
   }
-  state_.findings = rules_.check(state_, limits_);
+  diagnosis_.judge(state_, limits_);
   advise(state_);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/model/job.hpp"
-#include "common/rules/engine.hpp"
 #include "common/wire/messages.hpp"
+#include "viewer/diagnosis/diagnosis.hpp"
 
 namespace jobtop {
 
@@ -22,6 +22,8 @@ class Tracker {
   // Those that report and stay keep their figures.
   void set_nodes(const std::vector<std::string>& nodes);
   void end_nodes();
+  // Judges the job for the last time.
+  void end(Ending ending);
 
   JobState& state() { return state_; }
   const JobState& state() const { return state_; }
@@ -36,7 +38,7 @@ class Tracker {
 
   JobState state_;
   Thresholds limits_;
-  JobRules rules_;
+  Diagnosis diagnosis_;
   std::optional<Seconds> started_at_;
   std::vector<std::uint32_t> next_sequence_;
   std::vector<std::optional<Seconds>> empty_since_;
