@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 import time
 import unittest
@@ -135,8 +136,15 @@ class ClusterTest(unittest.TestCase):
         except TimeoutError:
             raise AssertionError(f"no /{pattern}/ in the log:\n{self.log(job)}") from None
 
-    def report(self, arguments, seconds=2):
-        return json.loads(self.shell(f"jobtop report --json --duration {seconds} {arguments}"))
+    def report(self, arguments, seconds=2, before=""):
+        """With no `seconds`, a plain report. JOBTOP_CAPTURE names a folder that gets its recording, for the corpus."""
+        folder = "--replay" not in arguments and os.environ.get("JOBTOP_CAPTURE")
+        options = f"--duration {seconds}" * bool(seconds) + " --save captured.jobtop" * bool(folder)
+        report = json.loads(self.shell(f"{before} jobtop report --json {options} {arguments}"))
+        if folder:
+            name = f"{type(self).__name__}-{self._testMethodName}-{time.time_ns()}.jobtop"
+            shutil.move(self.home / "captured.jobtop", os.path.join(folder, name))
+        return report
 
     def terminal(self, command, size=(100, 30)):
         return Terminal(self, self.cluster.run, command, size)

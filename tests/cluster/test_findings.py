@@ -1,6 +1,5 @@
 """Real programs with a known right verdict, and remedies that are followed to the letter."""
 
-import json
 import re
 import time
 
@@ -213,7 +212,7 @@ class Deaths(ClusterTest):
             "    if os.environ['SLURM_PROCID'] == '3': held.append(b'x' * 2**20)\n"
         )
         job = self.submit("-N2 -n4 -O --mem=300", "srun -O --kill-on-bad-exit=1 python3 leak.py")
-        account = json.loads(self.shell(f"jobtop report {job} --json --follow").splitlines()[-1])["account"]
+        account = self.report(job, 100)["account"]
         self.assertEqual((account["cause"], account["rank"], account["node"]), ("out-of-memory", 3, "n2"), account)
 
 

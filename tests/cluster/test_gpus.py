@@ -1,6 +1,5 @@
 """GPUs as Slurm grants them, read through a stand-in for NVIDIA's library."""
 
-import json
 import unittest
 
 from cluster import BUILD
@@ -15,11 +14,7 @@ class Gpus(ClusterTest):
 
     def look(self, job, *gpus, seconds=1):
         (self.home / "gpus").write_text("\n".join(gpus))
-        return json.loads(
-            self.shell(
-                f"STAND_IN_GPUS=$HOME/gpus LD_LIBRARY_PATH=$HOME/bin jobtop report {job} --json --duration {seconds}"
-            )
-        )
+        return self.report(job, seconds, "STAND_IN_GPUS=$HOME/gpus LD_LIBRARY_PATH=$HOME/bin")
 
     def test_all_of_the_jobs_gpus_and_no_others(self):
         other = self.submit("-w n1 --gpus=1 --overcommit", "echo started; sleep 100")

@@ -32,8 +32,7 @@ class TimeTest(IdleCpusTest):
         time.sleep(1.2)
 
     def only(self, kind, before=""):
-        command = f"{before} jobtop report {self.job} --json --duration 4 --config short.toml"
-        report = json.loads(self.shell(command))
+        report = self.report(f"{self.job} --config short.toml", 4, before)
         self.assertEqual(list(alarms(report)), [kind], report["findings"])
         return alarms(report)[kind]
 

@@ -36,7 +36,7 @@ class Training(IdleCpusTest):
         job = self.submit(options + " --mem=1500", launch, ready=None)
         self.await_log(job, "started", 90)
         time.sleep(5)
-        report = json.loads(self.shell(f"jobtop report {job} --json --config soon.toml"))
+        report = self.report(f"{job} --config soon.toml", None)
         self.assert_unharmed(job)
         return report
 

@@ -1,6 +1,5 @@
 """What a stuck job waits for, and what it runs out of: real programs in real Slurm."""
 
-import json
 import re
 import subprocess
 import time
@@ -169,7 +168,7 @@ class CrowdedNode(IdleCpusTest):
     def test_a_plain_report_names_a_deadlock_among_48_ranks(self):
         job = self.submit("-n48 -O --mem=2000", "OMPI_MCA_mpi_yield_when_idle=1 srun -O --mpi=pmix wave deadlock=2")
         time.sleep(3)
-        finding = alarms(json.loads(self.shell(f"jobtop report {job} --json")))["stalled"]
+        finding = alarms(self.report(job, None))["stalled"]
         # With 24 ranks to a CPU, one may not get a turn while a profile lasts.
         others = r"4[1-6] others" if "is not known yet" in finding["evidence"] else "the other 47"
         self.assertRegex(finding["summary"], f"^rank 2 is in MPI_Recv .* {others} are in MPI_")
