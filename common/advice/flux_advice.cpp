@@ -3,20 +3,6 @@
 #include "common/base/strings.hpp"
 
 namespace jobtop {
-namespace {
-
-// flux batch and flux submit share only the short options. Flux has none for memory.
-std::vector<std::string> flux_options(const NextRequest& request, const HeldResources& held) {
-  std::vector<std::string> options;
-  if (request.cpus && request.task_cpus > 0U && *request.cpus < held.cpus) {
-    const auto each = request.task_cpus.value_or(1);
-    options.push_back(fmt::format("-n {} -c {}", *request.cpus / each, each));
-  }
-  if (request.time) options.push_back(fmt::format("-t {:.0f}m", std::max(1.0, *request.time / 60)));
-  return options;
-}
-
-}  // namespace
 
 // A job's shell confines itself to the cores of all its tasks on that node.
 std::optional<Advice> blame_flux(const Confinement& given) {
@@ -56,7 +42,6 @@ extern const SchedulerAdvice kFluxAdvice{
     .keep_inside_job = "Start remote processes with flux run rather than ssh.",
     .end_at_first_failure = "cancel the job; flux run -o exit-on-error does so by itself",
     .killed_for_memory = "the kernel killed a process of it for memory",
-    .script = "its command",
-    .options_for = flux_options};
+    .script = "its command"};
 
 }  // namespace jobtop

@@ -1,20 +1,6 @@
 #include "common/advice/scheduler_advice.hpp"
 
 namespace jobtop {
-namespace {
-
-std::vector<std::string> grid_engine_options(const NextRequest& request, const HeldResources& held) {
-  std::vector<std::string> options;
-  // A job without h_vmem must not be given it, since what it maps may be far more than what it uses.
-  if (request.memory_bytes) {
-    options.push_back(fmt::format("-l {}={}", held.limits_address_space ? "h_vmem" : "m_mem_free",
-                                  memory_amount(*request.memory_bytes, held.memory_parts)));
-  }
-  if (request.time) options.push_back(fmt::format("-l h_rt={}:00", hours_and_minutes(*request.time)));
-  return options;
-}
-
-}  // namespace
 
 extern const SchedulerAdvice kGridEngineAdvice{
     .name = "Grid Engine",
@@ -37,7 +23,6 @@ extern const SchedulerAdvice kGridEngineAdvice{
     .end_at_first_failure = "end the job with qdel",
     .killed_for_memory = "it used more memory than it had asked for, and was ended",
     .unexplained_kill = " Grid Engine records qdel and a breach of a limit alike.",
-    .accounts_miss_ssh = true,
-    .options_for = grid_engine_options};
+    .accounts_miss_ssh = true};
 
 }  // namespace jobtop

@@ -1,21 +1,6 @@
 #include "common/advice/scheduler_advice.hpp"
 
 namespace jobtop {
-namespace {
-
-std::vector<std::string> lsf_options(const NextRequest& request, const HeldResources& held) {
-  std::vector<std::string> options;
-  if (request.memory_bytes) {
-    const auto amount = memory_amount(*request.memory_bytes);
-    // Over several hosts, the site decides whether -M counts for each or for all.
-    if (held.nodes == 1) options.push_back(fmt::format("-M {}B", amount));
-    options.push_back(fmt::format("-R 'rusage[mem={}B/host]'", amount));
-  }
-  if (request.time) options.push_back("-W " + hours_and_minutes(*request.time));
-  return options;
-}
-
-}  // namespace
 
 extern const SchedulerAdvice kLsfAdvice{
     .name = "LSF",
@@ -36,7 +21,6 @@ extern const SchedulerAdvice kLsfAdvice{
     .keep_inside_job = "Start remote processes with blaunch rather than ssh.",
     .end_at_first_failure = "end the job with bkill",
     .killed_for_memory = "it used more memory than it had asked for, and was ended",
-    .accounts_miss_ssh = true,
-    .options_for = lsf_options};
+    .accounts_miss_ssh = true};
 
 }  // namespace jobtop

@@ -1,7 +1,5 @@
 #include "common/advice/scheduler_advice.hpp"
 
-#include <cmath>
-
 namespace jobtop {
 
 extern const SchedulerAdvice kSlurmAdvice, kPbsAdvice, kGridEngineAdvice, kFluxAdvice, kLsfAdvice;
@@ -28,17 +26,6 @@ const SchedulerAdvice& advice_for(SchedulerKind scheduler) {
   constexpr std::array<const SchedulerAdvice*, kSchedulerWords.size()> kAll{
       &kWithoutScheduler, &kSlurmAdvice, &kPbsAdvice, &kGridEngineAdvice, &kFluxAdvice, &kLsfAdvice};
   return *kAll.at(static_cast<std::size_t>(scheduler));
-}
-
-std::string memory_amount(Bytes bytes, std::uint32_t parts) {
-  const auto divisor = std::max(1U, parts) * kMiB;
-  const auto megabytes = (bytes + divisor - 1) / divisor;
-  return megabytes % kKiB == 0 ? fmt::format("{}G", megabytes / kKiB) : fmt::format("{}M", megabytes);
-}
-
-std::string hours_and_minutes(Seconds time) {
-  const auto minutes = static_cast<std::uint64_t>(std::ceil(time / 60));
-  return fmt::format("{}:{:02}", minutes / 60, minutes % 60);
 }
 
 }  // namespace jobtop

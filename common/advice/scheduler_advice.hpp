@@ -3,26 +3,11 @@
 
 #include <fmt/format.h>
 
-#include "common/model/resources.hpp"
+#include <string>
+
+#include "common/model/scheduler.hpp"
 
 namespace jobtop {
-
-// What to ask for next time. A figure that is not set stays as it was.
-struct NextRequest {
-  // On the fullest node.
-  std::optional<Bytes> memory_bytes;
-  // In all.
-  std::optional<std::uint32_t> cpus;
-  std::optional<std::uint32_t> task_cpus;
-  std::optional<std::uint32_t> nodes;
-  std::optional<std::uint32_t> node_gpus;
-  std::optional<Seconds> time;
-  // What its largest task needs, should it be alone on a node; 0 if unknown.
-  Bytes task_bytes = 0;
-  RequestForm form;
-  // No node may be asked for more.
-  std::optional<Bytes> most_node_bytes;
-};
 
 struct SchedulerAdvice {
   std::string_view name;
@@ -71,8 +56,6 @@ struct SchedulerAdvice {
   std::string_view unexplained_kill;
   // Whether the CPU time in its accounts lacks ranks that a launcher has started over ssh.
   bool accounts_miss_ssh = false;
-  // Its options; null without a scheduler.
-  std::vector<std::string> (*options_for)(const NextRequest&, const HeldResources&) = nullptr;
   // A sentence on what its options for memory and CPUs cannot stand beside.
   std::string_view options_caveat;
   // Its accounts say what a job may ask for, so nothing more is advised until they have.
@@ -80,11 +63,6 @@ struct SchedulerAdvice {
 };
 
 const SchedulerAdvice& advice_for(SchedulerKind scheduler);
-
-// "600M" or "4G", rounded up, for one of that many parts.
-std::string memory_amount(Bytes bytes, std::uint32_t parts = 1);
-// "26:00"
-std::string hours_and_minutes(Seconds time);
 
 template <class... Figures>
 std::string format_advice(std::string_view advice, const Figures&... figures) {

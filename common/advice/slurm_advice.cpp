@@ -1,6 +1,4 @@
-
 #include "common/advice/scheduler_advice.hpp"
-#include "common/advice/slurm_options.hpp"
 
 namespace jobtop {
 
@@ -36,7 +34,6 @@ extern const SchedulerAdvice kSlurmAdvice{
     .memory_per_cpu_variable = "SLURM_MEM_PER_CPU",
 
     .killed_for_memory = "the kernel killed a process of it for memory",
-    .options_for = slurm_options,
     .tells_limits = true};
 
 }  // namespace jobtop

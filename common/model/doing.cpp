@@ -5,17 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "common/model/job.hpp"
 #include "common/model/profile.hpp"
 
 namespace jobtop {
 namespace {
-
-// A function's own code has many lines, which count as one place. Its calls into libraries are told apart by line.
-CodePlace key_of(CodePlace place) {
-  if (place.inside.empty()) place.location = place.location.substr(0, place.location.find(':'));
-  return place;
-}
 
 // The shares of one process's time.
 struct PlaceShares {
@@ -85,17 +78,6 @@ DoingGroup take_group(std::vector<PlaceShares>& rest) {
   return group;
 }
 
-void merge_into(DoingGroup& all, const DoingGroup& more) {
-  all.process_count += more.process_count;
-  all.percent += (more.percent - all.percent) * static_cast<float>(more.process_count) /
-                 static_cast<float>(std::max(1U, all.process_count));
-  all.ranks |= more.ranks;
-  all.processes.insert(all.processes.end(), more.processes.begin(), more.processes.end());
-  if (all.name != more.name) all.name.clear();
-  all.cpus += more.cpus;
-  all.age = std::max(all.age, more.age);
-}
-
 }  // namespace
 
 bool DoingGroup::has(const NodePid& process, const RankSet& its_ranks) const {
@@ -123,30 +105,9 @@ NodeDoing doing_of(const Profile& profile) {
   return doing;
 }
 
-std::vector<DoingGroup> doing_of(const JobState& state) {
-  std::map<std::pair<CodePlace, bool>, DoingGroup> by_key;
-  for (const auto& node : state.nodes) {
-    if (!node.is_live() || !node.report->state.doing) continue;
-    const auto& figures = node.report->state;
-    for (auto group : figures.doing->groups) {
-      group.age = figures.time - figures.doing->time;
-      for (auto& process : group.processes) process.node = node.name;
-      const auto [entry, is_new] = by_key.try_emplace({key_of(group.place), group.ranks.empty()}, group);
-      if (!is_new) merge_into(entry->second, group);
-    }
-  }
-  std::vector<DoingGroup> groups;
-  groups.reserve(by_key.size());
-  for (auto& entry : by_key) groups.push_back(std::move(entry.second));
-  const auto order = [&](const DoingGroup& group) {
-    const bool is_named =
-        !state.findings.empty() &&
-        group.has(state.findings.front().processes.empty() ? NodePid() : state.findings.front().processes.front(),
-                  state.findings.front().ranks);
-    return std::tuple(is_named, group.ranks.size(), group.cpus, group.process_count);
-  };
-  std::stable_sort(groups.begin(), groups.end(), [&](auto& a, auto& b) { return order(a) > order(b); });
-  return groups;
+CodePlace key_of(CodePlace place) {
+  if (place.inside.empty()) place.location = place.location.substr(0, place.location.find(':'));
+  return place;
 }
 
 }  // namespace jobtop

@@ -10,7 +10,6 @@
 
 namespace jobtop {
 
-struct JobState;
 struct Profile;
 
 // Processes that spend most of their time in the same place.
@@ -63,8 +62,8 @@ struct NodeDoing {
 
 NodeDoing doing_of(const Profile& profile);
 
-// Of the nodes that report, merged. Those that the job's findings name come first.
-std::vector<DoingGroup> doing_of(const JobState& state);
+// A function's own code has many lines, which count as one place. Its calls into libraries are told apart by line.
+CodePlace key_of(CodePlace place);
 
 // Older than this, its age is shown.
 inline constexpr Seconds kFreshDoing = 30;

@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "common/model/job.hpp"
-
 namespace jobtop {
 
 std::optional<Percent> JobProgress::percent() const {
@@ -28,28 +26,6 @@ bool JobProgress::tells_more_than(const JobProgress& other) const {
     return std::tuple(progress.total || progress.seconds_left, progress.basis, progress.seconds_left);
   };
   return merit(*this) > merit(other);
-}
-
-const LogState* latest_log(const JobState& state) {
-  // Nodes do not sample at the same moment, so one that is only this much fresher does not take over.
-  constexpr Seconds kClearlyFresher = 10;
-  const LogState* latest = nullptr;
-  for (const auto& node : state.nodes) {
-    if (!node.is_live() || !node.report->state.log) continue;
-    const auto& log = *node.report->state.log;
-    if (latest == nullptr || log.idle_seconds + kClearlyFresher < latest->idle_seconds) latest = &log;
-  }
-  return latest;
-}
-
-const JobProgress* progress_of(const JobState& state) {
-  const JobProgress* best = nullptr;
-  for (const auto& node : state.nodes) {
-    if (!node.is_live() || !node.report->state.progress) continue;
-    const auto& progress = *node.report->state.progress;
-    if (best == nullptr || progress.tells_more_than(*best)) best = &progress;
-  }
-  return best;
 }
 
 }  // namespace jobtop

@@ -9,8 +9,6 @@
 
 namespace jobtop {
 
-struct JobState;
-
 // The last count in a log, if it had risen regularly, is short of its total, and no other work has been logged since.
 struct OpenCount {
   std::string line;
@@ -77,9 +75,5 @@ struct ProgressPattern {
   std::string shape;
   double total = 0;
 };
-
-// Of the nodes that report; null if none knows.
-const LogState* latest_log(const JobState& state);
-const JobProgress* progress_of(const JobState& state);
 
 }  // namespace jobtop

@@ -1,13 +1,8 @@
 #include "common/rules/engine.hpp"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <array>
-#include <list>
-#include <map>
 
-#include "common/base/host_list.hpp"
-#include "common/base/strings.hpp"
 #include "common/rules/gpus.hpp"
 #include "common/rules/hiding.hpp"
 #include "common/rules/node_summary.hpp"
@@ -22,72 +17,6 @@ constexpr std::array kRules{JOBTOP_RULES(JOBTOP_LIST_RULE)};
 std::size_t place_of(FindingKind kind) {
   return static_cast<std::size_t>(
       std::find_if(kRules.begin(), kRules.end(), [&](auto* rule) { return rule->id == kind; }) - kRules.begin());
-}
-
-Findings check_absent_node(const JobState& state, const Node& node) {
-  Findings findings;
-  for (const auto* rule : kRules) {
-    if (rule->check_absent_node == nullptr) continue;
-    if (auto finding = rule->check_absent_node(state, node)) findings.push_back(std::move(*finding));
-  }
-  return findings;
-}
-
-// The worst node speaks for all that share a fault.
-Findings merge_node_findings(const JobState& state) {
-  struct Merged {
-    const Finding* speaker = nullptr;
-    Finding all;
-  };
-  std::map<std::pair<FindingKind, FindingVariant>, Merged> by_kind;
-  std::list<Findings> of_absent_nodes;
-  for (const auto& node : state.nodes) {
-    for (const auto& finding :
-         node.is_live() ? node.report->findings : of_absent_nodes.emplace_back(check_absent_node(state, node))) {
-      auto& merged = by_kind[{finding.kind, finding.variant}];
-      if (merged.speaker == nullptr ||
-          std::pair(finding.severity, finding.weight) > std::pair(merged.speaker->severity, merged.speaker->weight)) {
-        merged.speaker = &finding;
-      }
-      merged.all.nodes.push_back(node.name);
-      merged.all.ranks |= finding.ranks;
-      merged.all.need.add(finding.need);
-      merged.all.processes.insert(merged.all.processes.end(), finding.processes.begin(), finding.processes.end());
-    }
-  }
-  Findings findings;
-  for (auto& entry : by_kind) {
-    auto& all = entry.second.all;
-    auto finding = *entry.second.speaker;
-    finding.summary =
-        fmt::format("{}: {}", finding.nodes.empty() ? all.nodes.front() : finding.nodes.front(), finding.summary);
-    if (all.nodes.size() > 1) {
-      finding.summary += fmt::format("; likewise on {}", counted(all.nodes.size() - 1, "more node"));
-      finding.evidence += fmt::format(" In all: {}{}.", abridged_hosts(all.nodes),
-                                      all.ranks.empty() ? "" : ", " + describe_ranks(all.ranks));
-    }
-    finding.nodes = std::move(all.nodes);
-    finding.ranks = std::move(all.ranks);
-    finding.need = all.need;
-    finding.processes = std::move(all.processes);
-    findings.push_back(std::move(finding));
-  }
-  return findings;
-}
-
-// A finding that names a process also says where that is in the user's code.
-void add_places(const JobState& state, Findings& findings) {
-  const auto groups = findings.empty() ? std::vector<DoingGroup>() : doing_of(state);
-  for (auto& finding : findings) {
-    const auto first = finding.processes.empty() ? NodePid() : finding.processes.front();
-    const auto group =
-        std::find_if(groups.begin(), groups.end(), [&](auto& each) { return each.has(first, finding.ranks); });
-    if (finding.is_past || group == groups.end()) continue;
-    const auto& told = group->place.location.empty() ? group->place.function : group->place.location;
-    if (contains(finding.summary + finding.evidence + finding.cause, told)) continue;
-    finding.evidence += fmt::format(" {}: {}.", group->age > kFreshDoing ? spoken_duration(group->age) + " ago" : "Now",
-                                    group->sentence());
-  }
 }
 
 }  // namespace
@@ -163,22 +92,6 @@ NodeReport NodeRules::check(NodeState sample, const std::string& node_name, cons
   hide_symptoms(found);
   auto summary = summarise(sample, recent, history_, limits);
   return {std::move(sample), true, std::move(summary), std::move(found)};
-}
-
-JobRules::JobRules() {
-  for (const auto* rule : kRules) {
-    if (rule->check_job) checks_.push_back(rule->check_job);
-  }
-}
-
-Findings JobRules::check(const JobState& state, const Thresholds& limits) {
-  if (!state.job.is_running()) return {};
-  auto findings = merge_node_findings(state);
-  for (const auto& check : checks_) check(state, limits, findings);
-  drop_silenced(findings, limits);
-  hide_symptoms(findings);
-  add_places(state, findings);
-  return findings;
 }
 
 }  // namespace jobtop

@@ -1,4 +1,4 @@
-// Runs the rules, and does all hiding, merging, silencing and ordering of what they find.
+// Runs a node's rules, and names, silences and orders all findings.
 #pragma once
 
 #include <span>
@@ -33,16 +33,6 @@ class NodeRules {
   Average recent_{Departed::kKeep};
   NodeHistory history_;
   Findings standing_;
-};
-
-class JobRules {
- public:
-  JobRules();
-  // The verdict: the findings of the nodes that report now, merged, and those that only the whole job shows.
-  Findings check(const JobState& state, const Thresholds& limits);
-
- private:
-  std::vector<decltype(Rule::check_job)> checks_;
 };
 
 }  // namespace jobtop

@@ -9,15 +9,6 @@ MemoryNeed unmet_need(const MemoryLimit& limit) {
   return {limit, static_cast<Bytes>(kGuessedLimits * static_cast<double>(limit.limit_bytes)), NeedBasis::kGuess};
 }
 
-std::optional<MemoryLimit> limit_that_killed(const JobInfo& job) {
-  const auto& usage = job.usage;
-  if (!job.held.memory_bytes) return std::nullopt;
-  if (!usage.killed_step.empty() && usage.killed_step_bytes < *job.held.memory_bytes) {
-    return MemoryLimit{LimitScope::kStep, usage.killed_step, usage.killed_step_bytes};
-  }
-  return MemoryLimit{LimitScope::kJob, "", *job.held.memory_bytes};
-}
-
 std::optional<Bytes> heap_limit(const ProcessState& process) {
   if (process.heap) return process.heap->limit_bytes;
   std::optional<Bytes> limit;

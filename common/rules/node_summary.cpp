@@ -6,7 +6,7 @@
 
 #include "common/base/strings.hpp"
 #include "common/model/average.hpp"
-#include "common/rules/launches.hpp"
+#include "common/rules/quiet_ranks.hpp"
 #include "common/rules/rule.hpp"
 
 namespace jobtop {

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-#include "common/rules/wait_chains.hpp"
-
 namespace jobtop {
 namespace {
 
@@ -62,6 +60,18 @@ void Queueing::explain(const RuleInput& input, Finding& finding) const {
         fmt::format("{} keeps waiting for {}: {} is at the other end, and cannot keep up.", waiter, what, holder);
     finding.remedy = fmt::format("Speed up {}, or run several of it; or ask for fewer cores.", holder);
   }
+}
+
+std::string remedy_for_waiting_step(const SchedulerAdvice& advice, const NodeState& node) {
+  const auto waits = [](const ProcessState& process) {
+    return process.blocker && process.blocker->kind == BlockerKind::kStep;
+  };
+  const auto steps = 1 + static_cast<Bytes>(std::count_if(node.processes.begin(), node.processes.end(), waits));
+  const auto at_once = std::clamp<Bytes>(steps, 1, std::max<Bytes>(2, node.granted_cores()));
+  const auto tasks =
+      std::count_if(node.processes.begin(), node.processes.end(), [](auto& process) { return process.leads_rank; });
+  return format_advice(tasks < node.granted_cores() ? advice.share_among_steps : advice.overlap_steps,
+                       node.memory.limit_bytes.value_or(0) / at_once / kMiB);
 }
 
 }  // namespace jobtop

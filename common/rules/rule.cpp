@@ -49,13 +49,4 @@ std::string name_processes(const Processes& processes) {
 
 bool is_plural(const Processes& processes) { return processes.size() != 1; }
 
-std::string command_for(const JobState& state, std::string_view command) {
-  return std::string(trim(fmt::format("jobtop {} {}", command, state.job.arguments())));
-}
-
-std::string log_of(const JobState& state) {
-  const auto paths = state.log_paths();
-  return paths.empty() ? "the job's output" : shell_quote(paths.back());
-}
-
 }  // namespace jobtop

@@ -8,7 +8,7 @@
 
 #include "common/advice/scheduler_advice.hpp"
 #include "common/model/busy_threads.hpp"
-#include "common/model/job.hpp"
+#include "common/model/report.hpp"
 #include "common/model/thresholds.hpp"
 #include "common/rules/node_history.hpp"
 
@@ -98,10 +98,6 @@ struct Rule {
   bool rebinding_helps = false;
   // Runs in the collector at every sample. Each node has a copy, so a function object's members are its history.
   std::function<std::optional<Finding>(const RuleInput&)> check_node;
-  // Runs in the viewer, for a node that does not report.
-  std::optional<Finding> (*check_absent_node)(const JobState&, const Node&) = nullptr;
-  // Runs in the viewer, on the nodes' summaries. `findings` has those of the nodes, merged. Each job has a copy.
-  std::function<void(const JobState&, const Thresholds&, Findings& findings)> check_job;
 };
 
 // A finding that names `culprits`. Node names are filled in later.
@@ -111,9 +107,4 @@ bool has_kind(const Findings& findings, const Rule& rule);
 std::string name_processes(const Processes& processes);
 // Whether that name takes a plural verb.
 bool is_plural(const Processes& processes);
-// The file with the job's errors, or "the job's output".
-std::string log_of(const JobState& state);
-// "jobtop stacks 123"
-std::string command_for(const JobState& state, std::string_view command);
-
 }  // namespace jobtop

@@ -1,8 +1,8 @@
 // The list of rules, in the order in which they run and findings of equal severity are shown. Each is defined in a file
-// of its own in findings/.
+// of its own in findings/, or in job_kinds.cpp.
 #pragma once
 
-#include "common/rules/rule.hpp"
+#include "common/rules/quiet_ranks.hpp"
 
 #define JOBTOP_RULES(RULE) \
   RULE(kOomKill)           \
@@ -43,6 +43,14 @@
   RULE(kOutsideJob)
 
 namespace jobtop {
+
+// The settings of the kinds in job_kinds.cpp.
+inline constexpr RuleSetting kSpinSeconds{"spin_seconds", 1, kWeekSeconds};
+inline constexpr RuleSetting kImbalancePercent{"imbalance_percent", 5, 100};
+inline constexpr RuleSetting kMpiBoundPercent{"mpi_bound_percent", 5, 100};
+inline constexpr RuleSetting kLinkErrors{"link_errors", 1, 1e9};
+inline constexpr RuleSetting kEmptyNodeSeconds{"empty_node_seconds", 1, kWeekSeconds};
+inline constexpr RuleSetting kSleepingNodeSeconds{"sleeping_node_seconds", 1, kWeekSeconds};
 
 #define JOBTOP_DECLARE_RULE(name) extern const Rule name;
 JOBTOP_RULES(JOBTOP_DECLARE_RULE)

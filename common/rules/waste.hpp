@@ -14,6 +14,9 @@ inline constexpr RuleSetting kWastePercent{"waste_percent", 5, 100};
 // kWasteSeconds. A plain report watches as long.
 inline constexpr Seconds kSteadySeconds = 10;
 
+// Ranks or threads that work less than this only wait.
+inline constexpr Percent kNoWork = 5;
+
 // The busy processes of a node that lose much of their time in one way, and how long some have.
 class WasteTracker {
  public:

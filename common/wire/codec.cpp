@@ -4,7 +4,6 @@
 
 #include <boost/endian/conversion.hpp>
 
-#include "common/wire/format1/moment.hpp"
 #include "common/wire/model_fields.hpp"
 
 namespace jobtop {
@@ -160,31 +159,6 @@ std::optional<Message> decode_message(std::string_view bytes) try {
   archive(message.node, message.body);
   archive.require(archive.at_end());
   return message;
-} catch (const cereal::Exception&) {
-  return std::nullopt;
-}
-
-std::string encode_moment(const JobState& state, const std::vector<ProcessStacks>& stacks) {
-  OutputArchive archive;
-  archive.masks_secrets = true;
-  archive.record(state, stacks);
-  std::string bytes;
-  append_word(bytes, static_cast<std::uint32_t>(archive.bytes.size()));
-  return bytes + archive.bytes;
-}
-
-std::optional<std::vector<Moment>> decode_moments(std::string_view bytes, std::uint32_t format) try {
-  std::vector<Moment> moments;
-  for (InputArchive all(bytes); !all.at_end();) {
-    const auto stored = all.take(word_at(all.take(4), 0));
-    auto& moment = moments.emplace_back();
-    if (format == 1) {
-      moment = format1::read_moment(stored);
-    } else {
-      InputArchive(stored).record(moment.state, moment.stacks);
-    }
-  }
-  return moments;
 } catch (const cereal::Exception&) {
   return std::nullopt;
 }

@@ -1,6 +1,6 @@
-#include "common/rules/rebind_plan.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/nodes.hpp"
+#include "viewer/diagnosis/rebind_plan.hpp"
 
 namespace jobtop {
 namespace {
@@ -177,7 +177,7 @@ TEST(Idleness, NamesEmptyNodesButNotSilentOnes) {
   auto state = judge_for({busy, make_node(1, 1), make_node(1, 1)}, 3);
   EXPECT_EQ(verdict_of(state), "idle-node warning");
   state.nodes[2].status = NodeStatus::kSilent;
-  EXPECT_THAT(JobRules().check(state, {}).at(0).nodes, ElementsAre("n2"));
+  EXPECT_THAT(judged_again(state).at(0).nodes, ElementsAre("n2"));
 }
 
 TEST(RebindPlan, GivesWholeCoresInOneNumaNodeAndLeavesTheWellPlaced) {

@@ -213,7 +213,7 @@ TEST(Remedies, AreCommandsForTheSameTargetAndNeverKeys) {
   auto state = judge_for({node}, 5);
   EXPECT_EQ(state.findings.at(0).remedy, "See where it waits: jobtop stacks 4211");
   state.job = {.target = "--pid 50"};
-  EXPECT_EQ(JobRules().check(state, {}).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
+  EXPECT_EQ(judged_again(state).at(0).remedy, "See where it waits: jobtop stacks --pid 50");
 }
 
 TEST(Gpus, TheRemedyGivesEachRankOneOfTheJobsWhenPasted) {
@@ -234,7 +234,7 @@ TEST(Memory, StaysAFindingAndExplainsTheKillAfterJobtopHasMadeRoom) {
   auto state = judge_for({node}, 2);
   state.nodes[0].status = NodeStatus::kLost;
   state.nodes[0].left_at_limit = {LimitScope::kJob, "", 8 * kGiB, 8 * kGiB - kMiB};
-  state.findings = JobRules().check(state, {});
+  state.findings = judged_again(state);
   EXPECT_EQ(verdict_of(state), "memory-pressure critical");
   state.job = failed_job();
   const auto postmortem = make_postmortem(

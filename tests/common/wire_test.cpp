@@ -6,6 +6,7 @@
 #include "tests/support/checks.hpp"
 #include "tests/support/members.hpp"
 #include "tests/support/simulator.hpp"
+#include "viewer/stored/moments.hpp"
 
 namespace jobtop {
 namespace {

@@ -120,7 +120,7 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
   facts.time_left = state.job.time_left();
   facts.scheduler = state.job.scheduler;
   std::vector<NodeRules> rules(nodes.size());
-  JobRules job_rules;
+  Diagnosis diagnosis;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     state.nodes.push_back({.name = fmt::format("n{}", index + 1), .status = NodeStatus::kOk});
   }
@@ -133,10 +133,15 @@ JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& chan
       spread_load(sample);
       node.report = std::make_shared<const NodeReport>(rules[index].check(std::move(sample), node.name, limits, facts));
     }
-    state.findings = job_rules.check(state, limits);
+    diagnosis.judge(state, limits);
   }
   advise(state);
   return state;
+}
+
+Findings judged_again(JobState state) {
+  Diagnosis().judge(state, {});
+  return state.findings;
 }
 
 std::string verdict_of(const JobState& state) {

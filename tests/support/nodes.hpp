@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "common/rules/engine.hpp"
+#include "viewer/diagnosis/diagnosis.hpp"
 
 namespace jobtop {
 
@@ -30,6 +30,9 @@ void spread_load(NodeState& node);
 using Change = std::function<void(NodeState&, std::size_t node, int second)>;
 // The job's nodes would grant it 32 CPUs and 64 GiB for a day.
 JobState judge_for(std::vector<NodeState> nodes, int seconds, const Change& change = nullptr);
+
+// By the checks of the whole job alone, with no history and every setting at 0.
+Findings judged_again(JobState state);
 
 // "core-pileup critical 0-1; idle-node info"
 std::string verdict_of(const JobState& state);

@@ -27,6 +27,7 @@
 #include "viewer/scheduler/slurm/slurm_accounts.hpp"
 #include "viewer/scheduler/slurm/slurm_jobs.hpp"
 #include "viewer/scheduler/slurm/slurm_request.hpp"
+#include "viewer/stored/moments.hpp"
 #include "viewer/transport/srun/srun_probe.hpp"
 
 namespace jobtop {

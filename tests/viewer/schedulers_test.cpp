@@ -5,6 +5,7 @@
 #include "common/advice/scheduler_advice.hpp"
 #include "common/base/host_list.hpp"
 #include "tests/support/checks.hpp"
+#include "viewer/advice/next_request.hpp"
 #include "viewer/scheduler/job_records.hpp"
 #include "viewer/scheduler/replies.hpp"
 
@@ -163,8 +164,7 @@ TEST(SchedulerReplies, AreRefusedWholeIfAnLsfNameBreaksOut) {
 
 TEST(NextRequests, AreInEachSchedulersWords) {
   const auto options = [](SchedulerKind kind, const HeldResources& held) {
-    return join(advice_for(kind).options_for({.memory_bytes = 2 * kGiB, .cpus = 4, .task_cpus = 1, .time = 5400}, held),
-                " ");
+    return join(request_options(kind, {.memory_bytes = 2 * kGiB, .cpus = 4, .task_cpus = 1, .time = 5400}, held), " ");
   };
   EXPECT_EQ(options(SchedulerKind::kPbs, {.nodes = 2, .cpus = 16, .form = "2:ncpus=8:mem=9gb:model=x"}),
             "-l 'select=2:ncpus=2:model=x:mem=2GB' -l walltime=1:30:00");

@@ -1,7 +1,7 @@
 // What a job has used, and how far that bounds its need.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -8,6 +8,7 @@
 #include "common/base/strings.hpp"
 #include "common/rules/memory_limits.hpp"
 #include "viewer/advice/job_usage.hpp"
+#include "viewer/diagnosis/job_checks.hpp"
 
 namespace jobtop {
 namespace {
@@ -211,10 +212,9 @@ HeldResources held_with_gpus(const JobInfo& job, std::uint32_t node_gpus) {
 }
 
 std::string options_of(const JobInfo& job, const HeldResources& held, NextRequest request) {
-  const auto& advice = advice_for(job.scheduler);
-  if (advice.options_for == nullptr || held.has_parts) return "";
+  if (held.has_parts) return "";
   request.form = job.usage.request;
-  return join(advice.options_for(request, held), " ");
+  return join(request_options(job.scheduler, request, held), " ");
 }
 
 // Only what changes. A need that the scheduler has no words for is not granted after all.

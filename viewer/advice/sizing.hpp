@@ -2,8 +2,8 @@
 // where the job's partition and nodes can grant it.
 #pragma once
 
-#include "common/advice/scheduler_advice.hpp"
-#include "common/model/job.hpp"
+#include "viewer/advice/next_request.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <set>
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 #include "viewer/transport/subprocess.hpp"
 
 namespace jobtop {

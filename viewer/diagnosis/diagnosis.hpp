@@ -2,16 +2,18 @@
 #pragma once
 
 #include "common/rules/engine.hpp"
+#include "viewer/diagnosis/job_checks.hpp"
 
 namespace jobtop {
 
 class Diagnosis {
  public:
-  // Sets the state's findings, and its account if it has an ending. Rules remember earlier calls.
+  Diagnosis();
+  // Sets the state's findings, and its account if it has an ending. Checks remember earlier calls.
   void judge(JobState& state, const Thresholds& limits);
 
  private:
-  JobRules rules_;
+  std::vector<JobCheck> checks_;
 };
 
 }  // namespace jobtop

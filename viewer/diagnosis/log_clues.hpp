@@ -1,7 +1,7 @@
 // What the last lines of a job's log tell of its end.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -2,7 +2,7 @@
 // too.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

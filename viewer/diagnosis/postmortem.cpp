@@ -12,7 +12,7 @@
 #include "common/logs/log_digest.hpp"
 #include "common/logs/logged_errors.hpp"
 #include "common/rules/engine.hpp"
-#include "common/rules/launches.hpp"
+#include "viewer/diagnosis/launches.hpp"
 #include "viewer/diagnosis/log_clues.hpp"
 
 namespace jobtop {

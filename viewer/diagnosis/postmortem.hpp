@@ -1,7 +1,7 @@
 // How a job ended, and who went first, from what the collectors saw, what the scheduler says and what the log holds.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

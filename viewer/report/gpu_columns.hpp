@@ -1,7 +1,7 @@
 // All of a job's GPUs side by side, for the screen and the page.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

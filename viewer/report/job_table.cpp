@@ -10,8 +10,8 @@
 #include "common/base/safe_text.hpp"
 #include "common/base/strings.hpp"
 #include "common/rules/engine.hpp"
-#include "common/rules/findings/odd_task.hpp"
 #include "viewer/advice/request_advice.hpp"
+#include "viewer/diagnosis/findings/odd_task.hpp"
 #include "viewer/report/report_data.hpp"
 
 namespace jobtop {

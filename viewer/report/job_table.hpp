@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "common/model/job.hpp"
 #include "common/model/thresholds.hpp"
 #include "viewer/advice/sizing.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/model/rank_work.hpp"
 #include "common/rules/engine.hpp"
+#include "viewer/model/rank_work.hpp"
 
 namespace jobtop {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "common/model/average.hpp"
-#include "common/model/job.hpp"
 #include "common/model/profile.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

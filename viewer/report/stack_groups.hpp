@@ -2,8 +2,8 @@
 #pragma once
 
 #include <set>
-#include "common/model/job.hpp"
 #include "common/model/stack.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

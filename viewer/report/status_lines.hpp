@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -11,6 +11,7 @@
 #include "common/rules/engine.hpp"
 #include "common/rules/node_summary.hpp"
 #include "viewer/advice/request_advice.hpp"
+#include "viewer/diagnosis/job_checks.hpp"
 #include "viewer/report/columns.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/report/status_lines.hpp"

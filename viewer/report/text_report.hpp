@@ -1,7 +1,7 @@
 // Reports as plain text and CSV. Everything returned is safe to print on a terminal.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

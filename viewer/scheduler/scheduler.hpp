@@ -4,10 +4,10 @@
 #include <any>
 
 #include "common/base/strings.hpp"
-#include "common/model/job.hpp"
 #include "common/model/scope.hpp"
 #include "common/settings/settings.hpp"
 #include "viewer/diagnosis/own_log.hpp"
+#include "viewer/model/job.hpp"
 #include "viewer/scheduler/job_id.hpp"
 #include "viewer/transport/request_allowance.hpp"
 #include "viewer/transport/subprocess.hpp"

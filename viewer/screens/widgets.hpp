@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 #include "viewer/screens/canvas.hpp"
 
 namespace jobtop {

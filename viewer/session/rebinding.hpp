@@ -1,7 +1,7 @@
 // Repairs placement in a running job, remembers what it replaced, and measures what that did.
 #pragma once
 
-#include "common/rules/rebind_plan.hpp"
+#include "viewer/diagnosis/rebind_plan.hpp"
 #include "viewer/session/job_session.hpp"
 
 namespace jobtop {

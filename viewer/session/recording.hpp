@@ -6,7 +6,7 @@
 #include <set>
 
 #include "common/system/files.hpp"
-#include "common/wire/codec.hpp"
+#include "viewer/stored/moments.hpp"
 
 namespace jobtop {
 

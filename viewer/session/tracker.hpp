@@ -1,9 +1,9 @@
 // Builds a JobState from what nodes say. Time is passed in, and nothing is read or written.
 #pragma once
 
-#include "common/model/job.hpp"
 #include "common/wire/messages.hpp"
 #include "viewer/diagnosis/diagnosis.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -53,22 +53,6 @@ struct OomKillCheck {
   std::optional<Finding> operator()(const RuleInput& input) { return find_oom_kills(input, last); }
 };
 
-// cgroup v1 forgets a kill when its step ends.
-void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
-  if (!state.job.had_oom_killed_step || has_kind(findings, kOomKill)) return;
-  const auto& advice = advice_for(state.job.scheduler);
-  findings.push_back(
-      {.kind = kOomKill.id,
-       .severity = Severity::kWarning,
-       .summary = "the kernel killed a process of an earlier step for lack of memory",
-       .evidence = std::string(advice.past_oom_evidence),
-       .cause = "That step needed more memory than it was allowed.",
-       .remedy = fmt::format("Results of this run may be incomplete; the step is named in {}.", log_of(state)),
-       .action = RemedyAction::kLog,
-       .is_past = true});
-  if (const auto limit = limit_that_killed(state.job)) findings.back().need.memory = unmet_need(*limit);
-}
-
 }  // namespace
 
 const Rule kOomKill{.id = FindingKind{0},
@@ -77,7 +61,6 @@ const Rule kOomKill{.id = FindingKind{0},
                     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus,
                                  Symptom::kIdleNodes, Symptom::kQuiet, Symptom::kStandstill, Symptom::kLostToMemory},
                     .holds_up_job = true,
-                    .check_node = OomKillCheck(),
-                    .check_job = find_past_oom_kill};
+                    .check_node = OomKillCheck()};
 
 }  // namespace jobtop

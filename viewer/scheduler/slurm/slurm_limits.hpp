@@ -1,7 +1,7 @@
 // What a partition, a QOS and an account allow one job.
 #pragma once
 
-#include "common/model/resources.hpp"
+#include "viewer/model/resources.hpp"
 #include "viewer/transport/subprocess.hpp"
 
 namespace jobtop {

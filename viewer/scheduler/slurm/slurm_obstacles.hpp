@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "common/model/job.hpp"
 #include "common/system/child.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

@@ -1,7 +1,7 @@
 // Why a job waits, in plain words.
 #pragma once
 
-#include "common/model/job.hpp"
+#include "viewer/model/job.hpp"
 
 namespace jobtop {
 

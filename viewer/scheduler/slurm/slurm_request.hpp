@@ -1,7 +1,7 @@
 // How a job has worded its request. The accounts keep only what that came to.
 #pragma once
 
-#include "common/model/resources.hpp"
+#include "viewer/model/resources.hpp"
 
 namespace jobtop {
 

@@ -1,7 +1,7 @@
 // From the steps in Slurm's accounts to what a job used.
 #pragma once
 
-#include "common/model/resources.hpp"
+#include "viewer/model/resources.hpp"
 #include "viewer/transport/transport.hpp"
 
 namespace jobtop {

@@ -1,0 +1,143 @@
+// A few ranks sleep, crawl or are stopped while their peers run.
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "common/base/strings.hpp"
+#include "viewer/diagnosis/job_checks.hpp"
+#include "viewer/diagnosis/launches.hpp"
+#include "viewer/diagnosis/wait_chains.hpp"
+
+namespace jobtop {
+namespace {
+
+// At most one in this many may be held (stopped, traced or in state D), and one in that many quiet in any way.
+constexpr std::size_t kFewHeld = 2;
+constexpr std::size_t kFewQuiet = 4;
+
+// Nothing if the rank is no exception among its peers.
+std::optional<Severity> oddness(const LaunchRanks& launch, const QuietRank& rank, const Thresholds& limits) {
+  const auto size = launch.ranks.size();
+  const auto not_busy = size - launch.busy.size();
+  const auto after = [&](float seconds) { return has_lasted(rank, seconds) ? Severity::kWarning : Severity::kInfo; };
+  if (size < 2 || rank.duration < kLeastPause) return std::nullopt;
+  if (rank.how >= IdleState::kInKernel) {
+    // Peers may have gone to sleep waiting for it.
+    if (launch.quiet_counts.at(rank.how) > size / kFewHeld || (launch.busy.empty() && not_busy > launch.quiet_count)) {
+      return std::nullopt;
+    }
+    return rank.how == IdleState::kTraced ? Severity::kInfo : after(limits[kOddRankSeconds]);
+  }
+  if (not_busy > std::max<std::size_t>(1, size / kFewQuiet)) return std::nullopt;
+  // A pool's manager is rank 0, and dask-mpi's client rank 1. They hold up nobody while the others compute.
+  if (rank.uses_mpi && rank.rank <= 1 && size >= kFewQuiet && 2 * launch.computing_count > size) return Severity::kInfo;
+  // Rank 0 often hands out work, or prepares it while the others wait.
+  const bool led_by_rank_0 = launch.busy == RankSet{0} && !rank.uses_mpi && launch.with_waiting_gpu.empty();
+  if (rank.how == IdleState::kSlow) {
+    if (!has_lasted(rank, limits[kOddRankSeconds])) return std::nullopt;
+    // Beside GPUs that wait, one that only polls is stuck whatever its number.
+    if (!launch.with_waiting_gpu.empty() && rank.rank != 0 && rank.cpu_percent < kPollingCpu) return Severity::kWarning;
+    if (rank.rank == 0 || launch.busy == RankSet{0}) return Severity::kInfo;
+    // One that only wakes to look for something is stuck, not slow.
+    return after(rank.uses_mpi && rank.cpu_percent < kPollingCpu ? limits[kOddRankSeconds] : limits[kSlowRankSeconds]);
+  }
+  const bool by_design = led_by_rank_0 || (rank.rank == 0 && rank.how == IdleState::kInTimedSleep);
+  return after(by_design ? limits[kSlowRankSeconds] : limits[kOddRankSeconds]);
+}
+
+void describe_oddness(const JobState& state, const LaunchRanks& launch, const QuietRank& rank, Finding& finding) {
+  constexpr std::array kWays{"far slower than the others",      "asleep",  "asleep",
+                             "blocked in the kernel (state D)", "stopped", "held by a debugger"};
+  const auto busy = launch.busy.size();
+  const bool is_training = is_collective_library(launch.library) || !launch.with_waiting_gpu.empty();
+  finding.summary = fmt::format(
+      "{}: {} {} been {} for {}{}", finding.nodes.front(), describe_ranks(finding.ranks),
+      finding.ranks.size() == 1 ? "has" : "have",
+      rank.how == IdleState::kSlow && rank.cpu_percent < kPollingCpu ? "idle"
+                                                                     : kWays.at(static_cast<std::size_t>(rank.how)),
+      spoken_duration(rank.duration),
+      busy == 0
+          ? ""
+          : fmt::format(" while {} {}{}", counted(busy, "other"), is_training ? "wait" : "run", busy == 1 ? "s" : ""));
+  finding.evidence =
+      fmt::format("Rank {} uses {:.0f}% of a CPU{}.{}", rank.rank, rank.cpu_percent,
+                  rank.wchan.empty() ? "" : " and sits in " + rank.wchan,
+                  !launch.with_waiting_gpu.empty()
+                      ? " The others' GPUs show full load at little power, as they do while they wait in a collective."
+                  : rank.uses_mpi && busy > 0 && !is_training
+                      ? " MPI spins while it waits, so the others look busy even if they only wait for it."
+                      : "");
+  finding.remedy = fmt::format("See where every rank is with {}; then {} --rank {}", command_for(state, "stacks"),
+                               command_for(state, "gdb"), rank.rank);
+  finding.action = rank.how == IdleState::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
+  if (rank.how == IdleState::kStopped) {
+    finding.cause = "A signal such as SIGSTOP stopped it, or a debugger left it so.";
+    finding.remedy = fmt::format("Run kill -CONT {} on {}. {}", rank.pid, finding.nodes.front(), finding.remedy);
+  } else if (rank.wchan.find("pipe") != std::string::npos) {
+    finding.cause = "It waits on a pipe, such as its standard input, that nobody serves.";
+  }
+  if (rank.how == IdleState::kSlow) finding.variant = FindingVariant::kMerelySlow;
+}
+
+void add_wait(const JobState& state, const QuietRank& rank, Finding& finding) {
+  if (rank.how == IdleState::kStopped || rank.cpu_percent >= kPollingCpu) return;
+  const auto chain = find_wait_chain(state, [&](const WaitChain& found) {
+    return found.links.front().node->name == finding.nodes.front() && found.first().rank == rank.rank &&
+           !found.first().is_worker;
+  });
+  if (!chain) return;
+  auto explained = finding;
+  explained.cause = explained.remedy = "";
+  explain_wait(state, *chain, explained);
+  finding.cause = trim(fmt::format("{}. {}", describe(*chain, false), explained.cause));
+  finding.remedy = trim(fmt::format("{} {}", explained.remedy, finding.remedy));
+}
+
+bool waits_in_mpi(const Node& node, std::uint32_t launch_id, Rank rank) {
+  for (const auto& group : node.report->summary.groups) {
+    const auto holds = [&](const MpiStay& stay) { return stay.ranks.contains(rank); };
+    if (group.launch_id == launch_id) return std::any_of(group.mpi_calls.begin(), group.mpi_calls.end(), holds);
+  }
+  return false;
+}
+
+void find_odd_ranks(const JobState& state, const Thresholds& limits, Findings& findings) {
+  for (const auto& entry : launches_of(state)) {
+    const auto& launch = entry.second;
+    Finding finding;
+    finding.kind = kOddRank.id;
+    const QuietRank* speaker = nullptr;
+    for (const auto& [node, rank] : launch.quiet) {
+      // One that dozes in a call of MPI waits for the others, as in MPI_Finalize.
+      if (rank->how < IdleState::kInKernel && waits_in_mpi(*node, entry.first, rank->rank)) continue;
+      const auto severity = oddness(launch, *rank, limits);
+      if (!severity || *severity < finding.severity) continue;
+      if (speaker == nullptr || *severity > finding.severity) {
+        finding = {.kind = kOddRank.id, .severity = *severity};
+        speaker = rank;
+      }
+      if (finding.nodes.empty() || finding.nodes.back() != node->name) finding.nodes.push_back(node->name);
+      finding.ranks |= rank->alike;
+      finding.processes.push_back({node->name, rank->pid});
+      for (const auto& process : node->report->state.processes) {
+        if (process.leads_rank && process.launch_id == entry.first && process.rank != rank->rank &&
+            rank->alike.contains(process.rank.value_or(0))) {
+          finding.processes.push_back({node->name, process.id.pid});
+        }
+      }
+    }
+    if (speaker == nullptr) continue;
+    describe_oddness(state, launch, *speaker, finding);
+    add_wait(state, *speaker, finding);
+    auto later = *speaker;
+    later.duration += limits[kOddRankSeconds];
+    finding.is_unsettled = finding.severity == Severity::kInfo && oddness(launch, later, limits) > Severity::kInfo;
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace
+
+const JobCheck kOddRankCheck = find_odd_ranks;
+
+}  // namespace jobtop

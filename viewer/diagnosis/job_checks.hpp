@@ -1,0 +1,40 @@
+// The checks that need the whole job, and the pieces that they share. Each is defined in a file of its own in
+// findings/.
+#pragma once
+
+#include "common/rules/rule_list.hpp"
+#include "viewer/model/job.hpp"
+
+#define JOBTOP_JOB_CHECKS(CHECK) \
+  CHECK(kPastOomKillCheck)       \
+  CHECK(kRankExitCheck)          \
+  CHECK(kSeparateCopiesCheck)    \
+  CHECK(kOddRankCheck)           \
+  CHECK(kStalledCheck)           \
+  CHECK(kNoProgressCheck)        \
+  CHECK(kBadLinkCheck)           \
+  CHECK(kImbalanceCheck)         \
+  CHECK(kMpiBoundCheck)          \
+  CHECK(kTimeLimitCheck)         \
+  CHECK(kIdleNodeCheck)
+
+namespace jobtop {
+
+// It works on the nodes' summaries. `findings` has those of the nodes, merged. Each job has a copy, so a function
+// object's members are its history.
+using JobCheck = std::function<void(const JobState&, const Thresholds&, Findings& findings)>;
+
+#define JOBTOP_DECLARE_CHECK(name) extern const JobCheck name;
+JOBTOP_JOB_CHECKS(JOBTOP_DECLARE_CHECK)
+
+// For a node that does not report.
+std::optional<Finding> find_lack_of_room(const Node& node);
+
+// The file with the job's errors, or "the job's output".
+std::string log_of(const JobState& state);
+// "jobtop stacks 123"
+std::string command_for(const JobState& state, std::string_view command);
+// The limit under which the kernel killed one of its processes, by the scheduler's records. Nothing if it has none.
+std::optional<MemoryLimit> limit_that_killed(const JobInfo& job);
+
+}  // namespace jobtop
