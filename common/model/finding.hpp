@@ -59,6 +59,8 @@ struct Finding {
   Need need;
   // What to ask the scheduler for, in sentences. The viewer makes it from the needs of all findings.
   std::string request_advice;
+  // The kind of the finding that explains it, in which case it is not shown.
+  std::optional<FindingKind> hidden_by;
 
   // `remedy`, and then that.
   std::string whole_remedy() const;

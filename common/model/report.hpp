@@ -119,6 +119,8 @@ struct NodeReport {
   bool detailed = true;
   NodeSummary summary;
   std::vector<Finding> findings;
+  // A summary lacks these.
+  std::vector<Finding> hidden_findings;
 };
 
 // The process that led a rank, and how it went.

@@ -89,9 +89,9 @@ NodeReport NodeRules::check(NodeState sample, const std::string& node_name, cons
   }
   standing_ = found;
   drop_silenced(found, limits);
-  hide_symptoms(found);
+  auto hidden = hide_symptoms(found);
   auto summary = summarise(sample, recent, history_, limits);
-  return {std::move(sample), true, std::move(summary), std::move(found)};
+  return {std::move(sample), true, std::move(summary), std::move(found), std::move(hidden)};
 }
 
 }  // namespace jobtop

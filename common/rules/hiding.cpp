@@ -45,14 +45,19 @@ bool explains(const Finding& cause, const Finding& effect) {
 
 }  // namespace
 
-void hide_symptoms(Findings& findings) {
+Findings hide_symptoms(Findings& findings) {
   // One at a time, so that of two that explain each other one stays. The list has causes before their symptoms.
   sort_findings(findings);
+  Findings hidden;
   for (auto index = findings.size(); index-- > 0;) {
-    if (std::any_of(findings.begin(), findings.end(), [&](auto& cause) { return explains(cause, findings[index]); })) {
-      findings.erase(findings.begin() + static_cast<std::ptrdiff_t>(index));
-    }
+    const auto cause =
+        std::find_if(findings.begin(), findings.end(), [&](auto& other) { return explains(other, findings[index]); });
+    if (cause == findings.end()) continue;
+    findings[index].hidden_by = cause->kind;
+    hidden.insert(hidden.begin(), std::move(findings[index]));
+    findings.erase(findings.begin() + static_cast<std::ptrdiff_t>(index));
   }
+  return hidden;
 }
 
 void drop_lost_cpu_time(Findings& findings) {

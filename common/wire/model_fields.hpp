@@ -263,7 +263,7 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Finding& finding) {
   archive.record(finding.kind, finding.severity, finding.nodes, finding.ranks, finding.processes, finding.summary,
                  finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action,
-                 finding.is_past, finding.is_unsettled, finding.need, finding.request_advice);
+                 finding.is_past, finding.is_unsettled, finding.need, finding.request_advice, finding.hidden_by);
   archive.require(finding.severity <= Severity::kCritical);
 }
 
@@ -305,7 +305,7 @@ void serialize(Archive& archive, NodeSummary& summary) {
 
 template <OurArchive Archive>
 void serialize(Archive& archive, NodeReport& report) {
-  archive.record(report.state, report.detailed, report.summary, report.findings);
+  archive.record(report.state, report.detailed, report.summary, report.findings, report.hidden_findings);
 }
 
 inline void save(OutputArchive& archive, const std::shared_ptr<const NodeReport>& report) {

@@ -22,7 +22,10 @@ TEST(Hiding, NeverLowersTheWorstSeverity) {
     Findings findings;
     for (int left = 2 + below(8); left > 0; --left) findings.push_back(any_finding(below(2)));
     const auto worst = worst_severity(findings);
-    hide_symptoms(findings);
+    const auto count = findings.size();
+    const auto hidden = hide_symptoms(findings);
+    RC_ASSERT(findings.size() + hidden.size() == count);
+    for (const auto& finding : hidden) RC_ASSERT(finding.hidden_by.has_value());
     RC_ASSERT(worst_severity(findings) == worst);
   }));
 }

@@ -88,7 +88,7 @@ void add_memory_account(const JobState& state, PeakSource source, JobUsage& all)
                   spoken_bytes(*all.bound_bytes));
 }
 
-// A rank that is stuck or gone hides the standstill that it causes.
+// A rank that is stuck or gone makes its peers wait, though they may spin.
 bool shows_standstill(const Finding& finding) {
   const auto kind = finding.kind;
   const bool is_by_rank =
@@ -145,7 +145,8 @@ bool has_done_its_work(const JobState& state) {
 }
 
 bool is_stuck(const JobState& state) {
-  return std::any_of(state.findings.begin(), state.findings.end(), shows_standstill);
+  return std::ranges::any_of(state.findings, shows_standstill) ||
+         std::ranges::any_of(state.hidden_findings, shows_standstill);
 }
 
 }  // namespace jobtop

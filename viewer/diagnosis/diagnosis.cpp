@@ -14,7 +14,7 @@ namespace jobtop {
 namespace {
 
 // The worst node speaks for all that share a fault.
-Findings merge_node_findings(const JobState& state) {
+Findings merge_node_findings(const JobState& state, Findings NodeReport::*list) {
   struct Merged {
     const Finding* speaker = nullptr;
     Finding all;
@@ -22,8 +22,9 @@ Findings merge_node_findings(const JobState& state) {
   std::map<std::pair<FindingKind, FindingVariant>, Merged> by_kind;
   std::list<Findings> of_absent_nodes;
   for (const auto& node : state.nodes) {
-    const auto* own = node.is_live() ? &node.report->findings : &of_absent_nodes.emplace_back();
-    if (const auto full = node.is_live() ? std::nullopt : find_lack_of_room(node)) of_absent_nodes.back() = {*full};
+    const auto* own = node.is_live() ? &(*node.report.*list) : &of_absent_nodes.emplace_back();
+    const auto full = node.is_live() || list != &NodeReport::findings ? std::nullopt : find_lack_of_room(node);
+    if (full) of_absent_nodes.back() = {*full};
     for (const auto& finding : *own) {
       auto& merged = by_kind[{finding.kind, finding.variant}];
       if (merged.speaker == nullptr ||
@@ -78,11 +79,15 @@ Diagnosis::Diagnosis() : checks_{JOBTOP_JOB_CHECKS(JOBTOP_LIST_CHECK)} {}
 
 void Diagnosis::judge(JobState& state, const Thresholds& limits) {
   if (state.ending) state.postmortem = make_postmortem(state, *state.ending);
+  state.hidden_findings.clear();
   if (!state.job.is_running()) return state.findings.clear();
-  auto findings = merge_node_findings(state);
+  auto findings = merge_node_findings(state, &NodeReport::findings);
   for (const auto& check : checks_) check(state, limits, findings);
   drop_silenced(findings, limits);
-  hide_symptoms(findings);
+  state.hidden_findings = hide_symptoms(findings);
+  for (auto& finding : merge_node_findings(state, &NodeReport::hidden_findings)) {
+    state.hidden_findings.push_back(std::move(finding));
+  }
   add_places(state, findings);
   state.findings = std::move(findings);
 }

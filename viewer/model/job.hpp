@@ -141,6 +141,8 @@ struct JobState {
   JobInfo job;
   std::vector<Node> nodes;
   std::vector<Finding> findings;
+  // Those that another explains.
+  std::vector<Finding> hidden_findings;
   // Trouble on jobtop's side, such as a controller that does not answer.
   std::string notice;
   // Frames that were sent and did not arrive whole.

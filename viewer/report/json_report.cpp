@@ -202,7 +202,8 @@ Json json_of(const Finding& finding) {
           {"summary", finding.summary},
           {"evidence", finding.evidence},
           {"cause", finding.cause},
-          {"remedy", finding.whole_remedy()}};
+          {"remedy", finding.whole_remedy()},
+          {"hidden_by", finding.hidden_by ? Json(name_of(*finding.hidden_by)) : Json()}};
 }
 
 Json json_of(const DoingGroup& group) {
@@ -322,6 +323,7 @@ std::pair<std::string, std::string> json_around_nodes(const JobState& state, con
   const auto doing = doing_of(state);
   const Json tail{
       {"findings", array_of(state.findings, [](const Finding& finding) { return json_of(finding); })},
+      {"hidden_findings", array_of(state.hidden_findings, [](const Finding& finding) { return json_of(finding); })},
       {"doing", doing.empty() ? Json() : array_of(doing, [](const DoingGroup& group) { return json_of(group); })},
       {"log", json_of(latest_log(state))},
       {"progress", json_of(progress_of(state))},
