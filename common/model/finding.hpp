@@ -22,6 +22,8 @@ enum class FindingVariant : std::uint8_t {
   kOpenFiles,
   kTasks,
   kSpace,
+  // It is how the job ended.
+  kEnd,
 };
 
 // What the screen offers a key for, beside a remedy. The numbers are stored in recordings.
@@ -62,7 +64,8 @@ struct Finding {
   // The kind of the finding that explains it, in which case it is not shown.
   std::optional<FindingKind> hidden_by;
 
-  // `remedy`, and then that.
+  bool is_end() const { return variant == FindingVariant::kEnd; }
+  // `remedy`, and then `request_advice`.
   std::string whole_remedy() const;
 };
 

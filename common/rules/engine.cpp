@@ -46,13 +46,14 @@ bool rebinding_helps(FindingKind kind) { return rule_of(kind).rebinding_helps; }
 
 void sort_findings(Findings& findings) {
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return a.severity != b.severity ? a.severity > b.severity : place_of(a.kind) < place_of(b.kind);
+    return std::tuple(!a.is_end(), b.severity, place_of(a.kind)) <
+           std::tuple(!b.is_end(), a.severity, place_of(b.kind));
   });
 }
 
 void drop_silenced(Findings& findings, const Thresholds& limits) {
   std::erase_if(findings, [&](auto& finding) {
-    return std::count(limits.silenced.begin(), limits.silenced.end(), finding.kind) > 0;
+    return !finding.is_end() && std::count(limits.silenced.begin(), limits.silenced.end(), finding.kind) > 0;
   });
 }
 

@@ -18,7 +18,7 @@ std::string_view words_for_many(FindingKind kind);
 std::optional<FindingKind> finding_kind_named(std::string_view name);
 bool rebinding_helps(FindingKind kind);
 
-// The most urgent first.
+// How the job ended comes first, and then the most urgent.
 void sort_findings(Findings& findings);
 void drop_silenced(Findings& findings, const Thresholds& limits);
 

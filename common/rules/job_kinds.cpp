@@ -64,4 +64,13 @@ const Rule kIdleNode{.id = FindingKind{16},
 
 const Rule kOddTask{.id = FindingKind{27}, .name = "odd-task", .of_many = "are far larger or slower than the others"};
 
+// A job that is not running.
+const Rule kHopelessWait{.id = FindingKind{36}, .name = "cannot-start", .of_many = "cannot start"};
+const Rule kFatalSignal{.id = FindingKind{37}, .name = "signal", .of_many = "died of a signal"};
+const Rule kFailure{.id = FindingKind{38}, .name = "exit-code", .of_many = "failed"};
+const Rule kCancelled{.id = FindingKind{39}, .name = "cancelled", .of_many = "were cancelled"};
+const Rule kPreempted{.id = FindingKind{40}, .name = "preempted", .of_many = "were preempted"};
+const Rule kNodeFailure{.id = FindingKind{41}, .name = "node-failure", .of_many = "lost a node"};
+const Rule kNoOutput{.id = FindingKind{42}, .name = "no-output", .of_many = "could not open their log"};
+
 }  // namespace jobtop

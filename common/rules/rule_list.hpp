@@ -5,6 +5,13 @@
 #include "common/rules/quiet_ranks.hpp"
 
 #define JOBTOP_RULES(RULE) \
+  RULE(kHopelessWait)      \
+  RULE(kFatalSignal)       \
+  RULE(kFailure)           \
+  RULE(kCancelled)         \
+  RULE(kPreempted)         \
+  RULE(kNodeFailure)       \
+  RULE(kNoOutput)          \
   RULE(kOomKill)           \
   RULE(kRankExit)          \
   RULE(kMemoryPressure)    \

@@ -66,7 +66,7 @@ class Array(ClusterTest):
         reports = {each["job"]["id"].split("_")[1]: each for each in map(json.loads, result.stdout.splitlines())}
         self.assertEqual(
             {task: list(alarms(each)) for task, each in reports.items() if alarms(each)},
-            {"2": ["memory-growth"], "5": ["memory-pressure"], "7": ["memory-growth"]},
+            {"2": ["memory-growth"], "5": ["memory-pressure"], "7": ["memory-growth"], "9": ["exit-code"]},
         )
         self.assertEqual((result.returncode, len(reports), reports["9"]["account"]["cause"]), (1, 10, "exit-code"))
         self.assertLess(reports["10"]["sizing"]["peak_bytes"], 50 * 2**20)

@@ -92,7 +92,11 @@ std::vector<std::string> sizing_lines(const JobState& state) {
     lines.push_back(fmt::format("Efficiency: CPU {}, memory {}, time {}", share(used->cpu_percent),
                                 share(used->memory_percent), share(used->time_percent)));
   }
-  const auto sizing = size_job(state);
+  auto sizing = size_job(state);
+  std::erase_if(sizing.basis, [&](const std::string& sentence) {
+    return std::ranges::any_of(state.findings,
+                               [&](auto& finding) { return contains(finding.request_advice, sentence); });
+  });
   if (!sizing.options.empty()) lines.push_back("Next time: " + sizing.options);
   // For an ended job, the basis also says how far its figures can be trusted, or why no request would do.
   if (!lines.empty() && !sizing.basis.empty()) lines.push_back("  " + join(sizing.basis, " "));

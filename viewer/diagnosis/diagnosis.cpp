@@ -75,21 +75,22 @@ void add_places(const JobState& state, Findings& findings) {
 }  // namespace
 
 #define JOBTOP_LIST_CHECK(name) name,
-Diagnosis::Diagnosis() : checks_{JOBTOP_JOB_CHECKS(JOBTOP_LIST_CHECK)} {}
+Diagnosis::Diagnosis()
+    : resting_checks_{JOBTOP_RESTING_CHECKS(JOBTOP_LIST_CHECK)},
+      running_checks_{JOBTOP_RUNNING_CHECKS(JOBTOP_LIST_CHECK)} {}
 
 void Diagnosis::judge(JobState& state, const Thresholds& limits) {
   if (state.ending) state.postmortem = make_postmortem(state, *state.ending);
-  state.hidden_findings.clear();
-  if (!state.job.is_running()) return state.findings.clear();
-  auto findings = merge_node_findings(state, &NodeReport::findings);
-  for (const auto& check : checks_) check(state, limits, findings);
+  // The last samples of a job that is suspended or has ended say nothing of now.
+  const bool runs = state.job.is_running();
+  auto findings = runs ? merge_node_findings(state, &NodeReport::findings) : Findings();
+  auto hidden = runs ? merge_node_findings(state, &NodeReport::hidden_findings) : Findings();
+  for (const auto& check : runs ? running_checks_ : resting_checks_) check(state, limits, findings);
   drop_silenced(findings, limits);
-  state.hidden_findings = hide_symptoms(findings);
-  for (auto& finding : merge_node_findings(state, &NodeReport::hidden_findings)) {
-    state.hidden_findings.push_back(std::move(finding));
-  }
-  add_places(state, findings);
+  for (auto& finding : hide_symptoms(findings)) hidden.push_back(std::move(finding));
+  if (runs) add_places(state, findings);
   state.findings = std::move(findings);
+  state.hidden_findings = std::move(hidden);
 }
 
 }  // namespace jobtop

@@ -13,7 +13,8 @@ class Diagnosis {
   void judge(JobState& state, const Thresholds& limits);
 
  private:
-  std::vector<JobCheck> checks_;
+  std::vector<JobCheck> resting_checks_;
+  std::vector<JobCheck> running_checks_;
 };
 
 }  // namespace jobtop

@@ -5,17 +5,19 @@
 #include "common/rules/rule_list.hpp"
 #include "viewer/model/job.hpp"
 
-#define JOBTOP_JOB_CHECKS(CHECK) \
-  CHECK(kPastOomKillCheck)       \
-  CHECK(kRankExitCheck)          \
-  CHECK(kSeparateCopiesCheck)    \
-  CHECK(kOddRankCheck)           \
-  CHECK(kStalledCheck)           \
-  CHECK(kNoProgressCheck)        \
-  CHECK(kBadLinkCheck)           \
-  CHECK(kImbalanceCheck)         \
-  CHECK(kMpiBoundCheck)          \
-  CHECK(kTimeLimitCheck)         \
+// For a job that does not run, and for one that does.
+#define JOBTOP_RESTING_CHECKS(CHECK) CHECK(kHopelessWaitCheck) CHECK(kBadEndCheck)
+#define JOBTOP_RUNNING_CHECKS(CHECK) \
+  CHECK(kPastOomKillCheck)           \
+  CHECK(kRankExitCheck)              \
+  CHECK(kSeparateCopiesCheck)        \
+  CHECK(kOddRankCheck)               \
+  CHECK(kStalledCheck)               \
+  CHECK(kNoProgressCheck)            \
+  CHECK(kBadLinkCheck)               \
+  CHECK(kImbalanceCheck)             \
+  CHECK(kMpiBoundCheck)              \
+  CHECK(kTimeLimitCheck)             \
   CHECK(kIdleNodeCheck)
 
 namespace jobtop {
@@ -25,7 +27,8 @@ namespace jobtop {
 using JobCheck = std::function<void(const JobState&, const Thresholds&, Findings& findings)>;
 
 #define JOBTOP_DECLARE_CHECK(name) extern const JobCheck name;
-JOBTOP_JOB_CHECKS(JOBTOP_DECLARE_CHECK)
+JOBTOP_RESTING_CHECKS(JOBTOP_DECLARE_CHECK)
+JOBTOP_RUNNING_CHECKS(JOBTOP_DECLARE_CHECK)
 
 // For a node that does not report.
 std::optional<Finding> find_lack_of_room(const Node& node);

@@ -291,12 +291,15 @@ std::string html_report(const ReportData& data) {
     html += "</pre></section>";
   }
   for (const auto& finding : state.findings) {
-    html += fmt::format(
-        R"(<section class="{}"><p><b>{} {}</b> {}</p><p><b>Evidence.</b> {}</p>{}<p><b>Remedy.</b> {}</p></section>)",
-        name_of(finding.severity), label_of(finding.severity), name_of(finding.kind), escape_html(finding.summary),
-        escape_html(finding.evidence),
-        finding.cause.empty() ? "" : "<p><b>Cause.</b> " + escape_html(finding.cause) + "</p>",
-        escape_html(finding.whole_remedy()));
+    // The account above is that finding at length.
+    if (finding.is_end()) continue;
+    html += fmt::format(R"(<section class="{}"><p><b>{} {}</b> {}</p>)", name_of(finding.severity),
+                        label_of(finding.severity), name_of(finding.kind), escape_html(finding.summary));
+    for (const auto& [label, text] :
+         {std::pair("Evidence", finding.evidence), {"Cause", finding.cause}, {"Remedy", finding.whole_remedy()}}) {
+      if (!text.empty()) html += fmt::format("<p><b>{}.</b> {}</p>", label, escape_html(text));
+    }
+    html += "</section>";
   }
   if (state.findings.empty() && !state.postmortem) {
     html += "<section><p>" + escape_html(all_clear(state)) + "</p></section>";

@@ -54,25 +54,11 @@ void compare_tasks(const std::vector<JobRow*>& tasks, const Thresholds& limits) 
   }
 }
 
-std::string_view words_for(EndCause cause) {
-  switch (cause) {
-    case EndCause::kOutOfMemory:
-      return "ran out of memory";
-    case EndCause::kTimeLimit:
-      return "ran out of time";
-    case EndCause::kCancelled:
-      return "were cancelled";
-    case EndCause::kPreempted:
-      return "were preempted";
-    case EndCause::kNodeFailure:
-      return "lost a node";
-    case EndCause::kNoOutput:
-      return "could not open their log";
-    case EndCause::kSignal:
-      return "died of a signal";
-    default:
-      return "failed";
-  }
+std::string_view words_for_end(const JobState& state) {
+  const auto cause = state.postmortem ? state.postmortem->cause : EndCause::kUnknown;
+  if (cause == EndCause::kOutOfMemory) return "ran out of memory";
+  if (cause == EndCause::kTimeLimit) return "ran out of time";
+  return state.findings.empty() ? "failed" : words_for_many(state.findings.front().kind);
 }
 
 std::string without_digits(std::string text) {
@@ -107,12 +93,14 @@ std::vector<SharedFault> shared_faults(const std::vector<JobRow>& rows) {
       const auto kind = ending.error_place.empty()
                             ? without_digits(ending.error)
                             : ending.error.substr(0, ending.error.find(':')) + ending.error_place;
-      enrol(Severity::kWarning,
-            ending.error.empty() ? words_for(ending.cause)
+      enrol(worst_severity(state.findings).value_or(Severity::kWarning),
+            ending.error.empty() ? words_for_end(state)
                                  : errors.try_emplace(array + kind, "failed with " + error_of(ending)).first->second,
             std::nullopt);
       continue;
     }
+    // Its row says why.
+    if (state.job.phase == JobPhase::kPending) continue;
     for (const auto& finding : state.findings) {
       if (finding.severity == Severity::kInfo && &finding != &state.findings.front()) break;
       enrol(finding.severity, words_for_many(finding.kind), finding.kind);

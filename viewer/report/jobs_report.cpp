@@ -49,7 +49,7 @@ std::vector<std::string> fault_lines(const JobTable& table, const SharedFault& f
   if (const auto array = table.array_sizing.find(worst.job.array_id); array != table.array_sizing.end()) {
     advised.request_advice = request_advice_for(worst.job, array->second, advised);
   }
-  lines.push_back("  Remedy:   " + advised.whole_remedy());
+  if (!advised.whole_remedy().empty()) lines.push_back("  Remedy:   " + advised.whole_remedy());
   return lines;
 }
 

@@ -126,7 +126,7 @@ void JobHistory::note(const JobState& state) {
       return !episode.is_over && fault_of(episode.finding) == fault_of(finding);
     });
     auto& episode = open != episodes_.end() ? *open : episodes_.emplace_back(Episode{finding, state.time});
-    if (finding.severity >= episode.finding.severity) episode.finding = finding;
+    if (finding.severity >= episode.finding.severity || finding.is_end()) episode.finding = finding;
     episode.last_seen = state.time;
   }
   for (auto& episode : episodes_) episode.is_over = episode.last_seen < state.time;
@@ -154,6 +154,10 @@ std::vector<Finding> JobHistory::verdict() const {
     }
   }
   sort_findings(findings);
+  // The end names the rank that went first, so its exit is no second fault.
+  if (!findings.empty() && findings.front().is_end() && !findings.front().ranks.empty()) {
+    std::erase_if(findings, [](const Finding& finding) { return finding.kind == kRankExit.id; });
+  }
   return findings;
 }
 

@@ -19,12 +19,25 @@
 namespace jobtop {
 namespace {
 
+std::string end_sentence(const JobState& state) {
+  return fmt::format("{} has {}: {}", state.job.title(), state.job.id.empty() ? "ended" : "finished",
+                     state.postmortem ? state.postmortem->summary : "");
+}
+
+void append_grounds(std::vector<std::string>& lines, const Postmortem& postmortem) {
+  for (const auto& guess : postmortem.inferred) lines.push_back("  Inferred: " + guess);
+  if (!postmortem.log_lines.empty()) lines.push_back(fmt::format("  From {}:", postmortem.log_path));
+  for (const auto& line : postmortem.log_lines) lines.push_back("    " + line);
+}
+
 void append_finding(std::vector<std::string>& lines, const JobState& state, const Finding& finding) {
-  lines.insert(lines.end(),
-               {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind), finding.summary),
-                "  Evidence: " + finding.evidence});
-  if (!finding.cause.empty()) lines.push_back("  Cause:    " + finding.cause);
-  lines.push_back("  Remedy:   " + finding.whole_remedy());
+  lines.insert(lines.end(), {"", fmt::format("{} {}  {}", label_of(finding.severity), name_of(finding.kind),
+                                             finding.is_end() ? end_sentence(state) : finding.summary)});
+  for (const auto& [label, text] :
+       {std::pair("Evidence:", finding.evidence), {"Cause:", finding.cause}, {"Remedy:", finding.whole_remedy()}}) {
+    if (!text.empty()) lines.push_back(fmt::format("  {:10}{}", label, text));
+  }
+  if (finding.is_end() && state.postmortem) append_grounds(lines, *state.postmortem);
   if (rebinding_helps(finding.kind) && !state.postmortem && !state.job.id.empty()) {
     lines.push_back("  Now:      " + command_for(state, "rebind"));
   }
@@ -273,13 +286,13 @@ std::string describe_gpu(const NodeState& node, const GpuState& gpu) {
 
 std::vector<std::string> postmortem_lines(const JobState& state) {
   if (!state.postmortem) return {};
-  const auto& postmortem = *state.postmortem;
-  std::vector<std::string> lines{
-      fmt::format("{} has {}: {}", state.job.title(), state.job.id.empty() ? "ended" : "finished", postmortem.summary)};
-  for (const auto& fact : postmortem.known) lines.push_back("  Known:    " + fact);
-  for (const auto& guess : postmortem.inferred) lines.push_back("  Inferred: " + guess);
-  if (!postmortem.log_lines.empty()) lines.push_back(fmt::format("  From {}:", postmortem.log_path));
-  for (const auto& line : postmortem.log_lines) lines.push_back("    " + line);
+  std::vector<std::string> lines{end_sentence(state)};
+  for (const auto& fact : state.postmortem->known) lines.push_back("  Known:    " + fact);
+  append_grounds(lines, *state.postmortem);
+  for (const auto& finding : state.findings) {
+    if (finding.is_end() && !finding.whole_remedy().empty())
+      lines.insert(lines.begin() + 1, "  Remedy:   " + finding.whole_remedy());
+  }
   return lines;
 }
 
@@ -299,8 +312,10 @@ std::string text_report(const JobState& state) {
     append_finding(lines, state, state.findings[index]);
   }
   append_figures(lines, state);
-  if (state.postmortem) lines.emplace_back();
-  for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));
+  if (state.postmortem && (state.findings.empty() || !state.findings.front().is_end())) {
+    lines.emplace_back();
+    for (auto& line : postmortem_lines(state)) lines.push_back(std::move(line));
+  }
   if (const auto request = sizing_lines(state); !request.empty()) {
     lines.emplace_back();
     lines.insert(lines.end(), request.begin(), request.end());

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "common/rules/engine.hpp"
 #include "viewer/report/status_lines.hpp"
@@ -89,11 +90,14 @@ Lines verdict_lines(const ViewData& data, Size size) {
   const auto status = status_lines(state);
   // Of these, only the first goes before the advice.
   auto needed = lines.size() + std::min<std::size_t>(1, status.size());
-  for (const auto& finding : state.findings) {
+  // The account above is the finding of its end at length.
+  const auto findings =
+      std::span(state.findings).subspan(!state.findings.empty() && state.findings.front().is_end() ? 1 : 0);
+  for (const auto& finding : findings) {
     needed += blocks.emplace_back(finding_block(finding, size.width, false)).size();
   }
-  for (std::size_t index = 0; index < blocks.size() && state.findings[index].severity > Severity::kInfo; ++index) {
-    auto full = finding_block(state.findings[index], size.width, true);
+  for (std::size_t index = 0; index < blocks.size() && findings[index].severity > Severity::kInfo; ++index) {
+    auto full = finding_block(findings[index], size.width, true);
     if (needed + full.size() - blocks[index].size() > room && blocks.size() > 1) break;
     needed += full.size() - blocks[index].size();
     blocks[index] = std::move(full);

@@ -126,6 +126,8 @@ std::vector<Episode> ViewData::findings() const {
   const auto& episodes = history.episodes();
   std::vector<Episode> listed;
   for (const auto& finding : state.findings) {
+    // The view shows the account in its place.
+    if (finding.is_end()) continue;
     const auto open = std::find_if(episodes.rbegin(), episodes.rend(),
                                    [&](auto& episode) { return episode.finding.kind == finding.kind; });
     listed.push_back({finding, open != episodes.rend() ? open->first_seen : state.time, state.time, false});

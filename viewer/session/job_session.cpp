@@ -137,7 +137,7 @@ void JobSession::advance() {
   if (!has_ended() && target_.scheduler) {
     poll_scheduler();
     check_oom_marks();
-    if (!has_asked_accounts_ && !mode_.ask_for_poll && has_need(state())) ask_accounts();
+    if (!has_asked_accounts_ && !mode_.ask_for_poll && state().job.is_alive() && has_need(state())) ask_accounts();
   }
   if (!has_ended()) conclude();
   settle_requests(false);

@@ -331,7 +331,7 @@ JobTable JobSurvey::table() const {
     info.usage.peak_bytes = std::max(info.usage.peak_bytes, state.job.usage.peak_bytes);
     info.had_oom_killed_step = state.job.had_oom_killed_step;
     state.job = std::move(info);
-    if (!state.job.is_running() && !state.postmortem) state.findings.clear();
+    if (!state.job.is_running() && !state.postmortem) Diagnosis().judge(state, settings_.thresholds);
     if (entry.seen_at) row.age = clock_.now() - *entry.seen_at;
     state.time += row.age.value_or(0);
     state.wall_time = clock_.wall_time();

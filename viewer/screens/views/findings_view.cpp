@@ -45,6 +45,7 @@ Page FindingsView::page(const ViewData& data, Size size) const {
                                      {"Evidence", finding.evidence},
                                      {"Cause", finding.cause.empty() ? "Not known." : finding.cause},
                                      {"Remedy", finding.whole_remedy()}}) {
+      if (text.empty()) continue;
       append(lines, Line("   ")
                         .field(name, *name == '\0' ? 0 : 10, {Tone::kAccent})
                         .add(text, is_over ? kMuted : Style{Tone::kPlain, *name == '\0'})

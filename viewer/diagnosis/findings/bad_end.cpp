@@ -1,0 +1,64 @@
+// The job has ended, and not by doing its work.
+
+#include "common/base/strings.hpp"
+#include "common/rules/memory_limits.hpp"
+#include "viewer/diagnosis/job_checks.hpp"
+
+namespace jobtop {
+namespace {
+
+const Rule& rule_for_end(EndCause cause) {
+  switch (cause) {
+    case EndCause::kOutOfMemory:
+      return kOomKill;
+    case EndCause::kTimeLimit:
+      return kTimeLimit;
+    case EndCause::kSignal:
+      return kFatalSignal;
+    case EndCause::kCancelled:
+      return kCancelled;
+    case EndCause::kPreempted:
+      return kPreempted;
+    case EndCause::kNodeFailure:
+      return kNodeFailure;
+    case EndCause::kNoOutput:
+      return kNoOutput;
+    default:
+      return kFailure;
+  }
+}
+
+// A collector that saw the memory fill knows which limit it was.
+std::optional<MemoryLimit> limit_at_end(const JobState& state, const std::string& victims_node) {
+  for (const auto& node : state.nodes) {
+    if (node.peak && node.peak->limit.scope == LimitScope::kStep && node.name == victims_node) return node.peak->limit;
+  }
+  return limit_that_killed(state.job);
+}
+
+void find_bad_end(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
+  if (!state.postmortem || !state.postmortem->ended_badly()) return;
+  const auto& account = *state.postmortem;
+  // Whoever cancels a job mostly means to.
+  Finding finding{.kind = rule_for_end(account.cause).id,
+                  .severity = account.cause == EndCause::kCancelled ? Severity::kWarning : Severity::kCritical,
+                  .summary = account.summary,
+                  .evidence = join(account.known, " "),
+                  .variant = FindingVariant::kEnd};
+  if (!account.node.empty()) finding.nodes = {account.node};
+  if (account.rank) finding.ranks = {*account.rank};
+  if (account.cause == EndCause::kTimeLimit)
+    finding.need.run_time = account.needed_time ? account.needed_time : state.job.elapsed;
+  if (const auto limit = account.cause == EndCause::kOutOfMemory ? limit_at_end(state, account.node) : std::nullopt) {
+    finding.need.memory = unmet_need(*limit);
+  }
+  if (account.cause == EndCause::kPreempted || account.cause == EndCause::kNodeFailure)
+    finding.remedy = "Submit it again.";
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+const JobCheck kBadEndCheck = find_bad_end;
+
+}  // namespace jobtop
