@@ -38,7 +38,8 @@ file(CONFIGURE OUTPUT generated/xterm_description.inc CONTENT "\"@xterm@\"\n" @O
 
 jobtop_library(common/base)
 jobtop_library(common/system common_base)
-jobtop_library(common/model common_base)
+jobtop_library(common/programs common_base)
+jobtop_library(common/model common_programs)
 jobtop_library(common/wire common_model zlib)
 jobtop_library(common/advice common_model)
 jobtop_library(common/logs common_model)

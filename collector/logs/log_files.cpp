@@ -63,8 +63,8 @@ LogSources choose_log_sources(const NodeState& node) {
   constexpr std::size_t kMostWorkers = 3;
   constexpr std::size_t kMostCarriers = 8;
   const auto is_helper = [](const ProcessState& process) {
-    return is_wrapper_name(process.name) || is_launcher_name(process.name) || process.name == "sleep" ||
-           process.name == "tee";
+    return is_wrapper_name(process.name) || is_launcher_name(process.name) ||
+           has_role(process.name, ProgramRole::kPause);
   };
   const auto merit = [&](const ProcessState* process) {
     // The first rank is the one that speaks, also while it waits for the others.

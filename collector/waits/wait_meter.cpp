@@ -77,7 +77,8 @@ std::vector<WaitMeter::Answer> WaitMeter::Reader::answer(std::vector<Member> mem
     const auto& member = files.members()[question.index];
     auto& answer = answers.emplace_back(Answer{member.id, find_blocker(files, member, question.is_still)});
     if (question.wants_last_run) read_last_run(member, answer);
-    if (answer.blocker && answer.blocker->kind == BlockerKind::kChild && answer.blocker->holder_name == "sleep") {
+    if (answer.blocker && answer.blocker->kind == BlockerKind::kChild &&
+        has_role(answer.blocker->holder_name, ProgramRole::kPause)) {
       const auto loop = loop_of_shell(files.kernel(), member.id.pid);
       if (!loop.empty()) {
         answer.blocker = {BlockerKind::kTimer, member.id.pid, "a timer, in the loop `" + loop + "`", loop};

@@ -111,4 +111,12 @@ std::optional<RunExtent> wrf_extent(const ProgramInputs& inputs, double /*first*
   return start && end ? std::optional(RunExtent{*start, *end}) : std::nullopt;
 }
 
+std::optional<RunExtent> read_extent(InputForm form, const ProgramInputs& inputs, double first, double done) {
+  // In the order of the enumeration.
+  constexpr std::array<decltype(&lammps_extent), 5> kReaders{nullptr, lammps_extent, openfoam_extent, vasp_extent,
+                                                             wrf_extent};
+  const auto read = kReaders.at(static_cast<std::size_t>(form));
+  return read != nullptr ? read(inputs, first, done) : std::nullopt;
+}
+
 }  // namespace jobtop

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "common/programs/catalogue.hpp"
+
 namespace jobtop {
 
 struct ProgramInputs {
@@ -22,6 +24,7 @@ struct RunExtent {
 };
 
 // `first` is the first step of the log, or negative if that has not been seen. `done` is the last.
+std::optional<RunExtent> read_extent(InputForm form, const ProgramInputs& inputs, double first, double done);
 std::optional<RunExtent> lammps_extent(const ProgramInputs& inputs, double first, double done);
 std::optional<RunExtent> openfoam_extent(const ProgramInputs& inputs, double first, double done);
 std::optional<RunExtent> vasp_extent(const ProgramInputs& inputs, double first, double done);

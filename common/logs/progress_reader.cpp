@@ -47,7 +47,7 @@ bool ProgressReader::Track::is_left_behind() const {
   return !is_current || lines_after > 3 * std::max(lines_between[0], lines_between[1]) + 5;
 }
 
-ProgressReader::Track& ProgressReader::add(const Count& count, ProgressBasis basis, const KnownProgram* program,
+ProgressReader::Track& ProgressReader::add(const Count& count, ProgressBasis basis, const ProgressForm* program,
                                            const LogLine& line) {
   constexpr std::size_t kMostTracks = 12;
   auto track = std::find_if(tracks_.begin(), tracks_.end(), [&](const Track& other) {
@@ -91,7 +91,7 @@ ProgressReader::Track& ProgressReader::add(const Count& count, ProgressBasis bas
 
 bool ProgressReader::note_known(const LogLine& line) {
   for (std::size_t index = 0; index < programs_.size(); ++index) {
-    const auto& program = known_programs()[index];
+    const auto& program = *progress_forms()[index];
     auto& state = programs_[index];
     state.is_seen = state.is_seen || program.banner.empty() || match_shape(program.banner, line.text);
     if (!state.is_seen) continue;
@@ -220,12 +220,12 @@ std::optional<JobProgress> ProgressReader::progress(Seconds now, const LogWriter
   if (program != nullptr) {
     progress.unit = program->unit;
     progress.source = fmt::format("{}'s lines", program->name);
-    progress.may_end_early = programs_[static_cast<std::size_t>(program - known_programs().data())].converges ||
-                             has_option(program->stop_option);
+    progress.may_end_early =
+        programs_[static_cast<std::size_t>(std::ranges::find(progress_forms(), program) - progress_forms().begin())]
+            .converges ||
+        has_option(program->stop_option);
     const auto extent =
-        program->read_extent == nullptr
-            ? std::nullopt
-            : program->read_extent(writer.inputs, values.is_from_start() ? values.first() : -1, values.done());
+        read_extent(program->input, writer.inputs, values.is_from_start() ? values.first() : -1, values.done());
     if (extent && extent->start <= values.done() && values.done() < extent->end && extent->end - extent->start < 1e14) {
       progress.done -= extent->start;
       progress.total = extent->end - extent->start;

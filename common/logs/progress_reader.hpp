@@ -4,8 +4,8 @@
 #include <list>
 
 #include "common/logs/counts.hpp"
-#include "common/logs/known_programs.hpp"
 #include "common/logs/log_lines.hpp"
+#include "common/logs/program_inputs.hpp"
 #include "common/logs/rising_count.hpp"
 #include "common/model/log.hpp"
 
@@ -47,7 +47,7 @@ class ProgressReader {
     Count count;
     RisingCount values;
     ProgressBasis basis = ProgressBasis::kCount;
-    const KnownProgram* program = nullptr;
+    const ProgressForm* program = nullptr;
     std::optional<double> hours_left;
     std::string line;
     bool is_nested = false;
@@ -77,7 +77,7 @@ class ProgressReader {
     std::optional<Seconds> clock;
   };
 
-  Track& add(const Count& count, ProgressBasis basis, const KnownProgram* program, const LogLine& line);
+  Track& add(const Count& count, ProgressBasis basis, const ProgressForm* program, const LogLine& line);
   bool note_known(const LogLine& line);
   void note_general(Count count, const LogLine& line);
   void note_remarks(std::string_view line);
@@ -87,7 +87,7 @@ class ProgressReader {
   // The eldest first.
   std::list<Track> tracks_;
   Track* latest_ = nullptr;
-  std::vector<ProgramState> programs_{known_programs().size()};
+  std::vector<ProgramState> programs_{progress_forms().size()};
   // The present epoch of a known number, and epochs with the fraction that the count inside them adds.
   std::optional<Count> round_;
   double first_round_ = 1;

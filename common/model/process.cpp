@@ -31,25 +31,6 @@ std::optional<Bytes> ProcessState::heap_to_come() const {
   return saturating_sub(heap->limit_bytes, rss_bytes.value_or(0));
 }
 
-// The kernel cuts names at 15 bytes.
-bool is_launcher_name(std::string_view name) {
-  return name.starts_with("mpirun") || name.starts_with("mpiexec") || name.starts_with("hydra_") ||
-         name.starts_with("flux-") ||
-         is_one_of(name, {"srun",         "orted",  "orterun",   "prted",     "prterun",    "prte",  "pmi_proxy",
-                          "mpispawn",     "palsd",  "aprun",     "torchrun",  "pt_elastic", "flux",  "qrsh",
-                          "qrsh_starter", "pbsdsh", "pbs_tmrsh", "pbs_demux", "blaunch",    "jsrun", "res"});
-}
-
-bool is_pinning_tool(std::string_view name) {
-  return is_one_of(name, {"taskset", "numactl", "hwloc-bind", "likwid-pin"});
-}
-
-bool is_wrapper_name(std::string_view name) {
-  return is_pinning_tool(name) || name.ends_with(".sh") ||
-         is_one_of(name, {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "env", "time", "timeout", "nice", "stdbuf",
-                          "slurm_script", "tee", "starter", "starter-suid"});
-}
-
 std::string describe(const ProcessState& process) {
   if (process.rank && process.leads_rank) return fmt::format("rank {} ({})", *process.rank, process.name);
   if (process.rank && process.is_worker) {

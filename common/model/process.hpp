@@ -16,6 +16,7 @@
 #include "common/model/blocker.hpp"
 #include "common/model/language.hpp"
 #include "common/model/time_split.hpp"
+#include "common/programs/catalogue.hpp"
 
 namespace jobtop {
 
@@ -298,13 +299,6 @@ inline constexpr std::array kFigures{
            "idle_seconds",
            {"idle", "IDLE", "seconds since any of its threads ran", 6, 9}},
 };
-
-// mpirun, its like and their daemons, which inherit rank variables without being ranks.
-bool is_launcher_name(std::string_view name);
-// Shells and the like, which start a rank's real program.
-bool is_wrapper_name(std::string_view name);
-// taskset, numactl and the like.
-bool is_pinning_tool(std::string_view name);
 
 // "rank 3 (wave)", "python3 (PID 52)".
 std::string describe(const ProcessState& process);

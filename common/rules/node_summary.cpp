@@ -150,7 +150,7 @@ void add_sleep(const NodeState& node, NodeSummary& summary) {
     if (is_launcher_name(process.name) || process.state == 'Z') continue;
     const auto asleep_for = asleep_time(process).value_or(summary.inactive_for);
     least = std::min(least.value_or(asleep_for), asleep_for);
-    const auto* sleeper = process.name == "sleep" ? node.find(process.ppid) : &process;
+    const auto* sleeper = has_role(process.name, ProgramRole::kPause) ? node.find(process.ppid) : &process;
     const bool has_timer = process.blocker && (process.blocker->kind == BlockerKind::kTimer ||
                                                process.blocker->kind == BlockerKind::kEvents);
     const bool has_woken = has_timer && sleeper != nullptr && sleeper->age > asleep_for + kStartUp;
@@ -253,7 +253,7 @@ NodeSummary summarise(const NodeState& node, const NodeState& recent, const Node
       summary.has_batch_work = true;
     }
     if (process.rank) summary.has_batch_work = true;
-    if (is_launcher_name(process.name) || process.name == "ssh") {
+    if (is_launcher_name(process.name) || has_role(process.name, ProgramRole::kRemoteShell)) {
       summary.newest_launch = std::max(summary.newest_launch, process.id.start_ticks);
     }
     if (process.state != 'T' && !is_wrapper_name(process.name) && !is_launcher_name(process.name)) {

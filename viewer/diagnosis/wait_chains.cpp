@@ -110,7 +110,9 @@ void explain_timer(const JobState& state, const ProcessState& process, const Blo
         "Check that its server has started, and the address and port that it was given. {} --trace-polling names them.",
         command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kNone || blocker.detail == BlockerDetail::kMayBeRefused) {
-    if (process.name == "sleep" || blocker.timeout.value_or(process.still_for) > kLongestPollingPause) return;
+    if (has_role(process.name, ProgramRole::kPause) ||
+        blocker.timeout.value_or(process.still_for) > kLongestPollingPause)
+      return;
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kPolledPort) {

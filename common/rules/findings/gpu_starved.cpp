@@ -28,8 +28,11 @@ struct Loaders {
 Loaders loaders_of(const NodeState& node, const ProcessState& owner) {
   Loaders loaders;
   for (const auto& process : node.processes) {
-    const bool is_copy = process.is_worker || process.name == "pt_data_worker" ||
-                         (process.name == owner.name && !contains(process.program->command, "resource_tracker"));
+    const bool is_copy =
+        process.is_worker || has_role(process.name, ProgramRole::kLoader) ||
+        (process.name == owner.name && !mentions_program(process.program->command, [](const KnownProgram& known) {
+           return known.role == ProgramRole::kPoolKeeper;
+         }));
     if (!is_copy || process.state == kDepartedState || (process.demand() < 1 && process.state != 'D')) continue;
     // A fork server may stand between them.
     const auto ancestors = node.ancestors_of(process);

@@ -15,7 +15,7 @@ std::optional<Finding> find_oversized_heap(const RuleInput& input) {
   const auto& limit = input.node.memory.tightest_limit;
   Processes machines;
   for (const auto& process : input.sample.processes) {
-    const bool is_stated = process.heap ? process.heap->is_limit_stated : process.name == "java";
+    const bool is_stated = process.heap ? process.heap->is_limit_stated : has_role(process.name, ProgramRole::kJvm);
     if (limit && is_stated && heap_limit(process) >= limit->limit_bytes) machines.push_back(&process);
   }
   if (!limit || machines.empty()) return std::nullopt;

@@ -14,7 +14,8 @@ std::string_view way_to_first_nan(const ProcessState* process, std::string_view 
   if (contains(lower_case(line), "loss") || contains(line, "grad")) {
     return "try a lower learning rate, or clip the gradients";
   }
-  if (process != nullptr && (process->language == Language::kPython || process->name.starts_with("python"))) {
+  if (process != nullptr &&
+      (process->language == Language::kPython || language_of_file(process->name) == Language::kPython)) {
     return "stop at the first one with numpy.seterr(all='raise')";
   }
   // The language is known only of a busy process.

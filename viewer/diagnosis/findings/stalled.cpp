@@ -82,8 +82,8 @@ const LogState* log_ending_in_error(const JobState& state) {
 WaitLink find_poller(const JobState& state) {
   for (const auto& node : state.nodes) {
     for (const auto& process : node.report->state.processes) {
-      if (process.blocker && process.blocker->kind == BlockerKind::kTimer && process.name != "sleep" &&
-          !is_launcher_name(process.name)) {
+      if (process.blocker && process.blocker->kind == BlockerKind::kTimer &&
+          !has_role(process.name, ProgramRole::kPause) && !is_launcher_name(process.name)) {
         return {&node, &process};
       }
     }
@@ -95,7 +95,8 @@ WaitLink find_poller(const JobState& state) {
 bool runs_workflow(const Node& node) {
   const auto& processes = node.report->state.processes;
   return std::any_of(processes.begin(), processes.end(), [](const ProcessState& process) {
-    return contains_any(process.program->command, {"snakemake", "nextflow", "cromwell"});
+    return mentions_program(process.program->command,
+                            [](const KnownProgram& known) { return known.role == ProgramRole::kWorkflow; });
   });
 }
 
