@@ -126,6 +126,7 @@ CodeMap make_code_map(const std::vector<Mapping>& mappings,
     if (!mapping.is_executable) continue;
     const auto name = base_name(mapping.path);
 
+    code.has_threaded_blas = code.has_threaded_blas || contains_any(name, {"openblas", "libmkl", "libblis"});
     code.has_pytorch = code.has_pytorch || name.starts_with("libtorch");
     const bool is_tensors = name.starts_with("libtorch_c") || name.starts_with("libtorch_hip") ||
                             name.starts_with("libc10") || name.starts_with("libstdc++");

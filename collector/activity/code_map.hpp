@@ -31,6 +31,7 @@ struct CodeMap {
   std::vector<CodeRange> ranges;
   MpiLibrary mpi = MpiLibrary::kNone;
   bool has_openmp = false;
+  bool has_threaded_blas = false;
   Language language = Language::kCompiled;
   bool has_pytorch = false;
   bool has_gpu = false;

@@ -177,6 +177,7 @@ void TimeMeter::set_figures(Measured& measured) {
   state.uses_mpi = code.has_process_group || (code.mpi != MpiLibrary::kNone && code.mpi != MpiLibrary::kNccl);
   state.language = code.language;
   state.has_pytorch = code.has_pytorch;
+  state.heeds_omp_num_threads = code.has_openmp || code.has_threaded_blas;
   if (!state.cpu_percent) return;
 
   // NCCL's proxy has no name unless it is asked for one, but never leaves the library.

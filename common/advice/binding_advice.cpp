@@ -56,7 +56,8 @@ std::size_t Confinement::cpus_per_core() const {
 
 std::string Confinement::thread_limit() const {
   const auto cores = cores_for_each();
-  return cores < threads.most_threads() ? fmt::format("OMP_NUM_THREADS={} ", cores) : "";
+  return cores < threads.most_threads() && process.heeds_omp_num_threads ? fmt::format("OMP_NUM_THREADS={} ", cores)
+                                                                         : "";
 }
 
 Advice explain_binding(const NodeState& node, const BusyThreads& threads) {

@@ -53,8 +53,9 @@ std::optional<WorkerSetting> find_worker_setting(const NodeState& node, const Pr
     if (setting) untold = std::move(setting);
   }
   if (untold) return untold;
-  // Only a program that is known to have OpenMP heeds that.
-  const auto threads = process.barrier_percent
+  // Only a program that is known to have OpenMP heeds that. An interpreter has it loaded, and runs on one thread
+  // anyway.
+  const auto threads = process.barrier_percent && (process.language == Language::kCompiled || process.has_pytorch)
                            ? parse_number<std::uint32_t>(process.program->variable("OMP_NUM_THREADS").value_or(""))
                            : std::nullopt;
   return threads ? std::optional(WorkerSetting{process.name, "OMP_NUM_THREADS=", *threads, true}) : std::nullopt;

@@ -196,6 +196,8 @@ struct ProcessState {
   MpiLibrary mpi_library = MpiLibrary::kNone;
   Language language = Language::kCompiled;
   bool has_pytorch = false;
+  // It has an OpenMP runtime, or a BLAS that reads that variable.
+  bool heeds_omp_num_threads = false;
   // The mean over the threads that work; else the main thread's.
   std::optional<TimeSplit> time;
   // Of the main thread's time, spinning or blocked; and on how many samples that rests.

@@ -127,7 +127,7 @@ void serialize(Archive& archive, ProcessState& process) {
                  StoredFigures{process}, process.language, process.time, process.sample_count, process.inspection,
                  process.is_worker, process.blocker, process.connections, process.open_files, process.mpi_call,
                  tenths(process.in_mpi_call_for), tenths(process.system_time), tenths(process.io_calls),
-                 process.has_pytorch, process.heap, tenths(process.helper_percent));
+                 process.has_pytorch, process.heap, tenths(process.helper_percent), process.heeds_omp_num_threads);
   archive.require(process.rank_source <= kLastRankSource && process.rank <= IdSet::kMaxId);
 }
 

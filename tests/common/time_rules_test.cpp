@@ -233,7 +233,7 @@ TEST(Idleness, TellsAPoolWithoutTasksFromARunnerToldToUseOne) {
               testing::StartsWith("Give snakemake --cores 4;"));
   EXPECT_THAT(finding_under("make -j1", 0).remedy, testing::StartsWith("Give make -j4;"));
   EXPECT_THAT(finding_under("xargs -n1 ./wave", 0).remedy, testing::StartsWith("Give xargs -P 4;"));
-  EXPECT_THAT(finding_under("tar -c 1", 0).remedy, testing::StartsWith("Start 4 workers"));
+  EXPECT_THAT(finding_under("tar -c 1", 0).remedy, testing::StartsWith("If it cannot use more"));
 }
 
 TEST(Idleness, AsksForNoMoreWorkersWhereEachCoreHasOne) {
@@ -246,10 +246,10 @@ TEST(Idleness, AsksForNoMoreWorkersWhereEachCoreHasOne) {
     }
     return only_finding({node});
   };
-  EXPECT_EQ(finding_among(2).cause, "It has 2 workers, but they wait for much of the time.");
+  EXPECT_THAT(finding_among(2).evidence, HasSubstr("It has 2 workers, but they wait for much of the time."));
   EXPECT_THAT(finding_among(2).remedy, testing::StartsWith("See what they wait for"));
-  EXPECT_EQ(finding_among(4).cause, "Only one worker runs at a time.");
-  EXPECT_THAT(finding_among(4).remedy, testing::StartsWith("Start 4 workers"));
+  EXPECT_EQ(finding_among(4).cause, "");
+  EXPECT_THAT(finding_among(4).remedy, testing::StartsWith("If it cannot use more"));
 }
 
 }  // namespace

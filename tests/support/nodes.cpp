@@ -63,7 +63,7 @@ ProcessState& add_rank(NodeState& node, Rank rank, const std::vector<ThreadPlan>
   process.step = "0";
   process.rank = rank;
   process.rank_source = RankSource::kScheduler;
-  process.leads_rank = process.uses_mpi = true;
+  process.leads_rank = process.uses_mpi = process.heeds_omp_num_threads = true;
   process.thread_count = static_cast<std::uint32_t>(threads.size());
   for (const auto& plan : threads) {
     const auto mask = CpuSet::parse(plan.mask).value_or(CpuSet());

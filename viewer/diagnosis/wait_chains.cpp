@@ -116,8 +116,7 @@ void explain_timer(const JobState& state, const ProcessState& process, const Blo
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kPolledPort) {
-    finding.cause = fmt::format("It keeps connecting to the port {}, where either nobody listens or it is turned away.",
-                                blocker.object);
+    finding.cause = fmt::format("It keeps trying the port {}, and does not get through.", blocker.object);
     finding.remedy = "Check that the server has started, and that this is its address and port.";
   } else if (blocker.detail == BlockerDetail::kShellLoop) {
     finding.cause = "Its script polls, and the loop's condition has not changed.";
@@ -216,7 +215,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
   switch (blocker.kind) {
     case BlockerKind::kStop:
       finding.action = RemedyAction::kContinue;
-      return say(fmt::format("A signal such as SIGSTOP stopped {}, or a debugger left it so.", describe(process)),
+      return say(fmt::format("A signal has stopped {}.", describe(process)),
                  state.job.id.empty() ? fmt::format("Run kill -CONT {} on {}.", process.id.pid, root.node->name)
                                       : "Let it go on: " + format_advice(advice.continue_job, state.job.id));
     case BlockerKind::kDebugger:
@@ -231,7 +230,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
     case BlockerKind::kFileLock:
       return say(blocker.holder != 0
                      ? fmt::format("PID {} on {} keeps {}.", blocker.holder, root.node->name, blocker.what)
-                     : "No process that can be seen on that node holds the lock, so it may be another node's or job's.",
+                     : "",
                  "End the holder, or give each job a file of its own.");
     case BlockerKind::kFile:
       return say(fmt::format("The file system of {} does not answer.", blocker.object),
@@ -249,7 +248,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
                  "Check the address, or fetch what it needs before the job.");
     case BlockerKind::kInput:
       return say(
-          "It reads input that nobody gives, so it may be asking a question.",
+          "It reads input that nobody gives.",
           fmt::format("Read the end of {}. Answer with an option of the program, or give it a file or < /dev/null.",
                       log_of(state)));
     case BlockerKind::kListen:

@@ -32,9 +32,7 @@ std::optional<Finding> find_thread_imbalance(const RuleInput& input, WasteTracke
       "The {} threads of {} look busy, but compute only {:.0f}% of the time{}. With even work it could run {}.",
       first.threads.size(), describe(first), first.time.value_or(TimeSplit())[Activity::kComputing],
       mostly_in(first.inspection.value_or(Inspection())), describe_gain(now->first_share));
-  finding.cause =
-      "Its threads spin in the OpenMP runtime: a loop is shared out unevenly, or a serial or critical part is long.";
-  finding.remedy = "Give the uneven loop schedule(dynamic), or run fewer threads and more ranks.";
+  finding.remedy = "See with jobtop profile which loop the other threads wait for.";
   return finding;
 }
 

@@ -36,9 +36,8 @@ std::optional<Finding> find_idle_gpus(const RuleInput& input, const IdleGpus::No
   // A rank that has opened its GPU needs it, and is held up.
   if (!has_own_rank) finding.need.working_gpus = static_cast<std::uint32_t>(used);
   finding.remedy = finding.need.working_gpus > 0 ? "Start one rank for each GPU."
-                   : unopened
-                       ? "Check that the program is built with GPU support and told to use it; or ask for no GPU."
-                       : "Find what the GPU waits for with jobtop stacks; often it is the loading of data.";
+                   : unopened                    ? "Have the program use a GPU; if it cannot, ask for none."
+                                                 : "Find what the GPU waits for with jobtop stacks.";
   finding.weight = static_cast<float>(idle.size());
   return finding;
 }

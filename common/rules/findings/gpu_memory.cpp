@@ -63,10 +63,7 @@ std::optional<Finding> GpuMemoryCheck::operator()(const RuleInput& input) {
                                  spoken_duration(until_full));
     worst->evidence = fmt::format("{} holds {} of {}, and has gained {}/s for {}.", gpu_label(gpu), spoken_bytes(used),
                                   spoken_bytes(total), spoken_bytes(rate), spoken_duration(span));
-    if (!users.empty()) worst->cause = fmt::format("{} hold{} it.", name_processes(users), is_plural(users) ? "" : "s");
-    worst->remedy =
-        "Look for tensors that are kept from step to step, such as a loss that is summed without .item(); if there are "
-        "none, use a smaller batch.";
+    worst->remedy = "Save a checkpoint now.";
     worst->weight = percent;
     worst->is_unsettled = !is_steady;
   }

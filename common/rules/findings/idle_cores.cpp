@@ -111,7 +111,8 @@ void explain_workers(const RuleInput& input, const Processes& busy, const std::s
         return process->state != kDepartedState && process->age >= kLeastWorkerAge;
       }));
   if (lasting >= cores) {
-    finding.cause = fmt::format("It has {} workers, but they wait for much of the time.", lasting);
+    finding.cause.clear();
+    finding.evidence += fmt::format(" It has {} workers, but they wait for much of the time.", lasting);
     finding.remedy = "See what they wait for with jobtop profile" + or_fewer;
     return;
   }
@@ -129,10 +130,9 @@ void explain_workers(const RuleInput& input, const Processes& busy, const std::s
   if (!told || told->count > running || told->count >= cores || (told->count == 0 && busy.size() > 1)) return;
   const auto wanted = std::max(1U, told->count) * cores /
                       static_cast<std::uint32_t>(std::max<std::size_t>(1, input.busy.workers().size()));
-  finding.cause =
-      told->count == 0
-          ? fmt::format("{} runs one task at a time unless it is told otherwise.", told->program)
-          : fmt::format("{} was told to use {}, by {}{}.", told->program, told->count, told->prefix, told->count);
+  finding.cause = told->count == 0 ? fmt::format("{} uses one core unless it is told otherwise.", told->program)
+                                   : fmt::format("{} was told to use {}, by {}{}.", told->program, told->count,
+                                                 told->prefix, told->count);
   finding.remedy = fmt::format("{} {}{}{}", told->is_variable ? "Before the launch, export" : "Give " + told->program,
                                told->prefix, wanted, or_fewer);
 }
@@ -177,26 +177,27 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
   finding.evidence =
       fmt::format("The job keeps {:.1f} CPUs busy here, through {}.", demand / 100, name_processes(busy));
   const auto* first = busy.empty() ? nullptr : busy.front();
-  const auto each = cores / std::max<std::size_t>(1, busy.size());
   const auto or_fewer =
       fmt::format("; or ask for only {} on this node ({}).", counted(used, "core"), input.advice().fewer_cpus_options);
-  if (!excuse.empty()) {
-    finding.cause = excuse;
-  } else if (busy.size() > 1 && threads.most_threads() == 1) {
-    const auto at_once = std::min<std::size_t>(busy.size(), used);
-    finding.cause = at_once == 1 ? "Only one worker runs at a time."
-                                 : fmt::format("Only {} workers run, each with one busy thread.", at_once);
-  } else if (first != nullptr) {
-    finding.cause = fmt::format("{} runs {}.", first->name, counted(threads.most_threads(), "busy thread"));
+  finding.cause = excuse;
+  if (excuse.empty()) {
+    finding.remedy = fmt::format("If it cannot use more, ask for only {} on this node ({}).", counted(used, "core"),
+                                 input.advice().fewer_cpus_options);
   }
-  finding.remedy = fmt::format("Start {} workers or ranks here{}{}", cores,
-                               each > threads.most_threads()
-                                   ? fmt::format(", or export OMP_NUM_THREADS={} if the program is threaded", each)
-                                   : "",
-                               or_fewer);
+  // Only a pool or a launcher has a number of workers to raise.
+  const auto* parent = first != nullptr ? node.find(first->ppid) : nullptr;
+  const bool is_pool = parent != nullptr && parent->name == first->name && !is_wrapper_name(first->name);
+  if (excuse.empty() && threads.most_threads() == 1 && (is_pool || (first != nullptr && first->uses_mpi))) {
+    const auto* noun = is_pool ? "worker" : "rank";
+    finding.cause =
+        fmt::format("It has started only {} here.", counted(std::min<std::size_t>(busy.size(), used), noun));
+    finding.remedy = fmt::format("Start {} here{}", counted(cores, noun), or_fewer);
+  }
   if (first != nullptr && excuse.empty()) explain_workers(input, busy, or_fewer, finding);
-  // They are there already.
-  if (has_waiting_ranks(input)) finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
+  if (has_waiting_ranks(input)) {
+    finding.cause = "Some ranks wait for the others.";
+    finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
+  }
   if (!gil_bound.empty()) {
     finding.cause = fmt::format("The threads of {} take turns under Python's GIL, so together they get one core{}.",
                                 name_processes(busy), is_plural(busy) ? " in each" : "");

@@ -7,12 +7,9 @@
 namespace jobtop {
 namespace {
 
-std::string_view way_to_first_nan(const ProcessState* process, std::string_view line) {
+std::string_view way_to_first_nan(const ProcessState* process) {
   if (process != nullptr && process->has_pytorch) {
-    return "try a lower learning rate, and find the first one with torch.autograd.set_detect_anomaly(True)";
-  }
-  if (contains(lower_case(line), "loss") || contains(line, "grad")) {
-    return "try a lower learning rate, or clip the gradients";
+    return "find the first one with torch.autograd.set_detect_anomaly(True)";
   }
   if (process != nullptr &&
       (process->language == Language::kPython || language_of_file(process->name) == Language::kPython)) {
@@ -22,8 +19,7 @@ std::string_view way_to_first_nan(const ProcessState* process, std::string_view 
   if (process == nullptr || !process->time || process->language != Language::kCompiled) {
     return "find the first such line in the log";
   }
-  return "try a smaller time step; gfortran -ffpe-trap=invalid,overflow, or feenableexcept in C, stops at the first "
-         "one";
+  return "stop at the first one with gfortran -ffpe-trap=invalid,overflow, or feenableexcept in C";
 }
 
 std::optional<Finding> find_not_a_number(const RuleInput& input) {
@@ -40,8 +36,8 @@ std::optional<Finding> find_not_a_number(const RuleInput& input) {
   if (const auto& flood = input.sample.log->flood) {
     finding.evidence += fmt::format(" The log grows by {} an hour.", spoken_bytes(3600.0 * flood->bytes_per_second));
   }
-  finding.remedy = fmt::format("Its results from here on are likely worthless. Cancel it, and {}.",
-                               way_to_first_nan(process, bad->line));
+  finding.remedy =
+      fmt::format("Its results from here on are likely worthless. Cancel it, and {}.", way_to_first_nan(process));
   finding.action = RemedyAction::kLog;
   return finding;
 }

@@ -39,8 +39,7 @@ std::optional<Finding> find_oom_kills(const RuleInput& input, LastKill& last) {
   if (input.history.inactive.duration() > 0) {
     finding.evidence += " What is left does nothing, and may wait for ever for the dead process.";
   }
-  finding.cause = "The job needed more memory than it was allowed.";
-  finding.remedy = "Results of this run may be incomplete, and how much it wanted is not known.";
+  finding.remedy = "Results of this run may be incomplete.";
   finding.need.memory = unmet_need(limit);
   finding.weight = static_cast<float>(kills);
   finding.is_past = has_outlived(input.sample, last.time);

@@ -42,8 +42,8 @@ void advise_on_threads(const NodeState& node, const BusyThreads& threads, std::s
     return;
   }
   const auto option = usual_thread_option(*threaded, each);
-  if (set.empty() && limited) {
-    finding.cause = fmt::format("{} starts its threads itself; OMP_NUM_THREADS=1 does not limit it.", threaded->name);
+  if (!threaded->heeds_omp_num_threads || (set.empty() && limited)) {
+    finding.cause = fmt::format("{} starts {} busy threads itself.", threaded->name, threads.most_threads());
     finding.remedy = option.empty()
                          ? fmt::format("Find its option for threads in `{} --help` or its input, and set it to {}.",
                                        threaded->name, each)
@@ -82,8 +82,6 @@ std::optional<Finding> find_oversubscription(const RuleInput& input) {
   const auto at_once = std::max<std::size_t>(1, std::min(processes.size(), thread_count));
   if (threads.most_threads() > 1) {
     advise_on_threads(input.node, threads, cpus, at_once, finding);
-  } else {
-    finding.cause = fmt::format("{} busy processes run at once on {}.", at_once, counted(cpus, "CPU"));
   }
   if (at_once > cpus) {
     finding.remedy += fmt::format(

@@ -79,9 +79,7 @@ std::optional<Finding> find_small_io(const RuleInput& input, WasteTracker& track
     finding.cause = "It opens, lists or removes a great many files.";
     finding.remedy = "Keep files open, or pack them into one (tar, HDF5, SQLite).";
   } else {
-    finding.cause = writes ? "Its output is not buffered, or is flushed after every line."
-                           : "Its input is not buffered, or is read at scattered places.";
-    finding.remedy = writes ? "Flush less often: no fflush, std::endl, FLUSH or python -u in the loop."
+    finding.remedy = writes ? "Write through a buffer, with no fflush, std::endl, FLUSH or python -u in the loop."
                             : "Read in blocks of a megabyte, or read the file into memory once.";
   }
   finding.evidence += describe_storage(input.node, found.io_file);

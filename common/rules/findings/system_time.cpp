@@ -9,6 +9,7 @@
 namespace jobtop {
 namespace {
 
+constexpr float kPageBytes = 4096;
 // What each is known to cost at the least, and how much of the kernel's time that must explain for it to be named.
 constexpr float kFaultSeconds = 0.25e-6F;
 constexpr float kSwitchSeconds = 1e-6F;
@@ -27,6 +28,7 @@ std::optional<Finding> find_system_time(const RuleInput& input, WasteTracker& tr
   const auto switches = first.switches_per_second.value_or(0);
   const auto least = kLeastExplained * first.system_percent.value_or(0) / 100;
   auto finding = now->finding(kSystemTime);
+  finding.remedy = "Find the calls with jobtop profile.";
   std::string what;
   if (found.kernel_call == "sched_yield") {
     what = ", yielding the CPU";
@@ -35,17 +37,16 @@ std::optional<Finding> find_system_time(const RuleInput& input, WasteTracker& tr
         "Hand over larger pieces of work, or run fewer threads; a waiting thread should block on a condition variable.";
   } else if (faults * kFaultSeconds >= std::max(least, switches * kSwitchSeconds)) {
     what = ", on page faults";
-    finding.cause =
-        "It touches memory that the kernel must first clear and map: it is growing, or frees and allocates large "
-        "arrays again and again.";
-    finding.remedy = "Reuse the arrays, or let malloc keep them: export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=-1";
+    // Memory that it kept would add up to more than it has.
+    if (faults * kPageBytes * std::min<Seconds>(first.age, kSteadySeconds) >
+        2.0 * static_cast<double>(first.rss_bytes.value_or(0))) {
+      finding.cause = "It frees and allocates large arrays again and again, and the kernel must clear them each time.";
+      finding.remedy = "Reuse the arrays, or let malloc keep them: export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=-1";
+    }
   } else if (switches * kSwitchSeconds >= least) {
     what = ", switching threads";
-    finding.cause = "Threads or processes hand each other tiny pieces of work, or fight over a lock.";
-    finding.remedy = "Hand over larger pieces of work, or run fewer threads.";
-  } else {
-    if (!found.kernel_call.empty()) what = ", entering it through " + found.kernel_call;
-    finding.remedy = "Find the calls with jobtop profile, and make fewer of them.";
+  } else if (!found.kernel_call.empty()) {
+    what = ", entering it through " + found.kernel_call;
   }
   finding.summary = fmt::format("{} spend{} {:.0f}% of the time in the kernel{}", name_processes(now->processes),
                                 is_plural(now->processes) ? "" : "s", now->first_share, what);

@@ -130,7 +130,7 @@ void explain_unevenness(const JobState& state, const LaunchWork& launch, const U
                     format_advice(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(finding.nodes)));
   } else {
     finding.evidence += fmt::format(" No rank on {} waits, so it may be the node that is slow.", nodes);
-    finding.remedy += " If they are in the same functions, try other nodes.";
+    finding.remedy = compare;
   }
 }
 

@@ -41,8 +41,7 @@ void find_mpi_bound(const JobState& state, const Thresholds& limits, Findings& f
         "None works more than {}% of the time, so no single rank holds up the rest. Without that waiting the job could "
         "run {}.",
         most, describe_gain(share));
-    finding.remedy =
-        fmt::format("Run fewer ranks, or a larger problem; {} shows which calls wait.", command_for(state, "profile"));
+    finding.remedy = fmt::format("See which calls wait: {}", command_for(state, "profile"));
     if (most < kOnlyWaiting) {
       finding.evidence = "No rank computes at all, as in a deadlock or a long transfer.";
       finding.remedy = fmt::format("See where each waits: {} --samples 5", command_for(state, "stacks"));

@@ -136,10 +136,10 @@ std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds
     if (timeout) {
       finding.cause = fmt::format("These calls cannot complete each other: {}a deadlock.", is_sure ? "" : "probably ");
     }
-    finding.remedy = fmt::format(
-        "Make every rank send, receive and call collectives in matching order. See the callers with {}; then {} --rank "
-        "{}",
-        command_for(state, "stacks"), command_for(state, "gdb"), finding.ranks.ranges().front().first);
+    finding.remedy =
+        fmt::format("{}See the callers with {}; then {} --rank {}",
+                    timeout ? "Make every rank send, receive and call collectives in matching order. " : "",
+                    command_for(state, "stacks"), command_for(state, "gdb"), finding.ranks.ranges().front().first);
     const auto leavers =
         std::find_if(stays.begin(), stays.end(), [](auto& stay) { return function_of(stay.call) == kFinalize; });
     if (timeout && leavers != stays.end()) {

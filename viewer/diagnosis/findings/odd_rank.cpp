@@ -71,10 +71,10 @@ void describe_oddness(const JobState& state, const LaunchRanks& launch, const Qu
                                command_for(state, "gdb"), rank.rank);
   finding.action = rank.how == IdleState::kStopped ? RemedyAction::kContinue : RemedyAction::kStacks;
   if (rank.how == IdleState::kStopped) {
-    finding.cause = "A signal such as SIGSTOP stopped it, or a debugger left it so.";
+    finding.cause = "A signal has stopped it.";
     finding.remedy = fmt::format("Run kill -CONT {} on {}. {}", rank.pid, finding.nodes.front(), finding.remedy);
-  } else if (rank.wchan.find("pipe") != std::string::npos) {
-    finding.cause = "It waits on a pipe, such as its standard input, that nobody serves.";
+  } else if (contains(rank.wchan, "pipe")) {
+    finding.cause = "It waits on a pipe that nobody serves.";
   }
   if (rank.how == IdleState::kSlow) finding.variant = FindingVariant::kMerelySlow;
 }

@@ -17,7 +17,6 @@ void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Fin
        .severity = Severity::kWarning,
        .summary = "the kernel killed a process of an earlier step for lack of memory",
        .evidence = std::string(advice.past_oom_evidence),
-       .cause = "That step needed more memory than it was allowed.",
        .remedy = fmt::format("Results of this run may be incomplete; the step is named in {}.", log_of(state)),
        .action = RemedyAction::kLog,
        .is_past = true});

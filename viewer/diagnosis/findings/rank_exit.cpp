@@ -44,7 +44,6 @@ void find_rank_exits(const JobState& state, const Thresholds& limits, Findings& 
     finding.evidence =
         fmt::format("Gone: {}. Still there: {}.{}", describe_ranks(finding.ranks), describe_ranks(launch.ranks),
                     first->exit_code || first->signal ? "" : " This kernel does not tell how a process ended.");
-    if (first->is_abnormal()) finding.cause = fmt::format("Rank {} {}.", first->rank, describe_fate(*first));
     finding.remedy = fmt::format("Read its last words in {}. If the others wait for it, {}.", log_of(state),
                                  advice_for(state.job.scheduler).end_at_first_failure);
     finding.action = RemedyAction::kLog;

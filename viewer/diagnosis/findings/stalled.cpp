@@ -168,14 +168,14 @@ void describe_polling_after_error(const JobState& state, Finding& finding) {
   finding.summary = "the job has only slept and looked again since an error";
   finding.evidence = fmt::format("It has used under a tenth of a CPU in its {}, and has logged nothing new since.",
                                  spoken_duration(state.job.elapsed.value_or(0)));
+  if (const auto* log = log_ending_in_error(state)) finding.cause = "It did not stop at this error: " + log->last_error;
   finding.remedy = "Mend that error and submit again; have the loop that waits give up when its process has gone.";
   finding.action = RemedyAction::kLog;
 }
 
 void add_last_error(const JobState& state, Finding& finding) {
   if (const auto* log = log_ending_in_error(state)) {
-    finding.cause +=
-        fmt::format("{}The last error in its log may be why: {}", finding.cause.empty() ? "" : " ", log->last_error);
+    finding.evidence += " Its log ends with an error: " + log->last_error;
   }
 }
 
@@ -212,7 +212,7 @@ void find_standstill(const JobState& state, const Thresholds& limits, Findings& 
     if (stands_still) describe_standstill(state, limits, still, finding);
     if (polls_in_vain) describe_polling_after_error(state, finding);
     if (finding.severity == Severity::kInfo && finding.cause.empty()) finding.variant = FindingVariant::kQuiet;
-    add_last_error(state, finding);
+    if (!contains(finding.cause, "at this error")) add_last_error(state, finding);
     // One that sleeps between its steps is getting somewhere.
     const auto* progress = progress_of(state);
     if (finding.severity > Severity::kInfo || progress == nullptr || !progress->per_second) {

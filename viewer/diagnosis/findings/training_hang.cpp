@@ -56,10 +56,9 @@ std::optional<Finding> find_sleeping_ranks(const JobState& state, const LaunchWo
                   .is_unsettled = !is_sure};
   finding.evidence = fmt::format("Every rank has slept in torch.distributed for {}, and nothing moves between them.",
                                  spoken_duration(duration));
-  finding.cause = "Their calls do not match, or they wait for a rank that has not come.";
   finding.remedy =
-      "Make every rank send, receive and call collectives in the same order, and run the same number of steps. "
-      "TORCH_DISTRIBUTED_DEBUG=DETAIL checks each collective.";
+      fmt::format("{} shows where each rank waits, and TORCH_DISTRIBUTED_DEBUG=DETAIL checks each collective.",
+                  command_for(state, "stacks"));
   say_where_ranks_are(state, finding);
   return finding;
 }
@@ -97,10 +96,6 @@ std::optional<Finding> find_spinning_gpus(const JobState& state, const Threshold
       fmt::format("For {} the load is full, with no use of GPU memory and at most {} W, and no process computes{}.",
                   spoken_duration(seen_for), whole_number(watts),
                   log != nullptr ? fmt::format("; the log has been quiet for {}", spoken_duration(silence)) : "");
-  finding.cause =
-      count == 1
-          ? "A kernel that cannot end looks like this."
-          : "A collective that cannot complete looks like this: the ranks' calls do not match, or a link has failed.";
   finding.remedy = fmt::format("{} shows where each rank waits.{}{}", command_for(state, "stacks"), has_nccl ? " " : "",
                                has_nccl ? kNcclAdvice : "");
   say_where_ranks_are(state, finding);
