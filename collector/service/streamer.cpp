@@ -132,6 +132,7 @@ void Streamer::send_report(NodeReport report) {
     for (auto& finding : report.findings) {
       if (same_findings && sequence_ % kTextPeriod != 0) {
         finding.summary = finding.evidence = finding.cause = finding.remedy = "";
+        finding.figures.clear();
       }
     }
   }

@@ -39,6 +39,12 @@ struct NodePid {
   bool operator==(const NodePid&) const = default;
 };
 
+// One of a finding's figures. Its name ends with its unit, as in the JSON.
+struct Measurement {
+  std::string name;
+  std::optional<double> value;
+};
+
 struct Finding {
   FindingKind kind{};
   Severity severity = Severity::kInfo;
@@ -63,6 +69,8 @@ struct Finding {
   std::string request_advice;
   // The kind of the finding that explains it, in which case it is not shown.
   std::optional<FindingKind> hidden_by;
+  // What its sentences were made from.
+  std::vector<Measurement> figures;
 
   bool is_end() const { return variant == FindingVariant::kEnd; }
   // `remedy`, and then `request_advice`.

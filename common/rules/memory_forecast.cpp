@@ -7,7 +7,7 @@
 
 namespace jobtop {
 
-HeapRemedy smaller_heaps(const RuleInput& input, const Processes& machines) {
+void advise_on_heaps(const RuleInput& input, const Processes& machines, Finding& finding) {
   // A JVM needs this much beside its heap, and a fifth of the whole if that is more.
   constexpr Bytes kLeastBesideHeap = 150 * kMiB;
   constexpr Bytes kStep = 50 * kMiB;
@@ -20,13 +20,32 @@ HeapRemedy smaller_heaps(const RuleInput& input, const Processes& machines) {
   }
   const auto each = saturating_sub(limit.limit_bytes, others) / machines.size();
   const auto heap = saturating_sub(each, std::max(kLeastBesideHeap, each / 5)) / kStep * kStep;
-  const MemoryNeed need{limit, others + heaps};
-  if (heap == 0) return {"", need};
+  finding.need.memory = {limit, others + heaps};
   const auto& first = *machines.front();
   const bool has_start = first.heap ? first.heap->has_stated_start : contains(first.program->command, " -Xms");
-  return {fmt::format("Start java with -Xmx{}m{}. Does it need so large a heap?", heap / kMiB,
-                      has_start ? ", and without -Xms and -Xmn" : ""),
-          need};
+  finding.remedy = heap == 0 ? ""
+                             : fmt::format("Start java with -Xmx{}m{}. Does it need so large a heap?", heap / kMiB,
+                                           has_start ? ", and without -Xms and -Xmn" : "");
+}
+
+void advise_on_growth(const RuleInput& input, const MemoryForecast& forecast, Finding& finding) {
+  if (forecast.source == GrowthSource::kHeaps) return advise_on_heaps(input, forecast.growers, finding);
+  if (forecast.source == GrowthSource::kSharedMemory) {
+    finding.remedy = "Look for files that pile up (du -sh /dev/shm/*), and delete them or write them to disk.";
+  } else if (forecast.source == GrowthSource::kKernel) {
+    finding.remedy = "Look for mappings, pipes or sockets that are never closed.";
+  } else {
+    const auto& first = *forecast.growers.front();
+    finding.remedy = fmt::format(
+        "Look for a leak in {}, with {}.", first.name,
+        first.heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap" : leak_tool(first.language));
+  }
+  if (!forecast.is_trusted) return;
+  const auto limit = input.node.memory.tightest_limit.value_or(MemoryLimit());
+  const auto time_left = input.facts.time_left;
+  const auto to_grow = forecast.growth.bytes_per_second * time_left.value_or(kEndless);
+  finding.need.memory = {limit, limit.used_bytes + static_cast<Bytes>(std::min<double>(to_grow, 1e18)),
+                         time_left ? NeedBasis::kForecast : NeedBasis::kEndless};
 }
 
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
@@ -62,33 +81,11 @@ std::optional<MemoryForecast> forecast_memory(const RuleInput& input) {
   MemoryForecast forecast{*growth, growers, until_full,
                           is_suspect && growth->span >= std::max(input.limits[kGrowthSeconds] * kDurationTolerance,
                                                                  until_full / kMostExtrapolation)};
-  if (to_come) {
-    forecast.cause = "A JVM lets garbage fill its heap up to -Xmx, and that is more than is left.";
-    const auto heaps = smaller_heaps(input, growers);
-    std::tie(forecast.remedy, forecast.need) = std::tie(heaps.text, heaps.need);
-    return forecast;
-  }
-  if (growth->shared_bytes_per_second > growth->bytes_per_second / 2) {
-    forecast.cause = "The growth is in shared memory or tmpfs (/dev/shm, perhaps /tmp).";
-    forecast.remedy = "Look for files that pile up (du -sh /dev/shm/*), and delete them or write them to disk.";
-  } else if (growers.empty()) {
-    forecast.cause = "No process's RSS shows it, so it is kernel memory, such as page tables or socket buffers.";
-    forecast.remedy = "Look for mappings, pipes or sockets that are never closed.";
-  } else {
-    if (growers.size() < ranks) {
-      forecast.cause = fmt::format("Only {} grow{}, which points to a leak.", name_processes(growers),
-                                   is_plural(growers) ? "" : "s");
-    }
-    forecast.remedy =
-        fmt::format("Look for a leak in {}, with {}.", growers.front()->name,
-                    growers.front()->heap ? "-XX:NativeMemoryTracking=summary, since it is outside the heap"
-                                          : leak_tool(growers.front()->language));
-  }
-  const auto to_grow = growth->bytes_per_second * time_left.value_or(kEndless);
-  if (forecast.is_trusted) {
-    forecast.need = {limit, limit.used_bytes + static_cast<Bytes>(std::min<double>(to_grow, 1e18)),
-                     time_left ? NeedBasis::kForecast : NeedBasis::kEndless};
-  }
+  forecast.source = to_come                                                          ? GrowthSource::kHeaps
+                    : growth->shared_bytes_per_second > growth->bytes_per_second / 2 ? GrowthSource::kSharedMemory
+                    : growers.empty()                                                ? GrowthSource::kKernel
+                    : growers.size() < ranks                                         ? GrowthSource::kSomeRanks
+                                                                                     : GrowthSource::kProcesses;
   return forecast;
 }
 

@@ -7,6 +7,9 @@ namespace jobtop {
 
 inline constexpr RuleSetting kGrowthSeconds{"growth_seconds", 3, 600};
 
+// What grows.
+enum class GrowthSource : std::uint8_t { kHeaps, kSharedMemory, kKernel, kSomeRanks, kProcesses };
+
 struct MemoryForecast {
   Growth growth;
   // The fastest first.
@@ -14,22 +17,14 @@ struct MemoryForecast {
   Seconds until_full = 0;
   // It has lasted long enough, and looks unlike a buffer that is being filled.
   bool is_trusted = false;
-  std::string cause;
-  std::string remedy;
-  std::optional<MemoryNeed> need;
+  GrowthSource source = GrowthSource::kProcesses;
 };
-
-struct HeapRemedy {
-  // The -Xmx with which they fit; empty if none would.
-  std::string text;
-  // That of their heaps as they are.
-  MemoryNeed need;
-};
-
-// For JVMs whose heaps may grow past the limit.
-HeapRemedy smaller_heaps(const RuleInput& input, const Processes& machines);
 
 // Nothing unless memory will reach its limit before the job ends.
 std::optional<MemoryForecast> forecast_memory(const RuleInput& input);
+
+// Each sets a finding's remedy and need. The second is for JVMs whose heaps may grow past the limit.
+void advise_on_growth(const RuleInput& input, const MemoryForecast& forecast, Finding& finding);
+void advise_on_heaps(const RuleInput& input, const Processes& machines, Finding& finding);
 
 }  // namespace jobtop

@@ -104,34 +104,47 @@ PiledThreads find_piled_threads(const RuleInput& input) {
   return piled;
 }
 
-Finding describe_pile(const RuleInput& input, const Rule& rule, const BusyThreads& threads, const std::string& who) {
+std::optional<PileUp> measure_pile(const RuleInput& input, const Rule& rule, BusyThreads threads) {
   constexpr float kSeverityHysteresis = 0.9F;
-  // More than any wait, so that a node that knows the cause speaks for the others.
-  constexpr float kWeightOfCause = 100;
-  const auto& node = input.node;
-  const auto processes = threads.processes();
-  const auto wait = threads.wait_share();
+  if (threads.workers().empty()) return std::nullopt;
   const auto free = free_cores(input, threads.cpus());
-  const auto idle = free.size();
   CpuSet free_cpus;
-  for (const auto& cpu : node.cpus) {
+  for (const auto& cpu : input.node.cpus) {
     if (free.contains(cpu.core)) free_cpus.insert(cpu.id);
   }
-  const auto foreign = foreign_load(node, free_cpus);
-  const bool is_shared = foreign >= input.limits[kFreeCorePercent] * static_cast<float>(idle);
+  const auto foreign = foreign_load(input.node, free_cpus);
+  const bool is_shared = foreign >= input.limits[kFreeCorePercent] * static_cast<float>(free.size());
   const auto critical = input.with_hysteresis(rule, input.limits[kCriticalWaitPercent], kSeverityHysteresis);
-  auto finding = finding_about(rule, wait >= critical ? Severity::kCritical : Severity::kWarning, processes);
-  const auto cores = fmt::format("{} of {}", idle, counted(node.granted_cores(), "core"));
+  const auto severity = threads.wait_share() >= critical ? Severity::kCritical : Severity::kWarning;
+  const auto usable = [&](std::size_t more) {
+    return std::min(threads.wanted_cpus(), static_cast<float>(threads.cpus().size() + more));
+  };
+  const auto gain = usable(free.size()) / usable(0);
+  return PileUp{std::move(threads), severity, free.size(), is_shared ? std::optional(foreign / 100) : std::nullopt,
+                gain};
+}
+
+Finding describe_pile(const RuleInput& input, const Rule& rule, const PileUp& pile, const std::string& who) {
+  // More than any wait, so that a node that knows the cause speaks for the others.
+  constexpr float kWeightOfCause = 100;
+  const auto& [threads, severity, idle, foreign_cpus, gain] = pile;
+  const auto wait = threads.wait_share();
+  auto finding = finding_about(rule, severity, threads.processes());
+  finding.figures = {{"wait_percent", wait},
+                     {"threads", threads.workers().size()},
+                     {"cpus", threads.cpus().size()},
+                     {"free_cores", idle},
+                     {"gain", gain}};
+  const auto cores = fmt::format("{} of {}", idle, counted(input.node.granted_cores(), "core"));
   finding.summary = fmt::format(
       "{} are piled on {} while {}; they wait {:.0f}% of the time", who, name_cpus(threads.cpus()),
-      is_shared ? fmt::format("the job leaves {} unused", cores) : cores + (idle == 1 ? " idles" : " idle"), wait);
-  const auto reachable = std::min(threads.wanted_cpus(), static_cast<float>(threads.cpus().size() + idle));
+      foreign_cpus ? fmt::format("the job leaves {} unused", cores) : cores + (idle == 1 ? " idles" : " idle"), wait);
   finding.evidence = fmt::format(
       "{} may run only on {}. They get {:.1f} CPUs and want {:.1f}; on the idle cores they could run up to {:.1f} "
       "times as fast.",
       counted(threads.workers().size(), "busy thread"), name_cpus(threads.cpus()), threads.cpu_percent() / 100,
-      threads.wanted_cpus(), reachable / std::min(threads.wanted_cpus(), static_cast<float>(threads.cpus().size())));
-  if (is_shared) finding.evidence += fmt::format(" Other programs take {:.1f} CPUs of those cores.", foreign / 100);
+      threads.wanted_cpus(), gain);
+  if (foreign_cpus) finding.evidence += fmt::format(" Other programs take {:.1f} CPUs of those cores.", *foreign_cpus);
   auto advice = explain_binding(input.node, threads);
   finding.cause = std::move(advice.cause);
   finding.remedy = std::move(advice.remedy);

@@ -18,7 +18,19 @@ struct PiledThreads {
   BusyThreads within_processes;
 };
 PiledThreads find_piled_threads(const RuleInput& input);
+
+struct PileUp {
+  BusyThreads threads;
+  Severity severity = Severity::kWarning;
+  std::size_t free_cores = 0;
+  // What other programs take of those, if that is enough to speak of.
+  std::optional<float> foreign_cpus;
+  // How many times as fast they could run.
+  float gain = 1;
+};
+// Nothing without threads.
+std::optional<PileUp> measure_pile(const RuleInput& input, const Rule& rule, BusyThreads threads);
 // `who` is the subject of its summary.
-Finding describe_pile(const RuleInput& input, const Rule& rule, const BusyThreads& threads, const std::string& who);
+Finding describe_pile(const RuleInput& input, const Rule& rule, const PileUp& pile, const std::string& who);
 
 }  // namespace jobtop

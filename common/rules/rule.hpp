@@ -100,6 +100,16 @@ struct Rule {
   std::function<std::optional<Finding>(const RuleInput&)> check_node;
 };
 
+// A check from its two halves. `measure` decides, and gives an optional struct of figures; `describe` puts those into
+// words.
+template <class Measure, class Describe>
+auto check_by(Measure measure, Describe describe) {
+  return [measure, describe](const RuleInput& input) mutable -> std::optional<Finding> {
+    const auto measured = measure(input);
+    return measured ? std::optional(describe(input, *measured)) : std::nullopt;
+  };
+}
+
 // A finding that names `culprits`. Node names are filled in later.
 Finding finding_about(const Rule& rule, Severity severity, const Processes& culprits);
 bool has_kind(const Findings& findings, const Rule& rule);

@@ -12,6 +12,8 @@ Finding WasteTracker::Now::finding(const Rule& rule) const {
   // A node that can name the cause speaks for the others.
   finding.weight = first_share + (processes.front()->inspection ? 100.0F : 0.0F);
   finding.action = RemedyAction::kProfile;
+  finding.is_unsettled = is_unsettled;
+  finding.figures = {{"lost_percent", first_share}, {"processes", processes.size()}, {"seen_seconds", seen_for}};
   return finding;
 }
 

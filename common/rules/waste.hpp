@@ -26,6 +26,7 @@ class WasteTracker {
     Percent first_share = 0;
     Severity severity = Severity::kInfo;
     Seconds seen_for = 0;
+    bool is_unsettled = false;
 
     Finding finding(const Rule& rule) const;
   };
@@ -37,6 +38,13 @@ class WasteTracker {
  private:
   Streak streak_;
 };
+
+// For check_by: the processes that lose that share of their time. The arguments are those of WasteTracker::note.
+inline auto measure_waste(const Rule& rule, WasteTracker::Share share_of, WasteTracker::Share kept_up) {
+  return [&rule, share_of, kept_up, tracker = WasteTracker()](const RuleInput& input) mutable {
+    return tracker.note(input, rule, share_of, kept_up);
+  };
+}
 
 // For WasteTracker::note: by its time in the kernel.
 Percent kernel_time_kept_up(const ProcessState& process);

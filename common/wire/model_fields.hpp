@@ -249,6 +249,13 @@ void serialize(Archive& archive, NodeState& node) {
   archive.require(node.allocation <= Allocation::kCountOnly);
 }
 
+// A reader refuses a number that is not finite, or absurdly large.
+inline void save(OutputArchive& archive, const Measurement& figure) {
+  archive.record(figure.name, std::abs(figure.value.value_or(0)) < 1e14 ? figure.value : std::nullopt);
+}
+
+inline void load(InputArchive& archive, Measurement& figure) { archive.record(figure.name, figure.value); }
+
 template <OurArchive Archive>
 void serialize(Archive& archive, MemoryNeed& need) {
   archive.record(need.limit, need.bytes, need.basis);
@@ -263,7 +270,8 @@ template <OurArchive Archive>
 void serialize(Archive& archive, Finding& finding) {
   archive.record(finding.kind, finding.severity, finding.nodes, finding.ranks, finding.processes, finding.summary,
                  finding.evidence, finding.cause, finding.remedy, finding.variant, finding.weight, finding.action,
-                 finding.is_past, finding.is_unsettled, finding.need, finding.request_advice, finding.hidden_by);
+                 finding.is_past, finding.is_unsettled, finding.need, finding.request_advice, finding.hidden_by,
+                 finding.figures);
   archive.require(finding.severity <= Severity::kCritical);
 }
 

@@ -191,6 +191,11 @@ Json json_of(const JobState& job, const Node& node) {
 }
 
 Json json_of(const Finding& finding) {
+  auto figures = Json::object();
+  for (const auto& [name, value] : finding.figures) {
+    figures[name] =
+        value && *value == std::floor(*value) && std::abs(*value) < 1e15 ? Json(std::llround(*value)) : figure(value);
+  }
   return {{"kind", name_of(finding.kind)},
           {"severity", name_of(finding.severity)},
           {"nodes", finding.nodes},
@@ -203,6 +208,7 @@ Json json_of(const Finding& finding) {
           {"evidence", finding.evidence},
           {"cause", finding.cause},
           {"remedy", finding.whole_remedy()},
+          {"figures", figures},
           {"hidden_by", finding.hidden_by ? Json(name_of(*finding.hidden_by)) : Json()}};
 }
 

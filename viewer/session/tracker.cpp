@@ -19,8 +19,8 @@ void restore_texts(Finding& finding, const NodeReport* earlier) {
   if (!finding.summary.empty() || earlier == nullptr) return;
   for (const auto& told : earlier->findings) {
     if (told.kind != finding.kind || told.variant != finding.variant) continue;
-    std::tie(finding.summary, finding.evidence, finding.cause, finding.remedy) =
-        std::tie(told.summary, told.evidence, told.cause, told.remedy);
+    std::tie(finding.summary, finding.evidence, finding.cause, finding.remedy, finding.figures) =
+        std::tie(told.summary, told.evidence, told.cause, told.remedy, told.figures);
   }
 }
 

@@ -12,71 +12,93 @@ namespace {
 // An idle card lowers its clock.
 constexpr Percent kLoadedGpu = 50;
 
-// "is slowed by heat to 495 of 1980 MHz"; empty for a healthy one, also at its power cap.
-std::string slowness_of(const NodeState& node, const GpuState& gpu) {
+// Why a GPU runs below its clock.
+struct Slowness {
+  // What the driver blames; empty if only its peers show it.
+  std::string_view reason;
+  // Its own top clock, or its slowest peer's.
+  std::uint32_t usual_mhz = 0;
+};
+
+// Nothing for a healthy one, also at its power cap.
+std::optional<Slowness> slowness_of(const NodeState& node, const GpuState& gpu) {
   constexpr double kSlowedShare = 0.8;
   constexpr double kFarBelowPeers = 0.7;
-  if (gpu.busy_percent.value_or(0) < kLoadedGpu) return "";
-  const auto* reason = contains(gpu.throttling, "heat")       ? "heat"
-                       : contains(gpu.throttling, "hardware") ? "its hardware or power supply"
-                                                              : nullptr;
-  if (!gpu.clock_mhz) return reason == nullptr ? "" : fmt::format("is slowed by {}", reason);
+  if (gpu.busy_percent.value_or(0) < kLoadedGpu) return std::nullopt;
+  const std::string_view reason = contains(gpu.throttling, "heat")       ? "heat"
+                                  : contains(gpu.throttling, "hardware") ? "its hardware or power supply"
+                                                                         : "";
   const auto top = gpu.top_clock_mhz.value_or(0);
-  if (reason != nullptr && *gpu.clock_mhz < kSlowedShare * top) {
-    return fmt::format("is slowed by {} to {} of {} MHz", reason, *gpu.clock_mhz, top);
-  }
+  if (!reason.empty() && (!gpu.clock_mhz || *gpu.clock_mhz < kSlowedShare * top)) return Slowness{reason, top};
   const bool is_at_cap = gpu.power_watts >= 0.9F * gpu.power_limit_watts.value_or(1e9F) || gpu.throttling == "power";
   std::optional<std::uint32_t> slowest_peer;
   for (const auto& peer : node.gpus) {
-    if (&peer == &gpu || peer.name != gpu.name || peer.busy_percent.value_or(0) < kLoadedGpu || !peer.clock_mhz) {
+    if (&peer == &gpu || peer.name != gpu.name || peer.busy_percent.value_or(0) < kLoadedGpu || !peer.clock_mhz)
       continue;
-    }
-    if (is_at_cap && peer.power_limit_watts <= gpu.power_limit_watts) return "";
+    if (is_at_cap && peer.power_limit_watts <= gpu.power_limit_watts) return std::nullopt;
     slowest_peer = std::min(slowest_peer.value_or(UINT32_MAX), *peer.clock_mhz);
   }
-  return *gpu.clock_mhz < kFarBelowPeers * slowest_peer.value_or(0)
-             ? fmt::format("runs at {} MHz, and its peers at {} or more", *gpu.clock_mhz, slowest_peer.value_or(0))
-             : "";
+  const auto usual = slowest_peer.value_or(0);
+  return gpu.clock_mhz && *gpu.clock_mhz < kFarBelowPeers * usual ? std::optional(Slowness{"", usual}) : std::nullopt;
 }
 
-class BadGpuCheck {
+struct BadGpu {
+  const GpuState* gpu = nullptr;
+  std::optional<Slowness> slowness;
+  Seconds slow_for = 0;
+  bool is_sure = false;
+};
+
+class BadGpuMeter {
  public:
-  std::optional<Finding> operator()(const RuleInput& input);
+  std::optional<BadGpu> operator()(const RuleInput& input) {
+    std::optional<BadGpu> worst;
+    for (const auto& gpu : input.node.gpus) {
+      auto slowness = slowness_of(input.node, gpu);
+      auto& streak = slow_[gpu.id];
+      streak.note(slowness.has_value(), input.sample.interval);
+      if (streak.duration() < 1) slowness.reset();
+      if (gpu.fault.empty() && !slowness && gpu.memory_errors == 0) continue;
+      const bool is_sure = !gpu.fault.empty() || streak.duration() >= kSteadySeconds;
+      if (!worst || (is_sure && !worst->is_sure)) worst = {&gpu, slowness, streak.duration(), is_sure};
+    }
+    return worst;
+  }
 
  private:
   // By GPU id.
   std::map<std::string, Streak> slow_;
 };
 
-std::optional<Finding> BadGpuCheck::operator()(const RuleInput& input) {
-  const auto& node = input.node;
-  std::optional<Finding> worst;
-  for (const auto& gpu : node.gpus) {
-    const auto slowness = slowness_of(node, gpu);
-    auto& streak = slow_[gpu.id];
-    streak.note(!slowness.empty(), input.sample.interval);
-    const bool is_slow = streak.duration() >= 1;
-    if (gpu.fault.empty() && !is_slow && gpu.memory_errors == 0) continue;
-    const bool is_sure = !gpu.fault.empty() || streak.duration() >= kSteadySeconds;
-    auto finding = finding_about(kBadGpu, is_sure ? Severity::kWarning : Severity::kInfo, main_users(node, gpu));
-    if (worst && worst->severity >= finding.severity) continue;
-    const auto trouble =
-        !gpu.fault.empty() ? gpu.fault
-        : is_slow          ? slowness
-                  : "has had " + counted(gpu.memory_errors, "uncorrected memory error") + ", perhaps before this job";
-    finding.summary = fmt::format("GPU {}{} {}", &gpu - node.gpus.data(),
-                                  finding.ranks.empty() ? "" : ", of " + describe_ranks(finding.ranks) + ",", trouble);
-    finding.evidence =
-        fmt::format("It is {} {}{}.", gpu.name, gpu.id,
-                    is_slow ? fmt::format(", at {} C and {} W; seen for {}", whole_number(gpu.temperature_celsius),
-                                          whole_number(gpu.power_watts), spoken_duration(streak.duration()))
-                            : "");
-    finding.remedy =
-        trim("Send this finding to your site's support. " + format_advice(input.advice().avoid_nodes, input.node_name));
-    finding.is_unsettled = is_slow && !is_sure;
-    worst = std::move(finding);
-  }
-  return worst;
+std::string trouble_of(const GpuState& gpu, const std::optional<Slowness>& slowness) {
+  if (!gpu.fault.empty()) return gpu.fault;
+  if (!slowness)
+    return "has had " + counted(gpu.memory_errors, "uncorrected memory error") + ", perhaps before this job";
+  if (!gpu.clock_mhz) return fmt::format("is slowed by {}", slowness->reason);
+  return slowness->reason.empty()
+             ? fmt::format("runs at {} MHz, and its peers at {} or more", *gpu.clock_mhz, slowness->usual_mhz)
+             : fmt::format("is slowed by {} to {} of {} MHz", slowness->reason, *gpu.clock_mhz, slowness->usual_mhz);
+}
+
+Finding describe_bad_gpu(const RuleInput& input, const BadGpu& bad) {
+  const auto& gpu = *bad.gpu;
+  auto finding =
+      finding_about(kBadGpu, bad.is_sure ? Severity::kWarning : Severity::kInfo, main_users(input.node, gpu));
+  finding.figures = {{"clock_mhz", gpu.clock_mhz},
+                     {"temperature_celsius", gpu.temperature_celsius},
+                     {"memory_errors", gpu.memory_errors}};
+  finding.summary = fmt::format("GPU {}{} {}", &gpu - input.node.gpus.data(),
+                                finding.ranks.empty() ? "" : ", of " + describe_ranks(finding.ranks) + ",",
+                                trouble_of(gpu, bad.slowness));
+  finding.evidence =
+      fmt::format("It is {} {}{}.", gpu.name, gpu.id,
+                  bad.slowness ? fmt::format(", at {} C and {} W; seen for {}", whole_number(gpu.temperature_celsius),
+                                             whole_number(gpu.power_watts), spoken_duration(bad.slow_for))
+                               : "");
+  finding.remedy =
+      trim("Send this finding to your site's support. " + format_advice(input.advice().avoid_nodes, input.node_name));
+  finding.is_unsettled = bad.slowness && !bad.is_sure;
+  return finding;
 }
 
 }  // namespace
@@ -86,6 +108,6 @@ const Rule kBadGpu{.id = FindingKind{35},
                    .of_many = "have a faulty GPU",
                    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleGpus, Symptom::kStarvedGpus},
                    .holds_up_job = true,
-                   .check_node = BadGpuCheck()};
+                   .check_node = check_by(BadGpuMeter(), describe_bad_gpu)};
 
 }  // namespace jobtop

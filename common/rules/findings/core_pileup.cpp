@@ -9,10 +9,12 @@
 namespace jobtop {
 namespace {
 
-std::optional<Finding> find_core_pileup(const RuleInput& input) {
-  const auto threads = find_piled_threads(input).across_processes;
-  if (threads.workers().empty()) return std::nullopt;
-  return describe_pile(input, kCorePileup, threads, name_processes(threads.processes()));
+std::optional<PileUp> measure_core_pileup(const RuleInput& input) {
+  return measure_pile(input, kCorePileup, find_piled_threads(input).across_processes);
+}
+
+Finding describe_core_pileup(const RuleInput& input, const PileUp& pile) {
+  return describe_pile(input, kCorePileup, pile, name_processes(pile.threads.processes()));
 }
 
 }  // namespace
@@ -24,6 +26,6 @@ const Rule kCorePileup{.id = FindingKind{5},
                        .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime,
                                     Symptom::kPoorPlacement, Symptom::kIdleCores},
                        .rebinding_helps = true,
-                       .check_node = find_core_pileup};
+                       .check_node = check_by(measure_core_pileup, describe_core_pileup)};
 
 }  // namespace jobtop

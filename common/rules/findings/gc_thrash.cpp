@@ -55,19 +55,18 @@ Percent collecting_kept_up(const ProcessState& process) {
   return percent_of(percent_of(in_life, process.age), now);
 }
 
-std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& tracker) {
-  const auto now = tracker.note(input, kGcThrash, time_collecting, collecting_kept_up);
-  if (!now) return std::nullopt;
-  const auto& first = *now->processes.front();
+Finding describe_gc_thrash(const RuleInput& input, const WasteTracker::Now& now) {
+  const auto& first = *now.processes.front();
   const auto heap = heap_limit(first);
   const auto resident = first.rss_bytes.value_or(0);
-  auto finding = now->finding(kGcThrash);
+  auto finding = now.finding(kGcThrash);
   finding.action = RemedyAction::kNone;
-  finding.summary = fmt::format("{} do{} little but collect garbage", name_processes(now->processes),
-                                is_plural(now->processes) ? "" : "es");
+  finding.figures.push_back({"heap_limit_bytes", heap});
+  finding.summary = fmt::format("{} do{} little but collect garbage", name_processes(now.processes),
+                                is_plural(now.processes) ? "" : "es");
   finding.evidence = fmt::format(
       "The collector's threads take {:.0f}% of the CPU time of {}, which holds {}. With room it could run {}.",
-      now->first_share, describe(first), spoken_bytes(resident), describe_gain(now->first_share));
+      now.first_share, describe(first), spoken_bytes(resident), describe_gain(now.first_share));
   if (first.heap) {
     finding.evidence += fmt::format(" Its heap holds {}, and it has paused {} for collections.",
                                     spoken_bytes(first.heap->used_bytes), spoken_duration(first.heap->collecting_time));
@@ -79,7 +78,7 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& trac
                                      [](auto& thread) { return thread.name.starts_with(".NET"); });
   finding.remedy = is_dotnet ? fmt::format("Give it a larger heap: export DOTNET_GCHeapHardLimit={:#x}.", wanted)
                              : fmt::format("Give it a larger heap: java -Xmx{}m.", wanted / kMiB);
-  const auto more = wanted / 2 * now->processes.size();
+  const auto more = wanted / 2 * now.processes.size();
   if (const auto& limit = input.node.memory.tightest_limit; limit && limit->headroom() < more) {
     finding.need.memory = {*limit, limit->used_bytes + more};
   }
@@ -88,13 +87,12 @@ std::optional<Finding> find_gc_thrash(const RuleInput& input, WasteTracker& trac
 
 }  // namespace
 
-const Rule kGcThrash{.id = FindingKind{25},
-                     .name = "gc-thrash",
-                     .of_many = "do little but collect garbage",
-                     .settings = {&kWastePercent, &kWasteSeconds},
-                     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kKernelTime},
-                     .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable {
-                       return find_gc_thrash(input, tracker);
-                     }};
+const Rule kGcThrash{
+    .id = FindingKind{25},
+    .name = "gc-thrash",
+    .of_many = "do little but collect garbage",
+    .settings = {&kWastePercent, &kWasteSeconds},
+    .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kKernelTime},
+    .check_node = check_by(measure_waste(kGcThrash, time_collecting, collecting_kept_up), describe_gc_thrash)};
 
 }  // namespace jobtop

@@ -13,9 +13,18 @@ namespace {
 
 constexpr RuleSetting kGpuMemoryPercent{"gpu_memory_percent", 1, 100};
 
-class GpuMemoryCheck {
+struct GpuClimb {
+  const GpuState* gpu = nullptr;
+  Percent percent = 0;
+  double bytes_per_second = 0;
+  Seconds span = 0;
+  Seconds until_full = 0;
+  bool is_steady = false;
+};
+
+class GpuMemoryMeter {
  public:
-  std::optional<Finding> operator()(const RuleInput& input);
+  std::optional<GpuClimb> operator()(const RuleInput& input);
 
  private:
   struct Climb {
@@ -27,13 +36,13 @@ class GpuMemoryCheck {
   std::map<std::string, Climb> climbs_;
 };
 
-std::optional<Finding> GpuMemoryCheck::operator()(const RuleInput& input) {
+std::optional<GpuClimb> GpuMemoryMeter::operator()(const RuleInput& input) {
   constexpr std::size_t kLeastRises = 4;
   constexpr std::size_t kMostRises = 64;
   constexpr Percent kMostlyFull = 75;
   constexpr Seconds kSoon = 600;
   const auto now = input.sample.time;
-  std::optional<Finding> worst;
+  std::optional<GpuClimb> worst;
   for (const auto& gpu : input.sample.gpus) {
     if (!gpu.memory_used_bytes || !gpu.memory_total_bytes) continue;
     const auto used = *gpu.memory_used_bytes;
@@ -53,21 +62,30 @@ std::optional<Finding> GpuMemoryCheck::operator()(const RuleInput& input) {
     const auto until_full = static_cast<double>(saturating_sub(total, used)) / rate;
     const auto percent = percent_of(used, total);
     const bool is_near = percent >= input.limits[kGpuMemoryPercent] || (percent >= kMostlyFull && until_full < kSoon);
-    if (!is_near || until_full > input.facts.time_left.value_or(kEndless) || (worst && worst->weight >= percent)) {
+    if (!is_near || until_full > input.facts.time_left.value_or(kEndless) || (worst && worst->percent >= percent)) {
       continue;
     }
     const bool is_steady = rises.size() >= kLeastRises && span >= kSteadySeconds * kDurationTolerance;
-    const auto users = main_users(input.sample, gpu);
-    worst = finding_about(kGpuMemory, is_steady ? Severity::kWarning : Severity::kInfo, users);
-    worst->summary = fmt::format("a GPU's memory is {:.0f}% full and growing, and will run out in about {}", percent,
-                                 spoken_duration(until_full));
-    worst->evidence = fmt::format("{} holds {} of {}, and has gained {}/s for {}.", gpu_label(gpu), spoken_bytes(used),
-                                  spoken_bytes(total), spoken_bytes(rate), spoken_duration(span));
-    worst->remedy = "Save a checkpoint now.";
-    worst->weight = percent;
-    worst->is_unsettled = !is_steady;
+    worst = {&gpu, percent, rate, span, until_full, is_steady};
   }
   return worst;
+}
+
+Finding describe_gpu_climb(const RuleInput& input, const GpuClimb& climb) {
+  const auto& [gpu, percent, rate, span, until_full, is_steady] = climb;
+  auto finding =
+      finding_about(kGpuMemory, is_steady ? Severity::kWarning : Severity::kInfo, main_users(input.sample, *gpu));
+  finding.figures = {{"used_percent", percent}, {"bytes_per_second", rate}, {"seconds_left", until_full}};
+  finding.summary = fmt::format("a GPU's memory is {:.0f}% full and growing, and will run out in about {}", percent,
+                                spoken_duration(until_full));
+  finding.evidence =
+      fmt::format("{} holds {} of {}, and has gained {}/s for {}.", gpu_label(*gpu),
+                  spoken_bytes(gpu->memory_used_bytes.value_or(0)), spoken_bytes(gpu->memory_total_bytes.value_or(0)),
+                  spoken_bytes(rate), spoken_duration(span));
+  finding.remedy = "Save a checkpoint now.";
+  finding.weight = percent;
+  finding.is_unsettled = !is_steady;
+  return finding;
 }
 
 }  // namespace
@@ -76,6 +94,6 @@ const Rule kGpuMemory{.id = FindingKind{11},
                       .name = "gpu-memory",
                       .of_many = "will run out of a GPU's memory",
                       .settings = {&kGpuMemoryPercent},
-                      .check_node = GpuMemoryCheck()};
+                      .check_node = check_by(GpuMemoryMeter(), describe_gpu_climb)};
 
 }  // namespace jobtop

@@ -38,32 +38,54 @@ std::string one_gpu_each(const ProcessState& process, std::size_t gpus) {
                      choice);
 }
 
-std::optional<Finding> find_gpu_pileup(const NodeState& node, const std::vector<const GpuState*>& idle_gpus) {
-  constexpr Percent kBusyGpu = 20;
-  // One that has processes of its own only pauses.
-  const auto idle = static_cast<std::size_t>(
-      std::count_if(idle_gpus.begin(), idle_gpus.end(), [&](auto* gpu) { return main_users(node, *gpu).empty(); }));
-  if (idle == 0) return std::nullopt;
-  for (const auto& gpu : node.gpus) {
-    const auto users = main_users(node, gpu);
-    auto finding = finding_about(kGpuPileup, Severity::kWarning, users);
-    // A rank's own helpers may share its GPU.
-    const bool several = finding.ranks.empty() ? users.size() > 1 : finding.ranks.size() > 1;
-    if (!several || gpu.busy_percent.value_or(0) < kBusyGpu) continue;
-    finding.summary = fmt::format("{} share one GPU while {} of {} idle{}", name_processes(users), idle,
-                                  counted(node.gpus.size(), "GPU"), idle == 1 ? "s" : "");
-    finding.evidence =
-        fmt::format("{} is {:.0f}% busy and holds most of each one's GPU memory.", gpu_label(gpu), *gpu.busy_percent);
-    const auto visible = visible_devices(*users.front());
-    if (visible == visible_devices(*users.back())) {
-      finding.cause = fmt::format("All see the same GPUs{}, and each takes the first.",
-                                  visible.empty() ? "" : " (" + visible + ")");
+struct GpuPile {
+  const GpuState* gpu = nullptr;
+  Processes users;
+  std::size_t idle_gpus = 0;
+};
+
+class GpuPileMeter {
+ public:
+  std::optional<GpuPile> operator()(const RuleInput& input) {
+    constexpr Percent kBusyGpu = 20;
+    const auto& node = input.node;
+    // One that has processes of its own only pauses.
+    const auto idle = static_cast<std::size_t>(
+        std::ranges::count_if(idle_.note(input).gpus, [&](auto* gpu) { return main_users(node, *gpu).empty(); }));
+    if (idle == 0) return std::nullopt;
+    for (const auto& gpu : node.gpus) {
+      auto users = main_users(node, gpu);
+      RankSet ranks;
+      for (const auto* user : users) {
+        if (user->rank) ranks.insert(*user->rank);
+      }
+      // A rank's own helpers may share its GPU.
+      const bool are_several = ranks.empty() ? users.size() > 1 : ranks.size() > 1;
+      if (are_several && gpu.busy_percent.value_or(0) >= kBusyGpu) return GpuPile{&gpu, std::move(users), idle};
     }
-    finding.remedy = one_gpu_each(*users.front(), node.gpus.size());
-    finding.weight = static_cast<float>(users.size());
-    return finding;
+    return std::nullopt;
   }
-  return std::nullopt;
+
+ private:
+  IdleGpus idle_;
+};
+
+Finding describe_gpu_pile(const RuleInput& input, const GpuPile& pile) {
+  const auto& [gpu, users, idle] = pile;
+  const auto all = input.node.gpus.size();
+  auto finding = finding_about(kGpuPileup, Severity::kWarning, users);
+  finding.figures = {{"processes", users.size()}, {"idle_gpus", idle}, {"busy_percent", gpu->busy_percent}};
+  finding.summary = fmt::format("{} share one GPU while {} of {} idle{}", name_processes(users), idle,
+                                counted(all, "GPU"), idle == 1 ? "s" : "");
+  finding.evidence = fmt::format("{} is {:.0f}% busy and holds most of each one's GPU memory.", gpu_label(*gpu),
+                                 gpu->busy_percent.value_or(0));
+  if (const auto visible = visible_devices(*users.front()); visible == visible_devices(*users.back())) {
+    finding.cause =
+        fmt::format("All see the same GPUs{}, and each takes the first.", visible.empty() ? "" : " (" + visible + ")");
+  }
+  finding.remedy = one_gpu_each(*users.front(), all);
+  finding.weight = static_cast<float>(users.size());
+  return finding;
 }
 
 }  // namespace
@@ -72,8 +94,6 @@ const Rule kGpuPileup{.id = FindingKind{12},
                       .name = "gpu-pileup",
                       .of_many = "have ranks piled on one GPU",
                       .explains = {Symptom::kIdleGpus},
-                      .check_node = [idle = IdleGpus()](const RuleInput& input) mutable {
-                        return find_gpu_pileup(input.node, idle.note(input).gpus);
-                      }};
+                      .check_node = check_by(GpuPileMeter(), describe_gpu_pile)};
 
 }  // namespace jobtop

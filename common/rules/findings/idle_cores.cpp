@@ -41,7 +41,7 @@ bool has_waiting_ranks(const RuleInput& input) {
 }
 
 // Why a healthy job might leave its cores idle; empty if no reason shows.
-std::string excuse_for_idleness(const RuleInput& input, Seconds duration) {
+std::string_view excuse_for_idleness(const RuleInput& input, Seconds duration) {
   const auto& node = input.node;
   const auto& memory = node.memory;
   const bool rank_moves_data = std::any_of(node.processes.begin(), node.processes.end(), [](auto& process) {
@@ -137,16 +137,28 @@ void explain_workers(const RuleInput& input, const Processes& busy, const std::s
                                told->prefix, wanted, or_fewer);
 }
 
-class IdleCoresCheck {
+struct Idleness {
+  Processes busy;
+  Percent demand = 0;
+  std::uint32_t idle_cores = 0;
+  Seconds duration = 0;
+  Severity severity = Severity::kInfo;
+  // As excuse_for_idleness gives it.
+  std::string_view excuse;
+  bool is_by_gil = false;
+  const Queueing* queueing = nullptr;
+};
+
+class IdlenessMeter {
  public:
-  std::optional<Finding> operator()(const RuleInput& input);
+  std::optional<Idleness> operator()(const RuleInput& input);
 
  private:
   Streak many_idle_;
   Queueing queueing_;
 };
 
-std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
+std::optional<Idleness> IdlenessMeter::operator()(const RuleInput& input) {
   const auto& node = input.node;
   const auto demand = job_demand(node);
   const auto idle = unused_cores(node, demand);
@@ -169,7 +181,24 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
   const auto duration = idle_duration(input, busy, many_idle_.duration());
   const auto excuse = excuse_for_idleness(input, duration);
   const bool lasting = duration >= input.limits[kIdleSeconds] && excuse.empty();
-  auto finding = finding_about(kIdleCores, lasting ? Severity::kWarning : Severity::kInfo, busy);
+  return Idleness{busy,
+                  demand,
+                  static_cast<std::uint32_t>(idle),
+                  duration,
+                  lasting ? Severity::kWarning : Severity::kInfo,
+                  excuse,
+                  !gil_bound.empty(),
+                  &queueing_};
+}
+
+Finding describe_idleness(const RuleInput& input, const Idleness& idleness) {
+  const auto& [busy, demand, idle, duration, severity, excuse, is_by_gil, queueing] = idleness;
+  const auto& node = input.node;
+  const auto& threads = input.busy;
+  const auto cores = node.granted_cores();
+  const bool lasting = severity > Severity::kInfo;
+  auto finding = finding_about(kIdleCores, severity, busy);
+  finding.figures = {{"idle_cores", idle}, {"cores", cores}, {"busy_cpus", demand / 100}, {"idle_seconds", duration}};
   const auto used = cores - idle;
   finding.summary =
       fmt::format("{} of {} {} nothing{}", idle, counted(cores, "allocated core"), idle == 1 ? "does" : "do",
@@ -198,7 +227,7 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
     finding.cause = "Some ranks wait for the others.";
     finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
   }
-  if (!gil_bound.empty()) {
+  if (is_by_gil) {
     finding.cause = fmt::format("The threads of {} take turns under Python's GIL, so together they get one core{}.",
                                 name_processes(busy), is_plural(busy) ? " in each" : "");
     finding.remedy = fmt::format(
@@ -206,7 +235,7 @@ std::optional<Finding> IdleCoresCheck::operator()(const RuleInput& input) {
         "could run {}; or ask for only {} on this node.",
         describe_gain(percent_of(idle, cores)), counted(used, "core"));
   }
-  if (excuse.empty() && gil_bound.empty()) queueing_.explain(input, finding);
+  if (excuse.empty() && !is_by_gil) queueing->explain(input, finding);
   finding.weight = static_cast<float>(idle);
   return finding;
 }
@@ -218,6 +247,6 @@ const Rule kIdleCores{.id = FindingKind{17},
                       .of_many = "leave cores idle",
                       .settings = {&kIdleCoresPercent, &kIdleSeconds},
                       .shows = {{FindingVariant::kPlain, Symptom::kIdleCores}},
-                      .check_node = IdleCoresCheck()};
+                      .check_node = check_by(IdlenessMeter(), describe_idleness)};
 
 }  // namespace jobtop

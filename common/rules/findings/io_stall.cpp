@@ -36,9 +36,17 @@ bool waits_for_storage(const ProcessState& process) {
   return process.state == 'D' || (process.still_for > 0 && (is_in_file_call || !server_behind(process.wchan).empty()));
 }
 
-class IoStallCheck {
+struct IoStall {
+  Processes blocked;
+  Seconds longest = 0;
+  // Of which without any progress.
+  Seconds motionless = 0;
+  Severity severity = Severity::kInfo;
+};
+
+class IoStallMeter {
  public:
-  std::optional<Finding> operator()(const RuleInput& input);
+  std::optional<IoStall> operator()(const RuleInput& input);
 
  private:
   struct Blocked {
@@ -51,7 +59,7 @@ class IoStallCheck {
   std::map<ProcessId, Blocked> blocked_;
 };
 
-void IoStallCheck::note(const NodeState& sample) {
+void IoStallMeter::note(const NodeState& sample) {
   auto before = std::exchange(blocked_, {});
   for (const auto& process : sample.processes) {
     if (!waits_for_storage(process)) continue;
@@ -62,7 +70,7 @@ void IoStallCheck::note(const NodeState& sample) {
   }
 }
 
-std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
+std::optional<IoStall> IoStallMeter::operator()(const RuleInput& input) {
   note(input.sample);
   Processes blocked;
   Seconds longest = 0;
@@ -76,7 +84,13 @@ std::optional<Finding> IoStallCheck::operator()(const RuleInput& input) {
   }
   if (blocked.empty()) return std::nullopt;
   const auto severity = motionless >= input.limits[kStallSeconds] ? Severity::kWarning : Severity::kInfo;
+  return IoStall{std::move(blocked), longest, motionless, severity};
+}
+
+Finding describe_io_stall(const RuleInput& input, const IoStall& stall) {
+  const auto& [blocked, longest, motionless, severity] = stall;
   auto finding = finding_about(kIoStall, severity, blocked);
+  finding.figures = {{"blocked_seconds", longest}, {"motionless_seconds", motionless}};
   const auto& wchan = blocked.front()->wchan;
   finding.summary = fmt::format("{} {} been blocked in the kernel (state {}) for {}", name_processes(blocked),
                                 is_plural(blocked) ? "have" : "has", blocked.front()->state, spoken_duration(longest));
@@ -113,6 +127,6 @@ const Rule kIoStall{.id = FindingKind{14},
                     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kQuiet,
                                  Symptom::kStandstill, Symptom::kHang},
                     .holds_up_job = true,
-                    .check_node = IoStallCheck()};
+                    .check_node = check_by(IoStallMeter(), describe_io_stall)};
 
 }  // namespace jobtop

@@ -76,14 +76,23 @@ void explain_resource(const Resource& resource, const std::string& who, Finding&
   }
 }
 
-Finding describe_resource(const RuleInput& input, const Resource& resource, double rise, Seconds time_left) {
+struct Shortage {
+  Resource resource;
+  // In a second.
+  double rise = 0;
+  Seconds time_left = 0;
+  Severity severity = Severity::kInfo;
+};
+
+Finding describe_shortage(const RuleInput& input, const Shortage& shortage) {
+  const auto& [resource, rise, time_left, severity] = shortage;
   constexpr std::array kNames{"open files", "processes and threads (ulimit -u)", "processes and threads (pids.max)",
                               "space on ", "inodes on "};
   const auto* culprit = input.sample.find(resource.pid);
   const auto who = culprit != nullptr ? describe(*culprit) : "the job";
-  const bool is_near = percent_of(resource.used, resource.limit) >= input.limits[kLimitPercent];
-  auto finding = finding_about(kLimit, is_near ? Severity::kWarning : Severity::kInfo,
-                               culprit != nullptr ? Processes{culprit} : Processes());
+  auto finding = finding_about(kLimit, severity, culprit != nullptr ? Processes{culprit} : Processes());
+  finding.figures = {
+      {"used", resource.used}, {"limit", resource.limit}, {"rise_per_second", rise}, {"seconds_left", time_left}};
   const auto what = kNames.at(static_cast<std::size_t>(resource.kind)) + resource.place;
   finding.summary = time_left <= 0
                         ? fmt::format("{} has run out of {}", who, what)
@@ -100,17 +109,17 @@ Finding describe_resource(const RuleInput& input, const Resource& resource, doub
   return finding;
 }
 
-class LimitCheck {
+class ShortageMeter {
  public:
-  std::optional<Finding> operator()(const RuleInput& input);
+  std::optional<Shortage> operator()(const RuleInput& input);
 
  private:
   std::map<std::tuple<ResourceKind, std::string, std::uint64_t>, std::deque<Reading>> readings_;
 };
 
-std::optional<Finding> LimitCheck::operator()(const RuleInput& input) {
+std::optional<Shortage> ShortageMeter::operator()(const RuleInput& input) {
   auto before = std::exchange(readings_, {});
-  std::optional<Finding> worst;
+  std::optional<Shortage> worst;
   for (const auto& resource : input.sample.resources) {
     const auto key = std::tuple(resource.kind, resource.place,
                                 resource.kind == ResourceKind::kOpenFiles ? static_cast<std::uint64_t>(resource.pid)
@@ -131,9 +140,10 @@ std::optional<Finding> LimitCheck::operator()(const RuleInput& input) {
                            : rise > 0             ? static_cast<double>(resource.limit - resource.used) / rise
                                                   : kEndless;
     if (!is_ours || time_left >= input.facts.time_left.value_or(kHorizon)) continue;
-    auto finding = describe_resource(input, resource, rise, time_left);
-    if (!worst || std::pair(finding.severity, finding.weight) > std::pair(worst->severity, worst->weight)) {
-      worst = std::move(finding);
+    const bool is_near = percent_of(resource.used, resource.limit) >= input.limits[kLimitPercent];
+    const auto severity = is_near ? Severity::kWarning : Severity::kInfo;
+    if (!worst || std::pair(severity, -time_left) > std::pair(worst->severity, -worst->time_left)) {
+      worst = {resource, rise, time_left, severity};
     }
   }
   return worst;
@@ -146,6 +156,6 @@ const Rule kLimit{.id = FindingKind{26},
                   .of_many = "are running out of files, processes or space",
                   .settings = {&kLimitPercent},
                   .explains = {Symptom::kIoTime, Symptom::kKernelTime},
-                  .check_node = LimitCheck()};
+                  .check_node = check_by(ShortageMeter(), describe_shortage)};
 
 }  // namespace jobtop

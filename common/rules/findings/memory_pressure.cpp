@@ -39,8 +39,16 @@ Processes largest_processes(const NodeState& node) {
   return found;
 }
 
-// Why the job waits for memory; empty if it does not. Streaming through the page cache reclaims too, and is healthy.
-std::string describe_thrashing(const RuleInput& input) {
+// How a job shows that it waits for memory.
+struct Thrashing {
+  enum class Way : std::uint8_t { kSwaps, kStalls, kRereads };
+  Way way = Way::kSwaps;
+  Bytes swapped = 0;
+  float faults_per_second = 0;
+};
+
+// Streaming through the page cache reclaims too, and is healthy.
+std::optional<Thrashing> measure_thrashing(const RuleInput& input) {
   const auto& memory = input.node.memory;
   float faults = 0;
   Bytes swapped = 0;
@@ -51,22 +59,17 @@ std::string describe_thrashing(const RuleInput& input) {
   swapped = std::max(swapped, memory.swap_bytes.value_or(0));
   const bool faulting = faults >= input.with_hysteresis(kMemoryPressure, kLeastFaultsPerSecond);
   const auto refaults = memory.refault_bytes_per_second.value_or(0);
-  const auto stall = memory.stall_percent.value_or(0);
-  if (faulting && swapped >= kLeastSwappedBytes) {
-    return fmt::format("swaps: {} is swapped out, and {:.0f} pages a second are fetched back", spoken_bytes(swapped),
-                       faults);
-  }
-  if (stall >= input.with_hysteresis(kMemoryPressure, input.limits[kMemoryStallPercent]) &&
+  if (faulting && swapped >= kLeastSwappedBytes) return Thrashing{Thrashing::Way::kSwaps, swapped, faults};
+  if (memory.stall_percent.value_or(0) >= input.with_hysteresis(kMemoryPressure, input.limits[kMemoryStallPercent]) &&
       (faulting || refaults >= kLeastRefaultsInStall)) {
-    return fmt::format("stalls {:.0f}% of the time while the kernel reclaims its memory", stall);
+    return Thrashing{Thrashing::Way::kStalls};
   }
   // Without pressure files: mapped pages are evicted and faulted in again, while the job is at its limit.
   const bool full = memory.limit_bytes && memory.used_bytes && memory.cache_bytes &&
                     percent_of(*memory.used_bytes + *memory.cache_bytes, *memory.limit_bytes) >= kFullPercent;
-  if (!memory.stall_percent && full && faulting && refaults >= kLeastRefaultsAlone) {
-    return fmt::format("thrashes: it reads {}/s of evicted pages again", spoken_bytes(double{refaults}));
-  }
-  return "";
+  if (!memory.stall_percent && full && faulting && refaults >= kLeastRefaultsAlone)
+    return Thrashing{Thrashing::Way::kRereads};
+  return std::nullopt;
 }
 
 // The process that keeps reading back the pages of a mapped file that does not fit; or null.
@@ -78,67 +81,103 @@ const ProcessState* mapper_of_large_file(const NodeState& node, const MemoryLimi
   return found == node.processes.end() ? nullptr : &*found;
 }
 
-std::optional<Finding> find_memory_pressure(const RuleInput& input) {
+// What fills the memory.
+enum class Filler : std::uint8_t { kUnknown, kMappedFile, kOtherJobs, kSharedMemory, kLargestProcesses };
+
+struct Pressure {
+  MemoryLimit limit;
+  std::optional<Thrashing> thrashing;
+  Filler filler = Filler::kUnknown;
+  Processes culprits;
+  Severity severity = Severity::kWarning;
+  std::optional<MemoryNeed> need;
+};
+
+std::optional<Pressure> measure_pressure(const RuleInput& input) {
   const auto& memory = input.node.memory;
   if (!memory.tightest_limit || input.node.processes.empty()) return std::nullopt;
   const auto& limit = *memory.tightest_limit;
-  const auto percent = limit.used_percent();
-  const auto thrashing = describe_thrashing(input);
-  if (percent < input.with_hysteresis(kMemoryPressure, input.limits[kMemoryPercent], kLevelHysteresis) &&
-      thrashing.empty()) {
-    return std::nullopt;
-  }
+  Pressure pressure{limit, measure_thrashing(input)};
+  const auto least = input.with_hysteresis(kMemoryPressure, input.limits[kMemoryPercent], kLevelHysteresis);
+  if (limit.used_percent() < least && !pressure.thrashing) return std::nullopt;
+  if (limit.used_percent() >= input.limits[kCriticalMemoryPercent]) pressure.severity = Severity::kCritical;
 
   const auto used = memory.used_bytes.value_or(0);
-  const auto shared = memory.shared_bytes.value_or(0);
-  const bool mostly_shared = shared > used / 2;
-  const bool mostly_unused = limit.is_address_space && used < limit.used_bytes / 2;
-  const bool mostly_others = !limit.is_address_space && used < limit.used_bytes / 2;
-  const auto* mapper = thrashing.empty() ? nullptr : mapper_of_large_file(input.node, limit);
-  // While most of the limit is cache, the size of no process is the cause.
-  const bool mostly_cache = limit.used_bytes + memory.swap_bytes.value_or(0) < limit.limit_bytes / 2;
-  const bool blames_none = mostly_shared || mostly_unused || mostly_others || mostly_cache;
-  const auto culprits = mapper != nullptr ? Processes{mapper}
-                        : blames_none     ? Processes()
-                                          : largest_processes(input.node);
-  const auto severity = percent >= input.limits[kCriticalMemoryPercent] ? Severity::kCritical : Severity::kWarning;
-  auto finding = finding_about(kMemoryPressure, severity, culprits);
-  const auto level = fmt::format("{} of {} ({:.0f}% of {})", spoken_bytes(limit.used_bytes),
-                                 spoken_bytes(limit.limit_bytes), percent, limit.name());
-  finding.summary = thrashing.empty() ? "memory is nearly full: " + level : "the job " + thrashing;
-  finding.evidence = fmt::format(
-      "{} cannot be dropped, which leaves {}.{}", level, spoken_bytes(limit.headroom()),
-      memory.cache_bytes ? fmt::format(" Another {} of cache is not counted.", spoken_bytes(*memory.cache_bytes)) : "");
-  if (limit.is_address_space && limit.used_bytes > used) {
-    finding.evidence = fmt::format("One process has mapped {}, and that counts although the job uses only {}.", level,
-                                   spoken_bytes(used));
-  }
   const auto needed = limit.used_bytes + memory.swap_bytes.value_or(0);
-  const bool is_unmet = !thrashing.empty() && needed < unmet_need(limit).bytes;
-  finding.need.memory = is_unmet ? unmet_need(limit) : MemoryNeed{limit, needed};
-  if (mapper != nullptr) {
-    const auto file = mapper->inspection.value_or(Inspection());
+  pressure.need =
+      pressure.thrashing && needed < unmet_need(limit).bytes ? unmet_need(limit) : MemoryNeed{limit, needed};
+  const bool is_mostly_not_its_own = used < limit.used_bytes / 2;
+  if (const auto* mapper = pressure.thrashing ? mapper_of_large_file(input.node, limit) : nullptr) {
+    std::tie(pressure.filler, pressure.culprits) = std::pair(Filler::kMappedFile, Processes{mapper});
+    pressure.need = {limit, needed + mapper->inspection.value_or(Inspection()).mapped_bytes};
+  } else if (is_mostly_not_its_own && !limit.is_address_space) {
+    pressure.filler = Filler::kOtherJobs;
+    pressure.need.reset();
+  } else if (memory.shared_bytes.value_or(0) > used / 2) {
+    pressure.filler = Filler::kSharedMemory;
+  } else if (!is_mostly_not_its_own && needed >= limit.limit_bytes / 2) {
+    // While most of the limit is cache, or only mapped, the size of no process is the cause.
+    auto& largest = pressure.culprits = largest_processes(input.node);
+    if (!largest.empty() && private_bytes(*largest.front()) * largest.size() > used / kLeastShareOfCulprits) {
+      pressure.filler = Filler::kLargestProcesses;
+    }
+  }
+  return pressure;
+}
+
+std::string describe_thrashing(const MemoryState& memory, const Thrashing& thrashing) {
+  if (thrashing.way == Thrashing::Way::kSwaps) {
+    return fmt::format("swaps: {} is swapped out, and {:.0f} pages a second are fetched back",
+                       spoken_bytes(thrashing.swapped), thrashing.faults_per_second);
+  }
+  return thrashing.way == Thrashing::Way::kStalls
+             ? fmt::format("stalls {:.0f}% of the time while the kernel reclaims its memory",
+                           memory.stall_percent.value_or(0))
+             : fmt::format("thrashes: it reads {}/s of evicted pages again",
+                           spoken_bytes(double{memory.refault_bytes_per_second.value_or(0)}));
+}
+
+Finding describe_pressure(const RuleInput& input, const Pressure& pressure) {
+  const auto& [limit, thrashing, filler, culprits, severity, need] = pressure;
+  const auto& memory = input.node.memory;
+  const auto used = memory.used_bytes.value_or(0);
+  auto finding = finding_about(kMemoryPressure, severity, culprits);
+  finding.figures = {{"used_bytes", limit.used_bytes},
+                     {"limit_bytes", limit.limit_bytes},
+                     {"shared_bytes", memory.shared_bytes},
+                     {"stall_percent", memory.stall_percent}};
+  const auto level = fmt::format("{} of {} ({:.0f}% of {})", spoken_bytes(limit.used_bytes),
+                                 spoken_bytes(limit.limit_bytes), limit.used_percent(), limit.name());
+  finding.summary = thrashing ? "the job " + describe_thrashing(memory, *thrashing) : "memory is nearly full: " + level;
+  finding.evidence =
+      limit.is_address_space && limit.used_bytes > used
+          ? fmt::format("One process has mapped {}, and that counts although the job uses only {}.", level,
+                        spoken_bytes(used))
+          : fmt::format("{} cannot be dropped, which leaves {}.{}", level, spoken_bytes(limit.headroom()),
+                        memory.cache_bytes
+                            ? fmt::format(" Another {} of cache is not counted.", spoken_bytes(*memory.cache_bytes))
+                            : "");
+  finding.need.memory = need;
+  if (filler == Filler::kMappedFile) {
+    const auto file = culprits.front()->inspection.value_or(Inspection());
     finding.cause = fmt::format("{} maps {} of {}, which does not fit, so its pages are read again and again.",
-                                describe(*mapper), spoken_bytes(file.mapped_bytes), file.mapped_file);
-    finding.need.memory = {limit, needed + file.mapped_bytes};
-  } else if (mostly_others) {
+                                describe(*culprits.front()), spoken_bytes(file.mapped_bytes), file.mapped_file);
+  } else if (filler == Filler::kOtherJobs) {
     finding.cause = fmt::format("Processes outside the job hold most of it; the job has {}.", spoken_bytes(used));
     finding.remedy = input.advice().escape_memory_neighbours;
-    finding.need.memory.reset();
-  } else if (mostly_shared) {
+  } else if (filler == Filler::kSharedMemory) {
     finding.cause =
         fmt::format("{} is in shared memory or tmpfs (/dev/shm, perhaps /tmp), which counts against the limit.",
-                    spoken_bytes(shared));
+                    spoken_bytes(memory.shared_bytes.value_or(0)));
     finding.remedy = "Delete files in /dev/shm once used, or write them to disk.";
-  } else if (!culprits.empty() && private_bytes(*culprits.front()) * culprits.size() > used / kLeastShareOfCulprits) {
+  } else if (filler == Filler::kLargestProcesses) {
     finding.cause = fmt::format("{} hold{} about {}{}.", name_processes(culprits), is_plural(culprits) ? "" : "s",
                                 spoken_bytes(private_bytes(*culprits.front())), is_plural(culprits) ? " each" : "");
   }
   // A request that fits the present would not last.
-  if (const auto growth = forecast_memory(input); growth && growth->is_trusted) {
-    std::tie(finding.remedy, finding.need.memory) = std::tie(growth->remedy, growth->need);
-  }
-  finding.weight = percent;
+  if (const auto growth = forecast_memory(input); growth && growth->is_trusted)
+    advise_on_growth(input, *growth, finding);
+  finding.weight = limit.used_percent();
   return finding;
 }
 
@@ -149,6 +188,6 @@ const Rule kMemoryPressure{.id = FindingKind{2},
                            .of_many = "are short of memory",
                            .settings = {&kMemoryPercent, &kCriticalMemoryPercent, &kMemoryStallPercent},
                            .explains = {Symptom::kKernelTime, Symptom::kIoTime},
-                           .check_node = find_memory_pressure};
+                           .check_node = check_by(measure_pressure, describe_pressure)};
 
 }  // namespace jobtop

@@ -22,17 +22,26 @@ std::string_view way_to_first_nan(const ProcessState* process) {
   return "stop at the first one with gfortran -ffpe-trap=invalid,overflow, or feenableexcept in C";
 }
 
-std::optional<Finding> find_not_a_number(const RuleInput& input) {
+struct BadFigures {
+  RepeatedLine lines;
+  Severity severity = Severity::kInfo;
+};
+
+std::optional<BadFigures> measure_not_a_number(const RuleInput& input) {
   constexpr std::uint32_t kManyLines = 20;
-  if (!input.sample.log) return std::nullopt;
-  const auto& bad = input.sample.log->not_a_number;
+  const auto bad = input.sample.log ? input.sample.log->not_a_number : std::nullopt;
   if (!bad) return std::nullopt;
-  const auto* process = input.sample.find(input.sample.log->pid);
   const bool lasts = bad->count >= kManyLines || bad->duration >= input.limits[kStallSeconds];
-  auto finding = finding_about(kNotANumber, lasts ? Severity::kWarning : Severity::kInfo,
-                               process != nullptr ? Processes{process} : Processes());
-  finding.summary = fmt::format("the job keeps printing NaN or infinity: \"{}\"", bad->line);
-  finding.evidence = fmt::format("So do at least the last {} such lines of {}.", bad->count, base_name(bad->path));
+  return BadFigures{*bad, lasts ? Severity::kWarning : Severity::kInfo};
+}
+
+Finding describe_not_a_number(const RuleInput& input, const BadFigures& figures) {
+  const auto& [bad, severity] = figures;
+  const auto* process = input.sample.find(input.sample.log->pid);
+  auto finding = finding_about(kNotANumber, severity, process != nullptr ? Processes{process} : Processes());
+  finding.figures = {{"lines", bad.count}, {"seen_seconds", bad.duration}};
+  finding.summary = fmt::format("the job keeps printing NaN or infinity: \"{}\"", bad.line);
+  finding.evidence = fmt::format("So do at least the last {} such lines of {}.", bad.count, base_name(bad.path));
   if (const auto& flood = input.sample.log->flood) {
     finding.evidence += fmt::format(" The log grows by {} an hour.", spoken_bytes(3600.0 * flood->bytes_per_second));
   }
@@ -48,6 +57,6 @@ const Rule kNotANumber{.id = FindingKind{32},
                        .name = "not-a-number",
                        .of_many = "print NaN or infinity",
                        .explains = {Symptom::kLogGrowth, Symptom::kStoppedLog},
-                       .check_node = find_not_a_number};
+                       .check_node = check_by(measure_not_a_number, describe_not_a_number)};
 
 }  // namespace jobtop

@@ -10,7 +10,13 @@
 namespace jobtop {
 namespace {
 
-std::optional<Finding> find_numa_straddle(const RuleInput& input) {
+struct Straddle {
+  BusyThreads threads;
+  // The most that the job has in one NUMA node.
+  std::size_t cores = 0;
+};
+
+std::optional<Straddle> measure_straddle(const RuleInput& input) {
   const auto& node = input.node;
   std::map<std::uint32_t, IdSet> cores_by_numa;
   for (const auto& cpu : node.cpus) {
@@ -36,8 +42,14 @@ std::optional<Finding> find_numa_straddle(const RuleInput& input) {
     for (const auto& worker : threads.workers()) straddling.add(worker);
   }
   if (straddling.workers().empty()) return std::nullopt;
+  return Straddle{std::move(straddling), roomiest};
+}
+
+Finding describe_straddle(const RuleInput& input, const Straddle& straddle) {
+  const auto& [straddling, roomiest] = straddle;
   const auto processes = straddling.processes();
   auto finding = finding_about(kNumaStraddle, Severity::kInfo, processes);
+  finding.figures = {{"threads", straddling.most_threads()}, {"numa_node_cores", roomiest}};
   finding.summary =
       fmt::format("the threads of {} span NUMA nodes, though they would fit in one", name_processes(processes));
   finding.evidence = fmt::format(
@@ -54,6 +66,6 @@ const Rule kNumaStraddle{.id = FindingKind{18},
                          .name = "numa-straddle",
                          .of_many = "have ranks across NUMA nodes",
                          .shows = {{FindingVariant::kPlain, Symptom::kPoorPlacement}},
-                         .check_node = find_numa_straddle};
+                         .check_node = check_by(measure_straddle, describe_straddle)};
 
 }  // namespace jobtop

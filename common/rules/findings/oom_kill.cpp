@@ -25,32 +25,45 @@ bool has_outlived(const NodeState& node, std::optional<Seconds> killed_at) {
   });
 }
 
-std::optional<Finding> find_oom_kills(const RuleInput& input, LastKill& last) {
-  const auto& memory = input.node.memory;
-  const auto kills = saturating_sub(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
-  if (const auto before = std::exchange(last.count, kills); before && kills > *before) last.time = input.sample.time;
-  if (kills == 0) return std::nullopt;
-  auto finding = finding_about(kOomKill, Severity::kCritical, {});
-  const auto limit =
-      memory.tightest_limit.value_or(MemoryLimit{LimitScope::kJob, "", memory.limit_bytes.value_or(0), 0});
-  finding.summary = fmt::format("the kernel has killed {} of the job for lack of memory", counted(kills, "process"));
-  finding.evidence = fmt::format("The job's cgroup counts {}; {} is {}.", counted(kills, "OOM kill"), limit.name(),
-                                 spoken_bytes(limit.limit_bytes));
-  if (input.history.inactive.duration() > 0) {
-    finding.evidence += " What is left does nothing, and may wait for ever for the dead process.";
+struct OomKills {
+  std::uint64_t count = 0;
+  MemoryLimit limit;
+  bool is_past = false;
+  bool is_rest_idle = false;
+};
+
+class OomKillMeter {
+ public:
+  std::optional<OomKills> operator()(const RuleInput& input) {
+    const auto& memory = input.node.memory;
+    const auto kills = saturating_sub(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
+    if (const auto before = std::exchange(last_.count, kills); before && kills > *before)
+      last_.time = input.sample.time;
+    if (kills == 0) return std::nullopt;
+    return OomKills{
+        kills, memory.tightest_limit.value_or(MemoryLimit{LimitScope::kJob, "", memory.limit_bytes.value_or(0), 0}),
+        has_outlived(input.sample, last_.time), input.history.inactive.duration() > 0};
   }
+
+ private:
+  LastKill last_;
+};
+
+Finding describe_oom_kills(const RuleInput& /*input*/, const OomKills& kills) {
+  const auto& [count, limit, is_past, is_rest_idle] = kills;
+  auto finding = finding_about(kOomKill, Severity::kCritical, {});
+  finding.figures = {{"kills", count}, {"limit_bytes", limit.limit_bytes}};
+  finding.summary = fmt::format("the kernel has killed {} of the job for lack of memory", counted(count, "process"));
+  finding.evidence =
+      fmt::format("The job's cgroup counts {}; {} is {}.{}", counted(count, "OOM kill"), limit.name(),
+                  spoken_bytes(limit.limit_bytes),
+                  is_rest_idle ? " What is left does nothing, and may wait for ever for the dead process." : "");
   finding.remedy = "Results of this run may be incomplete.";
   finding.need.memory = unmet_need(limit);
-  finding.weight = static_cast<float>(kills);
-  finding.is_past = has_outlived(input.sample, last.time);
+  finding.weight = static_cast<float>(count);
+  finding.is_past = is_past;
   return finding;
 }
-
-struct OomKillCheck {
-  LastKill last;
-
-  std::optional<Finding> operator()(const RuleInput& input) { return find_oom_kills(input, last); }
-};
 
 }  // namespace
 
@@ -60,6 +73,6 @@ const Rule kOomKill{.id = FindingKind{0},
                     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kIdleCores, Symptom::kIdleGpus,
                                  Symptom::kIdleNodes, Symptom::kQuiet, Symptom::kStandstill, Symptom::kLostToMemory},
                     .holds_up_job = true,
-                    .check_node = OomKillCheck()};
+                    .check_node = check_by(OomKillMeter(), describe_oom_kills)};
 
 }  // namespace jobtop

@@ -9,7 +9,12 @@
 namespace jobtop {
 namespace {
 
-std::optional<Finding> find_outside_processes(const RuleInput& input) {
+struct Outsiders {
+  Processes processes;
+  Percent load = 0;
+};
+
+std::optional<Outsiders> measure_outsiders(const RuleInput& input) {
   constexpr Percent kLeastOutsideDemand = 20;
   Processes outside;
   Percent load = 0;
@@ -19,7 +24,13 @@ std::optional<Finding> find_outside_processes(const RuleInput& input) {
     load += process.cpu_percent.value_or(0);
   }
   if (outside.empty() || !input.has_cpu_evidence) return std::nullopt;
+  return Outsiders{std::move(outside), load};
+}
+
+Finding describe_outsiders(const RuleInput& input, const Outsiders& outsiders) {
+  const auto& [outside, load] = outsiders;
   auto finding = finding_about(kOutsideJob, Severity::kInfo, outside);
+  finding.figures = {{"processes", outside.size()}, {"cpus", load / 100}};
   finding.summary =
       fmt::format("{} run{} on this node outside the job", name_processes(outside), is_plural(outside) ? "" : "s");
   finding.evidence = fmt::format("They are yours and use {:.1f} CPUs, but {} does not confine, count or end them.",
@@ -38,6 +49,6 @@ std::optional<Finding> find_outside_processes(const RuleInput& input) {
 const Rule kOutsideJob{.id = FindingKind{19},
                        .name = "outside-job",
                        .of_many = "have processes outside the job",
-                       .check_node = find_outside_processes};
+                       .check_node = check_by(measure_outsiders, describe_outsiders)};
 
 }  // namespace jobtop

@@ -62,17 +62,30 @@ void advise_on_threads(const NodeState& node, const BusyThreads& threads, std::s
                                set.empty() && !option.empty() ? ", or use " + option + "." : "");
 }
 
-std::optional<Finding> find_oversubscription(const RuleInput& input) {
+struct Crowd {
+  BusyThreads threads;
+  // That were busy at once.
+  std::size_t count = 0;
+};
+
+std::optional<Crowd> measure_crowd(const RuleInput& input) {
   const auto threads = find_crowding(input).crowded;
   if (threads.workers().empty()) return std::nullopt;
-  const auto cpus = threads.cpus().size();
   const auto processes = threads.processes();
   // Short-lived processes were not all there at once.
   const bool some_departed =
       std::any_of(processes.begin(), processes.end(), [](auto* process) { return process->state == kDepartedState; });
   const auto thread_count =
       some_departed ? static_cast<std::size_t>(std::lround(threads.wanted_cpus())) : threads.workers().size();
+  return Crowd{threads, thread_count};
+}
+
+Finding describe_crowd(const RuleInput& input, const Crowd& crowd) {
+  const auto& [threads, thread_count] = crowd;
+  const auto cpus = threads.cpus().size();
+  const auto processes = threads.processes();
   auto finding = finding_about(kOversubscribed, Severity::kWarning, processes);
+  finding.figures = {{"threads", thread_count}, {"cpus", cpus}, {"wait_percent", threads.wait_share()}};
   finding.summary = fmt::format("{} busy threads share {}, and wait {:.0f}% of the time", thread_count,
                                 counted(cpus, "CPU"), threads.wait_share());
   finding.evidence =
@@ -101,6 +114,6 @@ const Rule kOversubscribed{.id = FindingKind{7},
                            .settings = {&kWaitPercent},
                            .shows = {{FindingVariant::kPlain, Symptom::kCrowding}},
                            .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime},
-                           .check_node = find_oversubscription};
+                           .check_node = check_by(measure_crowd, describe_crowd)};
 
 }  // namespace jobtop

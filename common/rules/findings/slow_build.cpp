@@ -14,7 +14,13 @@ std::string faster_blas(Language language) {
   return fmt::format("Use OpenBLAS, MKL or BLIS, which are many times as fast; {}.", how);
 }
 
-std::optional<Finding> find_slow_build(const RuleInput& input) {
+struct SlowCode {
+  // Of the first of those processes.
+  const SlowBuild* build = nullptr;
+  Processes processes;
+};
+
+std::optional<SlowCode> measure_slow_build(const RuleInput& input) {
   if (!input.sample.doing) return std::nullopt;
   const SlowBuild* first = nullptr;
   Processes slow;
@@ -27,6 +33,11 @@ std::optional<Finding> find_slow_build(const RuleInput& input) {
     slow.push_back(process);
   }
   if (first == nullptr) return std::nullopt;
+  return SlowCode{first, std::move(slow)};
+}
+
+Finding describe_slow_build(const RuleInput& /*input*/, const SlowCode& slow_code) {
+  const auto& [first, slow] = slow_code;
   auto finding = finding_about(kSlowBuild, Severity::kInfo, slow);
   const auto function = short_name(first->function);
   std::string_view code;
@@ -43,6 +54,7 @@ std::optional<Finding> find_slow_build(const RuleInput& input) {
         is_checked ? fmt::format("Unless you are looking for a bug, compile with -O2 and without {}.", first->option)
                    : "Compile with -O2; -g can stay. With CMake, that is -DCMAKE_BUILD_TYPE=RelWithDebInfo.";
   }
+  finding.figures = {{"time_percent", first->percent}};
   finding.summary = fmt::format("{} compute{} in {}", name_processes(slow), is_plural(slow) ? "" : "s", code);
   finding.evidence = fmt::format("Such code takes {:.0f}% of the time of {}, most of all in {}.", first->percent,
                                  describe(*slow.front()), function);
@@ -55,6 +67,6 @@ std::optional<Finding> find_slow_build(const RuleInput& input) {
 const Rule kSlowBuild{.id = FindingKind{29},
                       .name = "slow-build",
                       .of_many = "run code that was built to be slow",
-                      .check_node = find_slow_build};
+                      .check_node = check_by(measure_slow_build, describe_slow_build)};
 
 }  // namespace jobtop

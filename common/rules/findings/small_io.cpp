@@ -51,19 +51,19 @@ Percent small_io_kept_up(const ProcessState& process) {
                                       : percent_of(process.io_calls, calls * process.age);
 }
 
-std::optional<Finding> find_small_io(const RuleInput& input, WasteTracker& tracker) {
-  const auto now = tracker.note(input, kSmallIo, time_in_small_io, small_io_kept_up);
-  if (!now) return std::nullopt;
-  const auto& first = *now->processes.front();
+Finding describe_small_io(const RuleInput& input, const WasteTracker::Now& now) {
+  const auto& first = *now.processes.front();
   const auto found = first.inspection.value_or(Inspection());
   const auto file = found.io_file.starts_with("pipe:")     ? "a pipe"
                     : found.io_file.starts_with("socket:") ? "a socket"
                                                            : found.io_file;
   const bool writes = first.write_bytes_per_second >= first.read_bytes_per_second;
   const auto what = handles_files(first) ? found.kernel_call + " calls" : writes ? "tiny writes" : "tiny reads";
-  auto finding = now->finding(kSmallIo);
-  finding.summary = fmt::format("{} spend{} {:.0f}% of the time on {}{}", name_processes(now->processes),
-                                is_plural(now->processes) ? "" : "s", now->first_share, what,
+  auto finding = now.finding(kSmallIo);
+  finding.figures.insert(finding.figures.end(),
+                         {{"calls_per_second", first.io_calls_per_second}, {"call_bytes", bytes_per_call(first)}});
+  finding.summary = fmt::format("{} spend{} {:.0f}% of the time on {}{}", name_processes(now.processes),
+                                is_plural(now.processes) ? "" : "s", now.first_share, what,
                                 file.empty() ? "" : (writes ? " to " : " from ") + file);
   const auto calls = first.io_calls_per_second.value_or(0);
   finding.evidence = fmt::format("{}Without them it could run {}.",
@@ -71,7 +71,7 @@ std::optional<Finding> find_small_io(const RuleInput& input, WasteTracker& track
                                      ? ""
                                      : fmt::format("{} makes {:.0f} reads and writes a second, of {:.0f} bytes each. ",
                                                    describe(first), calls, bytes_per_call(first)),
-                                 describe_gain(now->first_share));
+                                 describe_gain(now.first_share));
   if (contains(found.kernel_call, "sync")) {
     finding.cause = "It waits for the disk after each small piece.";
     finding.remedy = "Sync once for many records, not for each.";
@@ -96,6 +96,6 @@ const Rule kSmallIo{
     .settings = {&kWastePercent, &kWasteSeconds},
     .shows = {{FindingVariant::kPlain, Symptom::kIoTime}},
     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime},
-    .check_node = [tracker = WasteTracker()](const RuleInput& input) mutable { return find_small_io(input, tracker); }};
+    .check_node = check_by(measure_waste(kSmallIo, time_in_small_io, small_io_kept_up), describe_small_io)};
 
 }  // namespace jobtop

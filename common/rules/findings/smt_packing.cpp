@@ -22,7 +22,13 @@ CpuSet hyperthreads_of(const NodeState& node, const IdSet& cores) {
   return cpus;
 }
 
-std::optional<Finding> find_smt_packing(const RuleInput& input) {
+struct Packing {
+  BusyThreads threads;
+  std::size_t packed_cores = 0;
+  std::size_t free_cores = 0;
+};
+
+std::optional<Packing> measure_packing(const RuleInput& input) {
   const auto& node = input.node;
   const auto allocated = node.allocated_cpus();
   if (node.cores_of(allocated).size() == allocated.size() || free_cores(input, {}).empty()) return std::nullopt;
@@ -43,9 +49,15 @@ std::optional<Finding> find_smt_packing(const RuleInput& input) {
   const auto idle = free_cores(input, all.cpus()).size();
   if (threads.workers().empty() || idle == 0) return std::nullopt;
 
+  return Packing{threads, node.cores_of(packed_cpus).size(), idle};
+}
+
+Finding describe_packing(const RuleInput& input, const Packing& packing) {
+  const auto& node = input.node;
+  const auto& [threads, cores, idle] = packing;
   const auto processes = threads.processes();
-  const auto cores = node.cores_of(packed_cpus).size();
   auto finding = finding_about(kSmtPacking, Severity::kWarning, processes);
+  finding.figures = {{"threads", threads.workers().size()}, {"packed_cores", cores}, {"free_cores", idle}};
   finding.summary = fmt::format("{} fill{} the hyperthreads of {} while {} of {} idle{}", name_processes(processes),
                                 is_plural(processes) ? "" : "s", counted(cores, "core"), idle,
                                 counted(node.granted_cores(), "core"), idle == 1 ? "s" : "");
@@ -70,6 +82,6 @@ const Rule kSmtPacking{
     .shows = {{FindingVariant::kPlain, Symptom::kPoorPlacement}},
     .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kPoorPlacement, Symptom::kIdleCores},
     .rebinding_helps = true,
-    .check_node = find_smt_packing};
+    .check_node = check_by(measure_packing, describe_packing)};
 
 }  // namespace jobtop

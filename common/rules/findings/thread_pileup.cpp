@@ -9,12 +9,14 @@
 namespace jobtop {
 namespace {
 
-std::optional<Finding> find_thread_pileup(const RuleInput& input) {
-  const auto threads = find_piled_threads(input).within_processes;
-  if (threads.workers().empty()) return std::nullopt;
-  const auto processes = threads.processes();
-  return describe_pile(input, kThreadPileup, threads,
-                       fmt::format("the {} busy threads of {}{}", threads.most_threads(),
+std::optional<PileUp> measure_thread_pileup(const RuleInput& input) {
+  return measure_pile(input, kThreadPileup, find_piled_threads(input).within_processes);
+}
+
+Finding describe_thread_pileup(const RuleInput& input, const PileUp& pile) {
+  const auto processes = pile.threads.processes();
+  return describe_pile(input, kThreadPileup, pile,
+                       fmt::format("the {} busy threads of {}{}", pile.threads.most_threads(),
                                    is_plural(processes) ? "each of " : "", name_processes(processes)));
 }
 
@@ -27,6 +29,6 @@ const Rule kThreadPileup{.id = FindingKind{6},
                          .explains = {Symptom::kSlowRanks, Symptom::kMpiTime, Symptom::kKernelTime,
                                       Symptom::kPoorPlacement, Symptom::kIdleCores},
                          .rebinding_helps = true,
-                         .check_node = find_thread_pileup};
+                         .check_node = check_by(measure_thread_pileup, describe_thread_pileup)};
 
 }  // namespace jobtop
