@@ -1,10 +1,22 @@
 #include "viewer/diagnosis/job_checks.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "common/base/strings.hpp"
 
 namespace jobtop {
+
+std::vector<std::string> all_node_names(const JobState& state) {
+  std::vector<std::string> names;
+  names.reserve(state.nodes.size());
+  for (const auto& node : state.nodes) names.push_back(node.name);
+  return names;
+}
+
+bool all_nodes_report(const JobState& state) {
+  return std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.is_live(); });
+}
 
 std::string command_for(const JobState& state, std::string_view command) {
   return std::string(trim(fmt::format("jobtop {} {}", command, state.job.arguments())));

@@ -16,11 +16,22 @@ constexpr Percent kFullLink = 70;
 
 using Peers = std::vector<std::pair<const Node*, const LinkState*>>;
 
+struct BadLink {
+  Severity severity = Severity::kInfo;
+  std::vector<std::string> nodes;
+  // The fullest, if it is slow.
+  const LinkState* link = nullptr;
+  // If it is slow: the speed of most nodes, and their number.
+  std::optional<std::uint32_t> usual_megabits;
+  std::size_t usual_nodes = 0;
+  std::optional<std::uint64_t> errors;
+};
+
 float traffic_of(const LinkState& link) {
   return std::max(link.received_bytes_per_second, link.sent_bytes_per_second).value_or(0);
 }
 
-std::optional<Finding> find_slow_link(const Peers& peers) {
+std::optional<BadLink> measure_slow_link(const Peers& peers) {
   std::map<std::uint32_t, std::size_t> counts;
   for (const auto& [node, link] : peers) {
     if (link->megabits_per_second) ++counts[*link->megabits_per_second];
@@ -29,59 +40,68 @@ std::optional<Finding> find_slow_link(const Peers& peers) {
   // Among speeds that are equally common, the highest.
   const auto usual =
       std::max_element(counts.rbegin(), counts.rend(), [](auto& a, auto& b) { return a.second < b.second; });
-  Finding finding{.kind = kBadLink.id};
-  const LinkState* fullest = nullptr;
+  BadLink slow{.usual_megabits = usual->first, .usual_nodes = usual->second};
   for (const auto& [node, link] : peers) {
     if (link->megabits_per_second.value_or(usual->first) >= usual->first || traffic_of(*link) < kLinkInUse) continue;
-    finding.nodes.push_back(node->name);
-    if (fullest == nullptr || link->used_percent() > fullest->used_percent()) fullest = link;
+    slow.nodes.push_back(node->name);
+    if (slow.link == nullptr || link->used_percent() > slow.link->used_percent()) slow.link = link;
   }
-  if (fullest == nullptr) return std::nullopt;
-  finding.severity = fullest->used_percent() >= kFullLink ? Severity::kWarning : Severity::kInfo;
-  finding.summary = fmt::format("{}: {} runs at {}, and at {} on {}", abridged_hosts(finding.nodes), fullest->name,
-                                spoken_speed(fullest->megabits_per_second.value_or(0)), spoken_speed(usual->first),
-                                counted(usual->second, "other node"));
-  finding.evidence = fmt::format("It carries {}/s for the whole node, {}% of what it can.",
-                                 spoken_bytes(traffic_of(*fullest)), whole_number(fullest->used_percent()));
-  return finding;
+  if (slow.link == nullptr) return std::nullopt;
+  if (slow.link->used_percent() >= kFullLink) slow.severity = Severity::kWarning;
+  return slow;
 }
 
-std::optional<Finding> find_damaging_link(const Peers& peers, const Thresholds& limits) {
-  Finding finding{.kind = kBadLink.id};
-  std::uint64_t errors = 0;
+std::optional<BadLink> measure_damaging_link(const Peers& peers, const Thresholds& limits) {
+  BadLink damaging{.link = peers.front().second};
   for (const auto& [node, link] : peers) {
     if (static_cast<float>(link->new_errors.value_or(0)) < limits[kLinkErrors]) continue;
-    finding.nodes.push_back(node->name);
-    errors += link->new_errors.value_or(0);
+    damaging.nodes.push_back(node->name);
+    damaging.errors = damaging.errors.value_or(0) + link->new_errors.value_or(0);
   }
-  if (errors == 0) return std::nullopt;
-  finding.summary = fmt::format("{}: {} has had {} while jobtop watched", abridged_hosts(finding.nodes),
-                                peers.front().second->name, counted(errors, "error"));
-  finding.evidence = "The count is the whole node's. A damaged packet has to be sent again.";
-  return finding;
+  return damaging.errors ? std::optional(damaging) : std::nullopt;
 }
 
-void find_bad_links(const JobState& state, const Thresholds& limits, Findings& findings) {
+std::optional<BadLink> measure_worst_link(const JobState& state, const Thresholds& limits) {
   std::map<std::string_view, Peers> by_name;
   for (const auto& node : state.nodes) {
     if (!node.is_live()) continue;
     for (const auto& link : node.report->state.links) by_name[link.name].emplace_back(&node, &link);
   }
-  std::optional<Finding> worst;
+  std::optional<BadLink> worst;
   for (const auto& [name, peers] : by_name) {
     // Hosts that the user has listed need not be alike.
-    auto finding = state.job.id.empty() ? std::nullopt : find_slow_link(peers);
-    if (!finding) finding = find_damaging_link(peers, limits);
-    if (finding && (!worst || finding->severity > worst->severity)) worst = std::move(finding);
+    auto bad = state.job.id.empty() ? std::nullopt : measure_slow_link(peers);
+    if (!bad) bad = measure_damaging_link(peers, limits);
+    if (bad && (!worst || bad->severity > worst->severity)) worst = std::move(bad);
   }
-  if (!worst) return;
-  worst->remedy = "Send this finding to your site's support. " +
-                  format_advice(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(worst->nodes));
-  findings.push_back(std::move(*worst));
+  return worst;
+}
+
+Finding describe_bad_link(const JobState& state, const BadLink& bad) {
+  const auto& link = *bad.link;
+  Finding finding{.kind = kBadLink.id, .severity = bad.severity, .nodes = bad.nodes};
+  if (bad.usual_megabits) {
+    finding.figures = {{"megabits_per_second", link.megabits_per_second},
+                       {"usual_megabits_per_second", bad.usual_megabits},
+                       {"used_percent", link.used_percent()}};
+    finding.summary = fmt::format("{}: {} runs at {}, and at {} on {}", abridged_hosts(bad.nodes), link.name,
+                                  spoken_speed(link.megabits_per_second.value_or(0)), spoken_speed(*bad.usual_megabits),
+                                  counted(bad.usual_nodes, "other node"));
+    finding.evidence = fmt::format("It carries {}/s for the whole node, {}% of what it can.",
+                                   spoken_bytes(traffic_of(link)), whole_number(link.used_percent()));
+  } else {
+    finding.figures = {{"errors", bad.errors}};
+    finding.summary = fmt::format("{}: {} has had {} while jobtop watched", abridged_hosts(bad.nodes), link.name,
+                                  counted(bad.errors.value_or(0), "error"));
+    finding.evidence = "The count is the whole node's. A damaged packet has to be sent again.";
+  }
+  finding.remedy = "Send this finding to your site's support. " +
+                   format_advice(advice_for(state.job.scheduler).avoid_nodes, compress_hosts(bad.nodes));
+  return finding;
 }
 
 }  // namespace
 
-const JobCheck kBadLinkCheck = find_bad_links;
+const JobCheck kBadLinkCheck = job_check_by(measure_worst_link, describe_bad_link);
 
 }  // namespace jobtop

@@ -11,7 +11,15 @@ namespace {
 
 constexpr Seconds kLeastEmptyTime = 1;
 
-void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& findings) {
+struct IdleNodes {
+  Severity severity = Severity::kInfo;
+  std::vector<std::string> idle;
+  std::vector<std::string> working;
+  // Nothing if the job has no program there at all.
+  std::optional<Seconds> asleep_for;
+};
+
+std::optional<IdleNodes> measure_idle_nodes(const JobState& state, const Thresholds& limits) {
   std::vector<std::string> working;
   std::vector<std::string> empty;
   std::vector<std::string> asleep;
@@ -38,33 +46,35 @@ void find_idle_nodes(const JobState& state, const Thresholds& limits, Findings& 
       asleep_for = std::min(asleep_for, summary.inactive_for);
     }
   }
-  if (working.empty() || (empty.empty() && asleep.empty())) return;
-
-  Finding finding;
-  finding.kind = kIdleNode.id;
-  finding.nodes = empty.empty() ? asleep : empty;
+  if (working.empty() || (empty.empty() && asleep.empty())) return std::nullopt;
   const bool lasting = empty.empty()
                            ? asleep_for >= limits[kSleepingNodeSeconds]
                            : std::max(watched_empty, std::min(empty_for, work_age)) >= limits[kEmptyNodeSeconds];
-  finding.severity = lasting && !staging && !state.job.id.empty() ? Severity::kWarning : Severity::kInfo;
-  finding.summary =
-      fmt::format("{}: {} of {} {} nothing while {} work{}", abridged_hosts(finding.nodes), finding.nodes.size(),
-                  counted(state.nodes.size(), "node"), finding.nodes.size() == 1 ? "does" : "do",
-                  abridged_hosts(working), working.size() == 1 ? "s" : "");
+  const auto severity = lasting && !staging && !state.job.id.empty() ? Severity::kWarning : Severity::kInfo;
+  return empty.empty() ? IdleNodes{severity, asleep, working, asleep_for} : IdleNodes{severity, empty, working};
+}
+
+Finding describe_idle_nodes(const JobState& state, const IdleNodes& figures) {
+  const auto& [severity, idle, working, asleep_for] = figures;
+  Finding finding{.kind = kIdleNode.id, .severity = severity, .nodes = idle};
+  finding.figures = {{"idle_nodes", idle.size()}, {"working_nodes", working.size()}, {"asleep_seconds", asleep_for}};
+  finding.summary = fmt::format("{}: {} of {} {} nothing while {} work{}", abridged_hosts(idle), idle.size(),
+                                counted(state.nodes.size(), "node"), idle.size() == 1 ? "does" : "do",
+                                abridged_hosts(working), working.size() == 1 ? "s" : "");
   finding.evidence =
-      empty.empty()
-          ? fmt::format("Every process there has slept for {}.", spoken_duration(asleep_for))
+      asleep_for
+          ? fmt::format("Every process there has slept for {}.", spoken_duration(*asleep_for))
           : fmt::format("The job runs no program there{}.",
                         state.job.elapsed ? ", " + spoken_duration(*state.job.elapsed) + " after its start" : "");
   const auto& advice = advice_for(state.job.scheduler);
-  if (!empty.empty() && working.size() == 1) finding.cause = advice.only_first_node;
+  if (!asleep_for && working.size() == 1) finding.cause = advice.only_first_node;
   finding.remedy = format_advice(advice.use_all_nodes, state.nodes.size());
   if (state.absent_nodes().empty()) finding.need.working_nodes = static_cast<std::uint32_t>(working.size());
-  findings.push_back(std::move(finding));
+  return finding;
 }
 
 }  // namespace
 
-const JobCheck kIdleNodeCheck = find_idle_nodes;
+const JobCheck kIdleNodeCheck = job_check_by(measure_idle_nodes, describe_idle_nodes);
 
 }  // namespace jobtop

@@ -16,6 +16,7 @@ std::optional<Finding> find_lack_of_room(const Node& node) {
     if (last.kind == kMemoryPressure.id) finding = last;
   }
   finding.severity = Severity::kCritical;
+  finding.figures = {{"used_bytes", limit.used_bytes}, {"limit_bytes", limit.limit_bytes}};
   finding.summary = fmt::format("memory is full: {} of {} ({})", spoken_bytes(limit.used_bytes),
                                 spoken_bytes(limit.limit_bytes), limit.name());
   finding.evidence = fmt::format("Only {} was left when jobtop last looked, so it stays away from the node.",

@@ -17,19 +17,25 @@ bool moves_files(const NodeReport& report) {
          });
 }
 
-void find_stopped_count(const JobState& state, const Thresholds& limits, Findings& findings) {
+std::optional<OpenCount> measure_stopped_count(const JobState& state, const Thresholds& limits) {
   const auto* log = latest_log(state);
-  if (log == nullptr || !log->open_count || !state.absent_nodes().empty()) return;
+  if (log == nullptr || !log->open_count || !state.absent_nodes().empty()) return std::nullopt;
   const auto& count = *log->open_count;
-  if (count.still_for < std::max<Seconds>(limits[kStallSeconds], count.harmless_pause)) return;
-  Finding finding{.kind = kNoProgress.id, .severity = Severity::kWarning, .action = RemedyAction::kStacks};
+  if (count.still_for < std::max<Seconds>(limits[kStallSeconds], count.harmless_pause)) return std::nullopt;
   bool works = false;
   for (const auto& node : state.nodes) {
-    if (moves_files(*node.report)) return;
+    if (moves_files(*node.report)) return std::nullopt;
     works = works || node.report->summary.working;
-    finding.nodes.push_back(node.name);
   }
-  if (!works) return;
+  return works ? log->open_count : std::nullopt;
+}
+
+Finding describe_stopped_count(const JobState& state, const OpenCount& count) {
+  Finding finding{.kind = kNoProgress.id,
+                  .severity = Severity::kWarning,
+                  .nodes = all_node_names(state),
+                  .action = RemedyAction::kStacks};
+  finding.figures = {{"still_seconds", count.still_for}, {"usual_gap_seconds", count.usual_gap}};
   finding.summary = fmt::format("the job computes, but its log has stood at \"{}\" for {}", count.line,
                                 spoken_duration(count.still_for));
   finding.evidence =
@@ -47,11 +53,11 @@ void find_stopped_count(const JobState& state, const Thresholds& limits, Finding
   }
   finding.remedy =
       fmt::format("Look there for a loop that cannot end; {} shows its callers.", command_for(state, "stacks"));
-  findings.push_back(std::move(finding));
+  return finding;
 }
 
 }  // namespace
 
-const JobCheck kNoProgressCheck = find_stopped_count;
+const JobCheck kNoProgressCheck = job_check_by(measure_stopped_count, describe_stopped_count);
 
 }  // namespace jobtop

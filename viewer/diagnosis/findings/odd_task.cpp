@@ -44,15 +44,18 @@ std::vector<std::optional<Finding>> find_odd_tasks(const std::vector<TaskFigures
                     .remedy = "Compare its input with the others'; if it is meant to differ, submit it apart."};
     const auto peak = static_cast<double>(task.peak_bytes.value_or(0));
     if (bytes && peak > std::max(kLeastFactor * *bytes, *bytes + kLeastExtraBytes)) {
+      finding.figures = {{"peak_bytes", peak}, {"median_peak_bytes", bytes}};
       finding.summary =
           fmt::format("far larger than its siblings: {} against {}", spoken_bytes(peak), spoken_bytes(*bytes));
       finding.evidence = "That is the peak of its memory, and the median of the array's tasks.";
     } else if (time && task.elapsed > std::max(kLeastFactor * *time, *time + kLeastExtraTime)) {
+      finding.figures = {{"elapsed_seconds", task.elapsed}, {"median_elapsed_seconds", time}};
       finding.summary = fmt::format("far slower than its siblings: {} against {}", spoken_duration(task.elapsed),
                                     spoken_duration(*time));
       finding.evidence = "That is how long it has run, and the median of the tasks that have completed.";
     } else if (cpus >= kLeastTypicalCpus && settled(task) && task.busy_cpus &&
                2 * kLeastFactor * *task.busy_cpus < *cpus) {
+      finding.figures = {{"busy_cpus", task.busy_cpus}, {"median_busy_cpus", cpus}};
       finding.summary =
           fmt::format("far slower than its siblings: {:.1f} CPUs busy against {:.1f}", *task.busy_cpus, *cpus);
       finding.evidence = "That is its use when it was looked at, and the median of the tasks that run.";
