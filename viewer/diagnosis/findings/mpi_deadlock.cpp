@@ -1,10 +1,11 @@
-#include "viewer/diagnosis/findings/mpi_deadlock.hpp"
+// Every rank of a launch stays inside one call of MPI.
 
 #include <fmt/format.h>
 #include <algorithm>
 #include <set>
 
 #include "common/base/strings.hpp"
+#include "viewer/diagnosis/findings/stalls.hpp"
 #include "viewer/model/rank_work.hpp"
 
 namespace jobtop {
@@ -91,6 +92,42 @@ IdSet ranks_without_call(const LaunchWork& launch, const std::vector<MpiStay>& s
   return ranks;
 }
 
+struct StuckCalls {
+  std::vector<MpiStay> stays;
+  // Those of the first.
+  std::vector<std::string> nodes;
+  IdSet unseen;
+  Seconds duration = 0;
+  // The calls cannot complete each other, and have lasted long enough to be sure of that.
+  bool conflict = false;
+  bool is_sure = false;
+  bool is_unsettled = false;
+};
+
+std::optional<StuckCalls> measure_stuck_calls(const JobState& state, const Thresholds& limits) {
+  for (const auto& entry : work_by_launch(state)) {
+    const auto& launch = entry.second;
+    const auto stays = stays_of(launch);
+    Seconds duration = kEndless;
+    for (const auto& stay : stays) duration = std::min(duration, stay.duration);
+    const auto timeout = deadlock_timeout(stays, moves_nothing(launch, limits), limits);
+    if (stays.empty() || duration < (timeout ? kLeastStay : limits[kOddRankSeconds])) continue;
+
+    const bool is_sure = timeout && duration >= *timeout * kDurationTolerance;
+    StuckCalls stuck{.stays = stays,
+                     .unseen = ranks_without_call(launch, stays),
+                     .duration = duration,
+                     .conflict = timeout.has_value(),
+                     .is_sure = is_sure,
+                     .is_unsettled = !is_sure && timeout && *timeout <= limits[kOddRankSeconds]};
+    for (const auto& part : launch.parts) {
+      if (part.group->ranks.intersects(stays.front().ranks)) stuck.nodes.push_back(part.node->name);
+    }
+    return stuck;
+  }
+  return std::nullopt;
+}
+
 std::string describe_stays(const std::vector<MpiStay>& stays, bool are_all) {
   constexpr std::size_t kMostTold = 3;
   std::vector<std::string> parts;
@@ -107,51 +144,45 @@ std::string describe_stays(const std::vector<MpiStay>& stays, bool are_all) {
   return join(parts, "; ") + (stays.size() > kMostTold ? "; the rest are in other calls" : "");
 }
 
+Finding describe_stuck_calls(const JobState& state, const StuckCalls& stuck) {
+  const auto& stays = stuck.stays;
+  const auto* doubt = stuck.is_sure ? "" : "probably ";
+  Finding finding{.kind = kStalled.id,
+                  .severity = stuck.is_sure ? Severity::kWarning : Severity::kInfo,
+                  .nodes = stuck.nodes,
+                  .ranks = stays.front().ranks,
+                  .summary = describe_stays(stays, stuck.unseen.empty()),
+                  .variant = stuck.conflict ? FindingVariant::kHang : FindingVariant::kPlain,
+                  .action = RemedyAction::kStacks,
+                  .is_unsettled = stuck.is_unsettled};
+  finding.figures = {{"still_seconds", stuck.duration}};
+  finding.evidence =
+      fmt::format("No rank has been seen outside its call for {}. MPI spins while it waits, so they look busy.{}",
+                  spoken_duration(stuck.duration), stuck.conflict ? "" : " A long transfer looks the same.");
+  if (!stuck.unseen.empty())
+    finding.evidence += fmt::format(" The call of {} is not known yet.", describe_ranks(stuck.unseen));
+  if (stuck.conflict) finding.cause = fmt::format("These calls cannot complete each other: {}a deadlock.", doubt);
+  finding.remedy =
+      fmt::format("{}See the callers with {}; then {} --rank {}",
+                  stuck.conflict ? "Make every rank send, receive and call collectives in matching order. " : "",
+                  command_for(state, "stacks"), command_for(state, "gdb"), finding.ranks.ranges().front().first);
+  const auto leavers =
+      std::find_if(stays.begin(), stays.end(), [](auto& stay) { return function_of(stay.call) == kFinalize; });
+  if (stuck.conflict && leavers != stays.end()) {
+    finding.cause = fmt::format("The others wait for {}, which only waits in {} for them to end too: {}a deadlock.",
+                                describe_ranks(leavers->ranks), kFinalize, doubt);
+    finding.remedy = fmt::format("Read in {} why it gave up. After an error, call MPI_Abort in place of {}.",
+                                 log_of(state), kFinalize);
+    finding.action = RemedyAction::kLog;
+  }
+  return finding;
+}
+
 }  // namespace
 
 std::optional<Finding> find_mpi_deadlock(const JobState& state, const Thresholds& limits) {
-  for (const auto& entry : work_by_launch(state)) {
-    const auto& launch = entry.second;
-    const auto stays = stays_of(launch);
-    Seconds duration = kEndless;
-    for (const auto& stay : stays) duration = std::min(duration, stay.duration);
-    const auto timeout = deadlock_timeout(stays, moves_nothing(launch, limits), limits);
-    if (stays.empty() || duration < (timeout ? kLeastStay : limits[kOddRankSeconds])) continue;
-
-    const bool is_sure = timeout && duration >= *timeout * kDurationTolerance;
-    const auto unseen = ranks_without_call(launch, stays);
-    Finding finding{.severity = is_sure ? Severity::kWarning : Severity::kInfo,
-                    .ranks = stays.front().ranks,
-                    .summary = describe_stays(stays, unseen.empty()),
-                    .variant = timeout ? FindingVariant::kHang : FindingVariant::kPlain,
-                    .action = RemedyAction::kStacks,
-                    .is_unsettled = !is_sure && timeout && *timeout <= limits[kOddRankSeconds]};
-    for (const auto& part : launch.parts) {
-      if (part.group->ranks.intersects(finding.ranks)) finding.nodes.push_back(part.node->name);
-    }
-    finding.evidence =
-        fmt::format("No rank has been seen outside its call for {}. MPI spins while it waits, so they look busy.{}",
-                    spoken_duration(duration), timeout ? "" : " A long transfer looks the same.");
-    if (!unseen.empty()) finding.evidence += fmt::format(" The call of {} is not known yet.", describe_ranks(unseen));
-    if (timeout) {
-      finding.cause = fmt::format("These calls cannot complete each other: {}a deadlock.", is_sure ? "" : "probably ");
-    }
-    finding.remedy =
-        fmt::format("{}See the callers with {}; then {} --rank {}",
-                    timeout ? "Make every rank send, receive and call collectives in matching order. " : "",
-                    command_for(state, "stacks"), command_for(state, "gdb"), finding.ranks.ranges().front().first);
-    const auto leavers =
-        std::find_if(stays.begin(), stays.end(), [](auto& stay) { return function_of(stay.call) == kFinalize; });
-    if (timeout && leavers != stays.end()) {
-      finding.cause = fmt::format("The others wait for {}, which only waits in {} for them to end too: {}a deadlock.",
-                                  describe_ranks(leavers->ranks), kFinalize, is_sure ? "" : "probably ");
-      finding.remedy = fmt::format("Read in {} why it gave up. After an error, call MPI_Abort in place of {}.",
-                                   log_of(state), kFinalize);
-      finding.action = RemedyAction::kLog;
-    }
-    return finding;
-  }
-  return std::nullopt;
+  const auto stuck = measure_stuck_calls(state, limits);
+  return stuck ? std::optional(describe_stuck_calls(state, *stuck)) : std::nullopt;
 }
 
 }  // namespace jobtop

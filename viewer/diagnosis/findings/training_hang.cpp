@@ -1,9 +1,10 @@
-#include "viewer/diagnosis/findings/training_hang.hpp"
+// Ranks that all wait for each other in gloo or NCCL, asleep or with their GPUs spinning.
 
 #include <fmt/format.h>
 
 #include "common/base/strings.hpp"
 #include "common/rules/waste.hpp"
+#include "viewer/diagnosis/findings/stalls.hpp"
 #include "viewer/model/rank_work.hpp"
 
 namespace jobtop {
@@ -37,11 +38,14 @@ void say_where_ranks_are(const JobState& state, Finding& finding) {
   if (!groups.empty()) {
     std::tie(finding.ranks, finding.processes) = std::tie(groups.front().ranks, groups.front().processes);
   }
-  for (const auto& node : state.nodes) finding.nodes.push_back(node.name);
-  finding.action = RemedyAction::kStacks;
 }
 
-std::optional<Finding> find_sleeping_ranks(const JobState& state, const LaunchWork& launch, const Thresholds& limits) {
+struct SleepingRanks {
+  Seconds duration = 0;
+  bool is_sure = false;
+};
+
+std::optional<SleepingRanks> measure_sleeping_ranks(const LaunchWork& launch, const Thresholds& limits) {
   Seconds duration = kEndless;
   for (const auto& [node, group] : launch.parts) {
     const auto& summary = node->report->summary;
@@ -49,11 +53,17 @@ std::optional<Finding> find_sleeping_ranks(const JobState& state, const LaunchWo
     duration = std::min(duration, summary.inactive_for > 0 && !moves_much_over_links(*node) ? group->parked_for : 0);
   }
   if (launch.rank_count < 2 || duration < kLeastPause) return std::nullopt;
-  const bool is_sure = duration >= limits[kOddRankSeconds] * kDurationTolerance;
-  Finding finding{.severity = is_sure ? Severity::kWarning : Severity::kInfo,
-                  .summary = "the ranks wait for each other",
-                  .variant = FindingVariant::kHang,
-                  .is_unsettled = !is_sure};
+  return SleepingRanks{duration, duration >= limits[kOddRankSeconds] * kDurationTolerance};
+}
+
+Finding describe_sleeping_ranks(const JobState& state, SleepingRanks ranks) {
+  const auto [duration, is_sure] = ranks;
+  auto finding = stall_of_job(state);
+  finding.severity = is_sure ? Severity::kWarning : Severity::kInfo;
+  finding.variant = FindingVariant::kHang;
+  finding.is_unsettled = !is_sure;
+  finding.figures = {{"still_seconds", duration}};
+  finding.summary = "the ranks wait for each other";
   finding.evidence = fmt::format("Every rank has slept in torch.distributed for {}, and nothing moves between them.",
                                  spoken_duration(duration));
   finding.remedy =
@@ -63,7 +73,18 @@ std::optional<Finding> find_sleeping_ranks(const JobState& state, const LaunchWo
   return finding;
 }
 
-std::optional<Finding> find_spinning_gpus(const JobState& state, const Thresholds& limits) {
+struct SpinningGpus {
+  std::size_t count = 0;
+  Seconds seen_for = 0;
+  // Of the log, if there is one.
+  std::optional<Seconds> silence;
+  std::optional<float> most_watts;
+  bool has_nccl = false;
+  bool is_sure = false;
+  bool is_unsettled = false;
+};
+
+std::optional<SpinningGpus> measure_spinning_gpus(const JobState& state, const Thresholds& limits) {
   // A single GPU may be running one long and small kernel.
   constexpr float kGraceFactorForOneGpu = 10;
   Seconds seen_for = kEndless;
@@ -87,17 +108,29 @@ std::optional<Finding> find_spinning_gpus(const JobState& state, const Threshold
   if (count == 0 || seen_for < kLeastPause || silence < kLeastPause) return std::nullopt;
   const bool is_long = silence >= limits[kStallSeconds] * (count == 1 ? kGraceFactorForOneGpu : 1);
   const bool is_sure = is_long && seen_for >= std::min<Seconds>(kSteadySeconds, limits[kStallSeconds]);
-  Finding finding{.severity = is_sure ? Severity::kWarning : Severity::kInfo,
-                  .summary = count == 1 ? "its GPU spins and does no work"
-                                        : fmt::format("all {} busy GPUs spin and do no work", count),
-                  .variant = FindingVariant::kHang,
-                  .is_unsettled = is_long && !is_sure};
+  return SpinningGpus{.count = count,
+                      .seen_for = seen_for,
+                      .silence = log != nullptr ? std::optional(silence) : std::nullopt,
+                      .most_watts = watts,
+                      .has_nccl = has_nccl,
+                      .is_sure = is_sure,
+                      .is_unsettled = is_long && !is_sure};
+}
+
+Finding describe_spinning_gpus(const JobState& state, const SpinningGpus& gpus) {
+  auto finding = stall_of_job(state);
+  finding.severity = gpus.is_sure ? Severity::kWarning : Severity::kInfo;
+  finding.variant = FindingVariant::kHang;
+  finding.is_unsettled = gpus.is_unsettled;
+  finding.figures = {{"gpus", gpus.count}, {"spinning_seconds", gpus.seen_for}, {"most_watts", gpus.most_watts}};
+  finding.summary = gpus.count == 1 ? "its GPU spins and does no work"
+                                    : fmt::format("all {} busy GPUs spin and do no work", gpus.count);
   finding.evidence =
       fmt::format("For {} the load is full, with no use of GPU memory and at most {} W, and no process computes{}.",
-                  spoken_duration(seen_for), whole_number(watts),
-                  log != nullptr ? fmt::format("; the log has been quiet for {}", spoken_duration(silence)) : "");
-  finding.remedy = fmt::format("{} shows where each rank waits.{}{}", command_for(state, "stacks"), has_nccl ? " " : "",
-                               has_nccl ? kNcclAdvice : "");
+                  spoken_duration(gpus.seen_for), whole_number(gpus.most_watts),
+                  gpus.silence ? fmt::format("; the log has been quiet for {}", spoken_duration(*gpus.silence)) : "");
+  finding.remedy = fmt::format("{} shows where each rank waits.{}{}", command_for(state, "stacks"),
+                               gpus.has_nccl ? " " : "", gpus.has_nccl ? kNcclAdvice : "");
   say_where_ranks_are(state, finding);
   return finding;
 }
@@ -106,9 +139,10 @@ std::optional<Finding> find_spinning_gpus(const JobState& state, const Threshold
 
 std::optional<Finding> find_training_hang(const JobState& state, const Thresholds& limits) {
   for (const auto& entry : work_by_launch(state)) {
-    if (auto finding = find_sleeping_ranks(state, entry.second, limits)) return finding;
+    if (const auto ranks = measure_sleeping_ranks(entry.second, limits)) return describe_sleeping_ranks(state, *ranks);
   }
-  return find_spinning_gpus(state, limits);
+  const auto gpus = measure_spinning_gpus(state, limits);
+  return gpus ? std::optional(describe_spinning_gpus(state, *gpus)) : std::nullopt;
 }
 
 }  // namespace jobtop
