@@ -15,12 +15,12 @@
 #include "viewer/commands/detail.hpp"
 #include "viewer/commands/many_jobs.hpp"
 #include "viewer/commands/notifier.hpp"
-#include "viewer/diagnosis/rejudging.hpp"
 #include "viewer/report/html_report.hpp"
 #include "viewer/report/json_report.hpp"
 #include "viewer/report/text_report.hpp"
 #include "viewer/session/recorder.hpp"
 #include "viewer/session/recording.hpp"
+#include "viewer/survey/recorded_report.hpp"
 #include "viewer/survey/visit.hpp"
 
 namespace jobtop {
@@ -63,34 +63,14 @@ int finish_report(EventLoop& loop, const Options& options, const ReportData& dat
 
 int report_recording(EventLoop& loop, const Options& options) {
   Recording recording(options.replay);
-  ReportData data;
-  Averager averager;
-  Rejudging rejudging(options.settings.thresholds);
-  {
-    const Progress progress(loop, "reading the recording");
-    std::size_t count = 0;
-    for (std::optional moment = recording.at(-1); moment; moment = recording.after(data.state.time)) {
-      data.state = std::move(moment->state);
-      if (options.judges_again) rejudging.judge(data.state);
-      data.note(data.state);
-      // The figures worth showing are from before the ranks went, or while memory still rose.
-      for (const auto& node : data.state.nodes) {
-        if (!node.is_live()) continue;
-        const auto* noted = averager.mean_of(node.name);
-        if (node.report->summary.working || !node.report->summary.groups.empty() || noted == nullptr ||
-            node.report->state.memory.used_bytes > noted->memory.used_bytes) {
-          averager.note(node);
-        }
-      }
-      if (!moment->stacks.empty()) data.stack_lines = describe_stacks(merge_stacks({moment->stacks}, true));
-      if (++count % 256 == 0) loop.run_once(0);
-      loop.check_stop();
-    }
-  }
-  data.state = averager.apply_to(std::move(data.state));
-  data.state.findings = data.history.verdict();
-  advise(data.state);
-  data.state.notice = recording.damage();
+  std::optional<Progress> progress(std::in_place, loop, "reading the recording");
+  std::size_t count = 0;
+  const auto data = report_of_recording(
+      recording, options.judges_again ? std::optional(options.settings.thresholds) : std::nullopt, [&] {
+        if (++count % 256 == 0) loop.run_once(0);
+        loop.check_stop();
+      });
+  progress.reset();
   if (!data.state.notice.empty() && (options.json || options.csv)) remark(data.state.notice);
   return finish_report(loop, options, data, false, nullptr);
 }
