@@ -163,17 +163,21 @@ Accounts SlurmAccounts::conclude(Inquiry& inquiry) const {
   const auto nodes = inquiry.recorded_nodes();
   accounts.unlisted.may_include_cache = !usage_leaves_out_cache(settings);
   add_form(accounts.unlisted.request, "");
-  add_limits(accounts.unlisted,
-             {recorded("Partition"), recorded("QOS"), recorded("Account"), static_cast<std::uint32_t>(nodes.size())},
-             nodes, true);
+  const JobStanding recorded_standing{recorded("Partition"), recorded("QOS"), recorded("Account"),
+                                      static_cast<std::uint32_t>(nodes.size())};
+  add_limits(accounts.unlisted, recorded_standing, nodes, true);
   for (auto& job : accounts.jobs) {
     auto& usage = job.info.usage;
     const auto& submission = srun_job_of(job).submission;
     qualify_usage(usage, settings, inquiry.first_node);
     add_form(usage.request, submission.command_line);
-    // The accounts learn of a start a moment after the controller.
-    add_limits(usage, {submission.partition, submission.qos, submission.account, job.info.held.nodes},
-               job.nodes.empty() ? nodes : job.nodes, job.info.user == accounts.jobs.front().info.user);
+    // The accounts learn where a job runs some seconds after its start, which may be after its end.
+    if (submission.partition.empty() || job.nodes.empty()) {
+      add_limits(usage, recorded_standing, nodes, true);
+    } else {
+      add_limits(usage, {submission.partition, submission.qos, submission.account, job.info.held.nodes}, job.nodes,
+                 job.info.user == accounts.jobs.front().info.user);
+    }
     if (!inquiry.cluster.empty()) job.info.target = shell_command({"-M", inquiry.cluster});
   }
   return std::move(accounts);
