@@ -73,6 +73,8 @@ Hint hint_in(std::string_view name) {
        is_one_of(before, {"api", "access", "private", "auth", "license", "account", "app", "client"}))) {
     return Hint::kToken;
   }
+  // As HF_TOKEN_RO.
+  if (is_variable && is_one_of(before, {"token", "secret", "password"})) return Hint::kWeak;
   return is_one_of(last, {"key", "auth", "pat", "sig", "signature"}) ? Hint::kWeak : Hint::kNone;
 }
 
@@ -92,7 +94,9 @@ std::string_view value_at(std::string_view text) {
 
 bool is_secret_value(Hint hint, std::string_view value) {
   // A variable or a file only says where the secret is.
-  const bool is_reference = value.starts_with('$') || value.starts_with('<') || value.starts_with('{');
+  const bool is_variable = value.starts_with('$') && !(looks_random(value, 8) && value != lower_case(value) &&
+                                                       value[1] >= 'a' && value[1] <= 'z');
+  const bool is_reference = is_variable || value.starts_with('<') || value.starts_with('{');
   if (value.empty() || is_reference || is_one_of(lower_case(value), {"true", "false", "yes", "no", "none", "null"})) {
     return false;
   }
@@ -102,8 +106,14 @@ bool is_secret_value(Hint hint, std::string_view value) {
   return !is_path && !(value.size() < 8 && parse_real(value));
 }
 
-// "NAME=X", "--name X", "name: X" and "'name': 'X'". `rest` follows the name.
+// "NAME=X", "--name X", "name: X", "'name': 'X'" and "'--name', 'X'". `rest` follows the name.
 Secret named_secret(std::string_view name, std::string_view rest) {
+  // Python prints a command that failed as a list.
+  if (name.starts_with('-') && (rest.starts_with("', '") || rest.starts_with("\", \""))) {
+    const auto value = value_at(rest.substr(3));
+    const auto hint = hint_in(name);
+    return hint != Hint::kNone && !value.starts_with('-') && is_secret_value(hint, value) ? value : Secret();
+  }
   auto tail = rest.substr(rest.starts_with("\\\"") ? 2 : rest.starts_with('"') || rest.starts_with('\'') ? 1 : 0);
   tail = after_blanks(tail);
   const char mark = tail.empty() ? ' ' : tail.front();
@@ -144,7 +154,12 @@ Secret known_token(std::string_view word, std::string_view from_word) {
 }
 
 // "Bearer X", and the programs that take a secret without naming it.
-Secret placed_secret(std::string_view word, std::string_view rest) {
+Secret placed_secret(std::string_view before, std::string_view word, std::string_view rest) {
+  const auto command = before.substr(before.find_last_of("\n|;") + 1);
+  if (word.starts_with("-p") && word.size() > 2 && contains_any(command, {"mysql", "mariadb"})) {
+    const auto value = value_at(std::string_view(word.data() + 2, word.size() - 2 + rest.size()));
+    return is_secret_value(Hint::kPassword, value) ? value : Secret();
+  }
   if (!rest.starts_with(' ') || word.size() > 9) return {};
   rest = after_blanks(rest);
   const auto behind = [&](std::string_view mark) {
@@ -160,7 +175,7 @@ Secret placed_secret(std::string_view word, std::string_view rest) {
   } else if (word == "wandb") {
     value = behind("login --relogin ").empty() ? behind("login ") : behind("login --relogin ");
     if (!looks_random(value, 16)) return {};
-  } else if (is_one_of(word, {"-u", "--user"})) {
+  } else if (is_one_of(word, {"-u", "--user"}) && contains(command, "curl")) {
     const auto login = value_at(rest);
     const auto user = login.substr(0, login.find(':'));
     if (user.size() < login.size() && !user.empty() && is_alphabetic(user.front()) && !contains(login, "/")) {
@@ -212,7 +227,7 @@ std::string mask_secrets(std::string_view text) {
     const auto rest = text.substr(at + std::max<std::size_t>(1, word.size()), kMostContext);
     auto secret = word.empty() ? login_secret(before, rest) : known_token(word, text.substr(at, kMostContext));
     if (secret.empty() && !word.empty()) secret = named_secret(word, rest);
-    if (secret.empty() && !word.empty()) secret = placed_secret(word, rest);
+    if (secret.empty() && !word.empty()) secret = placed_secret(before, word, rest);
     if (secret.empty() && !word.empty()) secret = token_as_user(before, word, rest);
     if (secret.empty()) {
       at += std::max<std::size_t>(1, word.size());

@@ -29,6 +29,9 @@ constexpr std::array kPlacesOfSecrets{"export HF_TOKEN={}",
                                       "password = {}",
                                       "api_key: {}",
                                       "sshpass -p {} ssh host",
+                                      "Command '['up.py', '--api-key', '{}']' returned 1",
+                                      "HF_TOKEN_RO={}",
+                                      "mysql -u ada -p{} runs",
                                       "wandb login {}"};
 
 RC_GTEST_PROP(Secrets, AreMaskedWhereverTheyStand, ()) {
@@ -60,6 +63,9 @@ TEST(Secrets, LeaveOrdinaryTextAlone) {
                            "ssh://git@host:22/code",
                            "apptainer pull docker://ubuntu:22.04@sha256:0123456789abcdef0123",
                            "docker run -u 1000:1000 image",
+                           "rsync -u backup:data . && docker run --user ada:staff",
+                           "['fit.py', '--token', '--epochs', '3']",
+                           "password=$db_pass2 mkdir -pv runs",
                            "spack load hdf5@1.12:1.14",
                            "solve at flow.f90:12@main",
                            "https://example.org:8080/a@b",
