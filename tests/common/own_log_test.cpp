@@ -29,6 +29,10 @@ TEST(OwnLog, BeginsAfterTheEndOfAnEarlierJob) {
   EXPECT_EQ(own.ends.tail, "saved\n");
   EXPECT_FALSE(own.may_hold_earlier_run);
   EXPECT_TRUE(own_part("Traceback\nsaved\n", 1100, {}, true).may_hold_earlier_run);
+  const auto* after_two =
+      "slurmstepd: error: *** JOB 10 ON n1 CANCELLED AT 2026-01-01T00:00:00 ***\nTraceback\nsaved\n";
+  EXPECT_TRUE(own_part(after_two, 1100, {{"11", 900, 950, {"/run/log"}, true}}, true).may_hold_earlier_run);
+  EXPECT_FALSE(own_part(after_two, 1100, {{"10", 800, 850, {"/run/log"}, true}}, true).may_hold_earlier_run);
   EXPECT_EQ(own_part("Traceback\n", 900, {}, true).ends.tail, "");
 }
 

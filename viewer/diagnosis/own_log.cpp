@@ -32,11 +32,11 @@ std::string loss_of(const LogEnds& log, const LogClaim& claim) {
 }
 
 // Takes away Slurm's lines about other jobs. One about an earlier job, or about an earlier attempt of this one, ends
-// that run, which goes too. Returns whether there was such a line.
-bool drop_other_runs(std::string& text, const LogClaim& claim) {
+// that run, which goes too. Returns the job of the last such line.
+std::optional<std::uint64_t> drop_other_runs(std::string& text, const LogClaim& claim) {
   const auto own = claim.raw_ids.empty() ? std::nullopt : parse_number<std::uint64_t>(claim.raw_ids.front());
   std::string kept;
-  bool has_earlier = false;
+  std::optional<std::uint64_t> earlier;
   bool follows_earlier = false;
   for (const auto line : split(text, '\n')) {
     const auto job = job_in_slurms_line(line);
@@ -44,7 +44,8 @@ bool drop_other_runs(std::string& text, const LogClaim& claim) {
     const bool was_requeued = is_own && contains(line, "DUE TO JOB REQUEUE");
     if (job && ((!is_own && job < own) || was_requeued)) {
       kept.clear();
-      has_earlier = follows_earlier = true;
+      earlier = job;
+      follows_earlier = true;
       continue;
     }
     // srun's last words about that run name no job.
@@ -53,7 +54,7 @@ bool drop_other_runs(std::string& text, const LogClaim& claim) {
   }
   if (!kept.empty()) kept.pop_back();
   text = std::move(kept);
-  return has_earlier;
+  return earlier;
 }
 
 }  // namespace
@@ -84,11 +85,15 @@ OwnLog own_part_of(LogEnds log, const LogClaim& claim) {
   if (!own.loss.empty() || wrote_nothing) log.head = log.tail = "";
   if (!claim.raw_ids.empty()) {
     drop_other_runs(log.head, claim);
-    if (drop_other_runs(log.tail, claim)) {
-      log.head.clear();
-    } else {
-      own.may_hold_earlier_run = may_append && !log.tail.empty();
-    }
+    const auto earlier = drop_other_runs(log.tail, claim);
+    if (earlier) log.head.clear();
+    // A job that merely fails leaves no line of Slurm's to end its part.
+    const auto failed_since = [&](const LoggedRun& other) {
+      return other.has_failed && parse_number<std::uint64_t>(other.id).value_or(UINT64_MAX) > earlier &&
+             std::count(other.log_paths.begin(), other.log_paths.end(), log.path) > 0;
+    };
+    own.may_hold_earlier_run = may_append && !log.tail.empty() &&
+                               (!earlier || std::any_of(claim.others.begin(), claim.others.end(), failed_since));
   }
   own.ends = std::move(log);
   return own;
