@@ -84,6 +84,23 @@ TEST(Sizing, CutsNothingForAJobThatStillRuns) {
   EXPECT_EQ(size_job(running_for(7000)).memory_bytes, 8 * kGiB);
 }
 
+TEST(Sizing, CutsNothingForAJobWhoseLogIsGone) {
+  auto state = bounded(EndCause::kCompleted, 900, 700);
+  state.ending = Ending{.lost_logs = {"Job 13 has since written to it."}};
+  EXPECT_EQ(size_job(state).options, "");
+}
+
+TEST(Sizing, GivesNoMoreTimeToAJobThatWasSeenToSpinUntilItsLimit) {
+  auto state = ended(EndCause::kTimeLimit, 7200, 300);
+  EXPECT_EQ(size_job(state).options, "--time=4:00:00");
+  state.last_findings = {{.kind = kStalled.id, .severity = Severity::kWarning, .variant = FindingVariant::kHang}};
+  EXPECT_EQ(size_job(state).options, "");
+}
+
+TEST(Sizing, TakesNoReadingForThePeakThatKilled) {
+  EXPECT_EQ(efficiency_of(ended(EndCause::kOutOfMemory, 300, 3)).value_or(Efficiency()).memory_percent, std::nullopt);
+}
+
 TEST(Sizing, CutsMemoryOnlyByAPeakOfTheKernelFromAfterTheEnd) {
   EXPECT_EQ(size_job(ended(EndCause::kCompleted, 300, 700)).options, "");
   EXPECT_THAT(sizing_lines(ended(EndCause::kCompleted, 300, 700)).back(), HasSubstr("can miss a peak"));

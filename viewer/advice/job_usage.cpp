@@ -125,7 +125,10 @@ std::optional<Efficiency> efficiency_of(const JobState& state) {
   if (used.cpu_time && seen.cpus > 0 && job.elapsed > 0) {
     used.cpu_percent = percent_of(*used.cpu_time, seen.cpus * job.elapsed.value_or(0));
   }
-  if (seen.peak_bytes && seen.memory_limit) used.memory_percent = percent_of(*seen.peak_bytes, *seen.memory_limit);
+  // Readings now and then miss the peak that killed it.
+  const bool missed_peak = ran_out_of_memory(state) && !seen.was_watched && !seen.bound_bytes;
+  if (seen.peak_bytes && seen.memory_limit && !missed_peak)
+    used.memory_percent = percent_of(*seen.peak_bytes, *seen.memory_limit);
   if (job.elapsed && job.time_limit) used.time_percent = percent_of(*job.elapsed, *job.time_limit);
   return used;
 }
@@ -140,13 +143,14 @@ bool has_done_its_work(const JobState& state) {
   const auto& job = state.job;
   const auto& account = state.postmortem;
   return !job.is_alive() && job.outcome == EndCause::kCompleted && !job.usage.has_failed_step &&
-         !ran_out_of_memory(state) &&
+         !ran_out_of_memory(state) && (!state.ending || state.ending->lost_logs.empty()) &&
          !(account && (account->ended_badly() || !account->error.empty() || account->has_error_in_log));
 }
 
 bool is_stuck(const JobState& state) {
   return std::ranges::any_of(state.findings, shows_standstill) ||
-         std::ranges::any_of(state.hidden_findings, shows_standstill);
+         std::ranges::any_of(state.hidden_findings, shows_standstill) ||
+         std::ranges::any_of(state.last_findings, shows_standstill);
 }
 
 }  // namespace jobtop

@@ -23,7 +23,9 @@ Seconds time_to_request(Seconds run) { return std::ceil(std::max(run * 1.25, run
 // Of its warnings, and of a kill that only the scheduler has seen.
 Need need_of(const JobState& state) {
   Need all;
-  for (const auto& finding : state.findings) {
+  auto findings = state.findings;
+  std::ranges::copy_if(state.last_findings, std::back_inserter(findings), [](auto& last) { return !last.hidden_by; });
+  for (const auto& finding : findings) {
     auto need = finding.need;
     // A forecast is moot once the job has got to its end.
     if (state.job.outcome == EndCause::kCompleted && need.memory && need.memory->basis >= NeedBasis::kForecast) {

@@ -89,6 +89,11 @@ void Diagnosis::judge(JobState& state, const Thresholds& limits) {
   drop_silenced(findings, limits);
   for (auto& finding : hide_symptoms(findings)) hidden.push_back(std::move(finding));
   if (runs) add_places(state, findings);
+  if (runs && all_nodes_report(state)) {
+    last_findings_ = findings;
+    last_findings_.insert(last_findings_.end(), hidden.begin(), hidden.end());
+  }
+  state.last_findings = state.job.is_alive() ? Findings() : last_findings_;
   state.findings = std::move(findings);
   state.hidden_findings = std::move(hidden);
 }

@@ -15,6 +15,7 @@ class Diagnosis {
  private:
   std::vector<JobCheck> resting_checks_;
   std::vector<JobCheck> running_checks_;
+  Findings last_findings_;
 };
 
 }  // namespace jobtop

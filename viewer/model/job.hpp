@@ -143,6 +143,8 @@ struct JobState {
   std::vector<Finding> findings;
   // Those that another explains.
   std::vector<Finding> hidden_findings;
+  // Once it has ended: those of the last moment at which all of its nodes reported, hidden or not.
+  std::vector<Finding> last_findings;
   // Trouble on jobtop's side, such as a controller that does not answer.
   std::string notice;
   // Frames that were sent and did not arrive whole.

@@ -77,7 +77,8 @@ void serialize(Archive& archive, Ending& ending) {
 template <OurArchive Archive>
 void serialize(Archive& archive, JobState& state) {
   archive.record(state.time, state.wall_time, state.interval, state.job, state.nodes, state.findings, state.notice,
-                 state.lost_frames, state.postmortem, state.ending, state.changed_limits, state.hidden_findings);
+                 state.lost_frames, state.postmortem, state.ending, state.changed_limits, state.hidden_findings,
+                 state.last_findings);
 }
 
 }  // namespace jobtop

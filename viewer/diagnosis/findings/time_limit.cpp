@@ -46,7 +46,7 @@ Finding describe_missed_limit(const JobState& state, const MissedLimit& figures)
                                  progress->may_end_early        ? ". It may stop before that total"
                                  : progress->least_seconds_left ? ""
                                                                 : ", which is not yet seen to be steady");
-  finding.need.run_time = state.job.elapsed.value_or(0) + need;
+  if (!progress->may_end_early) finding.need.run_time = state.job.elapsed.value_or(0) + need;
   return finding;
 }
 
