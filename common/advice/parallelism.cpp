@@ -72,10 +72,6 @@ std::string usual_thread_option(const ProcessState& process, std::size_t count) 
     return fmt::format("{} {} {}", program, options.front(), count);
   }
   if (runs_pytorch(process)) return fmt::format("torch.set_num_threads({})", count);
-  if (process.language == Language::kPython) {
-    return fmt::format("n_jobs={0}, max_workers={0} or threadpoolctl.threadpool_limits({0}), whichever starts them",
-                       count);
-  }
   return fmt::format(fmt::runtime(program_named(process.name).thread_setting), count);
 }
 

@@ -33,7 +33,7 @@ void advise_on_growth(const RuleInput& input, const MemoryForecast& forecast, Fi
   if (forecast.source == GrowthSource::kSharedMemory) {
     finding.remedy = "Look for files that pile up (du -sh /dev/shm/*), and delete them or write them to disk.";
   } else if (forecast.source == GrowthSource::kKernel) {
-    finding.remedy = "Look for mappings, pipes or sockets that are never closed.";
+    finding.remedy = "Send this finding to your site's support.";
   } else {
     const auto& first = *forecast.growers.front();
     finding.remedy = fmt::format(

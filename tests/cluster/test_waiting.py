@@ -52,7 +52,7 @@ class Pipes(WaitingTest):
 
     def test_a_pool_whose_worker_was_killed_and_a_sleep_that_will_end(self):
         self.python("import multiprocessing\nmultiprocessing.Pool(2).apply(os._exit, [1])")
-        self.assertIn("killed with its task", self.only("stalled", 4)["cause"])
+        self.assertIn("a task has been lost", self.only("stalled", 4)["cause"])
         self.python("threading.Event().wait(100)")
         self.assertEqual(self.only("stalled", 6)["severity"], "info")
 

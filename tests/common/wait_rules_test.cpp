@@ -53,7 +53,7 @@ TEST(Waiting, AServerThatIsCalledNowAndThenGetsNoCause) {
     return judge_for({node}, 3).findings.at(0).cause;
   };
   EXPECT_EQ(cause(2), "");
-  EXPECT_EQ(cause(800), "Nobody connects.");
+  EXPECT_EQ(cause(800), "");
 }
 
 TEST(Waiting, AnyGraphOfWaitsGivesOneFinding) {

@@ -123,9 +123,7 @@ void explain_timer(const JobState& state, const ProcessState& process, const Blo
     finding.remedy = "Check on the job or program that should change it.";
   } else {
     finding.cause = fmt::format("It polls for a change to {}.", blocker.object);
-    finding.remedy =
-        fmt::format("If {} is a lock left by an earlier run, remove it; else check on what should write it.",
-                    shell_quote(blocker.object));
+    finding.remedy = fmt::format("Check on the program that should make or remove {}.", shell_quote(blocker.object));
   }
 }
 
@@ -197,10 +195,9 @@ std::string describe(const WaitChain& chain, bool names_nodes) {
 
 void explain_wait(const JobState& state, const WaitChain& chain, Finding& finding) {
   if (is_idle_pool(chain)) {
-    finding.cause =
-        "It waits for results while its workers wait for tasks, as when a worker has been killed with its task.";
+    finding.cause = "It waits for results while its workers wait for tasks, so a task has been lost.";
     finding.remedy =
-        "Look in the log for a crash or an OOM kill. Python's ProcessPoolExecutor fails then, where Pool hangs.";
+        "Look in the log for what ended a worker. Python's ProcessPoolExecutor fails then, where Pool hangs.";
     return;
   }
   if (chain.is_cycle) return explain_cycle(chain, finding);
@@ -244,8 +241,9 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
     case BlockerKind::kStep:
       return say(std::string(advice.step_is_held_up), remedy_for_waiting_step(advice, root.node->report->state));
     case BlockerKind::kConnect:
-      return say("That address does not answer; compute nodes often cannot reach the internet.",
-                 "Check the address, or fetch what it needs before the job.");
+      return say(
+          "That address does not answer.",
+          "Check the address. Many sites keep their nodes from the internet, so fetch such files before the job.");
     case BlockerKind::kInput:
       return say(
           "It reads input that nobody gives.",
@@ -254,7 +252,7 @@ void explain_wait(const JobState& state, const WaitChain& chain, Finding& findin
     case BlockerKind::kListen:
       return say(blocker.object.starts_with("127.") || blocker.object.starts_with("[::1]")
                      ? fmt::format("Nobody connects, and {} can be reached only from its own node.", blocker.object)
-                     : "Nobody connects.",
+                     : "",
                  fmt::format("Let one process listen, and give the others its node's name and port{}.",
                              runs_pytorch(process) ? ", in MASTER_ADDR and MASTER_PORT" : ""));
     case BlockerKind::kTimer:

@@ -71,8 +71,16 @@ Finding describe_gc_thrash(const RuleInput& input, const WasteTracker::Now& now)
     finding.evidence += fmt::format(" Its heap holds {}, and it has paused {} for collections.",
                                     spoken_bytes(first.heap->used_bytes), spoken_duration(first.heap->collecting_time));
   }
-  finding.cause = heap ? fmt::format("Its heap is nearly full of live data; -Xmx limits it to {}.", spoken_bytes(*heap))
-                       : "Its heap is nearly full of live data.";
+  const auto& counted_heap = first.heap;
+  if (counted_heap && counted_heap->used_bytes < counted_heap->limit_bytes / 2) {
+    finding.remedy = "Its heap has room. Start java with -verbose:gc to see what starts each collection.";
+    return finding;
+  }
+  if (counted_heap) {
+    finding.cause =
+        heap ? fmt::format("Its heap is nearly full of live data; -Xmx limits it to {}.", spoken_bytes(*heap))
+             : "Its heap is nearly full of live data.";
+  }
   const auto wanted = 2 * heap.value_or(resident);
   const bool is_dotnet = std::any_of(first.threads.begin(), first.threads.end(),
                                      [](auto& thread) { return thread.name.starts_with(".NET"); });
@@ -80,6 +88,7 @@ Finding describe_gc_thrash(const RuleInput& input, const WasteTracker::Now& now)
                              : fmt::format("Give it a larger heap: java -Xmx{}m.", wanted / kMiB);
   const auto more = wanted / 2 * now.processes.size();
   if (const auto& limit = input.node.memory.tightest_limit; limit && limit->headroom() < more) {
+    finding.remedy += " That heap does not fit in the memory that it has now.";
     finding.need.memory = {*limit, limit->used_bytes + more};
   }
   return finding;

@@ -224,7 +224,8 @@ Finding describe_idleness(const RuleInput& input, const Idleness& idleness) {
   }
   if (first != nullptr && excuse.empty()) explain_workers(input, busy, or_fewer, finding);
   if (has_waiting_ranks(input)) {
-    finding.cause = "Some ranks wait for the others.";
+    finding.cause.clear();
+    finding.evidence += " Some ranks wait for the others.";
     finding.remedy = "Give the ranks that wait some work, or run fewer ranks.";
   }
   if (is_by_gil) {

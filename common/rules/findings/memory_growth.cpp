@@ -60,7 +60,7 @@ std::string cause_of_growth(const MemoryForecast& forecast) {
     case GrowthSource::kSharedMemory:
       return "The growth is in shared memory or tmpfs (/dev/shm, perhaps /tmp).";
     case GrowthSource::kKernel:
-      return "No process's RSS shows it, so it is kernel memory, such as page tables or socket buffers.";
+      return "No process's RSS shows it, so it is memory that the kernel holds for the job.";
     case GrowthSource::kSomeRanks:
       return fmt::format("Only {} grow{}, which points to a leak.", name_processes(forecast.growers),
                          is_plural(forecast.growers) ? "" : "s");

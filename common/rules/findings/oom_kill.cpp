@@ -58,7 +58,7 @@ Finding describe_oom_kills(const RuleInput& /*input*/, const OomKills& kills) {
       fmt::format("The job's cgroup counts {}; {} is {}.{}", counted(count, "OOM kill"), limit.name(),
                   spoken_bytes(limit.limit_bytes),
                   is_rest_idle ? " What is left does nothing, and may wait for ever for the dead process." : "");
-  finding.remedy = "Results of this run may be incomplete.";
+  finding.evidence += " Results of this run may be incomplete.";
   finding.need.memory = unmet_need(limit);
   finding.weight = static_cast<float>(count);
   finding.is_past = is_past;

@@ -101,7 +101,7 @@ void explain_unevenness(const JobState& state, const Unevenness& uneven, Finding
       fmt::format("{} compares {} with the others.", command_for(state, "profile"), one ? "it" : "them");
   switch (uneven.reason) {
     case SlowReason::kMovingData:
-      finding.cause = "The others wait for files to be read or written, as at a checkpoint.";
+      finding.cause = "The others wait for files to be read or written.";
       finding.remedy =
           "If that takes much of the run, do it less often, or let every rank do its part (MPI-IO, parallel HDF5).";
       break;

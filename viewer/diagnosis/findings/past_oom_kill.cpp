@@ -12,14 +12,13 @@ namespace {
 void find_past_oom_kill(const JobState& state, const Thresholds& /*limits*/, Findings& findings) {
   if (!state.job.had_oom_killed_step || has_kind(findings, kOomKill)) return;
   const auto& advice = advice_for(state.job.scheduler);
-  findings.push_back(
-      {.kind = kOomKill.id,
-       .severity = Severity::kWarning,
-       .summary = "the kernel killed a process of an earlier step for lack of memory",
-       .evidence = std::string(advice.past_oom_evidence),
-       .remedy = fmt::format("Results of this run may be incomplete; the step is named in {}.", log_of(state)),
-       .action = RemedyAction::kLog,
-       .is_past = true});
+  findings.push_back({.kind = kOomKill.id,
+                      .severity = Severity::kWarning,
+                      .summary = "the kernel killed a process of an earlier step for lack of memory",
+                      .evidence = std::string(advice.past_oom_evidence),
+                      .remedy = fmt::format("Run that step again; it is named in {}.", log_of(state)),
+                      .action = RemedyAction::kLog,
+                      .is_past = true});
   if (const auto limit = limit_that_killed(state.job)) findings.back().need.memory = unmet_need(*limit);
 }
 
