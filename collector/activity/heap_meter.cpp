@@ -5,6 +5,7 @@
 #include "collector/activity/code_map.hpp"
 #include "collector/stacks/interpreters/process_memory.hpp"
 #include "common/base/strings.hpp"
+#include "common/programs/catalogue.hpp"
 
 namespace jobtop {
 namespace {
@@ -71,7 +72,8 @@ void HeapMeter::measure(BlockingCalls& blocking_calls, NodeState& node) {
   constexpr Seconds kLeastJavaAge = 1;
   Readings wanted;
   for (const auto& process : node.processes) {
-    if ((process.name == "java" || process.language == Language::kJava) && process.age >= kLeastJavaAge) {
+    if ((has_role(process.name, ProgramRole::kJvm) || process.language == Language::kJava) &&
+        process.age >= kLeastJavaAge) {
       wanted[process.id] = readings_[process.id];
     }
   }

@@ -88,26 +88,26 @@ LogSources choose_log_sources(const NodeState& node) {
     sources.workers.push_back(worker->id.pid);
     sources.worker_starts.push_back(node.time - worker->age);
   }
-  sources.is_python = first.language == Language::kPython || first.name.starts_with("python");
+  sources.is_python = first.language == Language::kPython || language_of_file(first.name) == Language::kPython;
   auto& writer = sources.writer;
   writer.inputs.command = first.program->command;
   writer.started_at = writer.driver_started_at = writer.script_started_at = node.time - first.age;
   for (const auto* ancestor : node.ancestors_of(first)) {
     sources.carriers.push_back(ancestor->id.pid);
     writer.script_started_at = node.time - ancestor->age;
-    if (!is_wrapper_name(ancestor->name) && ancestor->name != "slurm_script") {
+    if (!is_wrapper_name(ancestor->name)) {
       writer.driver_started_at = writer.script_started_at;
     }
   }
   for (const auto* process : ordered) {
     const bool is_script = process->step == "batch" && node.find(process->ppid) == nullptr;
     if (is_script) writer.script_started_at = std::min(writer.script_started_at, node.time - process->age);
-    if (!is_script &&
-        (sources.carriers.size() >= kMostCarriers || !(is_launcher_name(process->name) || process->name == "tee"))) {
+    const bool copies = program_named(process->name).copies_output;
+    if (!is_script && (sources.carriers.size() >= kMostCarriers || !(is_launcher_name(process->name) || copies))) {
       continue;
     }
     sources.carriers.push_back(process->id.pid);
-    if (is_one_of(process->name, {"srun", "tee"})) sources.copiers.push_back(process->id.pid);
+    if (copies) sources.copiers.push_back(process->id.pid);
   }
   return sources;
 }

@@ -11,6 +11,7 @@
 #include "collector/stacks/script_stack.hpp"
 #include "collector/stacks/unwinder.hpp"
 #include "common/model/place.hpp"
+#include "common/programs/catalogue.hpp"
 
 namespace jobtop {
 namespace {
@@ -41,7 +42,7 @@ std::vector<Frame> unwind_blocked(Kernel& kernel, AddressSpace& space, Pid pid, 
 }  // namespace
 
 Pid main_thread_of(Kernel& kernel, Pid pid, std::string_view name) {
-  if (name != "java") return pid;
+  if (!has_role(name, ProgramRole::kJvm)) return pid;
   // Java's launcher only starts a second thread and waits for it. All later ones get names of their own.
   for (const auto& entry : kernel.list_numbers(process_path(pid, "task"))) {
     if (entry.number != pid && kernel.read(thread_path(pid, entry.number, "comm")) == "java\n") return entry.number;
@@ -83,9 +84,9 @@ StackSource::Process StackSource::start(const ProcessStacks& target, StackOption
     return process;
   }
   const bool has_worker = !target.workers.empty() && kernel_.owner(thread_path(pid, target.workers.front(), ""));
-  const Pid first = has_worker              ? target.workers.front()
-                    : target.name == "java" ? main_thread_of(kernel_, pid, target.name)
-                                            : living_thread_of(kernel_, pid, *stat);
+  const Pid first = has_worker                                 ? target.workers.front()
+                    : has_role(target.name, ProgramRole::kJvm) ? main_thread_of(kernel_, pid, target.name)
+                                                               : living_thread_of(kernel_, pid, *stat);
   process.stacks.note = open_interpreter(process.space.emplace(files_, pid, first));
   process.threads.push_back({.stack = {first}});
   if (!options.all_threads) return process;

@@ -126,7 +126,7 @@ std::optional<Advice> blame_parent(const Confinement& given) {
   }
   return Advice{
       cause + "; a library that pins its caller does this.",
-      source->name.starts_with("python")
+      language_of_file(source->name) == Language::kPython
           ? fmt::format("After the imports and before starting workers, call os.sched_setaffinity(0, "
                         "range(os.cpu_count())); for OpenBLAS, export OPENBLAS_MAIN_FREE=1.")
           : fmt::format("Widen the mask before workers start (taskset -acp {} PID, or sched_setaffinity); for "

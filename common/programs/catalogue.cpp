@@ -12,11 +12,12 @@ using enum ProgramRole;
 
 constexpr std::array kPrograms{
     KnownProgram{.names = "sh bash dash zsh ksh csh tcsh slurm_script *.sh", .role = kShell},
-    KnownProgram{.names = "env time timeout nice stdbuf tee starter starter-suid", .role = kWrapper},
+    KnownProgram{.names = "env time timeout nice stdbuf starter starter-suid", .role = kWrapper},
+    KnownProgram{.names = "tee", .role = kWrapper, .copies_output = true},
+    KnownProgram{.names = "srun", .role = kLauncher, .copies_output = true},
     KnownProgram{.names = "taskset numactl hwloc-bind likwid-pin", .role = kPinningTool},
-    KnownProgram{
-        .names = "srun mpirun* mpiexec* hydra_* orted orterun prted prterun prte pmi_proxy mpispawn palsd aprun",
-        .role = kLauncher},
+    KnownProgram{.names = "mpirun* mpiexec* hydra_* orted orterun prted prterun prte pmi_proxy mpispawn palsd aprun",
+                 .role = kLauncher},
     KnownProgram{.names = "flux flux-* qrsh qrsh_starter pbsdsh pbs_tmrsh pbs_demux blaunch jsrun res",
                  .role = kLauncher},
     KnownProgram{.names = "torchrun pt_elastic", .role = kLauncher, .uses_pytorch = true},
@@ -149,6 +150,18 @@ bool is_long_worker_option(std::string_view word) {
 bool is_wrapper_name(std::string_view name) {
   const auto role = program_named(name).role;
   return role == kShell || role == kWrapper || role == kPinningTool;
+}
+
+HeapOwner runtime_collecting_in(std::string_view thread_name) {
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> names) {
+    return std::any_of(names.begin(), names.end(), [&](auto name) { return thread_name.starts_with(name); });
+  };
+  if (starts_with_any({".NET Server GC", ".NET BGC"})) return HeapOwner::kDotnet;
+  // HotSpot's and OpenJ9's. The kernel cuts names at 15 bytes.
+  return starts_with_any({"GC Thread", "ParGC Thread", "GC task", "G1 ", "VM Thread", "ZWorker", "XWorker", "ZDriver",
+                          "Shenandoah", "GC Worker", "GC Slave"})
+             ? HeapOwner::kJvm
+             : HeapOwner::kNone;
 }
 
 }  // namespace jobtop

@@ -75,6 +75,8 @@ struct KnownProgram {
   // How a script or a command sets its threads otherwise, with {0} for their number.
   std::string_view thread_setting;
   bool uses_pytorch = false;
+  // It writes to its own output what other programs print.
+  bool copies_output = false;
   // It has lines of its own if this has a name.
   ProgressForm progress;
 };
@@ -86,6 +88,10 @@ bool mentions_program(std::string_view command, bool (*is_wanted)(const KnownPro
 std::span<const ProgressForm* const> progress_forms();
 // An option that means the number of workers to any program that has it.
 bool is_long_worker_option(std::string_view word);
+
+enum class HeapOwner : std::uint8_t { kNone, kJvm, kDotnet };
+// Whose garbage a thread of that name collects.
+HeapOwner runtime_collecting_in(std::string_view thread_name);
 
 inline bool has_role(std::string_view name, ProgramRole role) { return program_named(name).role == role; }
 inline bool is_launcher_name(std::string_view name) { return has_role(name, ProgramRole::kLauncher); }

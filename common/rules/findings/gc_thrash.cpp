@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/base/strings.hpp"
+#include "common/programs/catalogue.hpp"
 #include "common/rules/memory_limits.hpp"
 #include "common/rules/rule_list.hpp"
 #include "common/rules/waste.hpp"
@@ -14,12 +15,7 @@ namespace {
 // Collectors work beside a healthy program too, so it takes most of its CPU time.
 constexpr Percent kLeastGarbageShare = 75;
 
-// HotSpot's, OpenJ9's, and .NET's. The kernel cuts names at 15 bytes.
-bool collects_garbage(const ThreadState& thread) {
-  const auto names = {"GC Thread", "ParGC Thread", "GC task",   "G1 ",      "VM Thread",      "ZWorker", "XWorker",
-                      "ZDriver",   "Shenandoah",   "GC Worker", "GC Slave", ".NET Server GC", ".NET BGC"};
-  return std::any_of(names.begin(), names.end(), [&](auto* name) { return thread.name.starts_with(name); });
-}
+bool collects_garbage(const ThreadState& thread) { return runtime_collecting_in(thread.name) != HeapOwner::kNone; }
 
 bool names_collectors(const ProcessState& process) {
   return std::any_of(process.threads.begin(), process.threads.end(), collects_garbage);
@@ -82,8 +78,9 @@ Finding describe_gc_thrash(const RuleInput& input, const WasteTracker::Now& now)
              : "Its heap is nearly full of live data.";
   }
   const auto wanted = 2 * heap.value_or(resident);
-  const bool is_dotnet = std::any_of(first.threads.begin(), first.threads.end(),
-                                     [](auto& thread) { return thread.name.starts_with(".NET"); });
+  const bool is_dotnet = std::any_of(first.threads.begin(), first.threads.end(), [](auto& thread) {
+    return runtime_collecting_in(thread.name) == HeapOwner::kDotnet;
+  });
   finding.remedy = is_dotnet ? fmt::format("Give it a larger heap: export DOTNET_GCHeapHardLimit={:#x}.", wanted)
                              : fmt::format("Give it a larger heap: java -Xmx{}m.", wanted / kMiB);
   const auto more = wanted / 2 * now.processes.size();
