@@ -6,6 +6,8 @@
 #include "tests/support/checks.hpp"
 #include "tests/support/simulator.hpp"
 #include "viewer/report/report_data.hpp"
+#include "viewer/survey/recorded_report.hpp"
+#include "common/settings/settings.hpp"
 
 namespace jobtop {
 namespace {
@@ -96,6 +98,13 @@ TEST_P(RecordingOfFormat, StillOpens) {
   const auto postmortem = recording.at(recording.end()).state.postmortem.value_or(Postmortem());
   EXPECT_EQ(postmortem.cause, EndCause::kOutOfMemory);
   EXPECT_EQ(postmortem.rank, 1U);
+}
+
+TEST_P(RecordingOfFormat, KeepsItsEndWhenJudgedAgain) {
+  Recording recording(JOBTOP_TEST_DATA "/format-" + std::to_string(GetParam()) + ".jobtop");
+  const auto state = report_of_recording(recording, default_settings().thresholds, [] {}).state;
+  EXPECT_EQ(state.findings.at(0).kind, kOomKill.id);
+  EXPECT_EQ(state.findings.at(0).ranks, RankSet{1});
 }
 
 }  // namespace

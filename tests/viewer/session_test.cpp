@@ -3,6 +3,9 @@
 #include "tests/support/fake_cluster.hpp"
 #include "tests/support/nodes.hpp"
 #include "viewer/session/job_session.hpp"
+#include "viewer/session/recorder.hpp"
+
+#include <set>
 
 namespace jobtop {
 namespace {
@@ -44,6 +47,21 @@ TEST_F(Session, AHealthyHourTakesOneLaunchAndAPollAMinute) {
   EXPECT_EQ(cluster->launches.size(), 1U);
   EXPECT_NEAR(cluster->polls, 59, 1);
   EXPECT_NEAR(cluster->heartbeats, 240, 3);
+}
+
+TEST_F(Session, ARecorderKeepsEverySampleOfEveryNode) {
+  start();
+  std::set<std::pair<std::string, Seconds>> sent;
+  std::set<std::pair<std::string, Seconds>> kept;
+  session->on_sample = [&](const Node& node) { sent.emplace(node.name, node.reported_at); };
+  Recorder recorder(*session, [&](const JobState& state, bool /*is_urgent*/) {
+    for (const auto& node : state.nodes) kept.emplace(node.name, node.reported_at);
+  });
+  clock.pass(20.5);
+  session->refresh();
+  recorder.keep_now();
+  EXPECT_GE(sent.size(), 60U);
+  EXPECT_THAT(kept, testing::IsSupersetOf(sent));
 }
 
 TEST_F(Session, ANodeFallsSilentIsLostAndReturns) {
