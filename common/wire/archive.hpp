@@ -15,7 +15,6 @@
 #include <cereal/types/vector.hpp>
 #include <cmath>
 
-#include "common/base/secrets.hpp"
 #include "common/model/process.hpp"
 
 namespace jobtop {
@@ -40,7 +39,7 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive> {
 
   std::string bytes;
   // For what is stored. A message may hold a command or a debugger's bytes, which must arrive as they are.
-  bool masks_secrets = false;
+  std::string (*text_filter)(std::string_view) = nullptr;
   // Consecutive processes mostly run the same program, which is then stored once.
   std::shared_ptr<const Program> last_program = unknown_program();
 };
@@ -132,7 +131,7 @@ inline void save(OutputArchive& archive, const std::string& text) {
     archive.put_number(kept.size());
     archive.bytes += kept;
   };
-  archive.masks_secrets ? put(mask_secrets(text)) : put(text);
+  archive.text_filter != nullptr ? put(archive.text_filter(text)) : put(text);
 }
 
 // cereal hands arrays of numbers over whole.

@@ -5,9 +5,10 @@
 
 namespace jobtop {
 
-std::string encode_moment(const JobState& state, const std::vector<ProcessStacks>& stacks) {
+std::string encode_moment(const JobState& state, const std::vector<ProcessStacks>& stacks,
+                          std::string (*text_filter)(std::string_view)) {
   OutputArchive archive;
-  archive.masks_secrets = true;
+  archive.text_filter = text_filter;
   archive.record(state, stacks);
   std::string bytes;
   append_word(bytes, static_cast<std::uint32_t>(archive.bytes.size()));
