@@ -15,10 +15,19 @@ foreach(part common collector viewer)
   add_executable(${part}-tests ${sources})
   target_compile_options(${part}-tests PRIVATE -O0)
   target_compile_definitions(${part}-tests PRIVATE JOBTOP_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data"
-    JOBTOP_TEST_TOOLS="${PROJECT_SOURCE_DIR}/build-tools")
+    JOBTOP_SOURCE="${PROJECT_SOURCE_DIR}" JOBTOP_TEST_TOOLS="${PROJECT_SOURCE_DIR}/build-tools")
   target_link_libraries(${part}-tests PRIVATE test_support GTest::gmock_main ${RAPIDCHECK})
-  gtest_discover_tests(${part}-tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1")
+  gtest_discover_tests(${part}-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES LABELS unit ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
+
+# Linking again lists the tests again.
+file(GLOB corpus CONFIGURE_DEPENDS corpus/*/*.jobtop)
+set_property(TARGET viewer-tests PROPERTY LINK_DEPENDS ${corpus})
+add_executable(add-to-corpus programs/add_to_corpus.cpp)
+target_compile_options(add-to-corpus PRIVATE -O0)
+target_compile_definitions(add-to-corpus PRIVATE JOBTOP_SOURCE="${PROJECT_SOURCE_DIR}")
+target_link_libraries(add-to-corpus PRIVATE viewer_session)
 
 add_executable(simulated-srun programs/simulated_srun.cpp)
 target_link_libraries(simulated-srun PRIVATE test_support)
