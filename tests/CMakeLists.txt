@@ -82,7 +82,8 @@ if(JOBTOP_FUZZ)
 endif()
 
 # A test for each class, so that those that mostly wait run side by side. A class whose name ends in Test is a base.
-file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/test_*.py)
+# Those in record_*.py make the jobs of the corpus, and run only for that.
+file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/test_*.py cluster/record_*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cluster_tests})
 foreach(path ${cluster_tests})
   get_filename_component(file ${path} NAME_WE)
@@ -94,6 +95,9 @@ foreach(path ${cluster_tests})
     add_test(NAME ${name} COMMAND ${PYTHON} -B ${path} -v ${class})
     set_tests_properties(${name} PROPERTIES
       LABELS cluster COST 10 TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT JOBTOP_BUILD=${PROJECT_BINARY_DIR})
+    if(file MATCHES "^record_")
+      set_tests_properties(${name} PROPERTIES LABELS record)
+    endif()
     if(line MATCHES "IdleCpusTest|VerdictTest|TimeTest|Demo")
       # These take all of a small machine's CPUs, and would starve any other class.
       set_tests_properties(${name} PROPERTIES RUN_SERIAL ON COST 20)

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 sys.path.insert(0, str(Path(__file__).parents[1] / "cluster"))
 from cluster import TOOLS
 from harness import ClusterTest
-from test_training import TRAIN
+from record_training import TRAIN
 
 COLUMNS, ROWS, CELL = 118, 27, (9, 18)
 INK, PAPER = (220, 223, 228), (24, 26, 31)

@@ -5,9 +5,11 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import time
 import unittest
+from pathlib import Path
 
 from cluster import BUILD, HAS_CGROUP_V1, wait_for
 from idle_cpus import OwnLoad, outweigh_other_programs, with_idle_cpus
@@ -30,6 +32,17 @@ def processes(report):
 
 def ranks(report):
     return sorted({process["rank"] for process in processes(report)} - {None})
+
+
+def remedy_for(job, pattern):
+    """The words to paste, from today's remedy for a job of the corpus."""
+    recording = Path(__file__).parents[1] / f"corpus/{job}.jobtop"
+    command = [BUILD / "jobtop", "report", "--json", "--rejudge", "--replay", recording]
+    findings = json.loads(subprocess.check_output(command))["findings"]
+    remedy = next(finding["remedy"] for finding in findings if finding["kind"] == recording.parent.name)
+    found = re.search(pattern, remedy)
+    assert found, f"no /{pattern}/ in: {remedy}"
+    return found[0]
 
 
 class Terminal:

@@ -1,16 +1,20 @@
-"""Where the time goes: figures against a program's own clock, profiles, and the findings that rest on them."""
+"""Where the time goes: figures against a program's own clock, profiles, and remedies."""
 
 import json
 import re
-import shutil
 import time
-import unittest
 
-from harness import IdleCpusTest, alarms, main, needs_cgroups, processes, ranks
+from harness import IdleCpusTest, alarms, main, needs_cgroups, processes, remedy_for
 
 # A finding is a warning after two seconds, not a minute.
 SHORT_LIMITS = "[findings]\nwaste_seconds = 2\nidle_seconds = 2\n"
 NO_PERF = "stack-shapes no-perf"
+FLUSHING = """#include <stdio.h>
+int main() { for (FILE *out = fopen("restart.dat", "w");; rewind(out))
+  for (int i = 0; i < 99999; i++) fputs("0.5\\n", out), fflush(out); }"""
+CHURNING = """#include <stdlib.h>
+int main() { for (;;) { volatile char *grid = malloc(40 << 20);
+  for (int i = 0; i < 40 << 20; i += 512) grid[i] = 1; free((void *)grid); } }"""
 
 
 def compiled(source, options=""):
@@ -72,17 +76,6 @@ class Profiles(TimeTest):
         terminal.press("q", expect="exit status 0")
         self.assert_unharmed(self.job)
 
-    def test_python_through_mpi4py(self):
-        source = (
-            "from mpi4py import MPI\n"
-            "def add_up(count): return sum(i * i for i in range(count))\n"
-            "while True: add_up(10000 + 200000 * MPI.COMM_WORLD.rank); MPI.COMM_WORLD.Barrier()"
-        )
-        self.start("-N1 -n2", python(source, "mpirun"))
-        time.sleep(1)
-        self.assertEqual(self.only("imbalance")["ranks"], [1])
-        self.assertIn("add_up", self.profile("--rank 1 --folded 2>&1"))
-
     def test_stacks_and_profiles_follow_the_thread_that_works(self):
         source = (
             "#include <pthread.h>\nvoid *crunch(void *none) { for (volatile long i = 0;; i++); }\n"
@@ -100,18 +93,8 @@ class Profiles(TimeTest):
         self.assertIn("spare", self.refusal(f"jobtop profile {self.job} --duration 1"))
         self.assert_unharmed(self.job)
 
-
-class Waste(TimeTest):
-    FLUSHING = """#include <stdio.h>
-int main() { for (FILE *out = fopen("restart.dat", "w");; rewind(out))
-  for (int i = 0; i < 99999; i++) fputs("0.5\\n", out), fflush(out); }"""
-
-    def test_a_flush_after_every_line(self):
-        self.start("-n1", compiled(self.FLUSHING))
-        self.assertRegex(self.only("small-io")["summary"], "tiny writes to /.*/restart.dat")
-
     def test_without_perf_events_counters_still_tell(self):
-        self.start("-n1", compiled(self.FLUSHING))
+        self.start("-n1", compiled(FLUSHING))
         local = f"{NO_PERF} jobtop report --local --json --duration 4 --config short.toml"
         self.assertIn("restart.dat", alarms(json.loads(self.shell(local, "n1")))["small-io"]["summary"])
         self.start("-N1 -n2", "srun --mpi=pmix wave spare=80")
@@ -120,62 +103,21 @@ int main() { for (FILE *out = fopen("restart.dat", "w");; rewind(out))
         self.assertEqual(alarms(report), {})
         self.assertRegex(self.shell(f"{NO_PERF} jobtop doctor || true", "n1"), "perf_event_paranoid")
 
-    def test_page_faults_and_their_remedy(self):
-        source = (
-            "#include <stdlib.h>\n"
-            "int main() { for (;;) { volatile char *grid = malloc(40 << 20);\n"
-            "  for (int i = 0; i < 40 << 20; i += 512) grid[i] = 1; free((void *)grid); } }"
-        )
-        self.start("-n1", compiled(source))
-        finding = self.only("system-time")
-        self.assertIn("page faults", finding["summary"])
-        self.start("-n1", re.search("export .*", finding["remedy"])[0] + "\n" + compiled(source))
+
+class Remedies(TimeTest):
+    """The faulty jobs that got them are in the corpus."""
+
+    def test_for_page_faults(self):
+        self.start("-n1", remedy_for("system-time/page-faults", "export .*") + "\n" + compiled(CHURNING))
         self.assertEqual(self.report(self.job)["findings"], [])
 
-    def test_openmp_threads_at_a_barrier(self):
-        source = (
-            "void relax(int cells) { for (volatile int i = 0; i < cells; i++); }\n"
-            "int main() { for (;;) {\n#pragma omp parallel for\n"
-            "  for (int row = 0; row < 2; row++) relax(row ? 1000 : 3000000); } }"
-        )
-        self.start("-c2", "export OMP_NUM_THREADS=2 OMP_WAIT_POLICY=active\n" + compiled(source, "-fopenmp"))
-        self.assertIn("OpenMP threads", self.only("imbalance")["summary"])
-
-    def test_the_gil(self):
-        source = "import threading\ndef spin():\n  while True: pass\nthreading.Thread(target=spin).start(); spin()"
-        self.start("-c2", python(source))
-        self.assertIn("GIL", self.only("idle-cores")["cause"])
-
-    def test_separate_copies_and_their_remedy(self):
-        for launch, pasted in (
-            ("mpiexec.mpich -launcher fork", r"/\S+openmpi"),
-            ("srun --mpi=none", r"srun --mpi=\w+"),
+    def test_for_separate_copies(self):
+        for job, pasted, program in (
+            ("wrong-mpiexec", r"/\S+openmpi", "wave"),
+            ("srun-without-pmi", r"srun --mpi=\w+", "wave-mpich"),
         ):
-            program = "wave-mpich" if launch.startswith("srun") else "env -u SLURM_JOBID -u SLURM_NODELIST wave"
-            self.start("-N1 -n2", f"{launch} -n 2 {program}")
-            launch = re.search(pasted, self.only("separate-copies")["remedy"])[0]
-            self.start("-N1 -n2", f"{launch} -n 2 {program.split()[-1]}")
+            self.start("-N1 -n2", f"{remedy_for('separate-copies/' + job, pasted)} -n 2 {program}")
             self.assertEqual(alarms(self.report(self.job)), {})
-
-    def test_singletons_with_inputs_of_their_own_or_another_way_to_meet_are_no_copies(self):
-        for command in ("touch in.$SLURM_PROCID; exec wave-mpich <in.$SLURM_PROCID", "MASTER_ADDR=n1 exec wave-mpich"):
-            self.start("-N1 -n2", f"srun --mpi=none bash -c '{command}'")
-            self.assertEqual(alarms(report := self.report(self.job, 3)), {})
-            self.assertEqual(ranks(report), [0, 1])
-
-    @unittest.skipUnless(shutil.which("javac"), "Java is not installed")
-    def test_a_jvm_that_only_collects_garbage(self):
-        # Filling the heap until it overflows can take minutes, so it stops after a few full collections.
-        (self.home / "Full.java").write_text(
-            "class Full { static Object[] list, room = new Object[1 << 20]; public static void main(String[] none) {"
-            " var full = java.lang.management.ManagementFactory.getGarbageCollectorMXBeans().stream()"
-            ' .filter(bean -> bean.getName().contains("MarkSweep")).findAny().get();'
-            " try { while (full.getCollectionCount() < 4) list = new Object[] {list, new int[9]}; } catch (Error e) {}"
-            ' room = null; System.out.println("started"); while (true) list[1] = new int[50000]; } }'
-        )
-        options = "-Xms150m -Xmx150m -XX:+UseParallelGC -XX:-UseGCOverheadLimit"
-        self.start("-c2 --mem=1000", f"javac Full.java && java {options} Full")
-        self.assertIn("-Xmx300m", self.only("gc-thrash")["remedy"])
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ import time
 import unittest
 
 from cluster import BUILD, wait_for
-from harness import ClusterTest, IdleCpusTest, alarms, main, needs_cgroups, processes
+from harness import ClusterTest, IdleCpusTest, alarms, main, needs_cgroups, processes, remedy_for
 
 # A stall is a warning after four seconds, not a minute.
 SHORT_LIMITS = "[findings]\nstall_seconds = 4\nodd_rank_seconds = 3\n"
+TWO_STEPS = "for task in a b; do {} -n1 --mpi=pmix wave & done; wait"
 
 
 class WaitingTest(ClusterTest):
@@ -162,18 +163,6 @@ class Breakpoints(WaitingTest):
             wait_for(lambda: target in str(self.report(f"{self.job} --trace-polling", 5)["findings"]), 30)
 
 
-class CrowdedNode(IdleCpusTest):
-    nodes = 1
-
-    def test_a_plain_report_names_a_deadlock_among_48_ranks(self):
-        job = self.submit("-n48 -O --mem=2000", "OMPI_MCA_mpi_yield_when_idle=1 srun -O --mpi=pmix wave deadlock=2")
-        time.sleep(3)
-        finding = alarms(self.report(job, None))["stalled"]
-        # With 24 ranks to a CPU, one may not get a turn while a profile lasts.
-        others = r"4[1-6] others" if "is not known yet" in finding["evidence"] else "the other 47"
-        self.assertRegex(finding["summary"], f"^rank 2 is in MPI_Recv .* {others} are in MPI_")
-
-
 class Limits(WaitingTest):
     def test_open_files_and_the_account_of_their_end(self):
         self.python(
@@ -233,49 +222,12 @@ class Hiding(WaitingTest):
         self.assertEqual([process["role"] for process in found], ["rank", "worker"])
 
 
-class Busy(WaitingTest, IdleCpusTest):
-    def test_a_deadlock_in_mpi_and_a_slow_collective(self):
-        for launch in ("srun --mpi=pmix wave", "srun --mpi=pmi2 wave-mpich"):
-            self.cancel_jobs()
-            self.job = self.submit("-N1 -n2", f"{launch} deadlock=1")
-            time.sleep(1)
-            self.assertRegex(
-                self.shell(f"jobtop report {self.job}"),
-                r"rank 1 is in MPI_Recv at wave.cpp:\d+; rank 0 is in MPI_Allreduce at",
-            )
-        self.assertEqual(list(alarms(self.look(5))), ["stalled"])
-        self.assert_unharmed(self.job)
-        source = "from mpi4py import MPI\ndata = bytearray(50 << 20)\nwhile True: MPI.COMM_WORLD.Bcast(data)"
-        self.python(source, "-N1 -n2", "mpirun")
-        self.assertEqual(alarms(self.look(6)), {})
-
-    def test_workers_that_queue_on_a_lock(self):
-        self.python(
-            "os.fork()\nwhile True:\n  with open('cache.lock', 'w') as held: fcntl.lockf(held, fcntl.LOCK_EX); sum(range(10**7))\n  time.sleep(0.01)",
-            "-c2",
-        )
-        self.assertRegex(self.only("idle-cores")["cause"], "queue for a lock on /.*/cache.lock")
-
-    def test_a_consumer_starved_by_one_producer(self):
-        # The consumer must want between a tenth and a third of a CPU. So it works by the clock, on a CPU of its own.
-        self.python(
-            "import random; take, give = os.pipe(); child = os.fork()\n"
-            "os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[child > 0]])\n"
-            "while True:\n  os.read(take, 1) if child else os.write(give, b'x')\n"
-            "  end = time.monotonic() + (0.02 if child else random.uniform(0.06, 0.18))\n  while time.monotonic() < end: sum(range(1000))",
-            "-c2",
-        )
-        # The cause rests on samples. The pace varies so as not to keep step with them, but a few in a row can still miss.
-        self.assertTrue(any("cannot keep up" in self.only("idle-cores", 4)["cause"] for _ in range(3)))
-
-    @needs_cgroups
-    def test_a_step_that_waits_for_memory_and_its_remedy(self):
-        script = "for task in a b; do {} -n1 --mpi=pmix wave & done; wait"
-        self.job = self.submit("-N1 -n2 --mem=1000", script.format("srun --exact"))
-        remedy = self.only("idle-cores", 4)["remedy"]
-        self.cancel_jobs()
-        self.job = self.submit("-N1 -n2 --mem=1000", script.format(re.search(r"srun \S+ --mem=\w+", remedy)[0]))
-        self.assertEqual(self.look()["findings"], [], remedy)
+@needs_cgroups
+class Remedies(WaitingTest, IdleCpusTest):
+    def test_for_a_step_that_waits_for_memory(self):
+        launcher = remedy_for("idle-cores/step-waits-for-memory", r"srun \S+ --mem=\w+")
+        self.job = self.submit("-N1 -n2 --mem=1000", TWO_STEPS.format(launcher))
+        self.assertEqual(self.look()["findings"], [], launcher)
 
 
 if __name__ == "__main__":
