@@ -3,11 +3,11 @@
 #include "viewer/session/recording.hpp"
 
 #include "common/rules/engine.hpp"
+#include "common/settings/settings.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/simulator.hpp"
 #include "viewer/report/report_data.hpp"
 #include "viewer/survey/recorded_report.hpp"
-#include "common/settings/settings.hpp"
 
 namespace jobtop {
 namespace {
