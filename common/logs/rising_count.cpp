@@ -40,8 +40,9 @@ void CountSeries::add(Point point, bool follows) {
     if (gap < kLeastGap || point.done <= last().done) return;
     // What was done at the start in a fraction of the time of the rest has only been skipped.
     const auto later_rate = (point.done - last().done - done_at_once_) / gap;
-    if (points_.size() == 1 && later_rate > 0 && done_at_once_ > 1 + 3 * later_rate)
+    if (points_.size() == 1 && later_rate > 0 && done_at_once_ > 1 + 3 * later_rate) {
       points_.front().done += done_at_once_;
+    }
     if (follows) {
       longest_gap = std::max(longest_gap, gap);
       covered += gap;

@@ -101,8 +101,9 @@ struct NameIndex {
 
   NameIndex() {
     for (const auto& program : kPrograms) {
-      for (const auto name : words(program.names))
+      for (const auto name : words(program.names)) {
         (contains(name, "*") ? patterns : exact).emplace_back(name, &program);
+      }
     }
     std::sort(exact.begin(), exact.end());
   }

@@ -25,7 +25,9 @@ TEST(Hiding, NeverLowersTheWorstSeverity) {
     const auto count = findings.size();
     const auto hidden = hide_symptoms(findings);
     RC_ASSERT(findings.size() + hidden.size() == count);
-    for (const auto& finding : hidden) RC_ASSERT(finding.hidden_by.has_value());
+    for (const auto& finding : hidden) {
+      RC_ASSERT(finding.hidden_by.has_value());
+    }
     RC_ASSERT(worst_severity(findings) == worst);
   }));
 }

@@ -19,8 +19,9 @@ void add_node(const JobState& state, const Node& node, PeakSource& source, JobUs
   if (node.peak && node.peak->limit.scope == LimitScope::kJob) {
     demand.peak_bytes = std::max(demand.peak_bytes.value_or(0), node.peak->limit.used_bytes);
   }
-  if (demand.peak_bytes > all.peak_bytes)
+  if (demand.peak_bytes > all.peak_bytes) {
     std::tie(all.peak_bytes, source) = std::tie(demand.peak_bytes, demand.peak_source);
+  }
   all.task_bytes = std::max(all.task_bytes, demand.process_bytes);
   all.wanted_cpus = std::max(all.wanted_cpus, demand.cpus);
   all.node_gpus = std::max(all.node_gpus, static_cast<std::uint32_t>(report.state.gpus.size()));
@@ -127,8 +128,9 @@ std::optional<Efficiency> efficiency_of(const JobState& state) {
   }
   // Readings now and then miss the peak that killed it.
   const bool missed_peak = ran_out_of_memory(state) && !seen.was_watched && !seen.bound_bytes;
-  if (seen.peak_bytes && seen.memory_limit && !missed_peak)
+  if (seen.peak_bytes && seen.memory_limit && !missed_peak) {
     used.memory_percent = percent_of(*seen.peak_bytes, *seen.memory_limit);
+  }
   if (job.elapsed && job.time_limit) used.time_percent = percent_of(*job.elapsed, *job.time_limit);
   return used;
 }

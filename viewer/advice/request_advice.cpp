@@ -57,8 +57,9 @@ std::string advice_on_fewer(const JobInfo& job, const Sizing& sizing, const Find
   // What has idled only briefly may yet be used.
   if (finding.severity == Severity::kInfo || job.id.empty()) return "";
   const auto options = options_for_fewer(job, sizing, need);
-  if (!options.empty())
+  if (!options.empty()) {
     return fmt::format("Or ask for fewer: {}{}.", advice_for(job.scheduler).submit_command, options);
+  }
   return fmt::format("Or ask for only {}.", need.working_gpus > 0 ? counted(need.working_gpus, "GPU") + " on a node"
                                                                   : counted(need.working_nodes, "node"));
 }

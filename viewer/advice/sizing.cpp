@@ -76,8 +76,9 @@ void raise_memory(const JobInfo& job, const JobUsage& seen, const MemoryNeed& ne
                     format_advice(advice.more_step_memory, limit.step, memory_amount(*sizing.step_bytes))));
     return;
   }
-  if (most && least > *most)
+  if (most && least > *most) {
     return refuse(fmt::format("It can get at most {} there. {}", spoken_bytes(*most), way_out));
+  }
   if (limit.scope == LimitScope::kCgroup) return refuse("Have the cgroup's limit raised.");
   if (!job.usage.grantable_bytes && advice.tells_limits) return refuse(advice.more_memory);
   sizing.memory_bytes = std::min(wanted, most.value_or(wanted));
@@ -244,8 +245,9 @@ void add_options(const JobInfo& job, Sizing& sizing) {
   if (sizing.time_option.empty()) sizing.more_time.is_granted = false;
   sizing.options = trim(sizing.space_options + " " + sizing.time_option);
   for (const auto* raise : {&sizing.more_memory, &sizing.more_cpus, &sizing.more_time}) {
-    if (!raise->measurement.empty())
+    if (!raise->measurement.empty()) {
       sizing.basis.push_back(raise->is_granted ? raise->measurement : raise->without_option());
+    }
   }
   const auto caveat = advice_for(job.scheduler).options_caveat;
   if (!sizing.space_options.empty() && !caveat.empty()) sizing.basis.emplace_back(caveat);

@@ -64,8 +64,9 @@ std::optional<std::uint64_t> job_in_slurms_line(std::string_view line) {
     const auto word = value_after(line, mark);
     return parse_number<std::uint64_t>(word.substr(0, word.find_first_not_of("0123456789")));
   };
-  if (contains(line, " CANCELLED AT "))
+  if (contains(line, " CANCELLED AT ")) {
     return contains(line, "*** JOB ") ? number_behind("*** JOB ") : number_behind("*** STEP ");
+  }
   if (contains_any(line, {"oom-kill event", "oom_kill event"})) {
     return contains(line, " in StepId=") ? number_behind(" in StepId=") : number_behind(" in step ");
   }

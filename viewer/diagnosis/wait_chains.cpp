@@ -111,8 +111,9 @@ void explain_timer(const JobState& state, const ProcessState& process, const Blo
         command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kNone || blocker.detail == BlockerDetail::kMayBeRefused) {
     if (has_role(process.name, ProgramRole::kPause) ||
-        blocker.timeout.value_or(process.still_for) > kLongestPollingPause)
+        blocker.timeout.value_or(process.still_for) > kLongestPollingPause) {
       return;
+    }
     finding.remedy = fmt::format("See where it waits with {}, and what it tries with {} --trace-polling",
                                  command_for(state, "stacks"), command_for(state, "report"));
   } else if (blocker.detail == BlockerDetail::kPolledPort) {

@@ -136,8 +136,9 @@ std::string fitting_name(std::string_view name) {
   constexpr std::size_t kMostGlyphs = 32;
   const auto glyphs = printable_code_points(name);
   std::string text;
-  for (const auto glyph : glyphs.substr(0, glyphs.size() > kMostGlyphs ? kMostGlyphs - 3 : kMostGlyphs))
+  for (const auto glyph : glyphs.substr(0, glyphs.size() > kMostGlyphs ? kMostGlyphs - 3 : kMostGlyphs)) {
     append_utf8(text, glyph);
+  }
   return glyphs.size() > kMostGlyphs ? text + "..." : text;
 }
 

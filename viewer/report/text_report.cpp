@@ -290,8 +290,9 @@ std::vector<std::string> postmortem_lines(const JobState& state) {
   for (const auto& fact : state.postmortem->known) lines.push_back("  Known:    " + fact);
   append_grounds(lines, *state.postmortem);
   for (const auto& finding : state.findings) {
-    if (finding.is_end() && !finding.whole_remedy().empty())
+    if (finding.is_end() && !finding.whole_remedy().empty()) {
       lines.insert(lines.begin() + 1, "  Remedy:   " + finding.whole_remedy());
+    }
   }
   return lines;
 }

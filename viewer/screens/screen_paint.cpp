@@ -26,8 +26,9 @@ Line progress_bar(const JobState& state, bool is_roomy) {
       .field(std::string(filled, '|'), cells, style)
       .add("]", kMuted)
       .add(fmt::format(" {:.0f}%", std::floor(*percent)));
-  if (is_roomy && progress->seconds_left)
+  if (is_roomy && progress->seconds_left) {
     line.add(fmt::format(", full in {}", spoken_duration(*progress->seconds_left)));
+  }
   return line.add(" ");
 }
 

@@ -33,8 +33,9 @@ std::optional<Slowness> slowness_of(const NodeState& node, const GpuState& gpu) 
   const bool is_at_cap = gpu.power_watts >= 0.9F * gpu.power_limit_watts.value_or(1e9F) || gpu.throttling == "power";
   std::optional<std::uint32_t> slowest_peer;
   for (const auto& peer : node.gpus) {
-    if (&peer == &gpu || peer.name != gpu.name || peer.busy_percent.value_or(0) < kLoadedGpu || !peer.clock_mhz)
+    if (&peer == &gpu || peer.name != gpu.name || peer.busy_percent.value_or(0) < kLoadedGpu || !peer.clock_mhz) {
       continue;
+    }
     if (is_at_cap && peer.power_limit_watts <= gpu.power_limit_watts) return std::nullopt;
     slowest_peer = std::min(slowest_peer.value_or(UINT32_MAX), *peer.clock_mhz);
   }
@@ -72,8 +73,9 @@ class BadGpuMeter {
 
 std::string trouble_of(const GpuState& gpu, const std::optional<Slowness>& slowness) {
   if (!gpu.fault.empty()) return gpu.fault;
-  if (!slowness)
+  if (!slowness) {
     return "has had " + counted(gpu.memory_errors, "uncorrected memory error") + ", perhaps before this job";
+  }
   if (!gpu.clock_mhz) return fmt::format("is slowed by {}", slowness->reason);
   return slowness->reason.empty()
              ? fmt::format("runs at {} MHz, and its peers at {} or more", *gpu.clock_mhz, slowness->usual_mhz)

@@ -51,8 +51,9 @@ Finding describe_idle_gpus(const RuleInput& input, const GpuIdleness& idleness) 
   for (const auto* gpu : idle) labels.push_back(gpu_label(*gpu));
   finding.evidence =
       fmt::format("0% busy: {}. The job uses {:.1f} CPUs meanwhile.", join(labels, ", "), node.job_cpu_percent / 100);
-  if (idleness.are_unopened)
+  if (idleness.are_unopened) {
     finding.cause = fmt::format("No process of the job has opened {}.", idle.size() == 1 ? "it" : "them");
+  }
   if (!idleness.are_needed) finding.need.working_gpus = static_cast<std::uint32_t>(node.gpus.size() - idle.size());
   finding.remedy = finding.need.working_gpus > 0 ? "Start one rank for each GPU."
                    : idleness.are_unopened       ? "Have the program use a GPU; if it cannot, ask for none."

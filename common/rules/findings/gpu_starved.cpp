@@ -95,8 +95,9 @@ std::optional<Holdup> holdup_of(const RuleInput& input, const Processes& owners,
       count > 0 && (split[Activity::kSleep] + split[Activity::kThreads] + split[Activity::kIo] >= kMuchTime / 2 ||
                     owner.wait_percent >= kMuchTime);
   if (waits_for_loaders && loaders.io >= kMuchTime) return Holdup::kLoadersFiles;
-  if (waits_for_loaders && loaders.wait >= kMuchTime && !cpus_for_workers(input, owners, count).is_empty())
+  if (waits_for_loaders && loaders.wait >= kMuchTime && !cpus_for_workers(input, owners, count).is_empty()) {
     return Holdup::kLoadersCpus;
+  }
   if (waits_for_loaders && loaders.demand >= 1.5F * kMuchTime) return Holdup::kTooFewLoaders;
   if (split[Activity::kIo] >= kMuchTime && count == 0) return Holdup::kOwnFiles;
   if (split[Activity::kComputing] >= kMuchTime && owner.demand() >= kBusyRank) return Holdup::kOwnCode;

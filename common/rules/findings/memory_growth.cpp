@@ -21,8 +21,9 @@ struct MemoryThreat {
 std::optional<MemoryThreat> measure_memory_threat(const RuleInput& input) {
   constexpr Seconds kImminent = 300;
   auto forecast = forecast_memory(input);
-  if (forecast && forecast->is_trusted && forecast->until_full < kImminent)
+  if (forecast && forecast->is_trusted && forecast->until_full < kImminent) {
     return MemoryThreat{{}, forecast, Severity::kCritical};
+  }
   // No climb need be seen for this. Several heaps that only together are too large may never fill at once.
   const auto& limit = input.node.memory.tightest_limit;
   Processes machines;

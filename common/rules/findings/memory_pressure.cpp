@@ -67,8 +67,9 @@ std::optional<Thrashing> measure_thrashing(const RuleInput& input) {
   // Without pressure files: mapped pages are evicted and faulted in again, while the job is at its limit.
   const bool full = memory.limit_bytes && memory.used_bytes && memory.cache_bytes &&
                     percent_of(*memory.used_bytes + *memory.cache_bytes, *memory.limit_bytes) >= kFullPercent;
-  if (!memory.stall_percent && full && faulting && refaults >= kLeastRefaultsAlone)
+  if (!memory.stall_percent && full && faulting && refaults >= kLeastRefaultsAlone) {
     return Thrashing{Thrashing::Way::kRereads};
+  }
   return std::nullopt;
 }
 
@@ -175,8 +176,9 @@ Finding describe_pressure(const RuleInput& input, const Pressure& pressure) {
                                 spoken_bytes(private_bytes(*culprits.front())), is_plural(culprits) ? " each" : "");
   }
   // A request that fits the present would not last.
-  if (const auto growth = forecast_memory(input); growth && growth->is_trusted)
+  if (const auto growth = forecast_memory(input); growth && growth->is_trusted) {
     advise_on_growth(input, *growth, finding);
+  }
   finding.weight = limit.used_percent();
   return finding;
 }

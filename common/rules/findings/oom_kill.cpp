@@ -37,8 +37,9 @@ class OomKillMeter {
   std::optional<OomKills> operator()(const RuleInput& input) {
     const auto& memory = input.node.memory;
     const auto kills = saturating_sub(memory.oom_kills.value_or(0), memory.unclaimed_oom_kills);
-    if (const auto before = std::exchange(last_.count, kills); before && kills > *before)
+    if (const auto before = std::exchange(last_.count, kills); before && kills > *before) {
       last_.time = input.sample.time;
+    }
     if (kills == 0) return std::nullopt;
     return OomKills{
         kills, memory.tightest_limit.value_or(MemoryLimit{LimitScope::kJob, "", memory.limit_bytes.value_or(0), 0}),

@@ -26,8 +26,9 @@ KernelWork kernel_work_of(const ProcessState& process) {
   const auto switching = process.switches_per_second.value_or(0) * kSwitchSeconds;
   const auto least = kLeastExplained * process.system_percent.value_or(0) / 100;
   if (process.inspection && process.inspection->kernel_call == "sched_yield") return KernelWork::kYielding;
-  if (faults * kFaultSeconds < std::max(least, switching))
+  if (faults * kFaultSeconds < std::max(least, switching)) {
     return switching >= least ? KernelWork::kSwitching : KernelWork::kUnknown;
+  }
   // Memory that it kept would add up to more than it has.
   const auto touched = faults * kPageBytes * std::min<Seconds>(process.age, kSteadySeconds);
   return touched > 2.0 * static_cast<double>(process.rss_bytes.value_or(0)) ? KernelWork::kFaultsOfFreedMemory

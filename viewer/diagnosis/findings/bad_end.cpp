@@ -48,14 +48,16 @@ void find_bad_end(const JobState& state, const Thresholds& /*limits*/, Findings&
   finding.figures = {{"elapsed_seconds", state.job.elapsed}};
   if (!account.node.empty()) finding.nodes = {account.node};
   if (account.rank) finding.ranks = {*account.rank};
-  if (account.cause == EndCause::kTimeLimit)
+  if (account.cause == EndCause::kTimeLimit) {
     finding.need.run_time = account.needed_time ? account.needed_time : state.job.elapsed;
+  }
   if (const auto limit = account.cause == EndCause::kOutOfMemory ? limit_at_end(state, account.node) : std::nullopt) {
     finding.need.memory = unmet_need(*limit);
     finding.figures.push_back({"limit_bytes", limit->limit_bytes});
   }
-  if (account.cause == EndCause::kPreempted || account.cause == EndCause::kNodeFailure)
+  if (account.cause == EndCause::kPreempted || account.cause == EndCause::kNodeFailure) {
     finding.remedy = "Submit it again.";
+  }
   findings.push_back(std::move(finding));
 }
 

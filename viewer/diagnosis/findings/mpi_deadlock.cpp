@@ -159,8 +159,9 @@ Finding describe_stuck_calls(const JobState& state, const StuckCalls& stuck) {
   finding.evidence =
       fmt::format("No rank has been seen outside its call for {}. MPI spins while it waits, so they look busy.{}",
                   spoken_duration(stuck.duration), stuck.conflict ? "" : " A long transfer looks the same.");
-  if (!stuck.unseen.empty())
+  if (!stuck.unseen.empty()) {
     finding.evidence += fmt::format(" The call of {} is not known yet.", describe_ranks(stuck.unseen));
+  }
   if (stuck.conflict) finding.cause = fmt::format("These calls cannot complete each other: {}a deadlock.", doubt);
   finding.remedy =
       fmt::format("{}See the callers with {}; then {} --rank {}",

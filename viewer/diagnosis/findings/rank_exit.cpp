@@ -22,8 +22,9 @@ struct GoneRanks {
 std::vector<GoneRanks> measure_rank_exits(const JobState& state, const Thresholds& limits) {
   // At a normal end, ranks leave within moments of each other.
   constexpr Seconds kGrace = 3;
-  if (std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.exits.empty(); }))
+  if (std::all_of(state.nodes.begin(), state.nodes.end(), [](const Node& node) { return node.exits.empty(); })) {
     return {};
+  }
   std::vector<GoneRanks> all;
   for (const auto& [launch_id, launch] : launches_of(state)) {
     GoneRanks ranks{.remaining = launch.ranks};

@@ -22,8 +22,9 @@ bool something_wakes(const JobState& state, Seconds watched) {
 }
 
 Finding with_last_error(const JobState& state, Finding finding) {
-  if (const auto* log = log_ending_in_error(state))
+  if (const auto* log = log_ending_in_error(state)) {
     finding.evidence += " Its log ends with an error: " + log->last_error;
+  }
   return finding;
 }
 
@@ -50,8 +51,9 @@ std::optional<Finding> find_stall(const JobState& state, const Thresholds& limit
 }
 
 void check_stalls(const JobState& state, const Thresholds& limits, Findings& findings) {
-  if (auto stall = all_nodes_report(state) ? find_stall(state, limits) : std::nullopt)
+  if (auto stall = all_nodes_report(state) ? find_stall(state, limits) : std::nullopt) {
     findings.push_back(std::move(*stall));
+  }
 }
 
 }  // namespace

@@ -220,8 +220,9 @@ ScheduledJob job_of(Row& row) {
   job.info.elapsed = parse_slurm_time(row["TimeUsed"]);
   job.info.time_limit = parse_slurm_time(row["TimeLimit"]);
   // squeue has the start that is expected of a job that waits.
-  if (job.info.phase != JobPhase::kPending && !is_one_of(row["NodeList"], {"", "(null)"}))
+  if (job.info.phase != JobPhase::kPending && !is_one_of(row["NodeList"], {"", "(null)"})) {
     job.started_at = parse_slurm_date(row["StartTime"]);
+  }
   if (!job.info.is_alive()) job.ended_at = parse_slurm_date(row["EndTime"]);
   job.info.held = het_group ? HeldResources{.has_parts = true} : held_in(row["tres-alloc"]);
   if (!het_group) job.info.held.tasks = parse_number<std::uint32_t>(row["NumTasks"]).value_or(0);
