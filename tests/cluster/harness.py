@@ -19,6 +19,10 @@ CPUS = len(os.sched_getaffinity(0))
 needs_cgroups = unittest.skipUnless(
     HAS_CGROUP_V1, "the test cluster has memory limits only on a machine with cgroup v1"
 )
+needs_small_collector = unittest.skipIf(
+    "JOBTOP_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(),
+    "under the sanitizers the collector's file and memory take tens of MB, which this test leaves no room for",
+)
 QUICK = "[watch]\ninterval = 0.5\n[launch]\norphan_seconds = 6\n"
 
 

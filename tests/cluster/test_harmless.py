@@ -4,7 +4,7 @@ import json
 import time
 
 from cluster import wait_for
-from harness import FollowingTest, IdleCpusTest, alarms, main, needs_cgroups, processes, ranks
+from harness import FollowingTest, IdleCpusTest, alarms, main, needs_cgroups, needs_small_collector, processes, ranks
 
 # Fills the job's memory to a share of its limit, and again whenever that file changes.
 FILL = """import time
@@ -138,6 +138,7 @@ class Memory(FollowingTest):
 class OwnLoad(IdleCpusTest):
     nodes = 1
 
+    @needs_small_collector
     def test_another_viewers_debugger_is_neither_the_jobs_nor_a_neighbours(self):
         job = self.submit("-n1 --mem=400", "echo started; python3 -c 'while True: pass'")
         (self.home / "load.py").write_text(

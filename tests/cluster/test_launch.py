@@ -4,7 +4,7 @@ import json
 import time
 
 from cluster import wait_for
-from harness import ClusterTest, IdleCpusTest, alarms, main, processes, ranks
+from harness import ClusterTest, IdleCpusTest, alarms, main, needs_small_collector, processes, ranks
 
 PILED = "mpirun -np 2 --bind-to none taskset -c 0 wave"
 
@@ -66,6 +66,7 @@ class Launch(ClusterTest):
         self.assertEqual((report["job"]["id"], ranks(report)), (job, [0, 1]))
         self.assertEqual([p["name"] for p in processes(report)].count("srun"), 2)
 
+    @needs_small_collector
     def test_nodes_that_lack_the_collector_get_it_and_keep_nothing(self):
         job = self.submit("-N2", "srun --mpi=pmix wave idle")
         self.shell("cp bin/jobtop-collector /dev/shm/only-here")

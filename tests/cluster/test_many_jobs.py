@@ -4,7 +4,7 @@ import csv
 import json
 
 from cluster import wait_for
-from harness import ClusterTest, alarms, main, needs_cgroups
+from harness import ClusterTest, alarms, main, needs_cgroups, needs_small_collector
 
 
 class Table(ClusterTest):
@@ -48,6 +48,7 @@ class Table(ClusterTest):
 class Array(ClusterTest):
     nodes = 10
 
+    @needs_small_collector
     def test_three_faults_among_more_tasks_than_are_attached(self):
         (self.home / "few.toml").write_text("[jobs]\nattached = 6\n")
         job = self.submit(

@@ -5,7 +5,7 @@ import shlex
 import unittest
 
 from cluster import wait_for
-from harness import CPUS, ClusterTest, main, needs_cgroups
+from harness import CPUS, ClusterTest, main, needs_cgroups, needs_small_collector
 
 MB = 2**20
 
@@ -19,6 +19,7 @@ class Peaks(ClusterTest):
     nodes = 1
     node_settings = "MemSpecLimit=100"
 
+    @needs_small_collector
     def test_a_peak_from_before_jobtop_came(self):
         job = self.submit("--mem=800", f"{hold(700, 0)}; echo started; sleep 100")
         sizing = self.report(job, 0.5)["sizing"]

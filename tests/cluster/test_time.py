@@ -4,7 +4,7 @@ import json
 import re
 import time
 
-from harness import IdleCpusTest, alarms, main, needs_cgroups, processes, remedy_for
+from harness import IdleCpusTest, alarms, main, needs_cgroups, needs_small_collector, processes, remedy_for
 
 # A finding is a warning after two seconds, not a minute.
 SHORT_LIMITS = "[findings]\nwaste_seconds = 2\nidle_seconds = 2\n"
@@ -86,6 +86,7 @@ class Profiles(TimeTest):
         self.assertEqual(json.loads(self.profile("--json", 1))["functions"][0]["name"], "crunch")
 
     @needs_cgroups
+    @needs_small_collector
     def test_a_profile_is_declined_without_memory_to_spare(self):
         self.start("-n1 --mem=200", "srun --mpi=pmi2 wave-mpich")
         used = self.report(self.job, 0.5)["nodes"][0]["memory"]["used_bytes"] // 2**20
